@@ -1,0 +1,1 @@
+"""The Hydra configuration, a package so that it ships in the wheel."""

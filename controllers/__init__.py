@@ -1,0 +1,1 @@
+"""Who plays: controllers, their memory and the models behind them."""

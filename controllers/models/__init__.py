@@ -1,0 +1,1 @@
+"""Model clients: OpenAI-compatible endpoints, and transformers in process."""

@@ -1,0 +1,1 @@
+"""What is played: the environment contract, the episode record and the task sets."""

@@ -1,0 +1,77 @@
+"""What a task set and its environments must offer."""
+
+from collections.abc import Awaitable, Sequence
+from typing import Any, Protocol
+
+from msgspec import Struct
+
+from tidegauge.tasks.seeds import digest
+
+
+class Task(Struct, frozen=True):
+    """One problem. `data` is plain JSON data, and is all that its environment needs to be built."""
+
+    id: str
+    data: Any = None
+    kind: str | None = None
+
+    @property
+    def hash(self) -> str:
+        return digest(self.data)
+
+
+class Step(Struct, frozen=True, kw_only=True):
+    """The world after a reset or an action."""
+
+    observation: str
+    """What can be seen now. It stays true until the next valid action."""
+    state: str
+    """A canonical key: equal for equal situations, however they were reached or worded."""
+    feedback: str = ""
+    """What the action did, or why it was refused. Shown once, above the observation."""
+    valid: bool = True
+    progress: float = 0.0
+    solved: bool = False
+    lost: bool = False
+    action: str | None = None
+    """The action in its canonical spelling, so that `LEFT` and `left` count as one."""
+    kind: str | None = None
+    """The kind of action, such as `move` or `stack`."""
+
+    @property
+    def text(self) -> str:
+        return "\n".join(filter(None, (self.feedback, self.observation)))
+
+
+class Environment(Protocol):
+    """One episode's world, deterministic given its seed and the actions.
+
+    `rules` and `goal` are read after `reset`. They hold for the whole episode, so neither may describe
+    the starting position. `finish` and `give_up` never reach `step`.
+
+    An environment may also offer:
+
+    - `legal_actions() -> Sequence[str]`: the actions on offer now. One may still be refused.
+    - `safe_actions() -> Sequence[str]`: the legal actions that will not be refused and cannot lose.
+    - `expert_action() -> str`: a good action from the present state, `finish` once it is solved.
+    - `examples: Sequence[tuple[str, str]]`: worked (observation, action) pairs for the prompt.
+    - `close()`.
+    """
+
+    @property
+    def rules(self) -> str: ...
+
+    @property
+    def goal(self) -> str: ...
+
+    def reset(self, seed: int) -> Step | Awaitable[Step]: ...
+
+    def step(self, action: str) -> Step | Awaitable[Step]: ...
+
+
+class TaskSet(Protocol):
+    """Lists tasks, once and in the parent process, and builds an environment for each episode."""
+
+    def tasks(self) -> Sequence[Task]: ...
+
+    def environment(self, task: Task) -> Environment: ...

@@ -1,0 +1,9 @@
+"""The one exception that reaches a user without a traceback."""
+
+
+class UserError(Exception):
+    """A mistake in a command, a setting or a file. The message names the cause and the mend."""
+
+
+def missing_extra(extra: str, purpose: str) -> UserError:
+    return UserError(f"{purpose} needs the '{extra}' extra. In the checkout: pip install '.[{extra}]'")

@@ -1,0 +1,130 @@
+"""The record of an episode: all that playing produces, and all that metrics and views read."""
+
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
+from msgspec import Struct, field
+
+VERSION = 1
+
+Ending = Literal[
+    "solved",
+    "failed",
+    "finished",
+    "gave_up",
+    "max_turns",
+    "max_tokens",
+    "max_seconds",
+    "max_cost",
+    "context_overflow",
+    "error",
+    "unknown",
+]
+
+
+class Usage(Struct, frozen=True):
+    """What calls consumed. None is unknown, and makes every sum that it enters unknown."""
+
+    calls: int | None = 0
+    prompt_tokens: int | None = 0
+    completion_tokens: int | None = 0
+    cost_usd: float | None = 0.0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        def plus(a: int | None, b: int | None) -> int | None:
+            return None if a is None or b is None else a + b
+
+        cost = None if self.cost_usd is None or other.cost_usd is None else self.cost_usd + other.cost_usd
+        return Usage(
+            plus(self.calls, other.calls),
+            plus(self.prompt_tokens, other.prompt_tokens),
+            plus(self.completion_tokens, other.completion_tokens),
+            cost,
+        )
+
+    @staticmethod
+    def total(usages: Iterable["Usage"]) -> "Usage":
+        return sum(usages, Usage())
+
+
+class ToolCall(Struct, frozen=True):
+    name: str
+    arguments: str
+
+
+class Reply(Struct, frozen=True, omit_defaults=True):
+    """What a model answered."""
+
+    text: str
+    reasoning: str | None = None
+    tool_calls: tuple[ToolCall, ...] = ()
+    truncated: bool = False
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    model: str | None = None
+    """The name that the server reports, which may not be the one asked for."""
+
+
+class Call(Struct, kw_only=True, omit_defaults=True):
+    """One request to a model. `tidegauge.tasks.transcript` writes and reads `kept` and `added`."""
+
+    key: str
+    """Where the reply is in the journal."""
+    purpose: str = "act"
+    kept: int = 0
+    """The prompt starts with this many messages of the call before."""
+    added: list[str]
+    """The rest of the prompt, as references to texts that the episode already holds."""
+    prompt_chars: int
+    reply: Reply
+    cost_usd: float | None = None
+
+    @property
+    def usage(self) -> Usage:
+        return Usage(1, self.reply.prompt_tokens, self.reply.completion_tokens, self.cost_usd)
+
+
+class Turn(Struct, kw_only=True, omit_defaults=True):
+    """One decision and what it brought."""
+
+    state: str
+    """A key for the state before the action."""
+    action: str
+    observation: str
+    valid: bool
+    progress: float | None
+    kind: str | None = None
+    unreadable: bool = False
+    """No action could be read, and `action` is the raw reply."""
+    truncated: bool = False
+    calls: list[Call] = field(default_factory=list)
+    started_at: float | None = None
+    seconds: float | None = None
+
+
+class Episode(Struct, kw_only=True):
+    """One attempt at a task."""
+
+    version: int = VERSION
+    task_id: str
+    repeat: int = 0
+    task_hash: str | None = None
+    task_kind: str | None = None
+    ending: Ending
+    success: bool | None
+    """None when unscored."""
+    error: str | None = None
+    usage: Usage = Usage()
+    opening: str = ""
+    """The observation before the first turn."""
+    opening_progress: float | None = None
+    turns: list[Turn] = field(default_factory=list)
+    unfinished_calls: list[Call] = field(default_factory=list)
+    """Calls of a last turn that never came to an action."""
+    texts: list[str] = field(default_factory=list)
+    """Pieces of prompts that are neither an observation nor a reply."""
+
+    def calls(self) -> Iterator[Call]:
+        for turn in self.turns:
+            yield from turn.calls
+        yield from self.unfinished_calls

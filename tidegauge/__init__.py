@@ -1,0 +1,1 @@
+"""Judge LLM agents over many turns."""
