@@ -1,0 +1,42 @@
+"""Reads a user's JSON Lines file into typed rows."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from tidegauge.tasks.errors import UserError
+
+Row = TypeVar("Row")
+
+MAX_MEGABYTES = 50
+
+
+def read_rows(path: str, row_type: type[Row], example: str) -> Iterator[tuple[str, Row]]:
+    """Yield (place, row) for each line that is not blank. The place, "FILE, line N", is for messages."""
+    text = _read(path)
+    if not text.strip():
+        raise UserError(f"{path} is empty. Each line must look like {example}")
+    decode = msgspec.json.Decoder(row_type).decode
+    # Not splitlines(): it also breaks at characters that JSON allows inside a string.
+    for number, line in enumerate(text.split("\n"), start=1):
+        if line.strip():
+            place = f"{path}, line {number}"
+            try:
+                row = decode(line.strip())
+            except (msgspec.DecodeError, RecursionError) as error:
+                raise UserError(f"{place}: {error}. Each line must look like {example}") from None
+            yield place, row
+
+
+def _read(path: str) -> str:
+    file = Path(path).expanduser()
+    try:
+        if file.stat().st_size > MAX_MEGABYTES * 10**6:
+            raise UserError(f"{path} is over {MAX_MEGABYTES} MB. Split it.")
+        return file.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    except UnicodeDecodeError:
+        raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
