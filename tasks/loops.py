@@ -1,0 +1,40 @@
+"""Which turns of an episode go in circles."""
+
+from collections.abc import Sequence
+
+Step = tuple[str, str]
+"""The state before an action, and the action."""
+
+
+def loop_turns(steps: Sequence[Step]) -> list[bool]:
+    """Mark the turns that repeat, step for step, the cycle just before them (TIDE's loops)."""
+    first_revisit = _first_revisits([state for state, _ in steps])
+    marks = [False] * len(steps)
+    start = 0
+    while (end := first_revisit[start]) < len(steps):
+        if steps[end][0] != steps[start][0]:
+            start += 1
+            continue
+        # The comparison costs what the jump to `end` saves, which keeps the scan linear.
+        length = end - start
+        if steps[start:end] == steps[end : end + length]:
+            marks[end : end + length] = [True] * length
+        start = end
+    return marks
+
+
+def repeat_turns(steps: Sequence[Step]) -> list[bool]:
+    """Mark the turns whose action was tried in the same state at any earlier time."""
+    first_try: dict[Step, int] = {}
+    return [first_try.setdefault(step, index) < index for index, step in enumerate(steps)]
+
+
+def _first_revisits(states: Sequence[str]) -> list[int]:
+    """For each start, where a state first comes up a second time; `len(states)` for never."""
+    never = len(states)
+    revisits = [never] * (never + 1)
+    next_visit: dict[str, int] = {}
+    for index in reversed(range(never)):
+        revisits[index] = min(revisits[index + 1], next_visit.get(states[index], never))
+        next_visit[states[index]] = index
+    return revisits
