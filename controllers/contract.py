@@ -1,0 +1,103 @@
+"""What a controller and a memory must offer, and what they are shown. Both are built anew for each episode."""
+
+from collections.abc import Awaitable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from random import Random
+from typing import Any, Protocol
+
+from msgspec import Struct
+
+from tidegauge.controllers.models.contract import ActionFormat, Tool
+from tidegauge.tasks.contract import Environment
+from tidegauge.tasks.record import Reply
+from tidegauge.tasks.referee import Termination
+from tidegauge.tasks.transcript import Message
+
+
+class Decision(Struct, frozen=True):
+    action: str | None
+    """None when no action could be read."""
+    said: str = ""
+    """What memory keeps of the reply."""
+    raw: str = ""
+    """The whole reply, which stands in the record for an action that could not be read."""
+    truncated: bool = False
+
+
+class Exchange(Struct, frozen=True, cache_hash=True):
+    """A past turn as the controller lived it. Progress is for scoring, so it is not here."""
+
+    turn: int
+    state: str
+    observation: str
+    """What was seen before the action."""
+    said: str
+    action: str
+    result: str
+    valid: bool
+
+
+class ModelHandle(Protocol):
+    """The one door to the model. It seeds, retries, journals and meters each call."""
+
+    @property
+    def action_format(self) -> ActionFormat: ...
+
+    async def ask(
+        self,
+        messages: Sequence[Message],
+        *,
+        purpose: str = "act",
+        tools: Sequence[Tool] = (),
+        schema: dict[str, Any] | None = None,
+        choices: Sequence[str] = (),
+    ) -> Reply: ...
+
+
+class Memory(Protocol):
+    def recall(self, scene: "Scene") -> Sequence[Exchange] | Awaitable[Sequence[Exchange]]:
+        """The past turns to show, oldest first."""
+
+
+@dataclass(kw_only=True)
+class Scene:
+    """What a controller decides on. One scene serves a whole episode, and moves on after each turn."""
+
+    environment: Environment
+    """For its rules, goal and optional offers. Only the pipeline steps it."""
+    observation: str
+    state: str
+    max_turns: int
+    termination: Termination
+    seed: int
+    model: ModelHandle
+    memory: Memory
+    history: list[Exchange] = field(default_factory=list)
+
+    @property
+    def turn(self) -> int:
+        """The turn being decided, counted from 1."""
+        return len(self.history) + 1
+
+    @cached_property
+    def random(self) -> Random:
+        """This episode's luck: the same for the same `seed`, task and repeat."""
+        return Random(self.seed)
+
+    def legal_actions(self) -> Sequence[str]:
+        """Empty where the environment lists none."""
+        return getattr(self.environment, "legal_actions", tuple)()
+
+
+class Controller(Protocol):
+    """Decides each turn.
+
+    A controller may also offer:
+
+    - `uses_model = False`: it calls no model, so cells that differ only in model or memory run once.
+    - `needs: Sequence[str]`: the optional environment methods that it cannot do without.
+    - `fingerprint`: plain data that defines its behaviour beyond its settings, such as a prompt's text.
+    """
+
+    def decide(self, scene: Scene) -> str | Decision | Awaitable[str | Decision]: ...

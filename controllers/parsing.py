@@ -1,0 +1,91 @@
+"""Reading an action out of a reply. Every scan is linear, since a reply can be anything."""
+
+import re
+from collections.abc import Callable, Sequence
+
+import msgspec
+
+from tidegauge.controllers.contract import Decision
+from tidegauge.tasks.record import Reply, ToolCall
+from tidegauge.tasks.referee import is_declaration
+
+_THINK_TAG = re.compile(r"<(/?)think(?:ing)?>", re.I)
+_ACTION_TAG = re.compile(r"<(/?)action>", re.I)
+_FENCED = re.compile(r"```(?:[\w+-]*\n)?(.*)```", re.S)
+_FULL_STOP = re.compile(r"""(?<=[\w*`"')\]])[.。]\Z""")
+_LABEL = re.compile(r"\**action\**:\**\s", re.I)
+_WRAPPERS = ("**", "*", "`", '"', "'")
+
+
+def read_reply(reply: Reply, legal_actions: Callable[[], Sequence[str]] = tuple) -> Decision:
+    """The decision in a reply: a tool call, else the last action tag, else JSON, else a bare legal action."""
+    said = without_thinking(reply.text).strip()
+    if reply.tool_calls and (action := _called(reply.tool_calls[-1])):
+        # Memory holds text alone, so that every server accepts the history and roles alternate.
+        said = f"{said}\n<action>{action}</action>".strip()
+    else:
+        action = _tagged(said) or _in_json(said)
+        if not action and not reply.truncated:
+            action = _bare(said, legal_actions)
+    raw = reply.text or "".join(call.arguments for call in reply.tool_calls)
+    return Decision(action or None, said, raw, reply.truncated)
+
+
+def without_thinking(text: str) -> str:
+    """Drop think blocks, an unclosed one, and all before a closing tag that the chat template opened."""
+    kept: list[str] = []
+    start, thinking = 0, False
+    for tag in _THINK_TAG.finditer(text):
+        closes = bool(tag[1])
+        if not thinking:
+            if closes:
+                kept.clear()
+            else:
+                kept.append(text[start : tag.start()])
+        start, thinking = tag.end(), not closes
+    return "".join(kept) + ("" if thinking else text[start:])
+
+
+def undecorated(text: str) -> str:
+    """Drop a code fence, emphasis, quotes and a full stop from around an action."""
+    text = text.strip()
+    if fenced := _FENCED.fullmatch(text):
+        text = fenced[1].strip()
+    text = _FULL_STOP.sub("", text)
+    for mark in _WRAPPERS:
+        inside = text.removeprefix(mark).removesuffix(mark)
+        if len(inside) == len(text) - 2 * len(mark) and mark not in inside:
+            text = _FULL_STOP.sub("", inside.strip())
+    return text
+
+
+def _tagged(text: str) -> str | None:
+    opened, last = None, None
+    for tag in _ACTION_TAG.finditer(text):
+        if not tag[1]:
+            opened = tag.end()
+        elif opened is not None:
+            opened, last = None, slice(opened, tag.start())
+    return undecorated(text[last]) if last else None
+
+
+def _called(call: ToolCall) -> str | None:
+    return _in_json(call.arguments)
+
+
+def _in_json(text: str) -> str | None:
+    try:
+        action = msgspec.json.decode(undecorated(text), type=dict).get("action")
+    except (msgspec.DecodeError, RecursionError):
+        return None
+    return undecorated(action) if isinstance(action, str) else None
+
+
+def _bare(text: str, legal_actions: Callable[[], Sequence[str]]) -> str | None:
+    """A reply that is nothing but an action, or whose last line is `Action: ...`. Prose is never searched."""
+    last_line = text.rpartition("\n")[2]
+    labelled = _LABEL.match(last_line)
+    action = undecorated(last_line[labelled.end() :] if labelled else text)
+    if action.lower() in ("finish", "give_up") or (labelled and is_declaration(action)):
+        return action
+    return next((legal for legal in legal_actions() if legal.lower() == action.lower()), None)
