@@ -1,0 +1,12 @@
+# A transformers model in this process: model=hf/OWNER/NAME. Needs the 'local' extra. See docs/local-models.md.
+_target_: tidegauge.controllers.models.local.Local
+id: ???              # a name on the Hugging Face hub, or a folder
+revision: null       # a branch, tag or commit on the hub
+device: auto         # the GPU if there is one; or cpu, cuda, cuda:1, mps
+dtype: auto          # float32 on the CPU, as saved on a GPU; or float32, bfloat16, float16
+temperature: 0.7     # 0 is greedy
+max_tokens: 512      # the longest free reply; null: until the context is full
+action_format: text  # text: generate freely; choice: sample among the legal actions
+fold_system: false   # put the system text in the first user message, for templates with no system role
+thinking: null       # true or false, for templates with an enable_thinking switch
+cache_mb: 1024       # each worker's store of prompt prefixes; 0 turns reuse off

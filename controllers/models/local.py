@@ -1,0 +1,69 @@
+"""A transformers model in this process. Only `local_engine` is heavy, and it is imported on use."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from tidegauge.controllers.models import local_files
+from tidegauge.controllers.models.contract import Request
+from tidegauge.tasks.errors import UserError, missing_extra
+from tidegauge.tasks.record import Reply
+from tidegauge.tasks.settings import Count, NonNegative, configurable
+
+# One thread for every local model: it keeps torch off the event loop, and the engine needs no locks.
+_THREAD = ThreadPoolExecutor(max_workers=1, thread_name_prefix="local-model")
+
+
+@configurable
+class Local:
+    """A chat model from the Hugging Face hub or a folder. conf/model/hf.yaml explains the settings."""
+
+    id: Annotated[str, Field(min_length=1)]
+    revision: str | None = None
+    device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")] = "auto"
+    dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    temperature: NonNegative = 0.7
+    max_tokens: Count | None = 512
+    action_format: Literal["text", "choice"] = "text"
+    fold_system: bool = False
+    thinking: bool | None = None
+    cache_mb: NonNegative = 1024
+
+    def check(self) -> None:
+        if not (find_spec("torch") and find_spec("transformers")):
+            raise missing_extra("local", f"The local model {self.id}")
+        local_files.check(self.id)
+
+    def prepare(self) -> None:
+        local_files.fetch(self.id, self.revision)
+
+    @property
+    def copies(self) -> int | None:
+        return None if self._device() == "cpu" else 1
+
+    async def complete(self, request: Request) -> Reply:
+        return await asyncio.get_running_loop().run_in_executor(_THREAD, self._complete, request)
+
+    def _complete(self, request: Request) -> Reply:
+        from tidegauge.controllers.models.local_engine import load
+
+        engine = load(self.id, self.revision, self._device(), self.dtype, self.cache_mb)
+        prompt = engine.chat.prompt(request.messages, fold_system=self.fold_system, thinking=self.thinking)
+        if request.choices:
+            return engine.choose(prompt, request.choices, self.temperature, request.seed)
+        return engine.generate(prompt, self.max_tokens, self.temperature, request.seed)
+
+    def _device(self) -> str:
+        if self.device == "cpu":
+            return "cpu"
+        import torch
+
+        gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+        gpus = ["cuda", *gpus] if gpus else ["mps"] if torch.backends.mps.is_available() else []
+        devices = [*gpus, "cpu"]
+        if self.device not in ("auto", *devices):
+            raise UserError(f"model.device={self.device}: torch sees only {', '.join(devices)} here.")
+        return devices[0] if self.device == "auto" else self.device

@@ -1,0 +1,195 @@
+"""Decoding with torch: free text, or one of the given replies."""
+
+import gc
+import inspect
+import sys
+from collections.abc import Sequence
+from functools import lru_cache
+from os.path import commonprefix
+from typing import Any
+
+import torch
+import transformers
+from torch import Tensor
+from transformers.cache_utils import DynamicCache, DynamicLayer
+
+from tidegauge.controllers.models import local_files
+from tidegauge.controllers.models.contract import ContextOverflow, ModelUnusable
+from tidegauge.controllers.models.local_chat import Chat, Tokens
+from tidegauge.controllers.models.local_prefixes import Prefixes
+from tidegauge.tasks.record import Reply
+
+_loaded: dict[tuple[str, str | None, str, str], "Engine"] = {}
+
+
+def load(name: str, revision: str | None, device: str, dtype: str, cache_mb: float) -> "Engine":
+    """The most recent model stays loaded, since joblib gives a worker job after job."""
+    key = (name, revision, device, dtype)
+    if key not in _loaded:
+        _loaded.clear()
+        gc.collect()  # Two models may not fit at once.
+        _loaded[key] = _load(*key)
+    _loaded[key].reader.prefixes.limit = cache_mb * 2**20
+    return _loaded[key]
+
+
+def _load(name: str, revision: str | None, device: str, dtype: str) -> "Engine":
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    folder = local_files.find(name, revision)
+    if dtype == "auto" and device == "cpu":
+        dtype = "float32"  # Most CPUs emulate half precision, slowly.
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+        network: Any
+        network, report = transformers.AutoModelForCausalLM.from_pretrained(
+            folder, dtype=dtype, trust_remote_code=False, output_loading_info=True
+        )
+        network.to(device)
+    except Exception as error:
+        raise ModelUnusable(
+            f"{name} did not load on {device} ({local_files.first_line(error)}). "
+            "It must be a whole causal language model that this transformers knows, and fit in memory."
+        ) from error
+    # transformers fills missing weights with random numbers, and only warns.
+    if missing := report["missing_keys"]:
+        raise ModelUnusable(f"{name} lacks weights, such as {min(missing)}. Save or download it again.")
+    return Engine(local_files.full_name(name, folder), network, tokenizer)
+
+
+class Engine:
+    def __init__(self, name: str, network: Any, tokenizer: Any) -> None:
+        self.name = name
+        self.chat = Chat(name, tokenizer)
+        self.reader = Reader(network)
+        config = network.config.get_text_config(decoder=True)
+        self._context: int = getattr(config, "max_position_embeddings", None) or sys.maxsize
+        ends = network.generation_config.eos_token_id
+        ends = [tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])]
+        self._ends = [end for end in ends if end is not None]
+        if not self._ends:
+            raise ModelUnusable(f"{name} names no token that ends a reply. Set eos_token in its tokenizer.")
+        # Without memory, a model meets the same few prompts again and again.
+        self._scores = lru_cache(maxsize=1024)(self._score)
+
+    def generate(self, prompt: Tokens, max_tokens: int | None, temperature: float, seed: int) -> Reply:
+        room = self._room(prompt, needed=1)
+        luck = _generator(seed)
+        said: list[int] = []
+        logits, cache = self.reader.read(prompt)
+        while True:
+            said.append(self._sample(logits, temperature, luck))
+            ended = said[-1] in self._ends
+            if ended or len(said) in (max_tokens, room):
+                text = self.chat.text(said[:-1] if ended else said)
+                return self._reply(text, prompt, said, truncated=not ended)
+            logits, cache = self.reader.forward(said[-1:], cache)
+
+    def choose(self, prompt: Tokens, choices: Sequence[str], temperature: float, seed: int) -> Reply:
+        """Decode with only the choices' tokens allowed. The network runs only where the choices part."""
+        # The end token tells a choice from a longer one that starts with it.
+        open_choices = {(*self.chat.tokens(text), self._ends[0]): text for text in choices}
+        self._room(prompt, needed=max(map(len, open_choices)))
+        luck = _generator(seed)
+        while len(open_choices) > 1:
+            shared = tuple(commonprefix(list(open_choices)))
+            fork = len(shared)
+            options = tuple(sorted({tokens[fork] for tokens in open_choices}))
+            token = options[self._sample(self._scores(prompt + shared, options), temperature, luck)]
+            open_choices = {tokens: text for tokens, text in open_choices.items() if tokens[fork] == token}
+        [(said, text)] = open_choices.items()
+        return self._reply(text, prompt, said, truncated=False)
+
+    def _score(self, tokens: Tokens, options: Tokens) -> Tensor:
+        logits, _ = self.reader.read(tokens)
+        return logits[list(options)]
+
+    def _sample(self, logits: Tensor, temperature: float, luck: torch.Generator) -> int:
+        if not logits.max().isfinite():
+            raise ModelUnusable(f"{self.name} gave scores that are not numbers. Try model.dtype=float32.")
+        if temperature == 0:
+            return int(logits.argmax())
+        chances = ((logits - logits.max()).double() / temperature).softmax(-1)
+        return int(torch.multinomial(chances, 1, generator=luck))
+
+    def _room(self, prompt: Tokens, needed: int) -> int:
+        if (room := self._context - len(prompt)) < needed:
+            raise ContextOverflow(
+                f"A prompt of {len(prompt)} tokens leaves no room to reply: {self.name} holds {self._context}."
+            )
+        return room
+
+    def _reply(self, text: str, prompt: Tokens, said: Sequence[int], *, truncated: bool) -> Reply:
+        return Reply(
+            text, truncated=truncated, prompt_tokens=len(prompt), completion_tokens=len(said), model=self.name
+        )
+
+
+def _generator(seed: int) -> torch.Generator:
+    """On the CPU, so that a seed means the same luck on every device."""
+    return torch.Generator().manual_seed(seed % 2**63)
+
+
+class Reader:
+    """Runs the network over only those tokens that no earlier prompt began with."""
+
+    def __init__(self, network: Any) -> None:
+        self.prefixes = Prefixes(limit=0)
+        self._network = network
+        # The cache's keyword was renamed within transformers 5.
+        keywords = inspect.signature(network.forward).parameters
+        self._keyword = next(
+            (word for word in ("cache", "cache_params") if word in keywords), "past_key_values"
+        )
+        self._shapes = self._token_shapes()
+
+    def read(self, tokens: Tokens) -> tuple[Tensor, Any]:
+        """The scores of the token after these, and the cache to go on from."""
+        # The last token is always run: its scores are not stored.
+        known = self.prefixes.rows(tokens[:-1])
+        logits, cache = self.forward(tokens[len(known) :], self._unpack(known) if known else None)
+        if self._shapes:
+            self.prefixes.keep(tokens, _pack(cache, start=len(known)))
+        return logits, cache
+
+    def forward(self, tokens: Sequence[int], cache: Any) -> tuple[Tensor, Any]:
+        ids = torch.tensor([tokens], device=self._network.device)
+        try:
+            with torch.inference_mode():
+                output = self._network(ids, use_cache=True, logits_to_keep=1, **{self._keyword: cache})
+        except torch.OutOfMemoryError as error:
+            raise ModelUnusable(
+                "The GPU ran out of memory. Lower model.cache_mb, or use a smaller model or memory=window."
+            ) from error
+        return output.logits[0, -1].float().cpu(), output[self._keyword]
+
+    def _token_shapes(self) -> list[torch.Size]:
+        """The shape of one token's keys and values in each layer; none if a prefix's cannot be reused."""
+        _, cache = self.forward([0], None)
+        # Sliding windows and recurrent layers forget early tokens; these encodings vary with the length.
+        rope = getattr(self._network.config.get_text_config(decoder=True), "rope_parameters", None) or {}
+        if (
+            type(cache) is not DynamicCache
+            or any(type(layer) is not DynamicLayer or not layer.get_seq_length() for layer in cache.layers)
+            or rope.get("rope_type") in ("dynamic", "longrope")
+        ):
+            return []
+        return [part[0, :, 0].shape for part in _parts(cache)]
+
+    def _unpack(self, rows: list[Tensor]) -> DynamicCache:
+        columns = torch.stack(rows).split([shape.numel() for shape in self._shapes], dim=1)
+        parts = [
+            column.unflatten(1, shape).transpose(0, 1)[None]
+            for column, shape in zip(columns, self._shapes, strict=True)
+        ]
+        return DynamicCache(zip(parts[::2], parts[1::2], strict=True))
+
+
+def _parts(cache: Any) -> list[Tensor]:
+    """Each layer's keys and values, as (batch, head, token, width)."""
+    return [part for layer in cache.layers for part in (layer.keys, layer.values)]
+
+
+def _pack(cache: Any, start: int) -> Tensor:
+    """One row for each token from `start` on."""
+    return torch.cat([part[0, :, start:].transpose(0, 1).flatten(1) for part in _parts(cache)], dim=1)

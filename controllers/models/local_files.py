@@ -1,0 +1,112 @@
+"""Finding a local model's files, in a folder or on the Hugging Face hub, without importing torch."""
+
+import json
+import re
+from pathlib import Path
+
+from tidegauge.controllers.models.contract import ModelUnusable
+
+_HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
+_SMALL_FILES = [
+    "config.json",
+    "generation_config.json",
+    "chat_template.jinja",
+    "tokenizer*",
+    "special_tokens_map.json",
+    "added_tokens.json",
+    "vocab.*",
+    "merges.txt",
+    "*.model",
+]
+_ALL_FILES = [*_SMALL_FILES, "model*.safetensors", "model.safetensors.index.json"]
+
+
+def check(name: str) -> None:
+    """Refuse what is neither a chat model's folder nor spelled like a name on the hub."""
+    if folder := _folder(name):
+        _check_chat_model(name, folder)
+        _check_weights(name, folder)
+    elif not _HUB_NAME.fullmatch(name):
+        raise ModelUnusable(
+            f"model.id={name}: no such folder. Give a model's folder, or OWNER/NAME on the hub."
+        )
+
+
+def fetch(name: str, revision: str | None) -> Path:
+    """The model's folder, downloaded if need be. With no network, a cached copy serves."""
+    if folder := _folder(name):
+        return folder
+    # The small files come first, so that an unfit model is refused before its gigabytes are fetched.
+    _check_chat_model(name, _snapshot(name, revision, _SMALL_FILES))
+    folder = _snapshot(name, revision, _ALL_FILES)
+    _check_weights(name, folder)
+    return folder
+
+
+def find(name: str, revision: str | None) -> Path:
+    """Like `fetch`, but asks the hub only if nothing is cached: all workers load what the parent fetched."""
+    try:
+        return _folder(name) or _snapshot(name, revision, _ALL_FILES, cached_only=True)
+    except ModelUnusable:
+        return fetch(name, revision)
+
+
+def full_name(name: str, folder: Path) -> str:
+    """The name with the hub's commit, after which the cache names its folders."""
+    return name if _folder(name) else f"{name}@{folder.name[:12]}"
+
+
+def first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0] or type(error).__name__
+
+
+def _folder(name: str) -> Path | None:
+    path = Path(name).expanduser()
+    return path if path.is_dir() else None
+
+
+def _snapshot(name: str, revision: str | None, files: list[str], *, cached_only: bool = False) -> Path:
+    from huggingface_hub import errors, snapshot_download
+
+    try:
+        folder = snapshot_download(
+            name, revision=revision, allow_patterns=files, ignore_patterns="*/*", local_files_only=cached_only
+        )
+    except errors.GatedRepoError as error:
+        raise ModelUnusable(f"{name} is gated. Accept its terms on the hub, and set HF_TOKEN.") from error
+    except errors.RevisionNotFoundError as error:
+        raise ModelUnusable(
+            f"model.revision={revision}: {name} has no such branch, tag or commit."
+        ) from error
+    except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
+        raise ModelUnusable(
+            f"model.id={name} is neither a folder nor a model on the Hugging Face hub. "
+            "Check the spelling; a private model needs HF_TOKEN."
+        ) from error
+    except Exception as error:  # The hub's client lets its HTTP library's own errors through.
+        raise ModelUnusable(
+            f"model.id={name} is no folder, is not cached, and could not be downloaded "
+            f"({first_line(error.__cause__ if isinstance(error.__cause__, Exception) else error)}). "
+            "Check the spelling, the network and HF_HUB_OFFLINE."
+        ) from error
+    return Path(folder)
+
+
+def _check_chat_model(name: str, folder: Path) -> None:
+    if not (folder / "config.json").is_file():
+        raise ModelUnusable(f"model.id={name} has no config.json. Give a model saved by `save_pretrained`.")
+    if not ((folder / "chat_template.jinja").is_file() or _has_inline_template(folder)):
+        raise ModelUnusable(f"model.id={name} has no chat template. Use an instruction-tuned model.")
+
+
+def _has_inline_template(folder: Path) -> bool:
+    path = folder / "tokenizer_config.json"
+    try:
+        return path.is_file() and bool(json.loads(path.read_bytes()).get("chat_template"))
+    except (ValueError, AttributeError) as error:
+        raise ModelUnusable(f"{path} is not a JSON object. Save or download the model again.") from error
+
+
+def _check_weights(name: str, folder: Path) -> None:
+    if not any(folder.glob("model*.safetensors")):
+        raise ModelUnusable(f"model.id={name} has no model*.safetensors. Save it with `save_pretrained`.")
