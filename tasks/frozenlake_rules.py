@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
+from typing import Any
 
 from tidegauge.tasks.contract import Step
 
@@ -45,7 +46,9 @@ def _open_ice(height: int, width: int) -> dict[str, list[int]]:
     """Where gymnasium takes each action from each cell. It is slow to build, so lakes of a shape share it."""
     from gymnasium.envs.toy_text import frozen_lake as gym
 
-    desc = ["S".ljust(width, "F")] + ["F" * width] * (height - 1)
+    # Letter by letter, since NumPy would flatten rows that are one character long.
+    desc: list[Any] = [["F"] * width for _ in range(height)]
+    desc[0][0] = "S"
     table = gym.FrozenLakeEnv(desc=desc, is_slippery=False).P
     codes = {"left": gym.LEFT, "right": gym.RIGHT, "up": gym.UP, "down": gym.DOWN}
     return {name: [table[cell][code][0][1] for cell in range(height * width)] for name, code in codes.items()}
