@@ -50,5 +50,5 @@ class Chat:
         return tuple(self._tokenizer.encode(text, add_special_tokens=False))
 
     def _defused(self, text: str) -> str:
-        """With a zero-width space in any special token, so that a message cannot end itself or forge a turn."""
+        """Break up special tokens with a zero-width space, so that a message cannot forge a turn."""
         return self._special.sub(lambda found: f"{found[0][0]}\u200b{found[0][1:]}", text)

@@ -2,10 +2,11 @@
 
 import gc
 import inspect
+import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from os.path import commonprefix
+from itertools import takewhile
 from typing import Any
 
 import torch
@@ -34,17 +35,17 @@ def load(name: str, revision: str | None, device: str, dtype: str, cache_mb: flo
 
 
 def _load(name: str, revision: str | None, device: str, dtype: str) -> "Engine":
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    folder = local_files.find(name, revision)
+    transformers.logging.set_verbosity(logging.ERROR)
+    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    folder = local_files.fetch(name, revision)
     if dtype == "auto" and device == "cpu":
         dtype = "float32"  # Most CPUs emulate half precision, slowly.
     try:
         tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-        network: Any
-        network, report = transformers.AutoModelForCausalLM.from_pretrained(
+        loaded: Any = transformers.AutoModelForCausalLM.from_pretrained(
             folder, dtype=dtype, trust_remote_code=False, output_loading_info=True
         )
+        network, report = loaded
         network.to(device)
     except Exception as error:
         raise ModelUnusable(
@@ -92,7 +93,7 @@ class Engine:
         self._room(prompt, needed=max(map(len, open_choices)))
         luck = _generator(seed)
         while len(open_choices) > 1:
-            shared = tuple(commonprefix(list(open_choices)))
+            shared = _shared_start(open_choices)
             fork = len(shared)
             options = tuple(sorted({tokens[fork] for tokens in open_choices}))
             token = options[self._sample(self._scores(prompt + shared, options), temperature, luck)]
@@ -115,7 +116,7 @@ class Engine:
     def _room(self, prompt: Tokens, needed: int) -> int:
         if (room := self._context - len(prompt)) < needed:
             raise ContextOverflow(
-                f"A prompt of {len(prompt)} tokens leaves no room to reply: {self.name} holds {self._context}."
+                f"A prompt of {len(prompt)} tokens fills the context of {self.name} ({self._context})."
             )
         return room
 
@@ -123,6 +124,11 @@ class Engine:
         return Reply(
             text, truncated=truncated, prompt_tokens=len(prompt), completion_tokens=len(said), model=self.name
         )
+
+
+def _shared_start(sequences: Iterable[Tokens]) -> Tokens:
+    columns = zip(*sequences, strict=False)
+    return tuple(column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns))
 
 
 def _generator(seed: int) -> torch.Generator:
@@ -177,9 +183,9 @@ class Reader:
         return [part[0, :, 0].shape for part in _parts(cache)]
 
     def _unpack(self, rows: list[Tensor]) -> DynamicCache:
-        columns = torch.stack(rows).split([shape.numel() for shape in self._shapes], dim=1)
+        columns = torch.split(torch.stack(rows), [shape.numel() for shape in self._shapes], dim=1)
         parts = [
-            column.unflatten(1, shape).transpose(0, 1)[None]
+            column.view(-1, *shape).transpose(0, 1)[None]
             for column, shape in zip(columns, self._shapes, strict=True)
         ]
         return DynamicCache(zip(parts[::2], parts[1::2], strict=True))

@@ -2,7 +2,9 @@
 
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from tidegauge.controllers.models.contract import ModelUnusable
 
@@ -24,8 +26,7 @@ _ALL_FILES = [*_SMALL_FILES, "model*.safetensors", "model.safetensors.index.json
 def check(name: str) -> None:
     """Refuse what is neither a chat model's folder nor spelled like a name on the hub."""
     if folder := _folder(name):
-        _check_chat_model(name, folder)
-        _check_weights(name, folder)
+        _whole(name, folder)
     elif not _HUB_NAME.fullmatch(name):
         raise ModelUnusable(
             f"model.id={name}: no such folder. Give a model's folder, or OWNER/NAME on the hub."
@@ -33,22 +34,14 @@ def check(name: str) -> None:
 
 
 def fetch(name: str, revision: str | None) -> Path:
-    """The model's folder, downloaded if need be. With no network, a cached copy serves."""
+    """The model's folder. A whole cached copy is never updated, so a resumed sweep meets the same weights."""
     if folder := _folder(name):
         return folder
+    with suppress(ModelUnusable):
+        return _whole(name, _snapshot(name, revision, _ALL_FILES, cached_only=True))
     # The small files come first, so that an unfit model is refused before its gigabytes are fetched.
     _check_chat_model(name, _snapshot(name, revision, _SMALL_FILES))
-    folder = _snapshot(name, revision, _ALL_FILES)
-    _check_weights(name, folder)
-    return folder
-
-
-def find(name: str, revision: str | None) -> Path:
-    """Like `fetch`, but asks the hub only if nothing is cached: all workers load what the parent fetched."""
-    try:
-        return _folder(name) or _snapshot(name, revision, _ALL_FILES, cached_only=True)
-    except ModelUnusable:
-        return fetch(name, revision)
+    return _whole(name, _snapshot(name, revision, _ALL_FILES))
 
 
 def full_name(name: str, folder: Path) -> str:
@@ -56,7 +49,7 @@ def full_name(name: str, folder: Path) -> str:
     return name if _folder(name) else f"{name}@{folder.name[:12]}"
 
 
-def first_line(error: Exception) -> str:
+def first_line(error: BaseException) -> str:
     return str(error).strip().partition("\n")[0] or type(error).__name__
 
 
@@ -84,29 +77,33 @@ def _snapshot(name: str, revision: str | None, files: list[str], *, cached_only:
             "Check the spelling; a private model needs HF_TOKEN."
         ) from error
     except Exception as error:  # The hub's client lets its HTTP library's own errors through.
+        wanted = f"{name} at revision {revision}" if revision else name
         raise ModelUnusable(
-            f"model.id={name} is no folder, is not cached, and could not be downloaded "
-            f"({first_line(error.__cause__ if isinstance(error.__cause__, Exception) else error)}). "
-            "Check the spelling, the network and HF_HUB_OFFLINE."
+            f"{wanted} is no folder, is not cached, and could not be downloaded "
+            f"({first_line(error.__cause__ or error)}). Check the spelling, the network and HF_HUB_OFFLINE."
         ) from error
     return Path(folder)
+
+
+def _whole(name: str, folder: Path) -> Path:
+    _check_chat_model(name, folder)
+    shards = _read(folder / "model.safetensors.index.json").get("weight_map", {}).values()
+    for file in sorted(set(shards)) or ["model.safetensors"]:
+        if not (folder / file).is_file():
+            raise ModelUnusable(f"model.id={name} has no {file}. Give a model saved by `save_pretrained`.")
+    return folder
 
 
 def _check_chat_model(name: str, folder: Path) -> None:
     if not (folder / "config.json").is_file():
         raise ModelUnusable(f"model.id={name} has no config.json. Give a model saved by `save_pretrained`.")
-    if not ((folder / "chat_template.jinja").is_file() or _has_inline_template(folder)):
+    inline_template = _read(folder / "tokenizer_config.json").get("chat_template")
+    if not (inline_template or (folder / "chat_template.jinja").is_file()):
         raise ModelUnusable(f"model.id={name} has no chat template. Use an instruction-tuned model.")
 
 
-def _has_inline_template(folder: Path) -> bool:
-    path = folder / "tokenizer_config.json"
+def _read(path: Path) -> dict[str, Any]:
     try:
-        return path.is_file() and bool(json.loads(path.read_bytes()).get("chat_template"))
-    except (ValueError, AttributeError) as error:
+        return dict(json.loads(path.read_bytes())) if path.is_file() else {}
+    except (ValueError, TypeError) as error:
         raise ModelUnusable(f"{path} is not a JSON object. Save or download the model again.") from error
-
-
-def _check_weights(name: str, folder: Path) -> None:
-    if not any(folder.glob("model*.safetensors")):
-        raise ModelUnusable(f"model.id={name} has no model*.safetensors. Save it with `save_pretrained`.")
