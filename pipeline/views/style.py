@@ -1,0 +1,45 @@
+"""How a run looks in every figure."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tidegauge.pipeline.results import RunResult
+
+# Okabe and Ito's colour-blind safe palette, less the yellow that fades on white and the black of baselines.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+MARKERS = ("o", "s", "^", "D", "v", "P", "X")
+"""One more than there are colours, so that 42 runs get 42 different pairs."""
+GREYS = ("#333333", "#777777", "#999999")
+DASHES = ((5.0, 2.0), (2.0, 1.5), (6.0, 1.5, 1.5, 1.5), (9.0, 3.0))
+
+
+@dataclass(frozen=True)
+class Style:
+    colour: str
+    marker: str = ""
+    dashes: tuple[float, ...] = ()
+
+
+def style_of(run: RunResult, among: Sequence[RunResult]) -> Style:
+    """Baselines are grey and dashed. Runs that differ only in their task set look alike."""
+    peers = {other.folder: other for other in [*among, run] if other.uses_model == run.uses_model}
+    agents = _agents(peers.values())
+    place = list(dict.fromkeys(agents.values())).index(agents[run.folder])
+    if run.uses_model:
+        return Style(COLOURS[place % len(COLOURS)], marker=MARKERS[place % len(MARKERS)])
+    return Style(GREYS[place % len(GREYS)], dashes=DASHES[place % len(DASHES)])
+
+
+def _agents(runs: Iterable[RunResult]) -> dict[Path, tuple[str, int]]:
+    """Who plays in each run: its settings, and a number that parts equal settings on one task set."""
+    seen: Counter[tuple[str, str]] = Counter()
+    agents = {}
+    for run in runs:
+        # Each task set brings its own horizon, so that is no part of the agent either.
+        settings = repr([item for item in run.columns.items() if item[0] not in ("task", "max_turns")])
+        panel = str(run.columns.get("task"))
+        agents[run.folder] = settings, seen[panel, settings]
+        seen[panel, settings] += 1
+    return agents

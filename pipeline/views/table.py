@@ -1,0 +1,171 @@
+"""The table that a sweep ends on."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from rich import box
+from rich.cells import cell_len
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from tidegauge.pipeline.metrics.summary import Metrics
+from tidegauge.pipeline.results import RunResult
+from tidegauge.pipeline.views.text import plain
+
+HEADLINES = {
+    "success_rate": "Success",
+    "auv": "AUV",
+    "loop_ratio": "Loop Ratio",
+    "memory_index": "Memory Index",
+}
+UNKNOWN = "-"
+GAP = 2
+LABEL_ROOM = 20
+"""The table takes a tighter layout before it wraps labels into fewer columns than this."""
+
+
+class Layout(NamedTuple):
+    stacked: bool
+    """Each interval stands under its estimate, and the count of episodes under the label."""
+    digits: int
+    with_spending: bool
+
+
+ROOMIEST_FIRST = (
+    Layout(stacked=False, digits=3, with_spending=True),
+    Layout(stacked=False, digits=3, with_spending=False),
+    Layout(stacked=True, digits=3, with_spending=True),
+    Layout(stacked=True, digits=3, with_spending=False),
+    Layout(stacked=True, digits=2, with_spending=False),
+)
+
+
+def results_table(runs: Sequence[RunResult], width: int) -> RenderableType:
+    """The runs with their intervals, fitted to `width` columns, then notes and warnings."""
+    layout = next((layout for layout in ROOMIEST_FIRST if _fits(_columns(runs, layout), width)), None)
+    key = "Brackets hold 95% intervals."
+    if not all(run.uses_model for run in runs):
+        key += " A baseline uses no model."
+    body = _table(_columns(runs, layout)) if layout else Group(*_listing(runs))
+    parts: list[RenderableType] = [body, Text(), Text(key, style="dim")]
+    spending = () if layout and layout.with_spending else _spending_notes(runs)
+    if notes := [*spending, *_warnings(runs)]:
+        parts += [Text(), _bullets(notes)]
+    return Group(*parts)
+
+
+def _columns(runs: Sequence[RunResult], layout: Layout) -> dict[str, list[Text]]:
+    if layout.stacked:
+        columns = {"Run": [Text.assemble(_name(run), "\n", _standing(run)) for run in runs]}
+    else:
+        columns = {
+            "Run": [_name(run) + Text("" if run.uses_model else " (baseline)", "dim") for run in runs],
+            "Scored": [_scored(run) for run in runs],
+        }
+    for name, title in HEADLINES.items():
+        if name != "memory_index" or any(run.metrics[name] is not None for run in runs):
+            columns[title] = [_estimate(run.metrics, name, layout) for run in runs]
+    return columns | (_spending_columns(runs) if layout.with_spending else {})
+
+
+def _fits(columns: dict[str, list[Text]], width: int) -> bool:
+    labels, *numbers = (
+        max(cell_len(line) for text in (title, *(cell.plain for cell in cells)) for line in text.split("\n"))
+        for title, cells in columns.items()
+    )
+    return min(labels, LABEL_ROOM) + sum(numbers) + GAP * len(numbers) <= width
+
+
+def _table(columns: dict[str, list[Text]]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, GAP - 1, 0, 0))
+    labels, *numbers = columns
+    table.add_column(labels, overflow="fold")
+    for title in numbers:
+        table.add_column(title, justify="right", no_wrap=True)
+    for row in zip(*columns.values(), strict=True):
+        table.add_row(*row)
+    return table
+
+
+def _listing(runs: Sequence[RunResult]) -> Iterator[Text]:
+    """A line for each number, where no table fits."""
+    for run in runs:
+        yield Text.assemble(_name(run), ": ", _standing(run))
+        for name, title in HEADLINES.items():
+            yield Text.assemble(f"  {title:<13}", _estimate(run.metrics, name, ROOMIEST_FIRST[0]))
+
+
+def _name(run: RunResult) -> Text:
+    return Text.assemble((plain(run.label), "bold"))
+
+
+def _scored(run: RunResult) -> Text:
+    scored, planned = run.metrics["scored"], run.metrics["planned"]
+    return Text(f"{scored}/{planned}", style="" if scored == planned else "bold yellow")
+
+
+def _standing(run: RunResult) -> Text:
+    return Text.assemble(_scored(run), (" scored" if run.uses_model else " scored, baseline", "dim"))
+
+
+def _estimate(metrics: Metrics, name: str, layout: Layout) -> Text:
+    value, low, high = (metrics[name + end] for end in ("", "_low", "_high"))
+    if value is None or low is None or high is None:
+        return Text(UNKNOWN, style="dim")
+    digits = layout.digits
+    while round(low, digits) == round(high, digits) and digits < 6:  # It would seem to have no width.
+        digits += 1
+    form = f"+.{digits}f" if name == "memory_index" else f".{digits}f"
+    interval = f"[{low:{form}}, {high:{form}}]"
+    return Text.assemble(f"{value:{form}}", "\n" if layout.stacked else " ", (interval, "dim"))
+
+
+def _tokens(run: RunResult) -> str | None:
+    prompt, completion = run.metrics.get("prompt_tokens"), run.metrics.get("completion_tokens")
+    return None if not run.uses_model or prompt is None or completion is None else f"{prompt + completion:,}"
+
+
+def _cost(run: RunResult) -> str | None:
+    cost = run.metrics.get("cost_usd")
+    if not run.uses_model or cost is None:
+        return None
+    return "<$0.01" if 0 < cost < 0.01 else f"${cost:,.2f}"
+
+
+def _spending_columns(runs: Sequence[RunResult]) -> dict[str, list[Text]]:
+    columns = {"Tokens": [*map(_tokens, runs)], "Cost": [*map(_cost, runs)]}
+    return {
+        title: [Text(cell or UNKNOWN) for cell in cells] for title, cells in columns.items() if any(cells)
+    }
+
+
+def _spending_notes(runs: Sequence[RunResult]) -> Iterator[Text]:
+    for run in runs:
+        tokens = _tokens(run)
+        if spent := ", ".join(filter(None, [tokens and f"{tokens} tokens", _cost(run)])):
+            yield _note(run, spent)
+
+
+def _warnings(runs: Sequence[RunResult]) -> Iterator[Text]:
+    for run in runs:
+        worst, best = run.metrics.get("success_rate_worst"), run.metrics.get("success_rate_best")
+        if worst is not None and best is not None:
+            unscored = (run.metrics["planned"] or 0) - (run.metrics["scored"] or 0)
+            bounds = f"success is {worst:.3f} in the worst case, {best:.3f} in the best"
+            yield _note(run, f"{unscored} of {run.metrics['planned']} episodes unscored; {bounds}.", "yellow")
+        for warning in run.warnings:
+            yield _note(run, warning, "yellow")
+
+
+def _note(run: RunResult, message: str, style: str = "") -> Text:
+    return Text.assemble(_name(run), ": ", (plain(message), style))
+
+
+def _bullets(notes: Sequence[Text]) -> Table:
+    bullets = Table.grid(padding=(0, 1))
+    bullets.add_column()
+    bullets.add_column(overflow="fold")
+    for note in notes:
+        bullets.add_row("-", note)
+    return bullets
