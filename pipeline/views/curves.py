@@ -46,12 +46,14 @@ def draw_curves(runs: Sequence[RunResult], path: Path, among: Sequence[RunResult
         top = total
         for (title, panel), height in zip(panels.items(), heights, strict=True):
             axes = figure.add_axes((0, (top - height) / total, 1, height / total))
-            _draw_panel(axes, title, panel, among or runs)
+            _draw_panel(axes, title, panel, among or runs, alone=len(runs) == 1)
             top -= height + PANEL_GAP
         figure.savefig(path, dpi=DPI, bbox_inches="tight", pad_inches=0.15, facecolor="white")
 
 
-def _draw_panel(axes: "Axes", title: str, runs: Sequence[RunResult], among: Sequence[RunResult]) -> None:
+def _draw_panel(
+    axes: "Axes", title: str, runs: Sequence[RunResult], among: Sequence[RunResult], alone: bool
+) -> None:
     _draw_frame(axes, title, horizon=max((run.horizon for run in runs), default=1))
     if not any(run.curve for run in runs):
         axes.text(0.5, 0.5, "No episode was scored", ha="center", color="#555555", transform=axes.transAxes)
@@ -68,7 +70,7 @@ def _draw_panel(axes: "Axes", title: str, runs: Sequence[RunResult], among: Sequ
         title="AUV [95% interval]",
         alignment="left",
         loc="upper left",
-        bbox_to_anchor=(1.04, 1),
+        bbox_to_anchor=(0, -0.17) if alone else (1.04, 1),
         borderaxespad=0,
         borderpad=0,
         frameon=False,

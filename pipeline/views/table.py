@@ -59,10 +59,7 @@ def _columns(runs: Sequence[RunResult], layout: Layout) -> dict[str, list[Text]]
     if layout.stacked:
         columns = {"Run": [Text.assemble(_name(run), "\n", _standing(run)) for run in runs]}
     else:
-        columns = {
-            "Run": [_name(run) + Text("" if run.uses_model else " (baseline)", "dim") for run in runs],
-            "Scored": [_scored(run) for run in runs],
-        }
+        columns = {"Run": [*map(_name, runs)], "Scored": [*map(_scored, runs)]}
     for name, title in HEADLINES.items():
         if name != "memory_index" or any(run.metrics[name] is not None for run in runs):
             columns[title] = [_estimate(run.metrics, name, layout) for run in runs]
@@ -97,7 +94,7 @@ def _listing(runs: Sequence[RunResult]) -> Iterator[Text]:
 
 
 def _name(run: RunResult) -> Text:
-    return Text.assemble((plain(run.label), "bold"))
+    return Text.assemble((plain(run.label), "bold"), ("" if run.uses_model else " (baseline)", "dim"))
 
 
 def _scored(run: RunResult) -> Text:
@@ -106,7 +103,7 @@ def _scored(run: RunResult) -> Text:
 
 
 def _standing(run: RunResult) -> Text:
-    return Text.assemble(_scored(run), (" scored" if run.uses_model else " scored, baseline", "dim"))
+    return Text.assemble(_scored(run), (" scored", "dim"))
 
 
 def _estimate(metrics: Metrics, name: str, layout: Layout) -> Text:

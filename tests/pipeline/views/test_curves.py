@@ -26,7 +26,7 @@ def test_a_run_drawn_alone_keeps_its_colour(tmp_path):
 def test_each_task_set_gets_a_panel_even_with_odd_labels_or_no_scores(tmp_path):
     runs = [result(r"_$\nonsense{$ 模型" + "\x1b", horizon=1), result("b", [], planned=4, task=r"$\oops$")]
     one, both = picture(tmp_path, runs[:1]), picture(tmp_path, runs)
-    assert 1.9 < len(both) / len(one) < 2.2
+    assert 1.6 < len(both) / len(one) < 2.2
 
 
 def test_forty_runs_all_look_different_and_baselines_are_grey_and_dashed():
