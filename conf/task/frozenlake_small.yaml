@@ -1,7 +1,7 @@
 # Small lakes told in words, sized for small models on a laptop's CPU. Not comparable with TIDE's scores.
 _target_: tidegauge.tasks.frozenlake.FrozenLake
 horizon: 10         # the default for max_turns
-count: 20           # how many lakes to draw
+count: 24           # how many lakes to draw
 seed: 0             # makes the lakes
 min_size: 4         # the shortest side
 max_size: 4         # the longest side, up to 64
