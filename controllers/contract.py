@@ -1,4 +1,4 @@
-"""What a controller and a memory must offer, and what they are shown. Both are built anew for each episode."""
+"""What a controller and a memory must offer, and what they are shown. Each episode builds its own."""
 
 from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass, field
@@ -9,6 +9,7 @@ from typing import Any, Protocol
 from msgspec import Struct
 
 from tidegauge.controllers.models.contract import ActionFormat, Tool
+from tidegauge.tasks.awaiting import awaited
 from tidegauge.tasks.contract import Environment
 from tidegauge.tasks.record import Reply
 from tidegauge.tasks.referee import Termination
@@ -97,7 +98,17 @@ class Controller(Protocol):
 
     - `uses_model = False`: it calls no model, so cells that differ only in model or memory run once.
     - `needs: Sequence[str]`: the optional environment methods that it cannot do without.
+    - `calls_per_turn: int`: the most that it makes, for a dry run's bound; 1 if absent.
     - `fingerprint`: plain data that defines its behaviour beyond its settings, such as a prompt's text.
     """
 
     def decide(self, scene: Scene) -> str | Decision | Awaitable[str | Decision]: ...
+
+
+async def decision_of(controller: Controller, scene: Scene) -> Decision:
+    decided: object = await awaited(controller.decide(scene))
+    if isinstance(decided, str):
+        return Decision(decided, said=decided)
+    if isinstance(decided, Decision):
+        return decided
+    raise TypeError(f"decide() should return an action as a string, not {decided!r}")

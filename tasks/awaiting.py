@@ -8,4 +8,4 @@ T = TypeVar("T")
 
 async def awaited(result: T | Awaitable[T]) -> T:
     # Cheaper than inspect.isawaitable, and this runs several times a turn.
-    return await cast(Awaitable[T], result) if hasattr(result, "__await__") else cast(T, result)
+    return await cast(Awaitable[T], result) if hasattr(result, "__await__") else result

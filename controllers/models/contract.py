@@ -64,3 +64,11 @@ class ContextOverflow(ModelFailure):
 
 class ModelUnusable(ModelFailure, UserError):
     """No request will succeed until the user changes something, so this model's runs stop."""
+
+
+def folded(messages: Sequence[Message]) -> Sequence[Message]:
+    """The system text moved into the first user message, for templates that know no system role."""
+    match messages:
+        case [Message("system", rules), Message("user", first), *rest]:
+            return [Message("user", f"{rules}\n\n{first}"), *rest]
+    return messages

@@ -1,0 +1,44 @@
+defaults:
+  - _self_
+  - task: frozenlake_small
+  - model: a
+  - controller: llm
+  - memory: full
+  - remedy: none
+  - experiment: null
+  - override hydra/help: tidegauge
+
+# Every task set and every model has these keys, beside its own.
+task:
+  limit: null # play only the first N tasks
+  ids: null # play only these: [m1,m2]
+  termination: auto # auto: success ends the episode; self: the controller must finish
+  horizon: 30 # the default of max_turns
+model:
+  label: null # the name in results
+  input_price: null # US dollars for a million prompt tokens
+  output_price: null # US dollars for a million completion tokens
+
+repeats: 1
+seed: 0 # makes the luck; task.seed makes the tasks
+
+# Budgets of one episode. Each is the name of an ending.
+max_turns: null # null: the task set's horizon
+max_tokens: null
+max_seconds: null
+max_cost: null
+
+# The rest holds for the whole sweep, and cannot be swept.
+name: null # null: a timestamp. Launch again with the same name to resume or extend
+output_dir: outputs
+n_jobs: 2 # joblib workers; -1 for one a core
+concurrency: 16 # the most requests in flight to one endpoint
+max_outage: 600 # seconds to wait for a server that fails in mid-run
+max_sweep_cost: null # US dollars, over all launches under this name
+share_replies: true # runs whose episodes are identical so far pay once
+dry_run: false # list the cells, and call nothing
+
+mlflow:
+  enabled: true
+  tracking_uri: null # null: MLFLOW_TRACKING_URI, or else <output_dir>/mlflow.db
+  experiment: tidegauge

@@ -1,0 +1,5 @@
+_target_: tidegauge.controllers.llm.LLMController
+prompt: default # the system message: default, reason, or your own template
+turn_prompt: turn # each user message
+show_budget: false # when hidden, one long run also answers for every shorter horizon
+examples: system # where a task set's worked examples go: system, turns or none

@@ -1,0 +1,3 @@
+defaults: [window, _self_]
+
+window: 5

@@ -1,0 +1,4 @@
+defaults: [endpoint, _self_]
+
+provider: ollama
+base_url: http://127.0.0.1:11434/v1

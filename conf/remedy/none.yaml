@@ -1,0 +1,2 @@
+# The controller plays unaided.
+{}

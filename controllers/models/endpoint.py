@@ -1,0 +1,177 @@
+"""A model behind an OpenAI-compatible chat-completions endpoint."""
+
+import asyncio
+import os
+import re
+import ssl
+import urllib.request
+from base64 import b64encode
+from dataclasses import field
+from typing import Any, ClassVar, Literal
+
+import aiohttp
+import msgspec
+from yarl import URL
+
+from tidegauge.controllers.models.contract import ModelUnusable, Request, TransientFailure, folded
+from tidegauge.controllers.models.responses import read_response
+from tidegauge.controllers.models.secrets import Secrets
+from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.record import Reply
+from tidegauge.tasks.settings import Count, NonNegative, Positive, configurable
+
+CONNECT_SECONDS = 10
+PROBE_SECONDS = 6
+
+
+@configurable
+class Endpoint:
+    """Sends each request once. Waiting and retrying are the pipeline's work."""
+
+    incidental: ClassVar = ("base_url", "api_key_env", "timeout", "headers")
+
+    provider: str = "endpoint"
+    """Tells apart two providers' models of one id."""
+    id: str
+    base_url: str
+    api_key_env: str | None = None
+    temperature: NonNegative | None = None
+    max_tokens: Count | None = None
+    max_tokens_parameter: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
+    action_format: Literal["text", "tool", "json"] = "text"
+    send_seed: bool = True
+    fold_system: bool = False
+    timeout: Positive = 600
+    headers: dict[str, str | int] = field(default_factory=dict)
+    extra_body: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._secrets = Secrets(vars(self))
+        self._session: aiohttp.ClientSession | None = None
+        try:
+            self._url = URL(self.base_url.strip())
+        except ValueError:
+            self._url = URL()
+        if self._url.scheme not in ("http", "https") or not self._url.host:
+            raise UserError("model.base_url must be a URL such as http://127.0.0.1:8000/v1.")
+        self._completions = self._route("chat/completions")
+
+    @property
+    def address(self) -> str:
+        return str(self._url.with_user(None).with_query(None)).rstrip("/")
+
+    def check(self) -> None:
+        if taken := {"model", "messages", "stream"} & set(self.extra_body):
+            raise UserError(f"model.extra_body may not set {', '.join(sorted(taken))}.")
+        for name, value in self._headers().items():
+            if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII) or not value.isprintable():
+                raise UserError(f"The header {name!r} holds a character that HTTP does not allow.")
+
+    async def prepare(self) -> None:
+        """Find out, at no cost, whether anything answers. Any status will do: not all servers list models."""
+        problem = f"no answer in {PROBE_SECONDS} s"
+        try:
+            async with self._connect() as session, asyncio.timeout(PROBE_SECONDS):
+                for pause in (0.1, 0.2, 0.4, 0.8, 1.5):
+                    try:
+                        async with session.get(self._route("models"), allow_redirects=False):
+                            return
+                    except (aiohttp.ServerDisconnectedError, ConnectionResetError):
+                        return
+                    except aiohttp.ClientError as error:
+                        problem = self._describe(error)
+                    await asyncio.sleep(pause)
+        except TimeoutError:
+            pass
+        mend = "Start the server, or correct model.base_url."
+        if "certificate" in problem.lower():
+            mend = "Point SSL_CERT_FILE at the certificate of its authority."
+        raise ModelUnusable(f"{self.address} cannot be reached ({problem}). {mend}")
+
+    async def complete(self, request: Request) -> Reply:
+        self._session = self._session or self._connect()
+        body = msgspec.json.encode(self._body(request))
+        try:
+            async with self._session.post(self._completions, data=body, allow_redirects=False) as response:
+                content = await response.read()
+        except TimeoutError:
+            raise TransientFailure(f"No answer in time (model.timeout is {self.timeout:g} s).") from None
+        except aiohttp.ClientError as error:
+            raise TransientFailure(f"The connection failed: {self._describe(error)}.") from None
+        return read_response(response.status, response.headers, content, self._secrets)
+
+    async def close(self) -> None:
+        if self._session:
+            await self._session.close()
+
+    def _body(self, request: Request) -> dict[str, Any]:
+        body: dict[str, Any] = {
+            "model": self.id,
+            "messages": folded(request.messages) if self.fold_system else request.messages,
+            "temperature": self.temperature,
+            self.max_tokens_parameter: self.max_tokens,
+            "seed": request.seed if self.send_seed else None,
+        }
+        if request.tools:
+            body["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
+        if request.schema:
+            schema = {"name": "action", "strict": True, "schema": request.schema}
+            body["response_format"] = {"type": "json_schema", "json_schema": schema}
+        return {key: value for key, value in (body | self.extra_body).items() if value is not None}
+
+    def _route(self, path: str) -> URL:
+        root = self._url.path.rstrip("/").removesuffix("/chat/completions")
+        return self._url.with_user(None).with_path(f"{root}/{path}", keep_query=True)
+
+    def _headers(self) -> dict[str, str]:
+        headers = {"content-type": "application/json"}
+        if self._url.user is not None or self._url.password is not None:
+            credentials = f"{self._url.user or ''}:{self._url.password or ''}"
+            headers["authorization"] = f"Basic {b64encode(credentials.encode()).decode()}"
+        elif self.api_key_env:
+            headers["authorization"] = f"Bearer {self._key(self.api_key_env)}"
+        return headers | {name.lower(): str(value) for name, value in self.headers.items()}
+
+    def _key(self, variable: str) -> str:
+        if key := os.environ.get(variable, "").strip():
+            return key
+        # What does not look like a variable's name may be the key itself, so it is not repeated.
+        if not re.fullmatch("[A-Z_][A-Z0-9_]*|[a-z_]+", variable):
+            raise UserError("model.api_key_env takes the name of a variable that is set, not the key itself.")
+        raise UserError(
+            f"The variable {variable} is not set. Export your key in it, "
+            "or set model.api_key_env=null if the server needs none."
+        )
+
+    def _connect(self) -> aiohttp.ClientSession:
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, ssl=_trusted() if self._url.scheme == "https" else True),
+            headers=self._headers(),
+            timeout=aiohttp.ClientTimeout(total=self.timeout, sock_connect=CONNECT_SECONDS),
+            proxy=_proxy_for(self._url),
+            cookie_jar=aiohttp.DummyCookieJar(),
+        )
+
+    def _describe(self, error: Exception) -> str:
+        return self._secrets.hide(str(error) or type(error).__name__)
+
+
+def _proxy_for(url: URL) -> str | None:
+    """Looked up once: aiohttp's `trust_env` would do it in a thread for each request."""
+    if urllib.request.proxy_bypass(f"{url.host}:{url.port}"):
+        return None
+    proxies = urllib.request.getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
+
+
+def _trusted() -> ssl.SSLContext:
+    """The system's authorities and SSL_CERT_FILE's, and those that requests and curl would trust."""
+    context = ssl.create_default_context()
+    for variable in ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):
+        if bundle := os.environ.get(variable):
+            try:
+                context.load_verify_locations(bundle)
+            except OSError as error:
+                raise ModelUnusable(f"{variable} names {bundle}, which holds no certificate.") from error
+    return context

@@ -1,0 +1,52 @@
+"""The `tidegauge` command. Each subcommand imports what it needs, when it runs."""
+
+import sys
+from argparse import ArgumentParser
+from collections.abc import Sequence
+from pathlib import Path
+
+from tidegauge.tasks.errors import UserError
+
+COMPLETE, DIFFERS, MISTAKE, INCOMPLETE = 0, 1, 2, 3
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        return _dispatch(sys.argv[1:] if arguments is None else arguments)
+    except UserError as error:
+        from tidegauge.controllers.models.secrets import Secrets
+        from tidegauge.pipeline.views.terminal import say
+
+        say(f"Error: {Secrets().hide(str(error))}", "red")
+        return MISTAKE
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return INCOMPLETE
+
+
+def _dispatch(arguments: Sequence[str]) -> int:
+    # Hydra has a parser of its own, with its own --help.
+    if arguments[:1] == ["run"]:
+        from tidegauge.pipeline.run_command import run
+
+        return COMPLETE if run(arguments[1:]) else INCOMPLETE
+
+    options = _parser().parse_args(arguments)
+    match options.command:
+        case "ui":
+            from tidegauge.pipeline.tracking.ui import serve
+
+            serve(options.folder, options.port, browser=not options.no_browser)
+    return COMPLETE
+
+
+def _parser() -> ArgumentParser:
+    parser = ArgumentParser(prog="tidegauge", description="Judge LLM agents over many turns.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    commands.add_parser("run", help="run a sweep: tidegauge run -m model=a,b memory=full,none")
+
+    ui = commands.add_parser("ui", help="open MLflow on the results, on 127.0.0.1")
+    ui.add_argument("folder", nargs="?", type=Path, help="an output_dir or a sweep (default: outputs)")
+    ui.add_argument("--port", type=int, help="default: 5000, or a free one")
+    ui.add_argument("--no-browser", action="store_true", help="only print the link")
+    return parser

@@ -1,0 +1,229 @@
+"""Hydra composes the cells of a grid.
+
+The whole grid is composed here, in place of a Hydra launcher, since cells are checked, merged and regrouped
+before any runs. That takes Hydra's config loader and sweeper from `_internal`: hence the pin below 1.4.
+"""
+
+import copy
+import re
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+from itertools import islice, product
+from math import prod
+from pathlib import Path
+from typing import Any, cast
+
+import yaml
+from hydra import version
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override, Quote, QuotedString
+from hydra.core.utils import setup_globals
+from hydra.errors import HydraException, OverrideParseException
+from hydra.types import RunMode
+from msgspec import Struct
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from tidegauge.pipeline.spec import GROUPS
+from tidegauge.tasks.errors import UserError
+
+PROVIDERS = (
+    *("openai", "anthropic", "gemini", "deepseek", "openrouter"),
+    *("vllm", "ollama", "llamacpp", "endpoint", "hf"),
+)
+MOST_CELLS = 10_000
+
+
+class Cell(Struct):
+    """One point of the grid, as plain data. Its config is resolved, so it may hold secrets."""
+
+    choices: dict[str, str]
+    """Each group's option, as typed."""
+    config: dict[str, Any]
+    typed: list[str]
+    """The keys that the command or the experiment set."""
+    swept: list[str]
+    """Those of them that were given several values."""
+
+
+class Grid:
+    """Our config, with the options in `config_dir` and in `./conf` added."""
+
+    def __init__(
+        self, config_name: str = "config", config_dir: str | None = None, config_path: str | None = None
+    ) -> None:
+        version.setbase("1.3")
+        setup_globals()
+        self.config_name = config_name
+        search_path = create_config_search_path("pkg://tidegauge.conf")
+        for folder in filter(None, (config_dir, config_path)):
+            if not Path(folder).is_dir():
+                raise UserError(f"The config folder {folder} does not exist.")
+        if config_path:
+            search_path.prepend("user", f"file://{Path(config_path).resolve()}", SearchPathQuery("main"))
+        for folder in filter(None, (config_dir, "conf")):
+            if Path(folder).is_dir():
+                search_path.prepend("user", f"file://{Path(folder).resolve()}", SearchPathQuery("schema"))
+        self.loader = ConfigLoaderImpl(search_path)
+        self._parser = OverridesParser.create(self.loader)
+        self._composed: dict[tuple[str, ...], DictConfig] = {}
+
+    def cells(self, arguments: Sequence[str], multirun: bool) -> list[Cell]:
+        try:
+            return self._cells(arguments, multirun)
+        except (HydraException, OmegaConfBaseException, yaml.YAMLError, UnicodeDecodeError) as error:
+            raise UserError(_briefly(error)) from error
+
+    def spelled_out(self, arguments: Sequence[str]) -> list[str]:
+        """The first cell's arguments as Hydra takes them: `model=PROVIDER/ID` becomes a preset and an id."""
+        return [
+            line for override in self._parse(arguments) for line in self._spell_out(self._axis(override)[0])
+        ]
+
+    def _cells(self, arguments: Sequence[str], multirun: bool) -> list[Cell]:
+        overrides = self._parse(arguments)
+        fixed = [each for each in overrides if not each.is_sweep_override()]
+        hydra = self._compose(fixed).hydra
+        if multirun or hydra.mode == RunMode.MULTIRUN or hydra.sweeper.params:
+            planned = [f"{key}={value}" for key, value in (hydra.sweeper.params or {}).items()]
+            overrides = self._parse(planned) + overrides
+        elif len(fixed) < len(overrides):
+            sweep = next(each for each in overrides if each.is_sweep_override())
+            raise UserError(f"'{sweep.input_line}' is a sweep: add -m, or quote the value.")
+
+        axes = {each.get_key_element(): self._axis(each) for each in overrides}
+        if (size := prod(map(len, axes.values()))) > MOST_CELLS:
+            raise UserError(f"This grid has {size:,} cells; the most is {MOST_CELLS:,}. Split it up.")
+        points = list(product(*axes.values()))
+        self._refuse_unknown_keys(points)
+        typed = [axis[0].key_or_group for axis in axes.values() if not axis[0].is_hydra_override()]
+        swept = [axis[0].key_or_group for axis in axes.values() if len(axis) > 1]
+        return [Cell(self._choices(point), self._config(point), typed, swept) for point in points]
+
+    def _parse(self, arguments: Iterable[str]) -> list[Override]:
+        overrides = []
+        for argument in arguments:
+            try:
+                # `+experiment=NAME` is the habit of many Hydra projects.
+                overrides += self._parser.parse_overrides([re.sub(r"^\+(?=experiment=)", "", argument)])
+            except OverrideParseException as error:
+                raise UserError(
+                    f"Cannot read '{argument}'. Write KEY=VALUE, and quote a value that holds special "
+                    "characters twice: \"KEY='VALUE'\"."
+                ) from error
+        return overrides
+
+    def _axis(self, override: Override) -> list[Override]:
+        if not override.is_sweep_override():
+            return [override]
+        if override.is_discrete_sweep() and any(islice(override.sweep_string_iterator(), MOST_CELLS, None)):
+            raise UserError(f"'{override.input_line}' has over {MOST_CELLS:,} values. Split it up.")
+        [points] = BasicSweeper.split_arguments([override], None)
+        if not points:
+            raise UserError(f"'{override.input_line}' has no values.")
+        return self._parse(line for [line] in points)
+
+    def _is_group(self, override: Override) -> bool:
+        if isinstance(override.value(), dict):
+            return False
+        return override.is_hydra_override() or self.loader.repository.group_exists(override.key_or_group)
+
+    def _compose(self, overrides: Sequence[Override]) -> DictConfig:
+        """The config under these overrides' choices of options. Their values are not set yet."""
+        lines = tuple(line for each in overrides if self._is_group(each) for line in self._spell_out(each))
+        if lines not in self._composed:
+            self._composed[lines] = self.loader.load_configuration(self.config_name, [*lines], RunMode.RUN)
+        return self._composed[lines]
+
+    def _spell_out(self, override: Override) -> list[str]:
+        group, choice = override.key_or_group, override.value()
+        if override.is_hydra_override() or override.is_delete() or not self._is_group(override):
+            return [str(override.input_line)]
+        if group == "model":
+            return self._spell_out_model(override.get_key_element(), str(choice))
+        if not self._exists(group, choice):
+            options = ", ".join(self.loader.get_group_options(group))
+            raise UserError(f"No {group} '{choice}'. Choose from: {options}.")
+        return [str(override.input_line)]
+
+    def _spell_out_model(self, key: str, choice: str) -> list[str]:
+        provider, _, model_id = choice.partition("/")
+        provider = re.sub("[._-]", "", provider.lower())
+        if provider in PROVIDERS and model_id:
+            return [f"{key}={provider}", f"{key}.id={QuotedString(model_id, Quote.single).with_quotes()}"]
+        if self._exists("model", choice):
+            return [f"{key}={choice}"]
+        presets = [name for name in self.loader.get_group_options("model") if name not in PROVIDERS]
+        raise UserError(
+            f"No model '{choice}'. Give a preset ({', '.join(presets)}), or PROVIDER/ID "
+            f"with one of: {', '.join(PROVIDERS)}."
+        )
+
+    def _exists(self, group: str, choice: object) -> bool:
+        names = choice if isinstance(choice, list) else [choice]
+        return all(self.loader.repository.config_exists(f"{group}/{name}") for name in names)
+
+    def _values(self, point: Sequence[Override]) -> list[Override]:
+        """The values that apply here: in `memory=full,window memory.window=1,3`, `full` takes no window."""
+        config = self._compose(point)
+        values = [each for each in point if not self._is_group(each)]
+        return [each for each in values if each.is_add() or each.is_force_add() or _has(config, each)]
+
+    def _refuse_unknown_keys(self, points: Sequence[Sequence[Override]]) -> None:
+        known = {each.key_or_group for point in points for each in self._values(point)}
+        for override in points[0]:
+            key = override.key_or_group
+            if key not in known and not self._is_group(override):
+                config = OmegaConf.to_container(self._compose(points[0]))
+                raise UserError(f"No setting '{key}'. {_suggestion(key, cast(dict[str, Any], config))}")
+
+    def _config(self, point: Sequence[Override]) -> dict[str, Any]:
+        composed = self._compose(point)
+        HydraConfig.instance().set_config(copy.deepcopy(composed))
+        config = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
+        OmegaConf.set_struct(config, True)
+        self.loader._apply_overrides_to_config(self._values(point), config)
+        return cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
+
+    def _choices(self, point: Sequence[Override]) -> dict[str, str]:
+        composed = self._compose(point).hydra.runtime.choices
+        typed = {each.key_or_group: each.value() for each in point if self._is_group(each)}
+        return {group: str(typed.get(group) or composed.get(group) or "") for group in GROUPS}
+
+
+def _has(config: DictConfig, override: Override) -> bool:
+    parent, _, name = override.key_or_group.rpartition(".")
+    node = OmegaConf.select(config, parent, default=None) if parent else config
+    return name in node.keys() if isinstance(node, DictConfig) else OmegaConf.is_list(node)  # noqa: SIM118
+
+
+def _suggestion(key: str, config: dict[str, Any]) -> str:
+    group = key.partition(".")[0]
+    if group in ("model", "worker") and re.match(r"\w+\.(headers|extra_body)\.", key):
+        return f"Add it with a plus: +{key}=VALUE."
+    keys = [name for name in config if name != "hydra"]
+    nested = [
+        f"{name}.{inner}"
+        for name in keys
+        if isinstance(config[name], dict)
+        for inner in config[name]
+        if inner != "_target_"
+    ]
+    last = key.rpartition(".")[2]
+    close = [each for each in nested if each.endswith(f".{last}")]
+    close = close or get_close_matches(key, [*keys, "experiment", *nested], n=1, cutoff=0.8)
+    if close:
+        return f"Did you mean '{close[0]}'?"
+    siblings = [each.partition(".")[2] for each in nested if each.startswith(f"{group}.")]
+    return f"This {group} has: {', '.join(siblings)}." if siblings else "--help lists the settings."
+
+
+def _briefly(error: BaseException) -> str:
+    """Hydra's message, less the search path and the advice that it appends."""
+    text = str(error) or str(error.__cause__)
+    return " ".join(re.split(r"Config search path|\s+object_type=|\nSee http", text)[0].split())

@@ -1,0 +1,80 @@
+"""The journal of replies. Resuming is playing again with the journal answering."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from tidegauge.pipeline.lines import Appender
+from tidegauge.tasks.record import Reply
+from tidegauge.tasks.seeds import digest
+
+# Ordinary text has about four. A budget should rather end early than late.
+CHARACTERS_PER_TOKEN = 3
+
+
+class Entry(Struct, kw_only=True):
+    version: int = 1
+    key: str
+    reply: Reply
+    prompt_chars: int
+    seconds: float
+    cost_usd: float = 0.0
+    """What the sweep's cost cap was charged."""
+
+    @property
+    def tokens(self) -> tuple[int, int]:
+        """Prompt and completion tokens for budgets, estimated where the server is silent."""
+        reply = self.reply
+        prompt, completion = reply.prompt_tokens, reply.completion_tokens
+        if prompt is None:
+            prompt = self.prompt_chars // CHARACTERS_PER_TOKEN
+        if completion is None:
+            written = [reply.text, reply.reasoning or "", *(call.arguments for call in reply.tool_calls)]
+            completion = sum(map(len, written)) // CHARACTERS_PER_TOKEN
+        return prompt, completion
+
+
+_decode = msgspec.json.Decoder(Entry).decode
+
+
+class Journal:
+    """One model's replies on one attempt at a task, under every run. One worker owns it."""
+
+    def __init__(self, sweep: Path, model: str, task_id: str, repeat: int) -> None:
+        path = sweep / "journal" / model / f"{digest(task_id)}-{repeat}.jsonl"
+        self.entries = {entry.key: entry for entry in _read(path)}
+        self._file = Appender(path)
+        self._asked: dict[str, asyncio.Event] = {}
+
+    async def answer(self, key: str, pay: Callable[[], Awaitable[Entry]]) -> Entry:
+        """The stored reply, or the one that another run is waiting for, or else a new one."""
+        while key in self._asked:
+            await self._asked[key].wait()
+        if key not in self.entries:
+            self._asked[key] = asyncio.Event()
+            try:
+                entry = await pay()
+                self._file.append(entry)
+                self.entries[key] = entry
+            finally:
+                self._asked.pop(key).set()
+        return self.entries[key]
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def total_cost(sweep: Path) -> float:
+    return sum(entry.cost_usd for path in sweep.glob("journal/*/*.jsonl") for entry in _read(path))
+
+
+def _read(path: Path) -> Iterator[Entry]:
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        for line in file:
+            # A torn line stays where it is, and its call is made again.
+            with suppress(msgspec.DecodeError, UnicodeDecodeError):
+                yield _decode(line)

@@ -1,0 +1,241 @@
+"""One launch of a sweep: record the plan, play what is open, and report."""
+
+import asyncio
+import shlex
+import shutil
+import uuid
+from collections.abc import Sequence
+from concurrent.futures import BrokenExecutor
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from rich.console import Console
+
+from tidegauge.controllers.models.secrets import Secrets
+from tidegauge.pipeline import journal, provenance
+from tidegauge.pipeline.components import blaming
+from tidegauge.pipeline.jobs import OpenRun, cut
+from tidegauge.pipeline.ledger import Ledger
+from tidegauge.pipeline.lifetime import terminate_like_ctrl_c
+from tidegauge.pipeline.plan import Plan, PlannedRun
+from tidegauge.pipeline.results import RunResult, judge
+from tidegauge.pipeline.run_folder import Manifest, RunFolder
+from tidegauge.pipeline.status import Status
+from tidegauge.pipeline.sweep_folder import SweepFolder
+from tidegauge.pipeline.tracking.tracker import Tracker, TrackingFailure
+from tidegauge.pipeline.views.files import write_numbers, write_pictures
+from tidegauge.pipeline.views.table import results_table
+from tidegauge.pipeline.views.terminal import live_progress, say, spending
+from tidegauge.pipeline.workers import play_jobs, worker_count
+from tidegauge.tasks.awaiting import awaited
+from tidegauge.tasks.errors import UserError
+
+MOST_RESTARTS = 2
+
+
+@dataclass
+class Outcome:
+    folder: Path
+    runs: list[RunResult]
+    complete: bool
+
+
+def launch(plan: Plan, command: Sequence[str]) -> Outcome:
+    options = plan.options
+    output_dir = Path(options.output_dir)
+    sweep = (
+        SweepFolder.unnamed(output_dir)
+        if options.name is None
+        else SweepFolder(output_dir / str(options.name))
+    )
+    with terminate_like_ctrl_c(), sweep.locked(), ExitStack() as stack:
+        tracker = None
+        if options.tracking.enabled:
+            tracker = stack.enter_context(closing(Tracker(options.tracking, sweep.path.parent)))
+        return _Launch(plan, sweep, command, tracker).run()
+
+
+class _Launch:
+    def __init__(
+        self, plan: Plan, sweep: SweepFolder, command: Sequence[str], tracker: Tracker | None
+    ) -> None:
+        self.plan = plan
+        self.sweep = sweep
+        self.tracker = tracker
+        self.folders: dict[Path, PlannedRun] = {}
+        self.status = Status()
+        named = [] if plan.options.name is not None else [f"name={sweep.path.name}"]
+        secrets = Secrets(
+            [plan.options.mlflow, *(run.spec.model and run.spec.model.node for run in plan.runs)]
+        )
+        self.command = shlex.join(map(secrets.hide, [*command, *named]))
+
+    def run(self) -> Outcome:
+        try:
+            self._enrol()
+            self._play()
+        except KeyboardInterrupt:
+            self.status.stops.append("Interrupted.")
+            # Whoever interrupts wants the terminal back. The next launch logs the runs.
+            self.tracker = None
+        except OSError as error:
+            self._cannot_write(error)
+        return self._report()
+
+    def _enrol(self) -> None:
+        """Give each run its folder, which an earlier launch may have begun."""
+        versions = provenance.versions()
+        known = len(self.sweep.runs())
+        for run in self.plan.runs:
+            folder = self.sweep.folder_for(run)
+            earlier = folder.manifest if (folder.path / "run.json").exists() else None
+            model = run.spec.model
+            if earlier and model and earlier.address != model.address:
+                say(f"{model.name} was at {earlier.address}, and goes on at {model.address}.", "yellow")
+            if earlier:
+                run.definition.typed = [*dict.fromkeys(earlier.definition.typed + run.definition.typed)]
+                run.definition.swept = [*dict.fromkeys(earlier.definition.swept + run.definition.swept)]
+            known += earlier is None
+            manifest = Manifest(
+                id=earlier.id if earlier else uuid.uuid4().hex,
+                number=earlier.number if earlier else known,
+                definition=run.definition,
+                planned=len({*run.episodes, *folder.endings()}),
+                repeats=max(run.repeats, earlier.repeats if earlier else 1),
+                model_identity=model.identity if model else None,
+                address=model.address if model else None,
+                command=self.command,
+                versions=versions,
+            )
+            folder.save(manifest, run.tasks)
+            self.folders[folder.path] = run
+
+    def _play(self) -> None:
+        runs = self._open_runs()
+        total = sum(len(run.episodes) for run in runs)
+        asked = sum(len(run.episodes) for run in self.plan.runs)
+        size = f"{_count(len(self.folders), 'run')}, {_count(asked, 'episode')}"
+        done = f", {asked - total:,} already done" if total < asked else ""
+        say(f"Sweep {self.sweep.path.name}: {size}{done}.")
+        unready = asyncio.run(self._prepare_models(runs))
+        with live_progress(total, lambda: self.status + Status.gather(self.sweep.scratch)):
+            for restarts in range(MOST_RESTARTS + 1):
+                runs = [run for run in runs if not (run.spec.model and run.spec.model.identity in unready)]
+                try:
+                    self._play_runs(runs)
+                    return
+                except BrokenExecutor:
+                    if restarts < MOST_RESTARTS:
+                        say("A worker died. Starting new ones where it stopped.", "yellow")
+                        runs = self._open_runs()
+        self.status.stops.append("Workers keep dying, perhaps for lack of memory. Try a lower n_jobs.")
+
+    def _open_runs(self) -> list[OpenRun]:
+        runs = []
+        for path, run in self.folders.items():
+            folder = RunFolder(path)
+            folder.merge()
+            if episodes := run.lacking(folder.endings()):
+                runs.append(OpenRun(path, run.spec, episodes))
+        return runs
+
+    async def _prepare_models(self, runs: Sequence[OpenRun]) -> set[str]:
+        """Reach each server and fetch each model. Returns those that failed, which do not stop the rest."""
+        unready = set()
+
+        async def prepare(identity: str, name: str) -> None:
+            try:
+                with blaming("model"):
+                    await awaited(getattr(self.plan.models[identity], "prepare", lambda: None)())
+            except UserError as error:
+                unready.add(identity)
+                self.status += Status(stops=[f"{name}: {error}"], misconfigured=True)
+
+        models = {run.spec.model.identity: run.spec.model.name for run in runs if run.spec.model}
+        await asyncio.gather(*(prepare(identity, name) for identity, name in models.items()))
+        if unready and any(not run.spec.model or run.spec.model.identity not in unready for run in runs):
+            say("\n".join([*self.status.stops, "The other runs go on."]), "yellow")
+        return unready
+
+    def _play_runs(self, runs: Sequence[OpenRun]) -> None:
+        if not runs:
+            return
+        options, scratch = self.plan.options, self.sweep.scratch
+        workers = worker_count(options.n_jobs)
+        copies = {identity: getattr(model, "copies", None) for identity, model in self.plan.models.items()}
+        jobs = cut(runs, self.sweep.path, options, workers, copies)
+        shutil.rmtree(scratch, ignore_errors=True)
+        scratch.mkdir()
+        if options.max_sweep_cost:
+            Ledger.start(scratch / "ledger", len(jobs), journal.total_cost(self.sweep.path))
+        played = None
+        try:
+            played = play_jobs(jobs, workers)
+        finally:
+            played = played or Status.gather(scratch)
+            shutil.rmtree(scratch, ignore_errors=True)
+            self.status += played
+
+    def _report(self) -> Outcome:
+        runs: list[RunResult] = []
+        try:
+            runs = judge(self.sweep.runs(), self.folders)
+            if any(run.metrics["episodes"] for run in runs):
+                self._publish(runs)
+        except KeyboardInterrupt:
+            self.status.stops.append("Interrupted before all result files were written.")
+        except OSError as error:
+            self._cannot_write(error)
+
+        own = [run for run in runs if run.folder in self.folders]
+        if self._never_started(runs):
+            raise UserError((self.status.stops or [warning for run in own for warning in run.warnings])[0])
+        complete = not self.status.stops and not any(
+            run.lacking(RunFolder(path).endings()) for path, run in self.folders.items()
+        )
+        if not complete:
+            say(
+                "\n".join([*self.status.stops, "The sweep is incomplete. This goes on where it stopped:"]),
+                "yellow",
+            )
+            say(f"  {self.command}")
+        return Outcome(self.sweep.path, runs, complete)
+
+    def _never_started(self, runs: Sequence[RunResult]) -> bool:
+        """A set-up fault kept anything from being played, which makes it the user's mistake to mend."""
+        scored = any(run.metrics["scored"] for run in runs if run.folder in self.folders)
+        return self.status.misconfigured and not scored and not self.status.calls
+
+    def _publish(self, runs: Sequence[RunResult]) -> None:
+        quiet = self._never_started(runs)
+        try:
+            for folder in self.sweep.runs():
+                folder.merge()
+            write_numbers(self.sweep.path, runs)
+        finally:
+            if not quiet:
+                console = Console()
+                console.print(results_table(runs, console.width))
+        if quiet:
+            return
+        write_pictures(self.sweep.path, runs)
+        if paid := spending(self.status):
+            say(f"This launch: {paid}", stderr=False)
+        say(f"Results: {self.sweep.path}  (results.csv, auv.png, runs/)", stderr=False)
+        if self.tracker:
+            try:
+                say(f"MLflow:  {self.tracker.log(self.sweep, runs)}", stderr=False)
+            except TrackingFailure as failure:
+                say(f"Warning: MLflow was not written to ({failure}).", "yellow")
+                say(
+                    f"The results are safe in the files. Launch again to log them:\n  {self.command}",
+                    "yellow",
+                )
+
+    def _cannot_write(self, error: OSError) -> None:
+        self.status.stops.append(f"Cannot write {error.filename or self.sweep.path}: {error.strerror}.")
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

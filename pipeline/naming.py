@@ -1,0 +1,61 @@
+"""Naming runs by what differs between them."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from tidegauge.pipeline.spec import GROUPS, Definition
+
+_ALWAYS = (*GROUPS, "max_turns")
+
+
+def flattened(node: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in node.items():
+        if isinstance(value, dict):
+            yield from flattened(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def columns(runs: Sequence[Definition]) -> list[dict[str, object]]:
+    """Each run's groups and `max_turns`, and every key that was swept, in one launch or over several."""
+    settings = [_settings(run) for run in runs]
+    swept = {key for run in runs for key in run.swept}
+    typed = dict.fromkeys(key for run in runs for key in run.typed if key not in (*_ALWAYS, "experiment"))
+    keys = [key for key in typed if key in swept or _differs(key, settings)]
+    return [{key: each.get(key) for key in (*_ALWAYS, *keys)} for each in settings]
+
+
+def labels(runs: Sequence[Definition]) -> list[str]:
+    settings = [_settings(run) for run in runs]
+    models = [each for run, each in zip(runs, settings, strict=True) if run.uses_model]
+    keys = [key for key in next(iter(columns(runs)), ()) if key not in (*_ALWAYS, "model.label")]
+
+    def label(run: Definition, own: dict[str, Any]) -> str:
+        words = [own["task"]] if _differs("task", settings) else []
+        words.append(own["model"] if run.uses_model else own["controller"])
+        named = [key for key in ("controller", "memory") if run.uses_model and _differs(key, models)]
+        named += [key for key in ("remedy", *keys) if own.get(key) is not None and _differs(key, settings)]
+        if _differs("max_turns", [each for each in settings if each["task"] == own["task"]]):
+            named.append("max_turns")
+        return ", ".join([*words, *(f"{key}={own[key]}" for key in named)])
+
+    return _numbered([label(run, own) for run, own in zip(runs, settings, strict=True)])
+
+
+def _settings(run: Definition) -> dict[str, Any]:
+    return dict(flattened(run.config)) | run.choices
+
+
+def _differs(key: str, settings: Sequence[dict[str, Any]]) -> bool:
+    return len({repr(each[key]) for each in settings if key in each}) > 1
+
+
+def _numbered(names: Sequence[str]) -> list[str]:
+    """Runs that were typed alike differ in a file's content, and are numbered from the oldest."""
+    counts, seen = Counter(names), Counter[str]()
+    numbered = []
+    for name in names:
+        seen[name] += 1
+        numbered.append(f"{name} #{seen[name]}" if counts[name] > 1 else name)
+    return numbered

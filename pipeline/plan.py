@@ -1,0 +1,199 @@
+"""From cells to runs: everything is checked here, before anything is played or written."""
+
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from tidegauge.controllers.models.secrets import Secrets
+from tidegauge.controllers.prompt import load_prompt
+from tidegauge.pipeline.components import Node, blaming, build, essence
+from tidegauge.pipeline.episode import Rig
+from tidegauge.pipeline.grid import Cell
+from tidegauge.pipeline.settings import (
+    Budget,
+    ModelOptions,
+    Sampling,
+    SweepOptions,
+    TaskOptions,
+    refuse,
+    split,
+)
+from tidegauge.pipeline.spec import GROUPS, Definition, ModelSpec, RunSpec
+from tidegauge.tasks.contract import Task
+from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.record import Ending
+from tidegauge.tasks.seeds import digest
+
+
+@dataclass
+class PlannedRun:
+    spec: RunSpec
+    definition: Definition
+    tasks: Sequence[Task]
+    repeats: int
+    calls_per_turn: int
+
+    @property
+    def episodes(self) -> list[tuple[str, int]]:
+        return [(task.id, repeat) for task in self.tasks for repeat in range(self.repeats)]
+
+    def lacking(self, endings: Mapping[tuple[str, int], Ending]) -> list[tuple[Task, int]]:
+        """The episodes to play, given how the stored ones ended. An error is tried again."""
+        episodes = ((task, repeat) for task in self.tasks for repeat in range(self.repeats))
+        return [(task, n) for task, n in episodes if endings.get((task.id, n), "error") == "error"]
+
+
+@dataclass
+class Plan:
+    options: SweepOptions
+    runs: list[PlannedRun]
+    models: dict[str, Any]
+    """Each model, built, by its identity."""
+
+
+def plan(cells: Sequence[Cell]) -> Plan:
+    load_prompt.cache_clear()
+    options = _sweep_options(cells)
+    planner = _Planner(options)
+    runs = _distinct([planner.run(cell) for cell in cells])
+    return Plan(options, runs, planner.models)
+
+
+def _sweep_options(cells: Sequence[Cell]) -> SweepOptions:
+    options, _ = split(SweepOptions, cells[0].config)
+    for key, value in asdict(options).items():
+        if any(cell.config[key] != value for cell in cells):
+            raise UserError(f"{key} holds for the whole sweep, so it cannot differ between cells.")
+    return options
+
+
+class _Planner:
+    """Checks cells one by one, and builds each distinct task set and model once."""
+
+    def __init__(self, options: SweepOptions) -> None:
+        self.options = options
+        self.models: dict[str, Any] = {}
+        self._tasks: dict[str, Sequence[Task]] = {}
+
+    def run(self, cell: Cell) -> PlannedRun:
+        nodes = {group: cell.config.get(group) or {} for group in GROUPS}
+        task_options, task_node = split(TaskOptions, nodes["task"], "task")
+        config = dict(cell.config)
+        if config["max_turns"] is None:
+            config["max_turns"] = task_options.horizon
+        budget, rest = split(Budget, config)
+        sampling, rest = split(Sampling, rest)
+        _, rest = split(SweepOptions, rest)
+        refuse({key: value for key, value in rest.items() if key not in GROUPS})
+        refuse(nodes["remedy"], "remedy.")
+
+        tasks = _select(self._list_tasks(task_node), task_options)
+        build(nodes["memory"], "memory")
+        controller = build(nodes["controller"], "controller")
+        model = self._model(cell) if getattr(controller, "uses_model", True) else None
+        spec = RunSpec(
+            task=task_node,
+            termination=task_options.termination,
+            model=model,
+            controller=nodes["controller"],
+            memory=nodes["memory"],
+            budget=budget,
+            seed=sampling.seed,
+        )
+        if model and model.options.input_price is None and (budget.max_cost or self.options.max_sweep_cost):
+            raise UserError(f"A cost cap needs model.input_price and model.output_price for {model.name}.")
+        with blaming(f"task '{tasks[0].id}'"):
+            asyncio.run(Rig(spec).rehearse(tasks[0], self.models[model.identity] if model else None))
+        calls_per_turn = getattr(controller, "calls_per_turn", 1) if model else 0
+        definition = _define(cell, config, spec, controller)
+        return PlannedRun(spec, definition, tasks, sampling.repeats, calls_per_turn)
+
+    def _list_tasks(self, node: Node) -> Sequence[Task]:
+        if (key := digest(node)) not in self._tasks:
+            task_set = build(node, "task")
+            with blaming("task"):
+                self._tasks[key] = tasks = list(task_set.tasks())
+                ids = Counter(task.id for task in tasks)
+                digest(tasks)
+            if not tasks:
+                raise UserError("The task set holds no task.")
+            for task_id, count in ids.items():
+                if count > 1 or not isinstance(task_id, str):
+                    raise UserError(f"Each task needs a string of its own as its id, unlike {task_id!r}.")
+        return self._tasks[key]
+
+    def _model(self, cell: Cell) -> ModelSpec:
+        options, node = split(ModelOptions, cell.config.get("model") or {}, "model")
+        model = build(node, "model")
+        with blaming("model"):
+            getattr(model, "check", lambda: None)()
+        secrets = Secrets(node)
+        label = None if options.label is None else secrets.hide(str(options.label))
+        spec = ModelSpec(
+            name=label or cell.choices["model"],
+            identity=digest(
+                secrets.hide_in_config(essence(node)), label, getattr(model, "fingerprint", None)
+            ),
+            node=node,
+            options=options,
+            address=getattr(model, "address", None),
+        )
+        known = getattr(self.models.setdefault(spec.identity, model), "address", None)
+        if known != spec.address:
+            raise UserError(
+                f"{spec.name} is at both {known} and {spec.address}. Give each address a model.label of its "
+                "own, as with 'model.label=${model.base_url}'."
+            )
+        return spec
+
+
+def _select(tasks: Sequence[Task], options: TaskOptions) -> Sequence[Task]:
+    if options.ids is not None:
+        wanted = set(map(str, options.ids if isinstance(options.ids, list) else [options.ids]))
+        if unknown := sorted(wanted - {task.id for task in tasks}):
+            examples = ", ".join(task.id for task in tasks[:3])
+            raise UserError(f"task.ids: no task '{unknown[0]}'. The first ids here are: {examples}.")
+        tasks = [task for task in tasks if task.id in wanted]
+    return tasks[: options.limit]
+
+
+def _define(cell: Cell, config: Node, spec: RunSpec, controller: object) -> Definition:
+    model = spec.model
+    budget = {key: value for key, value in vars(spec.budget).items() if value is not None}
+    arms = digest(
+        essence(spec.task),
+        spec.termination,
+        model and (model.identity, model.options.input_price, model.options.output_price),
+        essence(spec.controller),
+        getattr(controller, "fingerprint", None),
+        budget,
+        spec.seed,
+    )
+    return Definition(
+        identity=digest(arms, model and essence(spec.memory)),
+        memory_arms=arms,
+        choices=cell.choices | {"model": model.name if model else ""},
+        typed=cell.typed,
+        swept=cell.swept,
+        config=Secrets(config).hide_in_config(config | {"model": config["model"] if model else None}),
+    )
+
+
+def _distinct(runs: Sequence[PlannedRun]) -> list[PlannedRun]:
+    """Cells that mean the same become one run.
+
+    How many tasks and repeats a run has is no part of its identity, so that it can be extended. Where one
+    launch sweeps over just that, the user wants a row for each, and it has to tell the runs apart.
+    """
+    extents: defaultdict[str, dict[str, PlannedRun]] = defaultdict(dict)
+    for run in runs:
+        extent = digest([task.id for task in run.tasks], run.repeats)
+        extents[run.definition.identity].setdefault(extent, run)
+    for alike in extents.values():
+        if len(alike) > 1:
+            for extent, run in alike.items():
+                run.definition.identity = digest(run.definition.identity, extent)
+                run.definition.memory_arms = digest(run.definition.memory_arms, extent)
+    return [run for alike in extents.values() for run in alike.values()]

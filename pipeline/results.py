@@ -1,0 +1,98 @@
+"""A sweep's results, computed from its files alone."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tidegauge.pipeline.health import Health
+from tidegauge.pipeline.metrics.paired import memory_index, saturation_point
+from tidegauge.pipeline.metrics.score import Score, score
+from tidegauge.pipeline.metrics.summary import Curve, Metrics, success_curve, summarize
+from tidegauge.pipeline.naming import columns, labels
+from tidegauge.pipeline.run_folder import RunFolder
+from tidegauge.pipeline.spec import Definition
+from tidegauge.tasks.errors import UserError
+
+NO_MEMORY = "tidegauge.controllers.memory.NoMemory"
+WINDOW_MEMORY = "tidegauge.controllers.memory.WindowMemory"
+
+
+@dataclass
+class RunResult:
+    folder: Path
+    label: str
+    """What sets this run apart from the others of its sweep, such as `a, memory=none`."""
+    columns: dict[str, object]
+    """`task`, `model`, `controller`, `memory`, `remedy`, `max_turns`, and every other swept key."""
+    uses_model: bool
+    horizon: int
+    metrics: Metrics
+    curve: Curve
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass
+class _Scored:
+    folder: RunFolder
+    scores: list[Score]
+    health: Health
+
+    @property
+    def definition(self) -> Definition:
+        return self.folder.manifest.definition
+
+
+def judge(folders: Sequence[RunFolder], launched: Collection[Path] = ()) -> list[RunResult]:
+    """Score every run but the false starts: those that an earlier launch left with nothing scored."""
+    runs = [_score(folder) for folder in folders]
+    runs = [run for run in runs if run.folder.path in launched or any(s.scored for s in run.scores)]
+    definitions = [run.definition for run in runs]
+    arms = defaultdict(list)
+    for run in runs:
+        if run.definition.uses_model and not run.health.prompts_cut:
+            arms[run.definition.memory_arms].append(run)
+
+    results = []
+    for run, label, row in zip(runs, labels(definitions), columns(definitions), strict=True):
+        manifest, horizon = run.folder.manifest, run.definition.config["max_turns"]
+        metrics = summarize(run.scores, horizon, manifest.planned, manifest.repeats)
+        metrics["saturation_window"] = None
+        if any(run is arm for arm in arms[run.definition.memory_arms]):
+            metrics |= _memory_metrics(run, arms[run.definition.memory_arms], horizon)
+        curve = success_curve(run.scores, horizon)
+        uses_model = run.definition.uses_model
+        results.append(
+            RunResult(run.folder.path, label, row, uses_model, horizon, metrics, curve, run.health.warnings())
+        )
+    return results
+
+
+def _score(folder: RunFolder) -> _Scored:
+    run = _Scored(folder, [], Health())
+    for episode in folder.episodes():
+        run.scores.append(score(episode))
+        run.health.add(episode)
+    return run
+
+
+def _memory_metrics(run: _Scored, arms: Sequence[_Scored], horizon: int) -> Metrics:
+    def memory(arm: _Scored) -> str:
+        return str(arm.definition.config["memory"]["_target_"])
+
+    metrics: Metrics = {}
+    for partner in arms:
+        if memory(partner) == NO_MEMORY != memory(run):
+            # An arm that was played on other data under the same task ids is no partner.
+            with suppress(UserError):
+                metrics |= memory_index(run.scores, partner.scores, horizon)
+    auv_by_window = {
+        arm.definition.config["memory"]["window"]: auv
+        for arm in arms
+        if memory(arm) == WINDOW_MEMORY == memory(run)
+        and (auv := summarize(arm.scores, horizon)["auv"]) is not None
+    }
+    if len(auv_by_window) > 1:
+        metrics["saturation_window"] = saturation_point(auv_by_window)
+    return metrics

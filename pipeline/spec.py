@@ -1,0 +1,48 @@
+"""A run as workers receive it: plain settings, and nothing built."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from tidegauge.pipeline.components import Node
+from tidegauge.pipeline.settings import Budget, ModelOptions
+from tidegauge.tasks.referee import Termination
+
+GROUPS = ("task", "model", "controller", "memory", "remedy")
+
+
+class ModelSpec(Struct, kw_only=True):
+    name: str
+    identity: str
+    """What defines its replies. Neither its address nor its prices do."""
+    node: Node
+    options: ModelOptions
+    address: str | None
+    """None for a model in process."""
+
+
+class RunSpec(Struct, kw_only=True):
+    task: Node
+    termination: Termination
+    model: ModelSpec | None
+    controller: Node
+    memory: Node
+    budget: Budget
+    seed: int
+
+
+class Definition(Struct, kw_only=True):
+    """What a run is, less its secrets. It is stored, and a later launch knows the run by it."""
+
+    identity: str
+    """A hash of all that defines its result, but for the tasks' data, which is compared task by task."""
+    memory_arms: str
+    """The same without the memory: runs that agree here are arms of one comparison."""
+    choices: dict[str, str]
+    typed: list[str]
+    swept: list[str]
+    config: dict[str, Any]
+
+    @property
+    def uses_model(self) -> bool:
+        return self.config["model"] is not None

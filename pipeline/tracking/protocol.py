@@ -1,0 +1,44 @@
+"""What passes between a sweep and the process that writes to MLflow for it."""
+
+import os
+
+from msgspec import Struct
+
+
+class Destination(Struct):
+    uri: str
+    experiment: str
+
+
+class TrackedRun(Struct):
+    key: str
+    """The same at each launch, so that MLflow holds the run once."""
+    name: str
+    params: dict[str, str]
+    tags: dict[str, str]
+    metrics: dict[str, float]
+    series: dict[str, list[float]]
+    """Metrics by turn."""
+    artifacts: list[str]
+
+
+class Receipt(Struct):
+    experiment_id: str | None = None
+    problem: str | None = None
+
+
+def mlflow_environment() -> dict[str, str]:
+    """No telemetry, no fetching of price lists, and no minutes of retries, unless the user asks for them."""
+    return {
+        "MLFLOW_DISABLE_TELEMETRY": "true",
+        "MLFLOW_MODEL_CATALOG_URI": "",
+        "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
+        "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
+        "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
+        **os.environ,
+    }
+
+
+def runs_page(server: str, experiment_id: str) -> str:
+    """Without the query, MLflow opens on a page that has no table of runs."""
+    return f"{server.rstrip('/')}/#/experiments/{experiment_id}/runs?workflowType=machine_learning"

@@ -1,0 +1,107 @@
+"""Sending a sweep's results to MLflow."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from tidegauge.controllers.models.secrets import Secrets
+from tidegauge.pipeline.naming import flattened
+from tidegauge.pipeline.results import RunResult
+from tidegauge.pipeline.run_folder import RunFolder
+from tidegauge.pipeline.settings import MlflowOptions
+from tidegauge.pipeline.sweep_folder import SweepFolder
+from tidegauge.pipeline.tracking.protocol import (
+    Destination,
+    Receipt,
+    TrackedRun,
+    mlflow_environment,
+    runs_page,
+)
+
+# These do not define a result, and MLflow's params are for what does.
+_CIRCUMSTANCES = re.compile(
+    r"name|output_dir|n_jobs|concurrency|max_outage|max_sweep_cost|share_replies|dry_run|mlflow\..*"
+    r"|\w+\.(base_url|api_key_env|timeout|headers\..*)"
+)
+_ARTIFACTS = ("auv.png", "episodes.jsonl", "config.yaml", "metrics.json", "run.json")
+_LONGEST_VALUE = 4000
+
+
+class TrackingFailure(Exception):
+    """MLflow could not be written to. The files hold everything."""
+
+
+class Tracker:
+    """Starts the writer at once, since opening MLflow takes seconds that a sweep can hide."""
+
+    def __init__(self, options: MlflowOptions, output_dir: Path) -> None:
+        self.output_dir = output_dir
+        self._own = f"sqlite:///{output_dir / 'mlflow.db'}"
+        self.uri = options.tracking_uri or os.environ.get("MLFLOW_TRACKING_URI") or self._own
+        self._secrets = Secrets({"tracking_uri": self.uri})
+        self._writer = subprocess.Popen(
+            [sys.executable, "-P", "-m", "tidegauge.pipeline.tracking.writer", str(os.getpid())],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=mlflow_environment(),
+            bufsize=0,
+        )
+        assert self._writer.stdin
+        self._writer.stdin.write(msgspec.json.encode(Destination(self.uri, str(options.experiment))) + b"\n")
+
+    def log(self, sweep: SweepFolder, runs: Sequence[RunResult]) -> str:
+        """Log the runs, and say how to see them."""
+        tracked = [_tracked(sweep, run) for run in runs]
+        answer, _ = self._writer.communicate(msgspec.json.encode(tracked) + b"\n")
+        receipt = msgspec.json.decode(answer, type=Receipt) if answer else Receipt(problem="its writer died")
+        if receipt.experiment_id is None:
+            problem = " ".join(self._secrets.hide(str(receipt.problem)).split())
+            raise TrackingFailure(f"{self._secrets.hide(self.uri)}: {problem[:300]}")
+        if self.uri.startswith("http"):
+            return runs_page(re.sub(r"(?<=://).*@", "", self.uri), receipt.experiment_id)
+        if self.uri != self._own:
+            return self._secrets.hide(self.uri)
+        default = self.output_dir == Path("outputs").absolute()
+        return "tidegauge ui" if default else shlex.join(["tidegauge", "ui", str(self.output_dir)])
+
+    def close(self) -> None:
+        self._writer.kill()
+        with suppress(OSError, ValueError):
+            self._writer.communicate()
+
+
+def _tracked(sweep: SweepFolder, run: RunResult) -> TrackedRun:
+    manifest = RunFolder(run.folder).manifest
+    settings = {
+        re.sub(r"[^\w./ -]", "_", key): str(value)[:_LONGEST_VALUE]
+        for key, value in [*manifest.definition.choices.items(), *flattened(manifest.definition.config)]
+        if value is not None
+    }
+    params = {key: value for key, value in settings.items() if not _CIRCUMSTANCES.fullmatch(key)}
+    tags = {key: value for key, value in settings.items() if key not in params}
+    tags |= {f"version.{name}": version for name, version in manifest.versions.items()}
+    tags |= {"sweep": sweep.path.name, "run": run.folder.name, "command": manifest.command[:_LONGEST_VALUE]}
+    tags["warnings"] = " ".join(run.warnings)[:_LONGEST_VALUE]
+    if commit := manifest.versions.get("commit"):
+        tags["mlflow.source.git.commit"] = commit
+    return TrackedRun(
+        key=manifest.id,
+        name=run.label,
+        params=params,
+        tags=tags,
+        metrics={name: value for name, value in run.metrics.items() if value is not None},
+        series={
+            "success_curve": list(run.curve.mean),
+            "success_curve_low": list(run.curve.low),
+            "success_curve_high": list(run.curve.high),
+        },
+        artifacts=[str(path) for name in _ARTIFACTS if (path := run.folder / name).exists()],
+    )

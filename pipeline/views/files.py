@@ -1,0 +1,24 @@
+"""The result files of a sweep and of its runs."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+from tidegauge.pipeline.lines import replace
+from tidegauge.pipeline.results import RunResult
+from tidegauge.pipeline.views.curves import draw_curves
+from tidegauge.pipeline.views.results_csv import write_results
+
+
+def write_numbers(sweep: Path, runs: Sequence[RunResult]) -> None:
+    write_results(sweep / "results.csv", runs)
+    for run in runs:
+        content = run.metrics | {"warnings": run.warnings}
+        replace(run.folder / "metrics.json", [msgspec.json.format(msgspec.json.encode(content)), b"\n"])
+
+
+def write_pictures(sweep: Path, runs: Sequence[RunResult]) -> None:
+    draw_curves(runs, sweep / "auv.png")
+    for run in runs:
+        draw_curves([run], run.folder / "auv.png", among=runs)

@@ -1,0 +1,150 @@
+"""Playing one job. This is all that a worker imports: neither MLflow nor matplotlib."""
+
+import asyncio
+import gc
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import AsyncExitStack, closing
+from functools import partial
+from pathlib import Path
+
+from tidegauge.controllers.models.contract import ActionFormat, ModelUnusable, Request
+from tidegauge.pipeline.caller import Caller
+from tidegauge.pipeline.components import factory, import_from
+from tidegauge.pipeline.episode import FIRST_PROMPT_TOO_LONG, Rig
+from tidegauge.pipeline.gate import Gate
+from tidegauge.pipeline.handle import Handle
+from tidegauge.pipeline.jobs import Attempt, Job, Lane
+from tidegauge.pipeline.journal import Entry, Journal
+from tidegauge.pipeline.ledger import Ledger
+from tidegauge.pipeline.lines import Appender, Halt
+from tidegauge.pipeline.spec import ModelSpec
+from tidegauge.pipeline.status import Status
+from tidegauge.tasks.awaiting import awaited
+from tidegauge.tasks.contract import Task
+from tidegauge.tasks.seeds import digest
+
+HEARTBEAT_SECONDS = 0.25
+
+
+def play_job(job: Job) -> Status:
+    os.chdir(job.cwd)
+    import_from(str(job.cwd))
+    return asyncio.run(_Worker(job).play())
+
+
+class _Worker:
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.status = Status()
+        self.scratch = job.sweep / ".running"
+        self.rigs = {folder: Rig(spec) for folder, spec in job.specs.items()}
+        self.parts = {folder: Appender(folder / "parts" / f"{job.number}.jsonl") for folder in job.specs}
+        self.gates: defaultdict[str, Gate] = defaultdict(lambda: Gate(job.concurrency))
+        self.callers: dict[str, Caller] = {}
+        self.halt: Halt | None = None
+        cap = job.options.max_sweep_cost
+        self.ledger = Ledger(self.scratch / "ledger", job.number, cap) if cap else None
+
+    async def play(self) -> Status:
+        async with AsyncExitStack() as stack:
+            for resource in filter(None, [*self.parts.values(), self.ledger]):
+                stack.callback(resource.close)
+            stack.callback(self.status.publish, self.scratch, self.job.number)
+            stack.callback(asyncio.create_task(self._heartbeat()).cancel)
+            # What start-up allocated lives on, and need not be walked at each collection.
+            gc.freeze()
+            stack.callback(gc.unfreeze)
+            await asyncio.gather(*map(self._play_lane, self.job.lanes))
+        return self.status
+
+    async def _heartbeat(self) -> None:
+        while True:
+            self.status.troubles = [caller.trouble for caller in self.callers.values() if caller.trouble]
+            self.status.publish(self.scratch, self.job.number)
+            await asyncio.sleep(HEARTBEAT_SECONDS)
+
+    async def _play_lane(self, lane: Lane) -> None:
+        attempts = iter(lane.attempts)
+        seats = range(min(self.job.concurrency, len(lane.attempts)))
+        if lane.model is None:
+            await asyncio.gather(*(self._take_attempts(attempts, None) for _ in seats))
+            return
+        model = factory(lane.model.node)()
+        gate = self.gates[lane.model.address or lane.model.identity]
+        caller = Caller(model, gate, self.job.options.max_outage, self._before_sending)
+        self.callers[lane.model.identity] = caller
+        try:
+            await asyncio.gather(*(self._take_attempts(attempts, lane.model) for _ in seats))
+        finally:
+            await awaited(getattr(model, "close", lambda: None)())
+        if caller.stopped:
+            self.status.stops.append(f"{lane.model.name}: {caller.stopped}")
+            self.status.misconfigured |= isinstance(caller.stopped, ModelUnusable)
+
+    async def _take_attempts(self, attempts: Iterator[Attempt], model: ModelSpec | None) -> None:
+        for attempt in attempts:
+            if self.halt or (model and self.callers[model.identity].stopped):
+                return
+            identity = model.identity if model else "none"
+            with closing(Journal(self.job.sweep, identity, attempt.task_id, attempt.repeat)) as journal:
+                runs = attempt.tasks.items()
+                await asyncio.gather(*(self._play(run, task, attempt.repeat, journal) for run, task in runs))
+
+    async def _play(self, run: Path, task: Task, repeat: int, journal: Journal) -> None:
+        rig = self.rigs[run]
+        handle = Handle(rig.luck(task, repeat))
+        if model := rig.spec.model:
+            answer = partial(
+                self._answer, model, journal, None if self.job.options.share_replies else run.name
+            )
+            action_format: ActionFormat = getattr(self.callers[model.identity].model, "action_format", "text")
+            handle = Handle(rig.luck(task, repeat), action_format, answer, model.options)
+        try:
+            episode = await rig.play(task, repeat, handle)
+            self.parts[run].append(episode)
+        except Halt as halt:
+            # Requests in flight are paid for, so the other episodes are left to journal their replies.
+            if not self.halt:
+                self.halt = halt
+                self.status.stops.append(str(halt))
+            return
+        self.status.episodes += 1
+        self.status.errors += episode.ending == "error"
+        self.status.misconfigured |= (episode.error or "").startswith(FIRST_PROMPT_TOO_LONG)
+
+    async def _answer(
+        self, model: ModelSpec, journal: Journal, owner: str | None, request: Request, place: object
+    ) -> Entry:
+        key = digest(owner, place, request)
+        paid = False
+
+        async def pay() -> Entry:
+            nonlocal paid
+            reply, seconds = await self.callers[model.identity].call(request)
+            characters = sum(len(message.content) for message in request.messages)
+            entry = Entry(key=key, reply=reply, prompt_chars=characters, seconds=round(seconds, 4))
+            entry.cost_usd = model.options.cost(*entry.tokens) or 0.0
+            paid = True
+            return entry
+
+        entry = await journal.answer(key, pay)
+        if paid:
+            self._charge(entry)
+        else:
+            self.status.reused += 1
+        return entry
+
+    def _charge(self, entry: Entry) -> None:
+        self.status.calls += 1
+        self.status.tokens += (entry.reply.prompt_tokens or 0) + (entry.reply.completion_tokens or 0)
+        self.status.cost += entry.cost_usd
+        if self.ledger:
+            self.ledger.charge(entry.cost_usd)
+
+    def _before_sending(self) -> None:
+        if self.halt:
+            raise Halt(*self.halt.args)
+        if self.ledger:
+            self.ledger.check()

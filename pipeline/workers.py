@@ -1,0 +1,30 @@
+"""Playing jobs on joblib's workers."""
+
+import os
+from collections.abc import Sequence
+
+from joblib import Parallel, cpu_count, delayed, parallel_config
+from joblib.externals.loky import get_reusable_executor
+
+from tidegauge.pipeline.jobs import Job
+from tidegauge.pipeline.lifetime import follow
+from tidegauge.pipeline.status import Status
+from tidegauge.pipeline.worker import play_job
+
+
+def worker_count(n_jobs: int) -> int:
+    return int(cpu_count()) if n_jobs == -1 else n_jobs
+
+
+def play_jobs(jobs: Sequence[Job], workers: int) -> Status:
+    """With one worker, jobs are played in this process."""
+    if workers == 1:
+        return sum(map(play_job, jobs), Status())
+    threads = max(1, cpu_count() // min(workers, len(jobs)))
+    with parallel_config("loky", inner_max_num_threads=threads, initializer=follow, initargs=(os.getpid(),)):
+        # joblib would play a pool of one in this process, out of reach of the thread limit and of a kill.
+        parallel = Parallel(n_jobs=max(2, min(workers, len(jobs))), batch_size=1, pre_dispatch="all")
+        statuses = parallel(delayed(play_job)(job) for job in jobs)
+    # Idle workers would keep their models loaded, and an old environment, for the next sweep.
+    get_reusable_executor(reuse=True).shutdown(kill_workers=True)
+    return sum(statuses, Status())

@@ -1,0 +1,51 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.server import Server
+from tests.sweeps import Launched
+from tidegauge.pipeline.cli import main
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """An empty working folder, and an environment in which no preset can reach beyond this machine."""
+    monkeypatch.chdir(tmp_path)
+    for name in list(os.environ):
+        if name.upper().endswith(("_API_KEY", "_PROXY", "_BASE_URL")) or name.startswith("MLFLOW_"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    monkeypatch.setenv("COLUMNS", "160")
+    return tmp_path
+
+
+@pytest.fixture
+def serve():
+    servers = []
+
+    def start(*arguments, **options):
+        servers.append(Server(*arguments, **options))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.close()
+
+
+@pytest.fixture
+def sweep(home, capfd, monkeypatch):
+    """Launch a sweep through the command line, in this process. Pictures are slow, so optional."""
+
+    def launch(*arguments, name="s", pictures=False):
+        given = {argument.partition("=")[0] for argument in arguments}
+        defaults = [
+            each for each in ("n_jobs=1", "mlflow.enabled=false") if each.partition("=")[0] not in given
+        ]
+        with monkeypatch.context() as patch:
+            if not pictures:
+                patch.setattr("tidegauge.pipeline.views.files.draw_curves", lambda *_, **__: None)
+            status = main(["run", f"name={name}", *defaults, *arguments])
+        return Launched(status, *capfd.readouterr(), Path("outputs", name).absolute())
+
+    return launch

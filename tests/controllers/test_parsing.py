@@ -1,0 +1,83 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tidegauge.controllers.parsing import read_reply
+from tidegauge.tasks.record import Reply, ToolCall
+
+
+def action(text, **reply):
+    return read_reply(Reply(text, **reply), lambda: ["left", "right"]).action
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<action>right</action>",
+        "<Action> right </ACTION>",
+        "```xml\n<action>right</action>\n```",
+        "<action>```\nright\n```</action>",
+        "**<action>right</action>**.",
+        "<action>**right**.</action>",
+        "<action>`right.`</action>",
+        "For example <action>left</action>. So: <action>right</action>",
+        "I write <action> and then <action>right</action>",
+        "maybe <action>left</action>, no.</think><action>right</action>",
+        "<action>right</action><think>or <action>left</action></think>",
+        "<action>right</action><THINK>or <action>left</action>",
+        '```json\n{"action": "right"}\n```',
+        "**Right**.",
+        "The goal is east.\n**Action:** right",
+    ],
+)
+def test_an_action_is_understood_however_it_is_dressed(text):
+    assert action(text) == "right"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "I would go right, or left.",
+        "<action></action>",
+        "<action>right",
+        "<think><action>right</action>",
+        "<action>right</action></think>",
+        "Give up? Never.",
+        '{"action": 3}',
+        "[" * 100_000,
+    ],
+    ids=range(9),
+)
+def test_no_action_is_made_up(text):
+    assert action(text) is None
+
+
+@pytest.mark.parametrize("text", ["cd ..", "ls *", '"a" "b"', "search[3.5 in.]", '{"type": "test"}'])
+def test_punctuation_that_belongs_to_an_action_stays(text):
+    assert action(f"<action>{text}</action>") == text
+
+
+def test_nothing_is_taken_from_reasoning_or_from_a_bare_word_that_was_cut():
+    assert action("", reasoning="<action>left</action>", truncated=True) is None
+    assert action("right", truncated=True) is None
+
+
+def test_the_last_tool_call_wins():
+    calls = tuple(ToolCall("act", f'{{"action": "{move}"}}') for move in ("left", "right"))
+    assert action("", tool_calls=calls) == "right"
+
+
+PIECES = st.lists(st.sampled_from(["<think>", "</think>", "<action>", "</action>", "left", "`"]) | st.text())
+
+
+@settings(derandomize=True)
+@given(PIECES)
+def test_a_last_action_after_the_thinking_always_wins(pieces):
+    assert action("".join(pieces) + "</think><action>right</action>") == "right"
+
+
+@settings(derandomize=True)
+@given(PIECES)
+def test_memory_never_keeps_a_think_block(pieces):
+    assert "hidden" not in read_reply(Reply("".join(pieces) + "<think>hidden</think>")).said
