@@ -3,7 +3,7 @@
 from collections.abc import Container
 from random import Random
 from string import ascii_lowercase
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from pydantic import Field
 
@@ -35,6 +35,8 @@ _TRIES_FOR_A_NEW_ONE = 200
 @configurable
 class BlocksWorld:
     """Seeded problems whose level is their shortest plan's length. See conf/task/blocksworld.yaml."""
+
+    incidental: ClassVar = ("count",)
 
     count: Annotated[int, Field(ge=1, le=10_000)] = 100
     seed: int = 0

@@ -1,7 +1,7 @@
 """The FrozenLake task set."""
 
 from random import Random
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
@@ -19,6 +19,8 @@ Side = Annotated[int, Field(ge=2, le=MAX_SIDE)]
 @configurable
 class FrozenLake:
     """Seeded lakes, or the user's own from `path`. conf/task/frozenlake.yaml explains the settings."""
+
+    incidental: ClassVar = ("count",)
 
     count: Annotated[int, Field(ge=1, le=10_000)] = 100
     seed: int = 0

@@ -1,7 +1,7 @@
 """The Sudoku task set."""
 
 from random import Random
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
@@ -20,6 +20,8 @@ _TRIES_FOR_A_NEW_ONE = 50
 @configurable
 class Sudoku:
     """Seeded puzzles with one solution each. conf/task/sudoku.yaml explains the settings."""
+
+    incidental: ClassVar = ("count",)
 
     count: Annotated[int, Field(ge=1, le=10_000)] = 100
     seed: int = 0

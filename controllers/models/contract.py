@@ -39,6 +39,8 @@ class Model(Protocol):
     - `check()`: raises `UserError` for what can be seen to be wrong without the network.
     - `prepare()`: runs once in the parent before play, to reach a server or fetch weights.
     - `copies: int | None`: for a model in process, how many workers may hold it at once (None: any).
+    - `fingerprint`: plain data that defines its replies beyond its settings.
+    - `incidental: Sequence[str]`: on the class, the settings that do not define its replies.
     - `close()`.
     """
 

@@ -3,7 +3,7 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
@@ -20,6 +20,8 @@ _THREAD = ThreadPoolExecutor(max_workers=1, thread_name_prefix="local-model")
 @configurable
 class Local:
     """A chat model from the Hugging Face hub or a folder. conf/model/hf.yaml explains the settings."""
+
+    incidental: ClassVar = ("cache_mb",)
 
     id: Annotated[str, Field(min_length=1)]
     revision: str | None = None
@@ -39,6 +41,10 @@ class Local:
 
     def prepare(self) -> None:
         local_files.fetch(self.id, self.revision)
+
+    @property
+    def fingerprint(self) -> object:
+        return local_files.fingerprint(self.id)
 
     @property
     def copies(self) -> int | None:

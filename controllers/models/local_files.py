@@ -3,12 +3,14 @@
 import json
 import re
 from contextlib import suppress
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 from tidegauge.controllers.models.contract import ModelUnusable
 
 _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
+_SAMPLES, _SAMPLE_BYTES = 4096, 4096
 _SMALL_FILES = [
     "config.json",
     "generation_config.json",
@@ -42,6 +44,20 @@ def fetch(name: str, revision: str | None) -> Path:
     # The small files come first, so that an unfit model is refused before its gigabytes are fetched.
     _check_chat_model(name, _snapshot(name, revision, _SMALL_FILES))
     return _whole(name, _snapshot(name, revision, _ALL_FILES))
+
+
+def fingerprint(name: str) -> str | None:
+    """Tells a checkpoint from the one that it overwrote, by samples of its files: all could take minutes."""
+    if not (folder := _folder(name)):
+        return None
+    mark = sha256()
+    for path in sorted({path for pattern in _ALL_FILES for path in folder.glob(pattern)}):
+        size = path.stat().st_size
+        with path.open("rb") as file:
+            for offset in range(0, size, max(_SAMPLE_BYTES, size // _SAMPLES)):
+                file.seek(offset)
+                mark.update(file.read(_SAMPLE_BYTES))
+    return mark.hexdigest()
 
 
 def full_name(name: str, folder: Path) -> str:

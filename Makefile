@@ -1,0 +1,30 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+
+.PHONY: demo test test-slow lint bench install
+
+demo: $(VENV)/.local
+	$(BIN)/python run.py -m model=a,b memory=full,none
+
+test: install
+	$(BIN)/pytest -n auto --maxprocesses 4
+
+test-slow: install
+	$(BIN)/pytest -n 2 -m slow
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: install
+	$(BIN)/python benchmarks/overhead.py
+
+install: $(VENV)/.local,dev
+
+# The marker is named after the extras that were installed.
+$(VENV)/.%: pyproject.toml constraints.txt
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[$*]'
+	touch $@
