@@ -80,7 +80,9 @@ def main() -> None:
         finally:
             server.terminate()
 
-    each = [1000 * (whole.cpu_seconds - bare.cpu_seconds) / (whole.turns - bare.turns) for bare, whole in pairs]
+    each = [
+        1000 * (whole.cpu_seconds - bare.cpu_seconds) / (whole.turns - bare.turns) for bare, whole in pairs
+    ]
     print(f"{options.episodes} episodes of {options.turns} turns, median of {options.rounds} rounds")
     print(f"CPU a turn:  {statistics.median(each):.2f} ms ({min(each):.2f} to {max(each):.2f})")
     print(f"Start-up:    {statistics.median(bare.cpu_seconds for bare, _ in pairs):.1f} s of CPU")

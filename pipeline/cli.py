@@ -37,6 +37,10 @@ def _dispatch(arguments: Sequence[str]) -> int:
             from tidegauge.pipeline.tracking.ui import serve
 
             serve(options.folder, options.port, browser=not options.no_browser)
+        case "replay":
+            from tidegauge.pipeline.replay import replay
+
+            return COMPLETE if replay(options.sweep, options.trust) else DIFFERS
     return COMPLETE
 
 
@@ -49,4 +53,8 @@ def _parser() -> ArgumentParser:
     ui.add_argument("folder", nargs="?", type=Path, help="an output_dir or a sweep (default: outputs)")
     ui.add_argument("--port", type=int, help="default: 5000, or a free one")
     ui.add_argument("--no-browser", action="store_true", help="only print the link")
+
+    replay = commands.add_parser("replay", help="play a sweep's stored replies again, and check the outcome")
+    replay.add_argument("sweep", type=Path, help="the sweep's folder")
+    replay.add_argument("--trust", action="store_true", help="run the environment code that the sweep names")
     return parser

@@ -35,7 +35,9 @@ class Rig:
         """An episode's seed. It ignores the settings being compared, so that all arms meet the same luck."""
         return derive_seed(self.spec.seed, task.id, repeat)
 
-    async def play(self, task: Task, repeat: int, handle: Handle) -> Episode:
+    async def play(
+        self, task: Task, repeat: int, handle: Handle, controller: Controller | None = None
+    ) -> Episode:
         episode = Episode(
             task_id=task.id,
             repeat=repeat,
@@ -46,7 +48,8 @@ class Rig:
         )
         try:
             async with self._stage(task, self.luck(task, repeat), handle) as (referee, scene):
-                episode.ending = await self._loop(self.new_controller(), referee, scene, handle, episode)
+                controller = controller or self.new_controller()
+                episode.ending = await self._loop(controller, referee, scene, handle, episode)
         except ContextOverflow as error:
             if episode.turns:
                 episode.ending = "context_overflow"

@@ -69,7 +69,7 @@ class _Launch:
         secrets = Secrets(
             [plan.options.mlflow, *(run.spec.model and run.spec.model.node for run in plan.runs)]
         )
-        self.command = shlex.join(map(secrets.hide, [*command, *named]))
+        self.command = shlex.join(map(secrets.hide_in_argument, [*command, *named]))
 
     def run(self) -> Outcome:
         try:

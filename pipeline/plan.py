@@ -130,7 +130,7 @@ class _Planner:
         with blaming("model"):
             getattr(model, "check", lambda: None)()
         secrets = Secrets(node)
-        label = None if options.label is None else secrets.hide(str(options.label))
+        label = None if options.label is None else secrets.hide_in_setting(str(options.label))
         spec = ModelSpec(
             name=label or cell.choices["model"],
             identity=digest(

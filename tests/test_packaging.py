@@ -27,7 +27,9 @@ def wheel(tmp_path_factory):
     """Built from a copy, so that nothing left in the checkout by an earlier build can slip in."""
     source = tmp_path_factory.mktemp("source")
     for name in (*PACKAGES, "tidegauge"):
-        shutil.copytree(ROOT / name, source / name, symlinks=True, ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.copytree(
+            ROOT / name, source / name, symlinks=True, ignore=shutil.ignore_patterns("__pycache__")
+        )
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, source)
     run(sys.executable, "-m", "build", "--wheel", source)

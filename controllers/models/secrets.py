@@ -3,7 +3,7 @@
 import os
 import re
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -15,33 +15,37 @@ _QUERY_SECRET = re.compile(
     r"(?<=[?&])((?:[\w-]{0,32}(?:key|token|secret|password)|sig|code)=)([^&\s'\"]+)", re.I
 )
 
-# A shorter value is a placeholder, such as vLLM's EMPTY, and would match ordinary words.
-_SHORTEST_SECRET = 8
-
 
 class Secrets:
     """The secrets that a config and the environment hold."""
 
     def __init__(self, config: object = None) -> None:
-        proxies = [value for name, value in os.environ.items() if name.lower().endswith(("_proxy", "_uri"))]
-        named = {name: value for name, value in os.environ.items() if _SECRET_NAME.search(name)}
-        given = set(_find([config, proxies]))
-        found = given | set(_find(named))
-        self._short = sorted(secret for secret in given if 0 < len(secret) < _SHORTEST_SECRET)
-        self._long = sorted((s for s in found if len(s) >= _SHORTEST_SECRET), key=len, reverse=True)
-
-    def hide_in_reply(self, text: str) -> str:
-        """Only what is surely a secret goes, since a reply is acted on and measured."""
-        for secret in self._long:
-            text = text.replace(secret, HIDDEN)
-        return text
+        addresses = [value for name, value in os.environ.items() if name.lower().endswith(("_proxy", "_uri"))]
+        given, headers = set(_find([config, addresses])), set(_header_values(config))
+        named = set(_find({name: value for name, value in os.environ.items() if _SECRET_NAME.search(name)}))
+        self._in_settings = _longest_first(filter(_is_distinct, given | named))
+        self._in_replies = _longest_first(filter(_is_distinct, given | named | headers))
+        self._in_errors = _longest_first(given | {value for value in headers if len(value) > 3})
 
     def hide(self, text: str) -> str:
-        """For errors and commands, where hiding too much does no harm."""
-        text = self._hide_in_setting(text)
-        for secret in self._short:
+        """For errors, where hiding too much does no harm."""
+        text = self.hide_in_setting(self.hide_in_reply(text))
+        for secret in self._in_errors:
             text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", HIDDEN, text)
         return text
+
+    def hide_in_reply(self, text: str) -> str:
+        return _without(self._in_replies, text)
+
+    def hide_in_setting(self, text: str) -> str:
+        text = _CREDENTIALS.sub(f"{HIDDEN}@", _without(self._in_settings, text))
+        return _QUERY_SECRET.sub(rf"\1{HIDDEN}", text)
+
+    def hide_in_argument(self, argument: str) -> str:
+        key, _, value = argument.partition("=")
+        if _SECRET_NAME.search(key) and "${" not in value:
+            return f"{key}={HIDDEN}"
+        return self.hide_in_setting(argument)
 
     def hide_in_config(self, node: Any, name: str = "") -> Any:
         if isinstance(node, dict):
@@ -50,15 +54,35 @@ class Secrets:
             return {key: self.hide_in_config(value, str(key)) for key, value in node.items()}
         if isinstance(node, list):
             return [self.hide_in_config(item, name) for item in node]
-        if isinstance(node, str):
-            if _SECRET_NAME.search(name):
-                return HIDDEN
-            return self._hide_in_setting(node) if name.endswith(("url", "uri")) else self.hide_in_reply(node)
-        return node
+        if not isinstance(node, str):
+            return node
+        if _SECRET_NAME.search(name):
+            return HIDDEN
+        return self.hide_in_setting(node) if "://" in node[:32] else _without(self._in_settings, node)
 
-    def _hide_in_setting(self, text: str) -> str:
-        text = _CREDENTIALS.sub(f"{HIDDEN}@", self.hide_in_reply(text))
-        return _QUERY_SECRET.sub(rf"\1{HIDDEN}", text)
+
+def _is_distinct(secret: str) -> bool:
+    """Placeholders such as EMPTY or `anything` are ordinary words, and must stay in what is measured."""
+    return len(secret) >= (16 if secret.isalpha() else 8)
+
+
+def _longest_first(secrets: Iterable[str]) -> list[str]:
+    return sorted(filter(None, secrets), key=lambda secret: (-len(secret), secret))
+
+
+def _without(secrets: Iterable[str], text: str) -> str:
+    for secret in secrets:
+        text = text.replace(secret, HIDDEN)
+    return text
+
+
+def _header_values(node: object) -> Iterator[str]:
+    if isinstance(node, dict):
+        headers = node.get("headers")
+        yield from map(str, headers.values()) if isinstance(headers, dict) else ()
+    elif isinstance(node, list):
+        for item in node:
+            yield from _header_values(item)
 
 
 def _find(node: object, name: str = "") -> Iterator[str]:
@@ -73,7 +97,7 @@ def _find(node: object, name: str = "") -> Iterator[str]:
             yield from _spellings(os.environ.get(node, "").strip())
         elif _SECRET_NAME.search(name):
             yield from _spellings(node.strip().removeprefix("Bearer "))
-        elif "://" in node[:16]:
+        elif "://" in node[:32]:
             for user, password in _CREDENTIALS.findall(node):
                 yield from _spellings(password or user)
                 yield b64encode(f"{unquote(user)}:{unquote(password)}".encode()).decode()
