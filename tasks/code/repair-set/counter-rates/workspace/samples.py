@@ -1,0 +1,19 @@
+from collections import defaultdict
+from typing import NamedTuple
+
+
+class Sample(NamedTuple):
+    second: int
+    value: float
+
+
+def read_samples(text):
+    """Group lines of `series value second` by series, oldest sample first.
+
+    Lines come in any order. A series name may hold spaces, and a value is any decimal number.
+    """
+    series = defaultdict(list)
+    for line in text.strip().splitlines():
+        name, value, second = line.split()
+        series[name].append(Sample(int(second), int(value)))
+    return dict(series)

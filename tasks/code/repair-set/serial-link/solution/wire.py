@@ -1,0 +1,10 @@
+START = 0x7E
+HEADER_SIZE = 3
+
+
+def payload_length(header):
+    return int.from_bytes(header[1:HEADER_SIZE], "big")
+
+
+def check_byte(payload):
+    return sum(payload) % 256

@@ -1,0 +1,11 @@
+from clauses import parse_clause, parse_version
+
+
+def pick(releases, requirement):
+    clauses = [parse_clause(part) for part in requirement.split(",")]
+    allowed = [
+        release
+        for release in releases
+        if all(compare(parse_version(release), base) for compare, base in clauses)
+    ]
+    return max(allowed, default=None)
