@@ -1,0 +1,212 @@
+"""Runs pytest inside the sandbox, and reports each result on file descriptor 3 as it comes.
+
+It runs as a script, beside the workspace, with the standard library and pytest alone.
+"""
+
+# ruff: noqa: E402
+
+import gc
+
+# Importing pytest makes many objects and no garbage.
+gc.disable()
+
+import json
+import linecache
+import os
+import random
+import re
+import signal
+import sys
+import traceback
+import unittest
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+import pytest
+
+UNUSED_PLUGINS = (
+    *("cacheprovider", "stepwise", "doctest", "junitxml", "pastebin", "faulthandler", "setuponly"),
+    *("setupplan", "unraisableexception", "threadexception"),
+)
+WALL_FACTOR = 4
+FRAMES = 4
+
+
+class TimeLimit(BaseException):
+    """Not an Exception, which the code under test might catch."""
+
+
+class Reporter:
+    """A pytest plugin."""
+
+    def __init__(self, job: dict[str, Any]) -> None:
+        self.job = job
+        self.workspace = f"{Path.cwd()}/"
+        self.channel = os.fdopen(os.dup(3), "w", encoding="utf-8")
+        os.close(3)
+        self.seconds = job["test_seconds"]
+        self.overran = False
+        self.foreign_skips: list[BaseException] = []
+        self.earlier_skips = 0
+        self.outcome, self.error, self.detail = "passed", "", ""
+
+    def send(self, event: str, **fields: object) -> None:
+        # An agent's text may hold lone surrogates, which are not valid in JSON.
+        line = json.dumps({"event": event, **fields}, ensure_ascii=False).encode(errors="replace").decode()
+        self.channel.write(f"\n{self.job['token']}{line}\n")
+        self.channel.flush()
+
+    @contextmanager
+    def running(self, name: str) -> Iterator[None]:
+        """Seed and time one test, or the import of one file."""
+        self.outcome, self.error, self.detail = "passed", "", ""
+        self.overran, self.earlier_skips = False, len(self.foreign_skips)
+        random.seed(f"{self.job['seed']}:{name}")
+        for number in (signal.SIGPROF, signal.SIGALRM):
+            signal.signal(number, self.interrupt)
+        signal.setitimer(signal.ITIMER_PROF, self.seconds, self.seconds)
+        signal.setitimer(signal.ITIMER_REAL, self.seconds * WALL_FACTOR, self.seconds * WALL_FACTOR)
+        try:
+            yield
+        finally:
+            signal.setitimer(signal.ITIMER_PROF, 0)
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            if self.overran:
+                # The run has failed by now, and one endless loop tends to catch many tests.
+                self.seconds = self.job["test_seconds"] / 10
+
+    def interrupt(self, number: int, frame: FrameType | None) -> None:
+        # Outside the workspace's code, the exception would end pytest itself.
+        if self.innermost(frame):
+            self.overran = True
+            raise TimeLimit("the test ran past its time limit")
+
+    def innermost(self, frame: FrameType | None) -> FrameType | None:
+        while frame and not frame.f_code.co_filename.startswith(self.workspace):
+            frame = frame.f_back
+        return frame
+
+    def watch_skips(self) -> None:
+        """Note each skip that no test asked for, when it is made: pytest later loses its traceback."""
+
+        def watch(kind: Any) -> None:
+            original = kind.__init__
+
+            def noting(skip: BaseException, *arguments: object, **options: object) -> None:
+                original(skip, *arguments, **options)
+                if frame := self.innermost(sys._getframe()):
+                    path = frame.f_code.co_filename
+                    asked = re.search("(?i)skip|xfail", linecache.getline(path, frame.f_lineno))
+                    if not asked or path.removeprefix(self.workspace) not in self.job["trusted"]:
+                        self.foreign_skips.append(skip)
+
+            kind.__init__ = noting
+
+        for kind in (pytest.skip.Exception, pytest.xfail.Exception, unittest.SkipTest):
+            watch(kind)
+
+    def note(self, report: pytest.TestReport | pytest.CollectReport, error: BaseException | None) -> None:
+        """Fold in one phase or subtest. The first failure stands."""
+        if self.outcome == "failed":
+            return
+        if report.failed or self.overran:
+            self.fail(error, "the test ran past its time limit" if self.overran else str(report.longrepr))
+            if printed := (report.capstdout + report.capstderr).strip():
+                self.detail += "\nOutput:\n" + (printed[:600] if self.overran else shorten(printed, 600))
+        elif report.skipped:
+            if self.foreign_skips[self.earlier_skips :] or error in self.foreign_skips:
+                self.fail(None, "the code under test raised a skip")
+            elif not hasattr(report, "context"):  # One skipped subtest leaves the others to decide.
+                self.outcome = "skipped"
+
+    def fail(self, error: BaseException | None, otherwise: str) -> None:
+        if isinstance(error, pytest.Collector.CollectError):
+            error = error.__cause__ or error
+        if isinstance(error, pytest.FixtureLookupError):
+            error, otherwise = None, f"fixture {error.argname!r} not found"
+        message = "".join(traceback.format_exception_only(error)) if error else otherwise
+        self.outcome, self.error = "failed", shorten(message.strip(), 1000)
+        frames = [
+            (frame.f_code, line)
+            for frame, line in traceback.walk_tb(error.__traceback__ if error else None)
+            if frame.f_code.co_filename.startswith(self.workspace)
+        ]
+        if self.overran:
+            # Where the clock struck is chance, so only the test's own line is told.
+            frames = frames[:1]
+        frames = list(dict.fromkeys(frames))
+        self.detail = "\n".join(
+            f"{code.co_filename}:{line} in {code.co_name}"
+            f"\n    {shorten(linecache.getline(code.co_filename, line or 0).strip(), 200)}"
+            for code, line in frames[:1] + frames[1:][1 - FRAMES :]
+        )
+
+    def send_result(self, event: str, test: str) -> None:
+        self.send(event, test=test, outcome=self.outcome, error=self.error, detail=self.detail)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, Any]:
+        if not isinstance(collector, pytest.Module | pytest.Class):
+            return (yield)
+        with self.running(collector.nodeid):
+            try:
+                report = yield
+                raised = getattr(getattr(report, "call", None), "excinfo", None)
+                self.note(report, raised.value if raised else None)
+            except (SystemExit, KeyboardInterrupt) as error:
+                report = pytest.CollectReport(collector.nodeid, "failed", repr(error), [])
+                self.note(report, error)
+        self.send_result("collected", collector.nodeid)
+        return report
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self.send("planned", tests=[item.nodeid for item in session.items])
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, Any]:
+        with self.running(item.nodeid):
+            result = yield
+        self.send_result("ran", item.nodeid)
+        return result
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, Any]:
+        report = yield
+        self.note(report, call.excinfo.value if call.excinfo else None)
+        return report
+
+
+def shorten(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[: limit // 2]} [...] {text[-limit // 2 :]}"
+
+
+def main() -> None:
+    order = Path("../job.json")
+    job = json.loads(order.read_bytes())
+    order.unlink()
+    reporter = Reporter(job)
+    if job["trusted"] is not None:
+        reporter.watch_skips()
+    gc.freeze()
+    gc.enable()
+    sys.path[0] = str(Path.cwd())
+    # pytest formats each failure, used or not. Its own styles parse the source of every frame to do so.
+    pytest.Item._repr_failure_py = lambda *_, **__: "failed"  # type: ignore[method-assign]
+    arguments = [f"-pno:{plugin}" for plugin in UNUSED_PLUGINS]
+    arguments += ("-qq", "--tb=no", "--no-summary", "--continue-on-collection-errors", "--rootdir=.")
+    arguments += ("--confcutdir=.", "--basetemp=../tmp/pytest", "-oaddopts=", "-orequired_plugins=")
+    arguments += ("-oempty_parameter_set_mark=fail_at_collect", "-Wignore::pytest.PytestConfigWarning")
+    reporter.send("started")
+    with reporter.running("conftest.py"):
+        status = pytest.main([*arguments, *(f"./{path}" for path in job["paths"])], plugins=[reporter])
+    if status in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED):
+        reporter.send("finished")
+    # Threads that the tests left behind must not hold up the run.
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()
