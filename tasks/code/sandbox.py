@@ -89,8 +89,6 @@ class Sandbox:
 
     def check(self) -> None:
         """Refuse, before anything is paid for, a sandbox in which pytest cannot start."""
-        if self._isolated and not shutil.which("bwrap"):
-            raise UserError(f"Model-written code runs under bubblewrap, which is missing. {_CHOICES}")
         try:
             ran = self._execute([sys.executable, "-c", "import pytest"], {}, {}, False, Event())
         except SandboxError as error:
@@ -220,11 +218,13 @@ class Sandbox:
 
     @cached_property
     def _bubblewrap(self) -> list[str]:
-        arguments = [shutil.which("bwrap") or "bwrap", "--unshare-all", "--unshare-user", "--as-pid-1"]
+        if not (program := shutil.which("bwrap")):
+            raise SandboxError("Model-written code runs under bubblewrap, which is missing.")
+        arguments = [program, "--unshare-all", "--unshare-user", "--as-pid-1"]
         arguments += ("--die-with-parent", "--new-session", "--hostname", "sandbox", "--cap-drop", "ALL")
         if os.getuid() == 0:
             # No process limit binds root. The first process spends these on becoming `nobody`.
-            for capability in ("CAP_SETUID", "CAP_SETGID", "CAP_SYS_RESOURCE"):
+            for capability in ("CAP_SETUID", "CAP_SETGID", "CAP_SETPCAP", "CAP_SYS_RESOURCE"):
                 arguments += ("--cap-add", capability)
         else:
             arguments.append("--disable-userns")

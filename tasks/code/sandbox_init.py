@@ -26,7 +26,7 @@ Job = dict[str, Any]
 CHANNEL = 3
 CHANNEL_BYTES = 16 * 2**20
 WATCH_SECONDS = 0.1
-PR_SET_DUMPABLE, PR_SET_CHILD_SUBREAPER, ADDR_NO_RANDOMIZE = 4, 36, 0x40000
+PR_SET_DUMPABLE, PR_CAPBSET_DROP, PR_SET_CHILD_SUBREAPER, ADDR_NO_RANDOMIZE = 4, 24, 36, 0x40000
 
 
 class Stream:
@@ -60,6 +60,9 @@ def protect_self(user: int | None) -> None:
         # In a user namespace of its own, the command could mount a disk without a size.
         with open("/proc/sys/user/max_user_namespaces", "w") as limit:
             limit.write("0")
+        libc = ctypes.CDLL(None)
+        for capability in range(64):
+            libc.prctl(PR_CAPBSET_DROP, capability, 0, 0, 0)
         os.setgroups([])
         os.setgid(user)
         os.setuid(user)

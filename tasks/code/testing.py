@@ -95,8 +95,8 @@ async def run_pytest(
     token = secrets.token_hex(16)
     job = {"token": token, "seed": seed, "paths": paths, "trusted": trusted}
     order = msgspec.json.encode(job | {"test_seconds": sandbox.limits.test_seconds})
-    beside = {"runner.py": _runner_source(), "job.json": order}
-    ran = await sandbox.execute([sys.executable, "../runner.py"], files, beside=beside)
+    beside = {"site/testing_runner.py": _runner_source(), "job.json": order}
+    ran = await sandbox.execute([sys.executable, "-P", "-m", "testing_runner"], files, beside=beside)
     events: dict[str, list[_Event]] = {}
     for line in ran.channel.split("\n"):
         if line.startswith(token):

@@ -51,6 +51,7 @@ class Reporter:
         self.overran = False
         self.foreign_skips: list[BaseException] = []
         self.earlier_skips = 0
+        self.foreign_marks = False
         self.outcome, self.error, self.detail = "passed", "", ""
 
     def send(self, event: str, **fields: object) -> None:
@@ -98,15 +99,28 @@ class Reporter:
             def noting(skip: BaseException, *arguments: object, **options: object) -> None:
                 original(skip, *arguments, **options)
                 if frame := self.innermost(sys._getframe()):
-                    path = frame.f_code.co_filename
-                    asked = re.search("(?i)skip|xfail", linecache.getline(path, frame.f_lineno))
-                    if not asked or path.removeprefix(self.workspace) not in self.job["trusted"]:
+                    # The line matters too: the function under test may itself be `pytest.skip`.
+                    line = linecache.getline(frame.f_code.co_filename, frame.f_lineno)
+                    if not (self.is_trusted(frame) and re.search("(?i)skip|xfail", line)):
                         self.foreign_skips.append(skip)
 
             kind.__init__ = noting
 
         for kind in (pytest.skip.Exception, pytest.xfail.Exception, unittest.SkipTest):
             watch(kind)
+
+        make_mark = pytest.MarkGenerator.__getattr__
+
+        def noting_mark(marks: pytest.MarkGenerator, name: str) -> pytest.MarkDecorator:
+            # `from module import *` would carry the module's `pytestmark` into a test file.
+            if name in ("skip", "skipif", "xfail") and (frame := self.innermost(sys._getframe())):
+                self.foreign_marks |= not self.is_trusted(frame)
+            return make_mark(marks, name)
+
+        pytest.MarkGenerator.__getattr__ = noting_mark  # type: ignore[method-assign]
+
+    def is_trusted(self, frame: FrameType) -> bool:
+        return frame.f_code.co_filename.removeprefix(self.workspace) in self.job["trusted"]
 
     def note(self, report: pytest.TestReport | pytest.CollectReport, error: BaseException | None) -> None:
         """Fold in one phase or subtest. The first failure stands."""
@@ -117,7 +131,7 @@ class Reporter:
             if printed := (report.capstdout + report.capstderr).strip():
                 self.detail += "\nOutput:\n" + (printed[:600] if self.overran else shorten(printed, 600))
         elif report.skipped:
-            if self.foreign_skips[self.earlier_skips :] or error in self.foreign_skips:
+            if self.foreign_marks or self.foreign_skips[self.earlier_skips :] or error in self.foreign_skips:
                 self.fail(None, "the code under test raised a skip")
             elif not hasattr(report, "context"):  # One skipped subtest leaves the others to decide.
                 self.outcome = "skipped"
@@ -126,7 +140,7 @@ class Reporter:
         if isinstance(error, pytest.Collector.CollectError):
             error = error.__cause__ or error
         if isinstance(error, pytest.FixtureLookupError):
-            error, otherwise = None, f"fixture {error.argname!r} not found"
+            otherwise, error = f"fixture {error.argname!r} not found", None
         message = "".join(traceback.format_exception_only(error)) if error else otherwise
         self.outcome, self.error = "failed", shorten(message.strip(), 1000)
         frames = [
@@ -192,9 +206,9 @@ def main() -> None:
         reporter.watch_skips()
     gc.freeze()
     gc.enable()
-    sys.path[0] = str(Path.cwd())
+    sys.path.insert(0, str(Path.cwd()))
     # pytest formats each failure, used or not. Its own styles parse the source of every frame to do so.
-    pytest.Item._repr_failure_py = lambda *_, **__: "failed"  # type: ignore[method-assign]
+    pytest.Item._repr_failure_py = lambda *_, **__: "failed"  # type: ignore[assignment, method-assign]
     arguments = [f"-pno:{plugin}" for plugin in UNUSED_PLUGINS]
     arguments += ("-qq", "--tb=no", "--no-summary", "--continue-on-collection-errors", "--rootdir=.")
     arguments += ("--confcutdir=.", "--basetemp=../tmp/pytest", "-oaddopts=", "-orequired_plugins=")

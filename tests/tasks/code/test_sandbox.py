@@ -1,0 +1,260 @@
+import asyncio
+import os
+import socket
+import subprocess
+import sys
+import time
+import uuid
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tidegauge.tasks.code.sandbox import Limits, Sandbox, SandboxError
+from tidegauge.tasks.errors import UserError
+
+either_kind = pytest.mark.parametrize("kind", ["bubblewrap", "none"])
+
+FORKS = b"""
+import os, time
+made = 0
+try:
+    for _ in range(30):
+        if os.fork() == 0:
+            time.sleep(20)
+            os._exit(0)
+        made += 1
+except BlockingIOError:
+    pass
+print(made)
+"""
+
+
+def run(command, files=None, kind="bubblewrap", **limits):
+    return asyncio.run(Sandbox(kind, Limits(**limits)).run(command, files or {}))
+
+
+def python(source, kind="bubblewrap", **limits):
+    return run("exec python main.py", {"main.py": source.encode()}, kind, **limits)
+
+
+class Sleepers:
+    """Two processes that can be found from outside, one of them in a session of its own."""
+
+    def __init__(self):
+        self.seconds = f"30.{uuid.uuid4().int % 10**12}"
+        self.command = f"setsid sleep {self.seconds} & sleep {self.seconds}"
+
+    def count(self):
+        return sum(
+            each.info["cmdline"] == ["sleep", self.seconds] for each in psutil.process_iter(["cmdline"])
+        )
+
+    def become(self, count):
+        deadline = time.monotonic() + 15
+        while self.count() != count and time.monotonic() < deadline:
+            time.sleep(0.02)
+        return self.count() == count
+
+
+@either_kind
+def test_a_command_changes_a_copy_of_the_workspace(kind):
+    files = {"a/b.bin": b"\xff\0", "old": b""}
+    ran = run("rm old; cp a/b.bin new; mkdir __pycache__; touch __pycache__/x; pwd; exit 3", files, kind)
+    assert (ran.status, ran.output, ran.timed_out) == (3, "/sandbox/workspace\n", False)
+    assert ran.files == {"a/b.bin": b"\xff\0", "new": b"\xff\0"}
+    assert "old" in files
+
+
+@either_kind
+def test_python_is_this_interpreter_without_our_environment(kind, monkeypatch):
+    monkeypatch.setenv("SOME_KEY", "hush")
+    ran = python("import os, sys; print(sys.prefix, os.getenv('SOME_KEY'))", kind)
+    assert ran.output == f"{sys.prefix} None\n"
+
+
+def test_a_listener_outside_cannot_be_reached():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        ran = python(f"import socket; socket.create_connection({listener.getsockname()}, 2)")
+    assert "ConnectionRefusedError" in ran.output
+
+
+def test_files_outside_cannot_be_seen(tmp_path):
+    (tmp_path / "secret").write_text("hush")
+    ran = run(f"cat {tmp_path}/secret; cat {__file__}")
+    assert ran.output.count("No such file") == 2
+
+
+def test_only_scratch_folders_can_be_written():
+    folders = ["/", "/dev", "/usr/bin", f"{sys.prefix}/lib", "/tmp", "."]
+    ran = python(f"import os; print([each for each in {folders} if os.access(each, os.W_OK)])")
+    assert ran.output == "['/tmp', '.']\n"
+
+
+def test_an_installed_copy_and_the_project_around_the_environment_are_masked(tmp_path):
+    project = tmp_path / "project"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", project], check=True, umask=0o022)
+    (packages,) = project.glob("lib/*/site-packages")
+    (packages / "tidegauge").mkdir()
+    for folder in (project, packages, packages / "tidegauge"):
+        (folder / "note").write_text(f"{folder.name}\n")
+    command = f"cat {project}/note {packages}/note {packages}/tidegauge/note 2>/dev/null"
+    script = (
+        "import asyncio; from tidegauge.tasks.code.sandbox import Sandbox; box = Sandbox(); box.check();"
+        f"print(asyncio.run(box.run({command!r}, {{}})).output)"
+    )
+    # pytest reaches this environment only through PYTHONPATH.
+    path = os.pathsep.join([str(Path(__file__).parents[3]), *sys.path])
+    seen = subprocess.check_output(
+        [project / "bin/python", "-c", script], env=os.environ | {"PYTHONPATH": path}
+    )
+    assert seen.split() == [b"site-packages"]
+
+
+def test_there_are_no_capabilities_and_none_to_gain():
+    ran = run("grep -E 'Cap(Eff|Prm|Amb|Bnd)|NoNewPrivs' /proc/self/status; unshare -U true 2>/dev/null")
+    assert [int(line.split()[1], 16) for line in ran.output.splitlines()] == [0, 0, 0, 0, 1]
+    assert ran.status == 1
+
+
+def test_the_command_cannot_reach_the_process_that_reports_on_it():
+    ran = run("kill -INT 1; kill -KILL 1; echo forged > /proc/1/fd/1")
+    assert "Permission denied" in ran.output
+
+
+@either_kind
+def test_a_timeout_kills_the_whole_tree(kind):
+    sleepers = Sleepers()
+    ran = run(sleepers.command, kind=kind, seconds=0.3)
+    assert ran.timed_out and "limit of 0.3 seconds" in ran.output
+    assert sleepers.count() == 0
+
+
+@either_kind
+def test_cancelling_kills_the_whole_tree(kind):
+    sleepers = Sleepers()
+
+    async def cancel():
+        running = asyncio.create_task(Sandbox(kind).run(sleepers.command, {}))
+        assert await asyncio.to_thread(sleepers.become, 2)
+        running.cancel()
+
+    asyncio.run(cancel())
+    assert sleepers.become(0)
+
+
+@either_kind
+def test_killing_our_process_kills_the_whole_tree(kind, tmp_path):
+    sleepers = Sleepers()
+    script = (
+        "import asyncio; from tidegauge.tasks.code.sandbox import Sandbox;"
+        f"asyncio.run(Sandbox({kind!r}).run({sleepers.command!r}, {{}}))"
+    )
+    with subprocess.Popen([sys.executable, "-c", script], env=os.environ | {"TMPDIR": str(tmp_path)}) as ours:
+        assert sleepers.become(2)
+        ours.kill()
+    assert sleepers.become(0)
+
+
+@either_kind
+def test_one_process_is_limited_in_memory(kind):
+    assert "MemoryError" in python("bytearray(200 * 2**20)", kind, memory_mb=100).output
+
+
+@either_kind
+def test_all_processes_together_are_limited_in_memory(kind):
+    ran = python(
+        "import os, time; os.fork(); os.fork(); x = b'x' * 40 * 2**20; time.sleep(20)", kind, memory_mb=100
+    )
+    assert "limit of 100 MB" in ran.output
+
+
+def test_processes_are_limited():
+    assert python(FORKS.decode(), processes=8).output == "7\n"
+
+
+def test_processes_are_limited_without_bubblewrap_too():
+    assert "limit of 8 processes" in python(FORKS.decode() + "time.sleep(20)", "none", processes=8).output
+
+
+@pytest.mark.skipif(os.getuid() != 0, reason="the other tests already run as an ordinary user")
+def test_processes_are_limited_for_an_ordinary_user():
+    interpreter = "/usr/bin/python3"
+    if not Path(interpreter).exists():
+        pytest.skip("needs an interpreter that an ordinary user can reach")
+    script = f"""
+import asyncio, os, sys
+from tidegauge.tasks.code import sandbox, sandbox_view
+sandbox._init_source(), sandbox.ThreadPoolExecutor
+box = sandbox.Sandbox(limits=sandbox.Limits(processes=8))
+sys.executable, sandbox_view._interpreter, sandbox_view._our_own = {interpreter!r}, tuple, tuple
+os.chdir("/"); os.setgid(65534); os.setuid(65534)
+print(asyncio.run(box.run("exec python main.py", {{"main.py": {FORKS!r}}})).output)
+"""
+    assert subprocess.check_output([sys.executable, "-c", script]).split() == [b"7"]
+
+
+@either_kind
+def test_a_file_is_limited_in_size(kind):
+    assert len(run("head -c 3000000 /dev/zero > big", kind=kind, file_mb=1).files["big"]) == 2**20
+
+
+@pytest.mark.parametrize("folder", [".", "/tmp", "/dev/shm"])
+def test_the_disk_is_limited(folder):
+    assert "No space left" in run(f"head -c 3000000 /dev/zero > {folder}/big", disk_mb=2).output
+
+
+@either_kind
+def test_output_keeps_its_start_and_its_end(kind):
+    output = run("seq 100000", kind=kind, output_kb=1).output
+    assert output.startswith("1\n2\n") and output.endswith("100000\n") and "left out" in output
+    assert len(output) < 1100
+
+
+@either_kind
+def test_only_regular_files_come_back(kind, tmp_path):
+    (tmp_path / "secret").write_text("hush")
+    ran = run(f"ln -s {tmp_path}/secret a; ln -s {tmp_path} b; mkfifo c; echo > d; chmod 0 d .", kind=kind)
+    assert ran.files == {"d": b"\n"}
+    assert "3 not kept" in ran.output
+
+
+def test_a_workspace_replaced_by_a_link_is_not_followed():
+    assert run("cd ..; mv workspace moved; ln -s moved workspace", {"a": b""}).files == {}
+
+
+def test_new_files_do_not_crowd_out_the_old():
+    ran = run("seq 2100 | xargs touch", {"z.py": b"kept"})
+    assert len(ran.files) == 2000 and ran.files["z.py"] == b"kept"
+    assert "101 not kept" in ran.output
+
+
+@pytest.mark.parametrize("path", ["../a", "/a", "a/../../b", "a\0"])
+def test_a_path_cannot_leave_the_workspace(path):
+    with pytest.raises(SandboxError, match="not a path inside"):
+        run("true", {path: b""})
+
+
+def test_runs_take_turns_on_the_cores_under_any_event_loop(monkeypatch):
+    monkeypatch.setenv("TIDEGAUGE_CORES", "1")
+    box = Sandbox()
+
+    async def two():
+        return await asyncio.gather(*(box.run("date +%s%N; sleep 0.05; date +%s%N", {}) for _ in range(2)))
+
+    for _ in range(2):
+        times = [int(stamp) for ran in asyncio.run(two()) for stamp in ran.output.split()]
+        assert times == sorted(times)
+
+
+@pytest.mark.parametrize("program", [None, "#!/bin/sh\necho 'bwrap: no namespaces' >&2; exit 1"])
+def test_without_a_working_bubblewrap_the_choices_are_named(program, tmp_path, monkeypatch):
+    if program:
+        (tmp_path / "bwrap").write_text(program)
+        (tmp_path / "bwrap").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(UserError, match=r"Install bubblewrap.*task\.sandbox=none"):
+        Sandbox().check()
+    with pytest.raises(SandboxError):
+        run("true")
+    Sandbox("none").check()
