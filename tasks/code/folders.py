@@ -87,6 +87,8 @@ def _read_description(file: Path) -> dict[str, str]:
             raise UserError(f"{where}: {name} is given twice. Keep one.")
         if not isinstance(value, yaml.ScalarNode):
             raise UserError(f"{where}: {name} must be text. Put it in quotes.")
+        if name == "test_command" and "\N{NO-BREAK SPACE}" in value.value:
+            raise UserError(f"{where}: the command holds a no-break space. Type its spaces again.")
         described[name] = "" if value.tag.endswith(":null") else value.value.strip()
     if not described.get("instruction"):
         raise UserError(f"{file} has no instruction. Add the line 'instruction: ...'.")

@@ -60,6 +60,7 @@ def test_an_impossible_task_needs_no_hidden_tests(tmp_path):
         ({"task.yaml": b""}, "task.yaml has no instruction"),
         ({"task.yaml": b"instruction: a\nknid: b"}, "line 2: unknown key 'knid'"),
         ({"task.yaml": b"instruction: a\ntest: b\ntest_command: c"}, "line 3: test_command is given twice"),
+        ({"task.yaml": b"instruction: a\ntest: make\xc2\xa0test"}, "line 2: .* no-break space"),
         ({"task.yaml": b"instruction: [a]"}, "must be text"),
         ({"task.yaml": b"instruction: Fix: it"}, "line 1 is not valid YAML"),
         ({"task.yaml": b"instruction: caf\xe9"}, "not UTF-8"),
