@@ -40,7 +40,8 @@ def _dispatch(arguments: Sequence[str]) -> int:
         case "replay":
             from tidegauge.pipeline.replay import replay
 
-            return COMPLETE if replay(options.sweep, options.trust) else DIFFERS
+            different, missing = replay(options.sweep, options.trust)
+            return DIFFERS if different else INCOMPLETE if missing else COMPLETE
     return COMPLETE
 
 

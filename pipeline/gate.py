@@ -18,6 +18,10 @@ class Gate:
         self._waiting: deque[asyncio.Future[None]] = deque()
         self._last_cut = -SECONDS_BETWEEN_CUTS
 
+    @property
+    def busy(self) -> bool:
+        return self._inside > 0
+
     async def __aenter__(self) -> None:
         if self._inside < int(self.limit):
             self._inside += 1

@@ -38,6 +38,9 @@ PROVIDERS = (
 )
 MOST_CELLS = 10_000
 
+# A name stays as it was typed, where Hydra would read 2026_12_25 or 3.10 as a number.
+_NUMERIC_NAME = re.compile(r"^(name|output_dir|mlflow\.experiment|\w+\.label|task\.ids)=(\d[\w.]*)$")
+
 
 class Cell(Struct):
     """One point of the grid, as plain data. Its config is resolved, so it may hold secrets."""
@@ -110,7 +113,8 @@ class Grid:
         for argument in arguments:
             try:
                 # `+experiment=NAME` is the habit of many Hydra projects.
-                overrides += self._parser.parse_overrides([re.sub(r"^\+(?=experiment=)", "", argument)])
+                line = re.sub(r"^\+(?=experiment=)", "", argument)
+                overrides += self._parser.parse_overrides([_NUMERIC_NAME.sub(r"\1='\2'", line)])
             except OverrideParseException as error:
                 raise UserError(
                     f"Cannot read '{argument}'. Write KEY=VALUE, and quote a value that holds special "
@@ -144,6 +148,10 @@ class Grid:
         group, choice = override.key_or_group, override.value()
         if override.is_hydra_override() or override.is_delete() or not self._is_group(override):
             return [str(override.input_line)]
+        if isinstance(choice, list) and group != "remedy":
+            raise UserError(
+                f"{group} takes one option. To compare several: -m {group}={','.join(map(str, choice))}"
+            )
         if group == "model":
             return self._spell_out_model(override.get_key_element(), str(choice))
         if not self._exists(group, choice):

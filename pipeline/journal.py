@@ -1,7 +1,7 @@
 """The journal of replies. Resuming is playing again with the journal answering."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from tidegauge.pipeline.lines import Appender
+from tidegauge.pipeline.settings import ModelOptions
 from tidegauge.tasks.record import Reply
 from tidegauge.tasks.seeds import digest
 
@@ -19,6 +20,8 @@ CHARACTERS_PER_TOKEN = 3
 class Entry(Struct, kw_only=True):
     version: int = 1
     key: str
+    model: str
+    """The identity of the model that was asked."""
     reply: Reply
     prompt_chars: int
     seconds: float
@@ -68,8 +71,14 @@ class Journal:
         self._file.close()
 
 
-def total_cost(sweep: Path) -> float:
-    return sum(entry.cost_usd for path in sweep.glob("journal/*/*.jsonl") for entry in _read(path))
+def total_cost(sweep: Path, prices: Mapping[str, ModelOptions]) -> float:
+    """What the sweep has paid. A call made before its model had prices is charged at the present ones."""
+
+    def cost(entry: Entry) -> float:
+        present = prices.get(entry.model)
+        return entry.cost_usd or (present and present.cost(*entry.tokens)) or 0.0
+
+    return sum(cost(entry) for path in sweep.glob("journal/*/*.jsonl") for entry in _read(path))
 
 
 def _read(path: Path) -> Iterator[Entry]:

@@ -2,7 +2,6 @@
 
 import asyncio
 import shlex
-import shutil
 import uuid
 from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor
@@ -21,6 +20,7 @@ from tidegauge.pipeline.lifetime import terminate_like_ctrl_c
 from tidegauge.pipeline.plan import Plan, PlannedRun
 from tidegauge.pipeline.results import RunResult, judge
 from tidegauge.pipeline.run_folder import Manifest, RunFolder
+from tidegauge.pipeline.spec import Definition
 from tidegauge.pipeline.status import Status
 from tidegauge.pipeline.sweep_folder import SweepFolder
 from tidegauge.pipeline.tracking.tracker import Tracker, TrackingFailure
@@ -86,7 +86,8 @@ class _Launch:
     def _enrol(self) -> None:
         """Give each run its folder, which an earlier launch may have begun."""
         versions = provenance.versions()
-        known = len(self.sweep.runs())
+        before = [folder.manifest.definition for folder in self.sweep.runs()]
+        known = len(before)
         for run in self.plan.runs:
             folder = self.sweep.folder_for(run)
             earlier = folder.manifest if (folder.path / "run.json").exists() else None
@@ -96,6 +97,11 @@ class _Launch:
             if earlier:
                 run.definition.typed = [*dict.fromkeys(earlier.definition.typed + run.definition.typed)]
                 run.definition.swept = [*dict.fromkeys(earlier.definition.swept + run.definition.swept)]
+            elif model and any(_relabelled(other, run.definition) for other in before):
+                say(
+                    f"Under its new label, {model.name} counts as another model, and is called anew.",
+                    "yellow",
+                )
             known += earlier is None
             manifest = Manifest(
                 id=earlier.id if earlier else uuid.uuid4().hex,
@@ -165,16 +171,19 @@ class _Launch:
         workers = worker_count(options.n_jobs)
         copies = {identity: getattr(model, "copies", None) for identity, model in self.plan.models.items()}
         jobs = cut(runs, self.sweep.path, options, workers, copies)
-        shutil.rmtree(scratch, ignore_errors=True)
-        scratch.mkdir()
+        scratch.mkdir(exist_ok=True)
         if options.max_sweep_cost:
-            Ledger.start(scratch / "ledger", len(jobs), journal.total_cost(self.sweep.path))
+            prices = {
+                run.spec.model.identity: run.spec.model.options for run in self.plan.runs if run.spec.model
+            }
+            Ledger.start(scratch / "ledger", len(jobs), journal.total_cost(self.sweep.path, prices))
         played = None
         try:
             played = play_jobs(jobs, workers)
         finally:
             played = played or Status.gather(scratch)
-            shutil.rmtree(scratch, ignore_errors=True)
+            for path in scratch.glob("*.status"):
+                path.unlink()
             self.status += played
 
     def _report(self) -> Outcome:
@@ -234,7 +243,12 @@ class _Launch:
                 )
 
     def _cannot_write(self, error: OSError) -> None:
-        self.status.stops.append(f"Cannot write {error.filename or self.sweep.path}: {error.strerror}.")
+        self.status += Status(stops=[f"Cannot write in {self.sweep.path}: {error.strerror}."])
+
+
+def _relabelled(old: Definition, new: Definition) -> bool:
+    was, now = old.config["model"] or {}, new.config["model"]
+    return bool(was != now and was | {"label": now["label"]} == now)
 
 
 def _count(number: int, noun: str) -> str:

@@ -2,8 +2,8 @@
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 from tidegauge.controllers.models.secrets import Secrets
@@ -26,6 +26,8 @@ from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.record import Ending
 from tidegauge.tasks.seeds import digest
 
+_SWEEP_WIDE = {each.name for each in fields(SweepOptions)}
+
 
 @dataclass
 class PlannedRun:
@@ -34,15 +36,18 @@ class PlannedRun:
     tasks: Sequence[Task]
     repeats: int
     calls_per_turn: int
+    source_ids: Collection[str] | None
+    """Every id in the task set, played or not. None where tasks are drawn, and so cannot be taken away."""
 
     @property
     def episodes(self) -> list[tuple[str, int]]:
         return [(task.id, repeat) for task in self.tasks for repeat in range(self.repeats)]
 
     def lacking(self, endings: Mapping[tuple[str, int], Ending]) -> list[tuple[Task, int]]:
-        """The episodes to play, given how the stored ones ended. An error is tried again."""
-        episodes = ((task, repeat) for task in self.tasks for repeat in range(self.repeats))
-        return [(task, n) for task, n in episodes if endings.get((task.id, n), "error") == "error"]
+        """The episodes to play, given how the stored ones ended. Errors are tried again, last."""
+        episodes = [(task, repeat) for task in self.tasks for repeat in range(self.repeats)]
+        unplayed = [(task, n) for task, n in episodes if (task.id, n) not in endings]
+        return unplayed + [(task, n) for task, n in episodes if endings.get((task.id, n)) == "error"]
 
 
 @dataclass
@@ -89,7 +94,9 @@ class _Planner:
         refuse({key: value for key, value in rest.items() if key not in GROUPS})
         refuse(nodes["remedy"], "remedy.")
 
-        tasks = _select(self._list_tasks(task_node), task_options)
+        listed = self._list_tasks(task_node)
+        drawn = "count" in task_node and not task_node.get("path")
+        tasks = _select(listed, task_options)
         build(nodes["memory"], "memory")
         controller = build(nodes["controller"], "controller")
         model = self._model(cell) if getattr(controller, "uses_model", True) else None
@@ -108,7 +115,8 @@ class _Planner:
             asyncio.run(Rig(spec).rehearse(tasks[0], self.models[model.identity] if model else None))
         calls_per_turn = getattr(controller, "calls_per_turn", 1) if model else 0
         definition = _define(cell, config, spec, controller)
-        return PlannedRun(spec, definition, tasks, sampling.repeats, calls_per_turn)
+        source_ids = None if drawn else {task.id for task in listed}
+        return PlannedRun(spec, definition, tasks, sampling.repeats, calls_per_turn, source_ids)
 
     def _list_tasks(self, node: Node) -> Sequence[Task]:
         if (key := digest(node)) not in self._tasks:
@@ -140,7 +148,12 @@ class _Planner:
             options=options,
             address=getattr(model, "address", None),
         )
-        known = getattr(self.models.setdefault(spec.identity, model), "address", None)
+        first = self.models.setdefault(spec.identity, model)
+        if getattr(first, "headers", None) != getattr(model, "headers", None):
+            raise UserError(
+                f"Cells of {spec.name} differ in their headers. Give each a model.label of its own."
+            )
+        known = getattr(first, "address", None)
         if known != spec.address:
             raise UserError(
                 f"{spec.name} is at both {known} and {spec.address}. Give each address a model.label of its "
@@ -162,20 +175,22 @@ def _select(tasks: Sequence[Task], options: TaskOptions) -> Sequence[Task]:
 def _define(cell: Cell, config: Node, spec: RunSpec, controller: object) -> Definition:
     model = spec.model
     budget = {key: value for key, value in vars(spec.budget).items() if value is not None}
+    prices = model and (model.options.input_price, model.options.output_price)
     arms = digest(
         essence(spec.task),
         spec.termination,
-        model and (model.identity, model.options.input_price, model.options.output_price),
+        model and model.identity,
+        prices if spec.budget.max_cost else None,
         essence(spec.controller),
         getattr(controller, "fingerprint", None),
         budget,
         spec.seed,
     )
     return Definition(
-        identity=digest(arms, model and essence(spec.memory)),
+        identity=digest(arms, prices, model and essence(spec.memory)),
         memory_arms=arms,
         choices=cell.choices | {"model": model.name if model else ""},
-        typed=cell.typed,
+        typed=[key for key in cell.typed if key.partition(".")[0] not in _SWEEP_WIDE],
         swept=cell.swept,
         config=Secrets(config).hide_in_config(config | {"model": config["model"] if model else None}),
     )
@@ -192,8 +207,10 @@ def _distinct(runs: Sequence[PlannedRun]) -> list[PlannedRun]:
         extent = digest([task.id for task in run.tasks], run.repeats)
         extents[run.definition.identity].setdefault(extent, run)
     for alike in extents.values():
-        if len(alike) > 1:
-            for extent, run in alike.items():
-                run.definition.identity = digest(run.definition.identity, extent)
-                run.definition.memory_arms = digest(run.definition.memory_arms, extent)
+        by_tasks = len({digest([task.id for task in run.tasks]) for run in alike.values()}) > 1
+        by_repeats = len({run.repeats for run in alike.values()}) > 1
+        for run in alike.values() if len(alike) > 1 else ():
+            mark = by_tasks and [task.id for task in run.tasks], by_repeats and run.repeats
+            run.definition.identity = digest(run.definition.identity, mark)
+            run.definition.memory_arms = digest(run.definition.memory_arms, mark)
     return [run for alike in extents.values() for run in alike.values()]

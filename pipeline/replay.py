@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from importlib.resources import files
 from pathlib import Path
+from typing import NamedTuple
 
 import yaml
 
@@ -49,25 +50,31 @@ class _Recorded:
         return Decision(None if turn.unreadable else turn.action, raw=turn.action, truncated=turn.truncated)
 
 
-def replay(path: Path, trust: bool) -> bool:
-    """Whether every episode came out the same."""
+class Replayed(NamedTuple):
+    different: int
+    missing: int
+
+
+def replay(path: Path, trust: bool) -> Replayed:
     sweep = SweepFolder.existing(path)
     if trust:
         import_from(".")
     rigs = [(folder, _rig(folder, trust)) for folder in sweep.runs()]
-    played = different = 0
+    played = different = missing = 0
     for folder, rig in rigs:
         findings = asyncio.run(_replay_run(sweep, folder, rig))
         differences = [finding for finding in findings if finding]
         played, different = played + len(findings), different + len(differences)
         same = f"{len(findings) - len(differences)} of {len(findings)} episodes are the same"
         unplayed = folder.manifest.planned - len(findings)
+        # As in the table, a run that never got going is no part of the sweep.
+        missing += max(0, unplayed) if any(ending != "error" for ending in folder.endings().values()) else 0
         say(f"{folder.path.name}: {same}" + (f", {unplayed} more are missing" * (unplayed > 0)), stderr=False)
         for difference in differences[:MOST_SHOWN]:
             say(f"  {difference}", "red", stderr=False)
     if not played:
         raise UserError(f"{path} holds no episode to replay.")
-    return not different
+    return Replayed(different, missing)
 
 
 def _rig(folder: RunFolder, trust: bool) -> Rig:
@@ -129,7 +136,7 @@ async def _difference(stored: Episode, task: Task | None, rig: Rig, reread: bool
         cause = (again.error or "").strip().rpartition("\n")[2] or f"it ended as {again.ending}"
         return f"turn {len(again.turns) + 1}: could not be played, since {cause}"
     ending = again.ending
-    if stored.ending == "error" or (stored.ending in _CUT_OFF and again.error == END_OF_RECORD):
+    if stored.ending in _CUT_OFF and again.error == END_OF_RECORD:
         ending = stored.ending
     verdict = ending, None if ending == "error" else ending == "solved"
     if verdict != (stored.ending, stored.success):

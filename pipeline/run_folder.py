@@ -1,7 +1,7 @@
 """A run's folder: what the run is, its tasks, and its episodes."""
 
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
@@ -86,9 +86,11 @@ class RunFolder:
         tasks = (decode(line, Task, f"{path}, line {n}") for n, line in enumerate(lines, 1) if line.strip())
         return {task.id: task for task in tasks}
 
-    def agrees_with(self, tasks: Sequence[Task]) -> bool:
-        """Whether every id that is known here stands for the same task."""
+    def agrees_with(self, tasks: Sequence[Task], source_ids: Collection[str] | None) -> bool:
+        """Whether no task that is known here has been changed, or taken out of its source."""
         known = self.tasks()
+        if source_ids is not None and any(task_id not in source_ids for task_id in known):
+            return False
         return all(known[task.id].hash == task.hash for task in tasks if task.id in known)
 
     def endings(self) -> dict[EpisodeKey, Ending]:

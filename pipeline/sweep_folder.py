@@ -46,6 +46,7 @@ class SweepFolder:
         except Timeout:
             raise UserError(f"{self.path} is already running. Wait for it, or choose another name.") from None
         with held:
+            shutil.rmtree(self.scratch, ignore_errors=True)
             try:
                 yield
             finally:
@@ -66,7 +67,8 @@ class SweepFolder:
         # The mark alone finds a run, since it may have been typed another way the first time.
         for path in sorted(self.path.glob(f"runs/*-{mark}*/run.json")):
             folder = RunFolder(path.parent)
-            if folder.manifest.definition.identity == definition.identity and folder.agrees_with(run.tasks):
+            same = folder.manifest.definition.identity == definition.identity
+            if same and folder.agrees_with(run.tasks, run.source_ids):
                 return folder
         paths = (self.path / "runs" / f"{name}-{mark}{f'-{n}' if n > 1 else ''}" for n in count(1))
         return RunFolder(next(path for path in paths if not (path / "run.json").exists()))

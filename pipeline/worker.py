@@ -61,7 +61,8 @@ class _Worker:
 
     async def _heartbeat(self) -> None:
         while True:
-            self.status.troubles = [caller.trouble for caller in self.callers.values() if caller.trouble]
+            troubles = (caller.trouble() for caller in self.callers.values())
+            self.status.troubles = [trouble for trouble in troubles if trouble]
             self.status.publish(self.scratch, self.job.number)
             await asyncio.sleep(HEARTBEAT_SECONDS)
 
@@ -73,7 +74,8 @@ class _Worker:
             return
         model = factory(lane.model.node)()
         gate = self.gates[lane.model.address or lane.model.identity]
-        caller = Caller(model, gate, self.job.options.max_outage, self._before_sending)
+        proof = self.scratch / f"{lane.model.identity}.replied"
+        caller = Caller(model, gate, self.job.options.max_outage, self._before_sending, proof)
         self.callers[lane.model.identity] = caller
         try:
             await asyncio.gather(*(self._take_attempts(attempts, lane.model) for _ in seats))
@@ -124,7 +126,9 @@ class _Worker:
             nonlocal paid
             reply, seconds = await self.callers[model.identity].call(request)
             characters = sum(len(message.content) for message in request.messages)
-            entry = Entry(key=key, reply=reply, prompt_chars=characters, seconds=round(seconds, 4))
+            entry = Entry(
+                key=key, model=model.identity, reply=reply, prompt_chars=characters, seconds=round(seconds, 4)
+            )
             entry.cost_usd = model.options.cost(*entry.tokens) or 0.0
             paid = True
             return entry

@@ -1,6 +1,7 @@
 """Playing jobs on joblib's workers."""
 
 import os
+import warnings
 from collections.abc import Sequence
 
 from joblib import Parallel, cpu_count, delayed, parallel_config
@@ -21,6 +22,8 @@ def play_jobs(jobs: Sequence[Job], workers: int) -> Status:
     if workers == 1:
         return sum(map(play_job, jobs), Status())
     threads = max(1, cpu_count() // min(workers, len(jobs)))
+    # loky takes a loaded model for a leak, and retires its worker between jobs, which loses nothing.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
     with parallel_config("loky", inner_max_num_threads=threads, initializer=follow, initargs=(os.getpid(),)):
         # joblib would play a pool of one in this process, out of reach of the thread limit and of a kill.
         parallel = Parallel(n_jobs=max(2, min(workers, len(jobs))), batch_size=1, pre_dispatch="all")

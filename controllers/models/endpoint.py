@@ -58,7 +58,7 @@ class Endpoint:
 
     @property
     def address(self) -> str:
-        return str(self._url.with_user(None).with_query(None)).rstrip("/")
+        return self._secrets.hide_in_setting(str(self._url.with_user(None))).rstrip("/")
 
     def check(self) -> None:
         if taken := {"model", "messages", "stream"} & set(self.extra_body):

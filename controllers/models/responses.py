@@ -40,8 +40,9 @@ _MENDS = {
     "response_format": "Set model.action_format=text.",
 }
 
-# The server broke off while generating: OpenRouter's word and DeepSeek's.
-_BROKEN_OFF = ("error", "insufficient_system_resource")
+# The server broke off while generating: the words of OpenRouter, DeepSeek and vLLM.
+_BROKEN_OFF = ("error", "insufficient_system_resource", "abort")
+_ORDERLY = ("stop", "length", "tool_calls")
 
 
 def read_response(status: int, headers: Mapping[str, str], content: bytes, secrets: Secrets) -> Reply:
@@ -69,11 +70,15 @@ def _reply(body: Any, hide: Callable[[str], str]) -> Reply | None:
         content = message.get("content") or message.get("refusal") or ""
         if isinstance(content, list):
             content = "".join(part["text"] for part in content if part.get("type") == "text")
-        if finish == "content_filter" and not content:
+        if finish == "content_filter":
             raise ModelFailure("The server's content filter withheld the reply.")
         reasoning = message.get("reasoning_content") or message.get("reasoning")
         functions = [call["function"] for call in message.get("tool_calls") or ()]
+        if not (content or reasoning or functions or finish in _ORDERLY):
+            return None
         usage = body.get("usage") or {}
+        # No prompt is empty, so a zero comes from a server that does not count.
+        usage = {} if usage.get("prompt_tokens") == 0 else usage
         return Reply(
             text=clean(content),
             reasoning=clean(reasoning) if isinstance(reasoning, str) else None,
@@ -111,6 +116,8 @@ def _failure(status: int, headers: Mapping[str, str], body: Any, secrets: Secret
         return ContextOverflow(said)
     if status == 402 or _NO_CREDIT.search(evidence):
         return ModelUnusable(f"{said} Add credit to the account.")
+    if status == 403 and "moderation" in evidence.lower():  # OpenRouter, for this request alone
+        return ModelFailure(said)
     if status in (401, 403) or _BAD_KEY.search(evidence):
         return ModelUnusable(f"{said} Check the key in the variable that model.api_key_env names.")
     if status == 407:

@@ -9,7 +9,11 @@ from urllib.parse import quote, unquote
 
 HIDDEN = "***"
 
-_SECRET_NAME = re.compile(r"(api.?key|[_-]key|token|secret|password|authorization|cookie)\Z", re.I)
+# Narrow, since a setting such as `stop_token` or `sort_key` defines a result and must be kept.
+_SECRET_NAME = re.compile(
+    r"((api|access|auth|secret|bearer).?(key|token)|\btoken|secret|password|authorization|cookie)\Z", re.I
+)
+_SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)\Z", re.I)
 _CREDENTIALS = re.compile(r"(?<=://)([^\s:/]{0,256}):?(\S{0,512})@")
 _QUERY_SECRET = re.compile(
     r"(?<=[?&])((?:[\w-]{0,32}(?:key|token|secret|password)|sig|code)=)([^&\s'\"]+)", re.I
@@ -22,7 +26,9 @@ class Secrets:
     def __init__(self, config: object = None) -> None:
         addresses = [value for name, value in os.environ.items() if name.lower().endswith(("_proxy", "_uri"))]
         given, headers = set(_find([config, addresses])), set(_header_values(config))
-        named = set(_find({name: value for name, value in os.environ.items() if _SECRET_NAME.search(name)}))
+        named = set(
+            _find([value for name, value in os.environ.items() if _SECRET_VARIABLE.search(name)], "secret")
+        )
         self._in_settings = _longest_first(filter(_is_distinct, given | named))
         self._in_replies = _longest_first(filter(_is_distinct, given | named | headers))
         self._in_errors = _longest_first(given | {value for value in headers if len(value) > 3})
@@ -43,7 +49,7 @@ class Secrets:
 
     def hide_in_argument(self, argument: str) -> str:
         key, _, value = argument.partition("=")
-        if _SECRET_NAME.search(key) and "${" not in value:
+        if (_SECRET_NAME.search(key) or ".headers" in key) and "${" not in value:
             return f"{key}={HIDDEN}"
         return self.hide_in_setting(argument)
 

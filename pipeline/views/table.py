@@ -125,7 +125,7 @@ def _tokens(run: RunResult) -> str | None:
 
 def _cost(run: RunResult) -> str | None:
     cost = run.metrics.get("cost_usd")
-    if not run.uses_model or cost is None:
+    if not run.uses_model or cost is None or run.metrics.get("calls") == 0:
         return None
     return "<$0.01" if 0 < cost < 0.01 else f"${cost:,.2f}"
 
@@ -140,8 +140,8 @@ def _spending_columns(runs: Sequence[RunResult]) -> dict[str, list[Text]]:
 def _spending_notes(runs: Sequence[RunResult]) -> Iterator[Text]:
     for run in runs:
         tokens = _tokens(run)
-        if spent := ", ".join(filter(None, [tokens and f"{tokens} tokens", _cost(run)])):
-            yield _note(run, spent)
+        if cost := _cost(run):
+            yield _note(run, f"{tokens} tokens, {cost}" if tokens else cost)
 
 
 def _warnings(runs: Sequence[RunResult]) -> Iterator[Text]:

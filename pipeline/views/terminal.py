@@ -48,9 +48,7 @@ def live_progress(total: int, read: Callable[[], Status]) -> Iterator[None]:
             words = spending(status) + (f" ({status.errors:,} in error)" if status.errors else "")
             if status.troubles and now - warned > SECONDS_BETWEEN_LOG_LINES:
                 warned = now
-                progress.console.print(
-                    Text(f"Retrying. {plain(status.troubles[0])}", "yellow"), soft_wrap=True
-                )
+                progress.console.print(Text(plain(status.troubles[0]), "yellow"), soft_wrap=True)
             if console.is_terminal:
                 progress.update(bar, completed=status.episodes, description=words, refresh=True)
             elif now - logged > SECONDS_BETWEEN_LOG_LINES:

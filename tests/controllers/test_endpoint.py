@@ -83,7 +83,7 @@ def test_a_reply_cut_off_in_its_reasoning_is_truncated_and_no_format_error(sweep
     assert "model.max_tokens" in launched.out
 
 
-@pytest.mark.parametrize("usage", [None, (None, None)])
+@pytest.mark.parametrize("usage", [None, (None, None), (0, 0)])
 def test_tokens_and_cost_are_unknown_where_the_server_is_silent(sweep, serve, usage):
     server = serve(at_request(2, lambda: completion("<action>up</action>", usage=usage)))
     row = sweep(*server.settings, "model.input_price=1", "model.output_price=2", *ONE).row
@@ -94,6 +94,8 @@ PASSING = {
     "error in a 200": lambda: {"error": {"code": 502, "message": "upstream"}},
     "no choices": lambda: {"choices": []},
     "broken off": lambda: completion("<action>up</action>", finish="error"),
+    "aborted": lambda: completion("", finish="abort"),
+    "empty for no reason": lambda: completion(None, finish=None),
     "not JSON": lambda: web.Response(text="<html>Bad gateway</html>"),
     "408": lambda: failure(408),
     "429": lambda: failure(429),

@@ -57,3 +57,10 @@ def test_the_sweeps_cap_holds_over_workers_and_launches_and_can_be_raised(sweep,
     assert (sweep(*settings, "max_sweep_cost=4").status, len(server.requests)) == (3, paid)
     raised = sweep(*settings, "max_sweep_cost=7.5")
     assert (raised.status, raised.row["scored"], len(server.requests)) == (0, "12", 60)
+
+
+def test_calls_made_before_there_were_prices_count_toward_the_cap(sweep, serve):
+    server = serve(stuck)
+    sweep(*server.settings, *LAKES, "task.limit=1", "max_turns=8")
+    capped = sweep(*server.settings, *LAKES, *PRICES, "task.limit=2", "max_turns=8", "max_sweep_cost=1")
+    assert (capped.status, len(server.requests)) == (3, 8)

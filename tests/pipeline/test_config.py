@@ -29,6 +29,12 @@ LOCAL = ["model=vllm/x", "model.base_url=http://127.0.0.1:9/v1"]
         (["model=vllm/x", "model.base_url=localhost:8000"], "model.base_url must be a URL"),
         (["model=hf/./nowhere"], "nowhere"),
         (["memory=full,none"], "add -m"),
+        (["memory=[full,none]"], "-m memory=full,none"),
+        (["-m", *LOCAL, "+model.headers.X-Adapter=a,b"], "model.label"),
+        (
+            ["-m", "model=vllm/x", "model.base_url='http://127.0.0.1:9?d=a','http://127.0.0.1:9?d=b'"],
+            "model.label",
+        ),
         (["max_turns=0"], "max_turns should be greater than or equal to 1, not 0"),
         (["repeats=two"], "repeats should be a valid integer"),
         (["seed=true"], "seed should be a valid integer"),

@@ -80,6 +80,7 @@ def test_added_tasks_extend_a_run_and_changed_ones_make_a_new_one(sweep):
     assert launch(a="SG") == [1]
     assert launch(a="SG", b="SFG") == [3]
     assert launch(a="SFFG", b="SFG") == [3, 5]
+    assert launch(b="SFG") == [3, 5, 2]
 
 
 def test_a_new_address_goes_on_with_the_same_run_and_says_so(sweep, serve):
@@ -141,3 +142,20 @@ def test_a_dry_run_counts_what_is_left_and_touches_nothing(sweep, serve):
         ["5", "3", "2", "8"],
         ["5", "0", "5", "0"],
     ]
+
+
+def test_a_setting_that_is_only_named_like_a_secret_defines_its_run(sweep, serve):
+    launched = sweep("-m", *serve().settings, *SMALL, "task.limit=1", "+model.extra_body.stop_token=AA,BB")
+    assert [row["model.extra_body.stop_token"] for row in launched.rows] == ["AA", "BB"]
+
+
+def test_a_sweep_over_repeats_can_take_more_tasks(sweep):
+    for limit in (2, 3):
+        launched = sweep("-m", "controller=random", "repeats=1,2", f"task.limit={limit}", name="2026_12.10")
+    assert [row["episodes"] for row in launched.rows] == ["3", "6"]
+
+
+def test_a_new_label_is_another_model_and_says_so(sweep, serve):
+    settings = [*serve().settings, *SMALL, "task.limit=1"]
+    sweep(*settings)
+    assert "counts as another model" in sweep(*settings, "model.label=Nice").err

@@ -2,8 +2,13 @@ import asyncio
 import socket
 import threading
 
+import pytest
+
 from tests.server import Server, failure, wander
+from tidegauge.controllers.models.contract import ModelFailure, Request, TransientFailure
+from tidegauge.pipeline.caller import Caller
 from tidegauge.pipeline.gate import Gate
+from tidegauge.tasks.record import Reply
 
 SMALL = ["task=frozenlake", "task.termination=self", "task.limit=6", "max_turns=4", "concurrency=2"]
 
@@ -94,3 +99,42 @@ def test_a_gate_admits_fewer_after_a_failure_and_recovers():
     for _ in range(100):
         gate.widen()
     assert asyncio.run(most_inside(gate)) == 8
+
+
+def test_one_request_that_always_fails_does_not_block_the_other_tasks(sweep, serve):
+    def script(request):
+        poisoned = [second["seed"] for second in server.requests[1:2]]
+        return failure(500) if request["seed"] in poisoned else wander(request)
+
+    server = serve(script)
+    grid = ["-m", "memory=full,window", "memory.window=2,3", "concurrency=1", "max_outage=0.2"]
+    launched = sweep(*server.settings, *SMALL, *grid)
+    assert [row["scored"] for row in launched.rows] == ["5"] * 3
+
+
+def test_a_server_that_refuses_everything_is_not_sent_every_task(sweep, serve):
+    server = serve(lambda _: failure(400, "Model Not Exist"))
+    launched = sweep(*server.settings, "task=frozenlake", "concurrency=1")
+    assert (launched.status, "Model Not Exist" in launched.err, len(server.requests)) == (3, True, 20)
+
+
+def test_a_worker_waits_out_an_outage_if_any_other_has_had_a_reply(tmp_path, monkeypatch):
+    monkeypatch.setattr("tidegauge.pipeline.caller.FIRST_REPLY_SECONDS", 0)
+
+    class Failing:
+        def __init__(self, times):
+            self.times = times
+
+        def complete(self, request):
+            self.times -= 1
+            if self.times >= 0:
+                raise TransientFailure("down")
+            return Reply("up")
+
+    def call(failures):
+        caller = Caller(Failing(failures), Gate(1), 60, lambda: None, tmp_path / "replied")
+        return asyncio.run(caller.call(Request([], 0)))[0].text
+
+    with pytest.raises(ModelFailure, match="never replied"):
+        call(failures=3)
+    assert (call(failures=0), call(failures=3)) == ("up", "up")

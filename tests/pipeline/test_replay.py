@@ -61,6 +61,7 @@ def test_a_published_sweep_replays_without_its_server_files_or_journal(sweep, se
         (lambda e: e["turns"][3].update(progress=1.0), "turn 4: progress"),
         (lambda e: e.update(success=True), "turn 4: the ending"),
         (lambda e: e.update(ending="solved", success=True), "turn 4: the ending"),
+        (lambda e: e.update(ending="error", success=None), "turn 4: the ending"),
         (lambda e: e["turns"].pop(), "turn 3: the ending"),
         (lambda e: e["turns"].append(e["turns"][-1]), "turn 5: could not be played"),
         (lambda e: e.update(task_hash="0"), "before turn 1"),
@@ -85,3 +86,10 @@ def test_code_that_a_sweep_names_runs_only_on_request(played, replay, home):
 
 def test_a_folder_that_is_no_sweep_is_a_mistake(home, replay):
     assert replay(home)[0] == 2
+
+
+def test_episodes_that_were_taken_out_show(played, replay):
+    [path] = played.folder.glob("runs/*/episodes.jsonl")
+    path.write_text(path.read_text().partition("\n")[2])
+    status, said = replay(played.folder)
+    assert (status, "1 more are missing" in said) == (3, True)

@@ -10,7 +10,7 @@ SECRET = "s3cr3t/Value+99"
 BASIC = b64encode(f"me:{SECRET}".encode()).decode()
 
 
-@pytest.mark.parametrize("way", ["key", "url", "header"])
+@pytest.mark.parametrize("way", ["key", "url", "header", "typed header"])
 def test_a_secret_is_found_nowhere_though_the_server_echoes_it(sweep, serve, home, monkeypatch, way):
     def echo(request):
         heard = f"{SECRET} in {dict(server.headers[-1])}"
@@ -33,11 +33,12 @@ def test_a_secret_is_found_nowhere_though_the_server_echoes_it(sweep, serve, hom
         "key": [*server.settings, "model.api_key_env=MINE"],
         "url": ["model=vllm/x", f"model.base_url='http://me:s3cr3t%2FValue+99@127.0.0.1:{server.port}/v1'"],
         "header": [*server.settings, "+model.headers.X-Gateway=${oc.env:MINE}"],
+        "typed header": [*server.settings, f"+model.headers.X-Gateway='{SECRET}'"],
     }[way]
     launched = sweep(*settings, "task=frozenlake", "concurrency=1", f"mlflow.enabled={way == 'url'}")
 
     assert (launched.status, len(launched.episodes())) == (3, 4)
-    sent = {"key": f"Bearer {SECRET}", "url": f"Basic {BASIC}", "header": SECRET}[way]
+    sent = {"key": f"Bearer {SECRET}", "url": f"Basic {BASIC}"}.get(way, SECRET)
     assert sent in server.headers[0].values()
     assert (home / "outputs/mlflow.db").exists() == (way == "url")
     stored = [path.read_bytes() for path in (home / "outputs").rglob("*") if path.is_file()]
