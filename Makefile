@@ -20,6 +20,7 @@ lint: install
 
 bench: install
 	$(BIN)/python benchmarks/overhead.py
+	$(BIN)/python benchmarks/arena.py
 
 install: $(VENV)/.local,dev
 

@@ -2,6 +2,7 @@ defaults:
   - _self_
   - task: frozenlake_small
   - model: a
+  - model@worker: null # worker=PRESET or worker=PROVIDER/ID: who acts under a supervisor
   - controller: llm
   - memory: full
   - remedy: none
@@ -14,10 +15,15 @@ task:
   ids: null # play only these: [m1,m2]
   termination: auto # auto: success ends the episode; self: the controller must finish
   horizon: 30 # the default of max_turns
+  show_kinds: false # print results by kind of task
 model:
   label: null # the name in results
   input_price: null # US dollars for a million prompt tokens
   output_price: null # US dollars for a million completion tokens
+worker:
+  label: null
+  input_price: null
+  output_price: null
 
 repeats: 1
 seed: 0 # makes the luck; task.seed makes the tasks

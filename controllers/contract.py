@@ -8,10 +8,10 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
-from tidegauge.controllers.models.contract import ActionFormat, Tool
+from tidegauge.controllers.models.contract import ActionFormat
 from tidegauge.tasks.awaiting import awaited
-from tidegauge.tasks.contract import Environment
-from tidegauge.tasks.record import Reply
+from tidegauge.tasks.contract import Environment, Step, Tool
+from tidegauge.tasks.record import Note, Reply
 from tidegauge.tasks.referee import Termination
 from tidegauge.tasks.transcript import Message
 
@@ -24,6 +24,10 @@ class Decision(Struct, frozen=True):
     raw: str = ""
     """The whole reply, which stands in the record for an action that could not be read."""
     truncated: bool = False
+    problem: str = ""
+    """Why no action could be read."""
+    withheld: str = ""
+    """If set, the action is not played. The turn is spent, and the model is told this."""
 
 
 class Exchange(Struct, frozen=True, cache_hash=True):
@@ -37,6 +41,8 @@ class Exchange(Struct, frozen=True, cache_hash=True):
     action: str
     result: str
     valid: bool
+    changed: bool | None = None
+    passed: bool | None = None
 
 
 class ModelHandle(Protocol):
@@ -44,6 +50,10 @@ class ModelHandle(Protocol):
 
     @property
     def action_format(self) -> ActionFormat: ...
+
+    @property
+    def spent(self) -> tuple[int, float]:
+        """The episode's tokens and US dollars so far."""
 
     async def ask(
         self,
@@ -68,12 +78,18 @@ class Scene:
     environment: Environment
     """For its rules, goal and optional offers. Only the pipeline steps it."""
     observation: str
+    """The feedback on the last action, and then the view."""
+    view: str
     state: str
     max_turns: int
     termination: Termination
     seed: int
     model: ModelHandle
+    worker: ModelHandle
+    """The model that acts under a supervisor."""
     memory: Memory
+    notes: list[Note] = field(default_factory=list)
+    """What to tell the model on this turn, beside the observation. They are recorded on the turn."""
     history: list[Exchange] = field(default_factory=list)
 
     @property
@@ -90,6 +106,11 @@ class Scene:
         """Empty where the environment lists none."""
         return getattr(self.environment, "legal_actions", tuple)()
 
+    def advance(self, said: str, action: str, step: Step) -> None:
+        past = self.turn, self.state, self.observation, said, action
+        self.history.append(Exchange(*past, step.text, step.valid, step.changed, step.passed))
+        self.observation, self.view, self.state, self.notes = step.text, step.observation, step.state, []
+
 
 class Controller(Protocol):
     """Decides each turn.
@@ -97,6 +118,7 @@ class Controller(Protocol):
     A controller may also offer:
 
     - `uses_model = False`: it calls no model, so cells that differ only in model or memory run once.
+    - `uses_worker = True`: it calls `scene.worker`.
     - `needs: Sequence[str]`: the optional environment methods that it cannot do without.
     - `calls_per_turn: int`: the most that it makes, for a dry run's bound; 1 if absent.
     - `fingerprint`: plain data that defines its behaviour beyond its settings, such as a prompt's text.

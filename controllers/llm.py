@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from tidegauge.controllers.contract import Decision, Exchange, Scene
-from tidegauge.controllers.models.contract import Tool
+from tidegauge.controllers.models.contract import ActionFormat
 from tidegauge.controllers.parsing import read_reply
 from tidegauge.controllers.prompt import load_prompt
 from tidegauge.tasks.awaiting import awaited
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.contract import Tool
 from tidegauge.tasks.record import Reply
 from tidegauge.tasks.settings import configurable
 from tidegauge.tasks.transcript import Message
@@ -30,46 +30,47 @@ class LLMController:
     prompt: str = "default"
     turn_prompt: str = "turn"
     show_budget: bool = False
+    show_spent: bool = False
+    retry_unreadable: bool = False
     examples: Literal["system", "turns", "none"] = "system"
 
     def __post_init__(self) -> None:
         self._system = load_prompt(self.prompt)
         self._turn = load_prompt(self.turn_prompt)
         self._opening: list[Message] = []
-        self._observed: dict[tuple[int, str], Message] = {}
+        self._shown: dict[int, Message] = {}
         self._recalled: dict[Exchange, tuple[Message, Message]] = {}
 
     @property
     def fingerprint(self) -> object:
         return self._system.sources, self._turn.sources
 
+    @property
+    def calls_per_turn(self) -> int:
+        return 1 + self.retry_unreadable
+
     async def decide(self, scene: Scene) -> Decision:
-        self._opening = self._opening or self._open(scene)
-        messages = self._opening.copy()
-        for past in await awaited(scene.memory.recall(scene)):
-            messages += self._recalled.get(past) or self._recall(scene, past)
-        messages.append(self._observe(scene, scene.turn, scene.observation))
-        return read_reply(await self._ask(scene, messages), scene.legal_actions)
+        messages = getattr(scene.environment, "conversation", None) or await self._prompt(scene)
+        decision = read_reply(await _ask(scene, messages, "act"), scene.environment)
+        if decision.action is None and self.retry_unreadable and not decision.truncated:
+            complaint = f"No action could be read from that. {decision.problem}".strip()
+            again = [*messages, _said(decision.said), Message("user", f"{complaint} Answer again.")]
+            decision = read_reply(await _ask(scene, again, "retry"), scene.environment)
+        return decision
 
     def rehearse(self, scene: Scene) -> None:
         """Render the first prompt, so that a fault in a template shows before any call is paid for."""
         self._open(scene)
         self._observe(scene, 1, scene.observation)
-        if scene.model.action_format == "choice" and not hasattr(scene.environment, "legal_actions"):
-            raise UserError("This task set lists no actions to choose among: set model.action_format=text.")
 
-    async def _ask(self, scene: Scene, messages: Sequence[Message]) -> Reply:
-        match scene.model.action_format:
-            case "tool":
-                return await scene.model.ask(messages, tools=[ACT])
-            case "json":
-                return await scene.model.ask(messages, schema=ACTION_SCHEMA)
-            case "choice":
-                ways_out = ["finish"] if scene.termination == "self" else []
-                actions = [*scene.legal_actions(), *ways_out] or ["give_up"]
-                return await scene.model.ask(messages, choices=[_answer(scene, each) for each in actions])
-            case "text":
-                return await scene.model.ask(messages)
+    async def _prompt(self, scene: Scene) -> list[Message]:
+        self._opening = self._opening or self._open(scene)
+        messages = self._opening.copy()
+        for past in await awaited(scene.memory.recall(scene)):
+            messages += self._recalled.get(past) or self._recall(scene, past)
+        notes = [note.text for note in scene.notes]
+        self._shown[scene.turn] = self._observe(scene, scene.turn, scene.observation, notes)
+        return [*messages, self._shown[scene.turn]]
 
     def _open(self, scene: Scene) -> list[Message]:
         examples = [(seen, _answer(scene, act)) for seen, act in getattr(scene.environment, "examples", ())]
@@ -77,7 +78,8 @@ class LLMController:
             rules=scene.environment.rules,
             goal=scene.environment.goal,
             examples=examples if self.examples == "system" else [],
-            action_format=scene.model.action_format,
+            action_format=_format(scene),
+            json_actions=hasattr(scene.environment, "tools"),
             termination=scene.termination,
             max_turns=self._budget(scene),
         )
@@ -88,19 +90,58 @@ class LLMController:
         return opening
 
     def _recall(self, scene: Scene, past: Exchange) -> tuple[Message, Message]:
-        # Some servers refuse an empty message.
-        said = Message("assistant", past.said or "(no reply)")
-        self._recalled[past] = self._observe(scene, past.turn, past.observation), said
+        """A past turn as it was shown then, unless the memory has rewritten it."""
+        shown = self._shown.get(past.turn)
+        if shown is None or past.observation != scene.history[past.turn - 1].observation:
+            shown = self._observe(scene, past.turn, past.observation)
+        self._recalled[past] = shown, _said(past.said)
         return self._recalled[past]
 
-    def _observe(self, scene: Scene, turn: int, observation: str) -> Message:
-        if (turn, observation) not in self._observed:
-            text = self._turn.render(observation=observation, turn=turn, max_turns=self._budget(scene))
-            self._observed[turn, observation] = Message("user", text or "(nothing)")
-        return self._observed[turn, observation]
+    def _observe(self, scene: Scene, turn: int, observation: str, notes: Sequence[str] = ()) -> Message:
+        spent = scene.model.spent if self.show_spent else None
+        text = self._turn.render(
+            observation=observation, turn=turn, max_turns=self._budget(scene), spent=spent
+        )
+        return Message("user", "\n\n".join([text, *notes]) or "(nothing)")
 
     def _budget(self, scene: Scene) -> int | None:
         return scene.max_turns if self.show_budget else None
+
+
+async def _ask(scene: Scene, messages: Sequence[Message], purpose: str) -> Reply:
+    tools: Sequence[Tool] = getattr(scene.environment, "tools", ())
+    match _format(scene):
+        case "tool":
+            return await scene.model.ask(messages, purpose=purpose, tools=tools or [ACT])
+        case "json":
+            return await scene.model.ask(messages, purpose=purpose, schema=_schema(tools))
+        case "choice":
+            ways_out = ["finish"] if scene.termination == "self" else []
+            choices = [_answer(scene, each) for each in [*scene.legal_actions(), *ways_out] or ["give_up"]]
+            return await scene.model.ask(messages, purpose=purpose, choices=choices)
+        case "text":
+            return await scene.model.ask(messages, purpose=purpose)
+
+
+def _format(scene: Scene) -> ActionFormat:
+    """Where there is no list to choose from, the model has to write."""
+    asked = scene.model.action_format
+    return "text" if asked == "choice" and not hasattr(scene.environment, "legal_actions") else asked
+
+
+def _schema(tools: Sequence[Tool]) -> dict[str, Any]:
+    """Strict schemas need an object at the root and every key required, so unused keys are null."""
+    if not tools:
+        return ACTION_SCHEMA
+    names = {name for tool in tools for name in tool.parameters["properties"]}
+    properties: dict[str, Any] = {"type": {"type": "string", "enum": [tool.name for tool in tools]}}
+    properties |= {name: {"type": ["string", "null"]} for name in sorted(names)}
+    return ACTION_SCHEMA | {"properties": properties, "required": list(properties)}
+
+
+def _said(text: str) -> Message:
+    # Some servers refuse an empty message.
+    return Message("assistant", text or "(no reply)")
 
 
 def _answer(scene: Scene, action: str) -> str:

@@ -1,13 +1,15 @@
 """Reading an action out of a reply. Every scan is linear, since a reply can be anything."""
 
+import json
 import re
 from collections.abc import Callable, Sequence
 
 import msgspec
 
 from tidegauge.controllers.contract import Decision
+from tidegauge.tasks.contract import UnreadableAction
 from tidegauge.tasks.record import Reply, ToolCall
-from tidegauge.tasks.referee import is_declaration
+from tidegauge.tasks.referee import declaration
 
 _THINK_TAG = re.compile(r"<(/?)think(?:ing)?>", re.I)
 _ACTION_TAG = re.compile(r"<(/?)action>", re.I)
@@ -17,18 +19,27 @@ _LABEL = re.compile(r"\**action\**:\**\s", re.I)
 _WRAPPERS = ("**", "*", "`", '"', "'")
 
 
-def read_reply(reply: Reply, legal_actions: Callable[[], Sequence[str]] = tuple) -> Decision:
+def read_reply(reply: Reply, environment: object) -> Decision:
     """The decision in a reply: a tool call, else the last action tag, else JSON, else a bare legal action."""
     said = without_thinking(reply.text).strip()
-    if reply.tool_calls and (action := _called(reply.tool_calls[-1])):
-        # Memory holds text alone, so that every server accepts the history and roles alternate.
-        said = f"{said}\n<action>{action}</action>".strip()
-    else:
-        action = _tagged(said) or _in_json(said)
-        if not action and not reply.truncated:
-            action = _bare(said, legal_actions)
     raw = reply.text or "".join(call.arguments for call in reply.tool_calls)
-    return Decision(action or None, said, raw, reply.truncated)
+    if reply.tool_calls and (called := _called(reply.tool_calls[-1], environment)):
+        # Memory holds text alone, so that every server accepts the history and roles alternate.
+        return _decision(f"<action>{called}</action>", environment, f"{said}\n", raw, reply.truncated)
+    return _decision(said, environment, "", raw, reply.truncated)
+
+
+def _decision(text: str, environment: object, preface: str, raw: str, truncated: bool) -> Decision:
+    said = (preface + text).strip()
+    if own_reader := getattr(environment, "read_action", None):
+        try:
+            return Decision(own_reader(text), said, raw, truncated)
+        except UnreadableAction as problem:
+            return Decision(None, said, raw, truncated, str(problem))
+    action = _tagged(text) or _in_json(text)
+    if not action and not truncated:
+        action = _bare(text, getattr(environment, "legal_actions", tuple))
+    return Decision(action or None, said, raw, truncated)
 
 
 def without_thinking(text: str) -> str:
@@ -69,8 +80,13 @@ def _tagged(text: str) -> str | None:
     return undecorated(text[last]) if last else None
 
 
-def _called(call: ToolCall) -> str | None:
-    return _in_json(call.arguments)
+def _called(call: ToolCall, environment: object) -> str | None:
+    if not hasattr(environment, "tools"):
+        return _in_json(call.arguments)
+    # Spliced as text, so that the environment can say what is wrong with broken arguments.
+    arguments = call.arguments.strip().removeprefix("{").strip()
+    rest = "}" if arguments in ("", "}", "null") else f", {arguments}"
+    return f'{{"type": {json.dumps(call.name)}{rest}'
 
 
 def _in_json(text: str) -> str | None:
@@ -86,6 +102,6 @@ def _bare(text: str, legal_actions: Callable[[], Sequence[str]]) -> str | None:
     last_line = text.rpartition("\n")[2]
     labelled = _LABEL.match(last_line)
     action = undecorated(last_line[labelled.end() :] if labelled else text)
-    if action.lower() in ("finish", "give_up") or (labelled and is_declaration(action)):
+    if action.lower() in ("finish", "give_up") or (labelled and declaration(action)):
         return action
     return next((legal for legal in legal_actions() if legal.lower() == action.lower()), None)

@@ -29,7 +29,7 @@ from msgspec import Struct
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from tidegauge.pipeline.spec import GROUPS
+from tidegauge.pipeline.spec import GROUPS, ROLES
 from tidegauge.tasks.errors import UserError
 
 PROVIDERS = (
@@ -135,7 +135,9 @@ class Grid:
     def _is_group(self, override: Override) -> bool:
         if isinstance(override.value(), dict):
             return False
-        return override.is_hydra_override() or self.loader.repository.group_exists(override.key_or_group)
+        if override.is_hydra_override() or override.key_or_group == "worker":
+            return True
+        return self.loader.repository.group_exists(override.key_or_group)
 
     def _compose(self, overrides: Sequence[Override]) -> DictConfig:
         """The config under these overrides' choices of options. Their values are not set yet."""
@@ -152,7 +154,7 @@ class Grid:
             raise UserError(
                 f"{group} takes one option. To compare several: -m {group}={','.join(map(str, choice))}"
             )
-        if group == "model":
+        if group in ROLES:
             return self._spell_out_model(override.get_key_element(), str(choice))
         if not self._exists(group, choice):
             options = ", ".join(self.loader.get_group_options(group))
@@ -162,10 +164,11 @@ class Grid:
     def _spell_out_model(self, key: str, choice: str) -> list[str]:
         provider, _, model_id = choice.partition("/")
         provider = re.sub("[._-]", "", provider.lower())
+        group = "model@worker" if key == "worker" else key
         if provider in PROVIDERS and model_id:
-            return [f"{key}={provider}", f"{key}.id={QuotedString(model_id, Quote.single).with_quotes()}"]
+            return [f"{group}={provider}", f"{key}.id={QuotedString(model_id, Quote.single).with_quotes()}"]
         if self._exists("model", choice):
-            return [f"{key}={choice}"]
+            return [f"{group}={choice}"]
         presets = [name for name in self.loader.get_group_options("model") if name not in PROVIDERS]
         raise UserError(
             f"No model '{choice}'. Give a preset ({', '.join(presets)}), or PROVIDER/ID "
@@ -201,7 +204,8 @@ class Grid:
     def _choices(self, point: Sequence[Override]) -> dict[str, str]:
         composed = self._compose(point).hydra.runtime.choices
         typed = {each.key_or_group: each.value() for each in point if self._is_group(each)}
-        return {group: str(typed.get(group) or composed.get(group) or "") for group in GROUPS}
+        chosen = {**composed, "worker": composed.get("model@worker"), **typed}
+        return {group: str(chosen.get(group) or "") for group in (*GROUPS, "worker")}
 
 
 def _has(config: DictConfig, override: Override) -> bool:
@@ -212,7 +216,7 @@ def _has(config: DictConfig, override: Override) -> bool:
 
 def _suggestion(key: str, config: dict[str, Any]) -> str:
     group = key.partition(".")[0]
-    if group in ("model", "worker") and re.match(r"\w+\.(headers|extra_body)\.", key):
+    if group in ROLES and re.match(r"\w+\.(headers|extra_body)\.", key):
         return f"Add it with a plus: +{key}=VALUE."
     keys = [name for name in config if name != "hydra"]
     nested = [

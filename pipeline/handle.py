@@ -1,39 +1,42 @@
-"""One episode's door to its model: seeds each call, and keeps the record of it."""
+"""An episode's doors to its models: they seed each call, and keep the record of it."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
 
-from tidegauge.controllers.models.contract import ActionFormat, Request, Tool
+from tidegauge.controllers.models.contract import ActionFormat, Request
 from tidegauge.pipeline.journal import Entry
 from tidegauge.pipeline.settings import ModelOptions
+from tidegauge.tasks.contract import Tool
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.record import Call, Reply
 from tidegauge.tasks.seeds import derive_seed
 from tidegauge.tasks.transcript import Message, Transcript
 
-Answer = Callable[[Request, tuple[int, str, int]], Awaitable[Entry]]
-"""Answers a request, given its place: the turn, the purpose, and the calls for that purpose so far."""
+Place = tuple[int, str, int]
+"""A call's turn, its purpose, and how many calls of that turn had this purpose before."""
 
 
-class Handle:
-    """Implements `ModelHandle`. `tokens` and `cost` are what the episode's budgets are held against."""
+@dataclass
+class Door:
+    """How one role's requests are answered and priced."""
 
-    def __init__(
-        self,
-        luck: int,
-        action_format: ActionFormat = "text",
-        answer: Answer | None = None,
-        prices: ModelOptions | None = None,
-    ) -> None:
-        self.action_format = action_format
+    answer: Callable[[Request, Place], Awaitable[Entry]]
+    prices: ModelOptions
+    action_format: ActionFormat
+
+
+class Meter:
+    """One episode's calls, over all roles. Its budgets are held against `tokens` and `cost`."""
+
+    def __init__(self, luck: int, doors: dict[str, Door] | None = None) -> None:
+        self.luck = luck
+        self.doors = doors or {}
         self.transcript = Transcript()
         self.calls: list[Call] = []
         self.tokens = 0
         self.cost = 0.0
-        self._luck = luck
-        self._answer = answer
-        self._prices = prices
         self._turn = 0
         self._began = 0.0
 
@@ -47,6 +50,53 @@ class Handle:
         calls, self.calls = self.calls, []
         return calls, max(0.0, perf_counter() - self._began)
 
+    def place(self, purpose: str) -> Place:
+        return self._turn, purpose, sum(call.purpose == purpose for call in self.calls)
+
+    async def call(self, role: str, request: Request, place: Place) -> Reply:
+        if (door := self.doors.get(role)) is None:
+            raise UserError(f"The controller calls the {role}, which its uses_{role} says that it does not.")
+        asked = perf_counter()
+        entry = await door.answer(request, place)
+        # A turn is charged the time that the model took. Queues and outages are not the agent's doing,
+        # and a reply from the journal takes as long as it first did.
+        self._began += perf_counter() - asked - entry.seconds
+
+        reply = entry.reply
+        kept, added = self.transcript.exchanged(request.messages, reply.text)
+        self.calls.append(
+            Call(
+                key=entry.key,
+                role=role,
+                purpose=place[1],
+                kept=kept,
+                added=added,
+                prompt_chars=entry.prompt_chars,
+                reply=reply,
+                cost_usd=door.prices.cost(reply.prompt_tokens, reply.completion_tokens),
+            )
+        )
+        self.tokens += sum(entry.tokens)
+        self.cost += door.prices.cost(*entry.tokens) or 0
+        return reply
+
+
+@dataclass
+class Handle:
+    """Implements `ModelHandle` for one role."""
+
+    meter: Meter
+    role: str
+
+    @property
+    def action_format(self) -> ActionFormat:
+        door = self.meter.doors.get(self.role)
+        return door.action_format if door else "text"
+
+    @property
+    def spent(self) -> tuple[int, float]:
+        return self.meter.tokens, self.meter.cost
+
     async def ask(
         self,
         messages: Sequence[Message],
@@ -56,30 +106,6 @@ class Handle:
         schema: dict[str, Any] | None = None,
         choices: Sequence[str] = (),
     ) -> Reply:
-        if self._answer is None or self._prices is None:
-            raise UserError("A controller that sets uses_model = False cannot call the model.")
-        place = self._turn, purpose, sum(call.purpose == purpose for call in self.calls)
-        asked = perf_counter()
-        entry = await self._answer(
-            Request(messages, derive_seed(self._luck, place), tools, schema, choices), place
-        )
-        # A turn is charged the time that the model took. Queues and outages are not the agent's doing,
-        # and a reply from the journal takes as long as it first did.
-        self._began += perf_counter() - asked - entry.seconds
-
-        reply = entry.reply
-        kept, added = self.transcript.exchanged(messages, reply.text)
-        self.calls.append(
-            Call(
-                key=entry.key,
-                purpose=purpose,
-                kept=kept,
-                added=added,
-                prompt_chars=entry.prompt_chars,
-                reply=reply,
-                cost_usd=self._prices.cost(reply.prompt_tokens, reply.completion_tokens),
-            )
-        )
-        self.tokens += sum(entry.tokens)
-        self.cost += self._prices.cost(*entry.tokens) or 0
-        return reply
+        place = self.meter.place(purpose)
+        request = Request(messages, derive_seed(self.meter.luck, place), tools, schema, choices)
+        return await self.meter.call(self.role, request, place)

@@ -4,11 +4,12 @@ A job is a slice of the tasks, played under all the runs that share a model. Eac
 owner: its journal has one writer, and runs share replies with no lock.
 """
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from joblib import cpu_count
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tidegauge.pipeline.settings import SweepOptions
 from tidegauge.pipeline.spec import ModelSpec, RunSpec
@@ -32,9 +33,10 @@ class Attempt(Struct):
 
 
 class Lane(Struct):
-    """The attempts that one model plays in one job."""
+    """The attempts that one model, or one supervisor and its worker, play in one job."""
 
-    model: ModelSpec | None
+    journal: str
+    models: list[ModelSpec]
     attempts: list[Attempt]
 
 
@@ -43,6 +45,8 @@ class Job(Struct):
     lanes: list[Lane]
     concurrency: int
     """This job's share of the requests in flight to each endpoint."""
+    cores: int
+    """Its share of the machine."""
     specs: dict[Path, RunSpec]
     sweep: Path
     options: SweepOptions
@@ -50,38 +54,36 @@ class Job(Struct):
 
 
 def cut(
-    runs: Sequence[OpenRun],
-    sweep: Path,
-    options: SweepOptions,
-    workers: int,
-    copies: Mapping[str, int | None],
+    runs: Sequence[OpenRun], sweep: Path, options: SweepOptions, copies: Mapping[str, int | None]
 ) -> list[Job]:
     """Served models share jobs, so that all endpoints work at once. Those in process get their own."""
-    lanes = _lanes(runs)
-    served = [lane for lane in lanes if lane.model and lane.model.address]
-    groups = [(served, workers)] if served else []
-    for lane in lanes:
-        if not (lane.model and lane.model.address):
-            groups.append(([lane], min(workers, (lane.model and copies[lane.model.identity]) or workers)))
+    served: list[Lane] = []
+    groups = [served]
+    for lane in _lanes(runs):
+        served.append(lane) if any(model.address for model in lane.models) else groups.append([lane])
 
     specs = {run.folder: run.spec for run in runs}
     jobs: list[Job] = []
-    for group, most in groups:
-        slices = min(most, options.concurrency, max(len(lane.attempts) for lane in group))
+    for group in filter(None, groups):
+        limits = [copies[model.identity] or options.workers for lane in group for model in lane.models]
+        slices = min(options.workers, options.concurrency, *limits, max(len(lane.attempts) for lane in group))
         for index in range(slices):
-            sliced = [Lane(lane.model, lane.attempts[index::slices]) for lane in group]
+            sliced = [replace(lane, attempts=lane.attempts[index::slices]) for lane in group]
             share = len(range(index, options.concurrency, slices))
-            jobs.append(Job(len(jobs), sliced, share, specs, sweep, options, Path.cwd()))
+            cores = max(1, len(range(index, cpu_count(), slices)))
+            jobs.append(Job(len(jobs), sliced, share, cores, specs, sweep, options, Path.cwd()))
     return jobs
 
 
 def _lanes(runs: Sequence[OpenRun]) -> list[Lane]:
-    models: dict[str | None, ModelSpec | None] = {}
-    attempts: defaultdict[str | None, dict[tuple[str, int], Attempt]] = defaultdict(dict)
+    lanes: dict[str, Lane] = {}
+    attempts: dict[tuple[str, str, int], Attempt] = {}
     for run in runs:
-        identity = run.spec.model.identity if run.spec.model else None
-        models[identity] = run.spec.model
+        journal = run.spec.journal
+        lane = lanes.setdefault(journal, Lane(journal, list(run.spec.models.values()), []))
         for task, repeat in run.episodes:
-            attempt = attempts[identity].setdefault((task.id, repeat), Attempt(task.id, repeat, {}))
-            attempt.tasks[run.folder] = task
-    return [Lane(models[identity], list(found.values())) for identity, found in attempts.items()]
+            if (key := (journal, task.id, repeat)) not in attempts:
+                attempts[key] = Attempt(task.id, repeat, {})
+                lane.attempts.append(attempts[key])
+            attempts[key].tasks[run.folder] = task
+    return list(lanes.values())

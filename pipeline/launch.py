@@ -13,21 +13,21 @@ from rich.console import Console
 
 from tidegauge.controllers.models.secrets import Secrets
 from tidegauge.pipeline import journal, provenance
-from tidegauge.pipeline.components import blaming
+from tidegauge.pipeline.components import Node, blaming
 from tidegauge.pipeline.jobs import OpenRun, cut
 from tidegauge.pipeline.ledger import Ledger
 from tidegauge.pipeline.lifetime import terminate_like_ctrl_c
 from tidegauge.pipeline.plan import Plan, PlannedRun
 from tidegauge.pipeline.results import RunResult, judge
 from tidegauge.pipeline.run_folder import Manifest, RunFolder
-from tidegauge.pipeline.spec import Definition
+from tidegauge.pipeline.spec import Definition, ModelSpec
 from tidegauge.pipeline.status import Status
 from tidegauge.pipeline.sweep_folder import SweepFolder
 from tidegauge.pipeline.tracking.tracker import Tracker, TrackingFailure
 from tidegauge.pipeline.views.files import write_numbers, write_pictures
 from tidegauge.pipeline.views.table import results_table
 from tidegauge.pipeline.views.terminal import live_progress, say, spending
-from tidegauge.pipeline.workers import play_jobs, worker_count
+from tidegauge.pipeline.workers import play_jobs
 from tidegauge.tasks.awaiting import awaited
 from tidegauge.tasks.errors import UserError
 
@@ -66,9 +66,7 @@ class _Launch:
         self.folders: dict[Path, PlannedRun] = {}
         self.status = Status()
         named = [] if plan.options.name is not None else [f"name={sweep.path.name}"]
-        secrets = Secrets(
-            [plan.options.mlflow, *(run.spec.model and run.spec.model.node for run in plan.runs)]
-        )
+        secrets = Secrets([plan.options.mlflow, *(model.node for model in _models(plan.runs))])
         self.command = shlex.join(map(secrets.hide_in_argument, [*command, *named]))
 
     def run(self) -> Outcome:
@@ -91,17 +89,10 @@ class _Launch:
         for run in self.plan.runs:
             folder = self.sweep.folder_for(run)
             earlier = folder.manifest if (folder.path / "run.json").exists() else None
-            model = run.spec.model
-            if earlier and model and earlier.address != model.address:
-                say(f"{model.name} was at {earlier.address}, and goes on at {model.address}.", "yellow")
+            self._notice_changes(run, earlier, before)
             if earlier:
                 run.definition.typed = [*dict.fromkeys(earlier.definition.typed + run.definition.typed)]
                 run.definition.swept = [*dict.fromkeys(earlier.definition.swept + run.definition.swept)]
-            elif model and any(_relabelled(other, run.definition) for other in before):
-                say(
-                    f"Under its new label, {model.name} counts as another model, and is called anew.",
-                    "yellow",
-                )
             known += earlier is None
             manifest = Manifest(
                 id=earlier.id if earlier else uuid.uuid4().hex,
@@ -109,13 +100,27 @@ class _Launch:
                 definition=run.definition,
                 planned=len({*run.episodes, *folder.endings()}),
                 repeats=max(run.repeats, earlier.repeats if earlier else 1),
-                model_identity=model.identity if model else None,
-                address=model.address if model else None,
+                journal=run.spec.journal,
+                addresses={role: model.address for role, model in run.spec.models.items()},
                 command=self.command,
                 versions=versions,
             )
             folder.save(manifest, run.tasks)
             self.folders[folder.path] = run
+
+    def _notice_changes(
+        self, run: PlannedRun, earlier: Manifest | None, others: Sequence[Definition]
+    ) -> None:
+        for role, model in run.spec.models.items():
+            if earlier and (address := earlier.addresses[role]) != model.address:
+                say(f"{model.name} was at {address}, and goes on at {model.address}.", "yellow")
+            if not earlier and any(
+                _relabelled(old.config[role], run.definition.config[role]) for old in others
+            ):
+                say(
+                    f"Under its new label, {model.name} counts as another model, and is called anew.",
+                    "yellow",
+                )
 
     def _play(self) -> None:
         runs = self._open_runs()
@@ -127,9 +132,8 @@ class _Launch:
         unready = asyncio.run(self._prepare_models(runs))
         with live_progress(total, lambda: self.status + Status.gather(self.sweep.scratch)):
             for restarts in range(MOST_RESTARTS + 1):
-                runs = [run for run in runs if not (run.spec.model and run.spec.model.identity in unready)]
                 try:
-                    self._play_runs(runs)
+                    self._play_runs(_without(runs, unready))
                     return
                 except BrokenExecutor:
                     if restarts < MOST_RESTARTS:
@@ -158,9 +162,9 @@ class _Launch:
                 unready.add(identity)
                 self.status += Status(stops=[f"{name}: {error}"], misconfigured=True)
 
-        models = {run.spec.model.identity: run.spec.model.name for run in runs if run.spec.model}
-        await asyncio.gather(*(prepare(identity, name) for identity, name in models.items()))
-        if unready and any(not run.spec.model or run.spec.model.identity not in unready for run in runs):
+        names = {model.identity: model.name for model in _models(runs)}
+        await asyncio.gather(*(prepare(identity, name) for identity, name in names.items()))
+        if unready and _without(runs, unready):
             say("\n".join([*self.status.stops, "The other runs go on."]), "yellow")
         return unready
 
@@ -168,18 +172,15 @@ class _Launch:
         if not runs:
             return
         options, scratch = self.plan.options, self.sweep.scratch
-        workers = worker_count(options.n_jobs)
         copies = {identity: getattr(model, "copies", None) for identity, model in self.plan.models.items()}
-        jobs = cut(runs, self.sweep.path, options, workers, copies)
+        jobs = cut(runs, self.sweep.path, options, copies)
         scratch.mkdir(exist_ok=True)
         if options.max_sweep_cost:
-            prices = {
-                run.spec.model.identity: run.spec.model.options for run in self.plan.runs if run.spec.model
-            }
+            prices = {model.identity: model.options for model in _models(self.plan.runs)}
             Ledger.start(scratch / "ledger", len(jobs), journal.total_cost(self.sweep.path, prices))
         played = None
         try:
-            played = play_jobs(jobs, workers)
+            played = play_jobs(jobs, options.workers)
         finally:
             played = played or Status.gather(scratch)
             for path in scratch.glob("*.status"):
@@ -246,9 +247,16 @@ class _Launch:
         self.status += Status(stops=[f"Cannot write in {self.sweep.path}: {error.strerror}."])
 
 
-def _relabelled(old: Definition, new: Definition) -> bool:
-    was, now = old.config["model"] or {}, new.config["model"]
-    return bool(was != now and was | {"label": now["label"]} == now)
+def _models(runs: Sequence[PlannedRun | OpenRun]) -> list[ModelSpec]:
+    return [model for run in runs for model in run.spec.models.values()]
+
+
+def _without(runs: Sequence[OpenRun], identities: set[str]) -> list[OpenRun]:
+    return [run for run in runs if identities.isdisjoint(model.identity for model in _models([run]))]
+
+
+def _relabelled(was: Node | None, now: Node) -> bool:
+    return bool(was and was != now and was | {"label": now["label"]} == now)
 
 
 def _count(number: int, noun: str) -> str:

@@ -23,6 +23,7 @@ def columns(runs: Sequence[Definition]) -> list[dict[str, object]]:
     swept = {key for run in runs for key in run.swept}
     typed = dict.fromkeys(key for run in runs for key in run.typed if key not in (*_ALWAYS, "experiment"))
     keys = [key for key in typed if key in swept or _differs(key, settings)]
+    keys += ["worker"] * (any(each["worker"] for each in settings) and "worker" not in keys)
     return [{key: each.get(key) for key in (*_ALWAYS, *keys)} for each in settings]
 
 
@@ -33,8 +34,9 @@ def labels(runs: Sequence[Definition]) -> list[str]:
 
     def label(run: Definition, own: dict[str, Any]) -> str:
         words = [own["task"]] if _differs("task", settings) else []
-        words.append(own["model"] if run.uses_model else own["controller"])
-        named = [key for key in ("controller", "memory") if run.uses_model and _differs(key, models)]
+        words.append(own["model"] or own["controller"])
+        named = ["controller"] if own["model"] and _differs("controller", models) else []
+        named += ["memory"] if run.uses_model and _differs("memory", models) else []
         named += [key for key in ("remedy", *keys) if own.get(key) is not None and _differs(key, settings)]
         if _differs("max_turns", [each for each in settings if each["task"] == own["task"]]):
             named.append("max_turns")
@@ -44,11 +46,11 @@ def labels(runs: Sequence[Definition]) -> list[str]:
 
 
 def _settings(run: Definition) -> dict[str, Any]:
-    return dict(flattened(run.config)) | run.choices
+    return dict(flattened(run.config)) | run.choices | {"worker": run.choices["worker"] or None}
 
 
 def _differs(key: str, settings: Sequence[dict[str, Any]]) -> bool:
-    return len({repr(each[key]) for each in settings if key in each}) > 1
+    return len({repr(each[key]) for each in settings if key in each and (each[key] or key != "worker")}) > 1
 
 
 def _numbered(names: Sequence[str]) -> list[str]:

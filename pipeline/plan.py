@@ -9,8 +9,8 @@ from typing import Any
 from tidegauge.controllers.models.secrets import Secrets
 from tidegauge.controllers.prompt import load_prompt
 from tidegauge.pipeline.components import Node, blaming, build, essence
-from tidegauge.pipeline.episode import Rig
 from tidegauge.pipeline.grid import Cell
+from tidegauge.pipeline.rig import Rig
 from tidegauge.pipeline.settings import (
     Budget,
     ModelOptions,
@@ -20,8 +20,8 @@ from tidegauge.pipeline.settings import (
     refuse,
     split,
 )
-from tidegauge.pipeline.spec import GROUPS, Definition, ModelSpec, RunSpec
-from tidegauge.tasks.contract import Task
+from tidegauge.pipeline.spec import GROUPS, ROLES, Definition, ModelSpec, RunSpec
+from tidegauge.tasks.contract import Task, TaskSet
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.record import Ending
 from tidegauge.tasks.seeds import digest
@@ -80,7 +80,7 @@ class _Planner:
     def __init__(self, options: SweepOptions) -> None:
         self.options = options
         self.models: dict[str, Any] = {}
-        self._tasks: dict[str, Sequence[Task]] = {}
+        self._tasks: dict[str, tuple[TaskSet, Sequence[Task]]] = {}
 
     def run(self, cell: Cell) -> PlannedRun:
         nodes = {group: cell.config.get(group) or {} for group in GROUPS}
@@ -91,40 +91,46 @@ class _Planner:
         budget, rest = split(Budget, config)
         sampling, rest = split(Sampling, rest)
         _, rest = split(SweepOptions, rest)
-        refuse({key: value for key, value in rest.items() if key not in GROUPS})
+        refuse({key: value for key, value in rest.items() if key not in (*GROUPS, *ROLES)})
         refuse(nodes["remedy"], "remedy.")
 
-        listed = self._list_tasks(task_node)
+        task_set, listed = self._list_tasks(task_node)
         drawn = "count" in task_node and not task_node.get("path")
         tasks = _select(listed, task_options)
         build(nodes["memory"], "memory")
         controller = build(nodes["controller"], "controller")
-        model = self._model(cell) if getattr(controller, "uses_model", True) else None
+        roles = [role for role in ROLES if getattr(controller, f"uses_{role}", role == "model")]
+        models = {role: self._model(cell, role) for role in roles}
         spec = RunSpec(
             task=task_node,
             termination=task_options.termination,
-            model=model,
+            models=models,
             controller=nodes["controller"],
             memory=nodes["memory"],
             budget=budget,
             seed=sampling.seed,
         )
-        if model and model.options.input_price is None and (budget.max_cost or self.options.max_sweep_cost):
-            raise UserError(f"A cost cap needs model.input_price and model.output_price for {model.name}.")
+        for role, model in models.items():
+            if model.options.input_price is None and (budget.max_cost or self.options.max_sweep_cost):
+                raise UserError(
+                    f"A cost cap needs {role}.input_price and {role}.output_price for {model.name}."
+                )
         with blaming(f"task '{tasks[0].id}'"):
-            asyncio.run(Rig(spec).rehearse(tasks[0], self.models[model.identity] if model else None))
-        calls_per_turn = getattr(controller, "calls_per_turn", 1) if model else 0
+            asyncio.run(Rig(spec, task_set).rehearse(tasks[0]))
+        calls_per_turn = getattr(controller, "calls_per_turn", 1) if models else 0
         definition = _define(cell, config, spec, controller)
         source_ids = None if drawn else {task.id for task in listed}
         return PlannedRun(spec, definition, tasks, sampling.repeats, calls_per_turn, source_ids)
 
-    def _list_tasks(self, node: Node) -> Sequence[Task]:
+    def _list_tasks(self, node: Node) -> tuple[TaskSet, Sequence[Task]]:
         if (key := digest(node)) not in self._tasks:
             task_set = build(node, "task")
             with blaming("task"):
-                self._tasks[key] = tasks = list(task_set.tasks())
+                tasks = list(task_set.tasks())
                 ids = Counter(task.id for task in tasks)
-                digest(tasks)
+                digest(tasks)  # fails on what is not plain data
+                getattr(task_set, "check", lambda: None)()
+            self._tasks[key] = task_set, tasks
             if not tasks:
                 raise UserError("The task set holds no task.")
             for task_id, count in ids.items():
@@ -132,15 +138,17 @@ class _Planner:
                     raise UserError(f"Each task needs a string of its own as its id, unlike {task_id!r}.")
         return self._tasks[key]
 
-    def _model(self, cell: Cell) -> ModelSpec:
-        options, node = split(ModelOptions, cell.config.get("model") or {}, "model")
-        model = build(node, "model")
-        with blaming("model"):
+    def _model(self, cell: Cell, role: str) -> ModelSpec:
+        options, node = split(ModelOptions, cell.config.get(role) or {}, role)
+        if not node:
+            raise UserError(f"This controller needs a {role}: add {role}=PRESET or {role}=PROVIDER/ID.")
+        model = build(node, role)
+        with blaming(role):
             getattr(model, "check", lambda: None)()
         secrets = Secrets(node)
         label = None if options.label is None else secrets.hide_in_setting(str(options.label))
         spec = ModelSpec(
-            name=label or cell.choices["model"],
+            name=label or cell.choices[role],
             identity=digest(
                 secrets.hide_in_config(essence(node)), label, getattr(model, "fingerprint", None)
             ),
@@ -173,26 +181,25 @@ def _select(tasks: Sequence[Task], options: TaskOptions) -> Sequence[Task]:
 
 
 def _define(cell: Cell, config: Node, spec: RunSpec, controller: object) -> Definition:
-    model = spec.model
-    budget = {key: value for key, value in vars(spec.budget).items() if value is not None}
-    prices = model and (model.options.input_price, model.options.output_price)
+    models = spec.models
+    prices = [(model.options.input_price, model.options.output_price) for model in models.values()]
     arms = digest(
         essence(spec.task),
         spec.termination,
-        model and model.identity,
+        {role: model.identity for role, model in models.items()},
         prices if spec.budget.max_cost else None,
         essence(spec.controller),
         getattr(controller, "fingerprint", None),
-        budget,
+        {key: value for key, value in vars(spec.budget).items() if value is not None},
         spec.seed,
     )
     return Definition(
-        identity=digest(arms, prices, model and essence(spec.memory)),
+        identity=digest(arms, prices, essence(spec.memory) if models else None),
         memory_arms=arms,
-        choices=cell.choices | {"model": model.name if model else ""},
+        choices=cell.choices | {role: models[role].name if role in models else "" for role in ROLES},
         typed=[key for key in cell.typed if key.partition(".")[0] not in _SWEEP_WIDE],
         swept=cell.swept,
-        config=Secrets(config).hide_in_config(config | {"model": config["model"] if model else None}),
+        config=Secrets(config).hide_in_config(config | {role: None for role in ROLES if role not in models}),
     )
 
 

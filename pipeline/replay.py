@@ -14,9 +14,9 @@ from tidegauge.controllers.contract import Decision, Scene
 from tidegauge.controllers.models.contract import ModelFailure
 from tidegauge.controllers.parsing import read_reply
 from tidegauge.pipeline.components import Node, blaming, import_from
-from tidegauge.pipeline.episode import Rig
-from tidegauge.pipeline.handle import Handle
+from tidegauge.pipeline.handle import Meter
 from tidegauge.pipeline.journal import Journal
+from tidegauge.pipeline.rig import Rig
 from tidegauge.pipeline.run_folder import RunFolder
 from tidegauge.pipeline.settings import Budget, TaskOptions, split
 from tidegauge.pipeline.spec import RunSpec
@@ -25,12 +25,23 @@ from tidegauge.pipeline.views.terminal import say
 from tidegauge.tasks.contract import Task
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.record import Episode
+from tidegauge.tasks.referee import UNREADABLE
 
 END_OF_RECORD = "The record ends here."
 MOST_SHOWN = 5
 
 _OUR_LLM = "tidegauge.controllers.llm.LLMController"
-_COMPARED = ("state", "action", "observation", "valid", "progress", "unreadable", "truncated")
+_COMPARED = (
+    "state",
+    "action",
+    "observation",
+    "valid",
+    "progress",
+    "unreadable",
+    "truncated",
+    "passed",
+    "changed",
+)
 # The environment had no part in these, so a replay can only confirm that it had not ended the episode.
 _CUT_OFF = ("max_tokens", "max_seconds", "max_cost", "context_overflow", "error")
 
@@ -46,8 +57,13 @@ class _Recorded:
         if (turn := next(self._turns, None)) is None:
             raise ModelFailure(END_OF_RECORD)
         if self._reread and turn.calls:
-            return read_reply(turn.calls[-1].reply, scene.legal_actions)
-        return Decision(None if turn.unreadable else turn.action, raw=turn.action, truncated=turn.truncated)
+            return read_reply(turn.calls[-1].reply, scene.environment)
+        feedback = turn.observation.removesuffix(scene.view).strip()
+        if turn.unreadable:
+            problem = feedback.removeprefix(UNREADABLE).strip()
+            return Decision(None, raw=turn.action, truncated=turn.truncated, problem=problem)
+        withheld = feedback if turn.kind == "withheld" else ""
+        return Decision(turn.whole_action or turn.action, truncated=turn.truncated, withheld=withheld)
 
 
 class Replayed(NamedTuple):
@@ -82,19 +98,22 @@ def _rig(folder: RunFolder, trust: bool) -> Rig:
     options, node = split(TaskOptions, config["task"], "task")
     if not trust:
         _refuse_foreign_code(node, folder)
+        node |= {"sandbox": "bubblewrap"} if "sandbox" in node else {}
     # Only the task set is built. A sweep from elsewhere must not choose what else runs here.
     unused = {"_target_": "tidegauge.controllers.memory.NoMemory"}
     spec = RunSpec(
         task=node,
         termination=options.termination,
-        model=None,
+        models={},
         controller=unused,
         memory=unused,
         budget=Budget(max_turns=config["max_turns"], max_tokens=None, max_seconds=None, max_cost=None),
         seed=config["seed"],
     )
     with blaming("task"):
-        return Rig(spec)
+        rig = Rig(spec)
+        getattr(rig.task_set, "check", lambda: None)()
+    return rig
 
 
 def _refuse_foreign_code(node: Node, folder: RunFolder) -> None:
@@ -114,7 +133,7 @@ async def _replay_run(sweep: SweepFolder, folder: RunFolder, rig: Rig) -> list[s
     async def take(episodes: Iterator[tuple[int, Episode]]) -> None:
         for number, stored in episodes:
             found = await _difference(stored, tasks.get(stored.task_id), rig, reread)
-            found = found or _unjournaled(stored, sweep, folder.manifest.model_identity)
+            found = found or _unjournaled(stored, sweep, folder.manifest.journal)
             findings[number] = found and f"task {stored.task_id}, repeat {stored.repeat}, {found}"
 
     episodes = enumerate(folder.episodes())
@@ -125,7 +144,9 @@ async def _replay_run(sweep: SweepFolder, folder: RunFolder, rig: Rig) -> list[s
 async def _difference(stored: Episode, task: Task | None, rig: Rig, reread: bool) -> str | None:
     if task is None or task.hash != stored.task_hash:
         return "before turn 1: tasks.jsonl does not hold the task that was played"
-    again = await rig.play(task, stored.repeat, Handle(0), _Recorded(stored, reread))
+    again = await rig.play(
+        task, stored.repeat, Meter(rig.luck(task, stored.repeat)), _Recorded(stored, reread)
+    )
     if stored.turns and again.opening != stored.opening and again.error in (None, END_OF_RECORD):
         return _contrast("before turn 1: the observation", stored.opening, again.opening)
     for number, (was, now) in enumerate(zip(stored.turns, again.turns, strict=False), 1):
@@ -144,9 +165,9 @@ async def _difference(stored: Episode, task: Task | None, rig: Rig, reread: bool
     return None
 
 
-def _unjournaled(episode: Episode, sweep: SweepFolder, model: str | None) -> str | None:
+def _unjournaled(episode: Episode, sweep: SweepFolder, name: str) -> str | None:
     """A sweep may be published without its journal. Where it is there, it must agree."""
-    with closing(Journal(sweep.path, model or "none", episode.task_id, episode.repeat)) as journal:
+    with closing(Journal(sweep.path, name, episode.task_id, episode.repeat)) as journal:
         for number, turn in enumerate(episode.turns, 1):
             for call in turn.calls:
                 if (entry := journal.entries.get(call.key)) and entry.reply != call.reply:

@@ -9,7 +9,7 @@ from pathlib import Path
 from tidegauge.pipeline.health import Health
 from tidegauge.pipeline.metrics.paired import memory_index, saturation_point
 from tidegauge.pipeline.metrics.score import Score, score
-from tidegauge.pipeline.metrics.summary import Curve, Metrics, success_curve, summarize
+from tidegauge.pipeline.metrics.summary import Curve, Metrics, by_kind, success_curve, summarize
 from tidegauge.pipeline.naming import columns, labels
 from tidegauge.pipeline.run_folder import RunFolder
 from tidegauge.pipeline.spec import Definition
@@ -31,6 +31,9 @@ class RunResult:
     metrics: Metrics
     curve: Curve
     warnings: list[str] = field(default_factory=list)
+    by_kind: dict[str, Metrics] = field(default_factory=dict)
+    show_kinds: bool = False
+    controls_its_end: bool = False
 
 
 @dataclass
@@ -61,10 +64,21 @@ def judge(folders: Sequence[RunFolder], launched: Collection[Path] = ()) -> list
         metrics["saturation_window"] = None
         if any(run is arm for arm in arms[run.definition.memory_arms]):
             metrics |= _memory_metrics(run, arms[run.definition.memory_arms], horizon)
-        curve = success_curve(run.scores, horizon)
-        uses_model = run.definition.uses_model
+        task = run.definition.config["task"]
         results.append(
-            RunResult(run.folder.path, label, row, uses_model, horizon, metrics, curve, run.health.warnings())
+            RunResult(
+                folder=run.folder.path,
+                label=label,
+                columns=row,
+                uses_model=run.definition.uses_model,
+                horizon=horizon,
+                metrics=metrics,
+                curve=success_curve(run.scores, horizon),
+                warnings=run.health.warnings(),
+                by_kind=by_kind(run.scores, horizon),
+                show_kinds=task["show_kinds"],
+                controls_its_end=task["termination"] == "self" or metrics["effective_patch_rate"] is not None,
+            )
         )
     return results
 

@@ -34,8 +34,9 @@ class Manifest(Struct, kw_only=True):
     planned: int
     """The episodes that the last launch asked for, and those of earlier launches."""
     repeats: int
-    model_identity: str | None
-    address: str | None
+    journal: str
+    addresses: dict[str, str | None]
+    """By role."""
     command: str
     versions: dict[str, str]
 

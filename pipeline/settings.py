@@ -4,6 +4,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
+from joblib import cpu_count
 from pydantic import Field
 
 from tidegauge.pipeline.components import Node, blaming
@@ -20,6 +21,7 @@ class TaskOptions:
     ids: Annotated[list[str | int], Field(min_length=1)] | str | int | None
     termination: Termination
     horizon: Count
+    show_kinds: bool
 
 
 @configurable
@@ -83,6 +85,10 @@ class SweepOptions:
             raise UserError(f"name should be a folder's name, not '{name}'. A path goes in output_dir.")
         self.tracking, unknown = split(MlflowOptions, self.mlflow, "mlflow")
         refuse(unknown, "mlflow.")
+
+    @property
+    def workers(self) -> int:
+        return int(cpu_count()) if self.n_jobs == -1 else self.n_jobs
 
 
 def split(options: type[T], node: Node, group: str = "") -> tuple[T, Node]:

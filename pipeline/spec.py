@@ -8,6 +8,7 @@ from tidegauge.pipeline.components import Node
 from tidegauge.pipeline.settings import Budget, ModelOptions
 from tidegauge.tasks.referee import Termination
 
+ROLES = ("model", "worker")
 GROUPS = ("task", "model", "controller", "memory", "remedy")
 
 
@@ -24,11 +25,17 @@ class ModelSpec(Struct, kw_only=True):
 class RunSpec(Struct, kw_only=True):
     task: Node
     termination: Termination
-    model: ModelSpec | None
+    models: dict[str, ModelSpec]
+    """By role. Empty for a baseline."""
     controller: Node
     memory: Node
     budget: Budget
     seed: int
+
+    @property
+    def journal(self) -> str:
+        """The journal's folder, which all runs on the same models share."""
+        return "+".join(dict.fromkeys(model.identity for model in self.models.values())) or "none"
 
 
 class Definition(Struct, kw_only=True):
@@ -45,4 +52,4 @@ class Definition(Struct, kw_only=True):
 
     @property
     def uses_model(self) -> bool:
-        return self.config["model"] is not None
+        return any(self.config[role] for role in ROLES)

@@ -60,8 +60,8 @@ class SweepFolder:
         """The folder that holds this run, or the one that will. Changed task data makes another run."""
         definition = run.definition
         words = [definition.choices["task"], definition.choices["controller"]]
-        if run.spec.model:
-            words = [words[0], run.spec.model.name, definition.choices["memory"]]
+        if model := run.spec.models.get("model"):
+            words = [words[0], model.name, definition.choices["memory"]]
         name = "-".join(re.sub(r"[^\w.]+", "_", word, flags=re.ASCII).strip("_.")[-40:] for word in words)
         mark = definition.identity[:8]
         # The mark alone finds a run, since it may have been typed another way the first time.

@@ -12,17 +12,17 @@ from pathlib import Path
 from tidegauge.controllers.models.contract import ActionFormat, ModelUnusable, Request
 from tidegauge.pipeline.caller import Caller
 from tidegauge.pipeline.components import factory, import_from
-from tidegauge.pipeline.episode import FIRST_PROMPT_TOO_LONG, Rig
 from tidegauge.pipeline.gate import Gate
-from tidegauge.pipeline.handle import Handle
+from tidegauge.pipeline.handle import Door, Meter, Place
 from tidegauge.pipeline.jobs import Attempt, Job, Lane
 from tidegauge.pipeline.journal import Entry, Journal
 from tidegauge.pipeline.ledger import Ledger
 from tidegauge.pipeline.lines import Appender, Halt
+from tidegauge.pipeline.rig import FIRST_PROMPT_TOO_LONG, Rig
 from tidegauge.pipeline.spec import ModelSpec
 from tidegauge.pipeline.status import Status
 from tidegauge.tasks.awaiting import awaited
-from tidegauge.tasks.contract import Task
+from tidegauge.tasks.contract import Task, TaskSet
 from tidegauge.tasks.seeds import digest
 
 HEARTBEAT_SECONDS = 0.25
@@ -30,6 +30,7 @@ HEARTBEAT_SECONDS = 0.25
 
 def play_job(job: Job) -> Status:
     os.chdir(job.cwd)
+    os.environ["TIDEGAUGE_CORES"] = str(job.cores)
     import_from(str(job.cwd))
     return asyncio.run(_Worker(job).play())
 
@@ -39,10 +40,14 @@ class _Worker:
         self.job = job
         self.status = Status()
         self.scratch = job.sweep / ".running"
-        self.rigs = {folder: Rig(spec) for folder, spec in job.specs.items()}
+        # Runs on one task set share it, and so whatever it has loaded or graded.
+        nodes = {digest(spec.task): spec.task for spec in job.specs.values()}
+        task_sets: dict[str, TaskSet] = {key: factory(node)() for key, node in nodes.items()}
+        self.rigs = {folder: Rig(spec, task_sets[digest(spec.task)]) for folder, spec in job.specs.items()}
         self.parts = {folder: Appender(folder / "parts" / f"{job.number}.jsonl") for folder in job.specs}
         self.gates: defaultdict[str, Gate] = defaultdict(lambda: Gate(job.concurrency))
-        self.callers: dict[str, Caller] = {}
+        self.models = {model.identity: model for lane in job.lanes for model in lane.models}
+        self.callers = {identity: self._caller(model) for identity, model in self.models.items()}
         self.halt: Halt | None = None
         cap = job.options.max_sweep_cost
         self.ledger = Ledger(self.scratch / "ledger", job.number, cap) if cap else None
@@ -52,12 +57,25 @@ class _Worker:
             for resource in filter(None, [*self.parts.values(), self.ledger]):
                 stack.callback(resource.close)
             stack.callback(self.status.publish, self.scratch, self.job.number)
+            stack.push_async_callback(self._close_models)
             stack.callback(asyncio.create_task(self._heartbeat()).cancel)
             # What start-up allocated lives on, and need not be walked at each collection.
             gc.freeze()
             stack.callback(gc.unfreeze)
             await asyncio.gather(*map(self._play_lane, self.job.lanes))
         return self.status
+
+    def _caller(self, model: ModelSpec) -> Caller:
+        gate = self.gates[model.address or model.identity]
+        proof = self.scratch / f"{model.identity}.replied"
+        return Caller(factory(model.node)(), gate, self.job.options.max_outage, self._before_sending, proof)
+
+    async def _close_models(self) -> None:
+        for identity, caller in self.callers.items():
+            await awaited(getattr(caller.model, "close", lambda: None)())
+            if caller.stopped:
+                self.status.stops.append(f"{self.models[identity].name}: {caller.stopped}")
+                self.status.misconfigured |= isinstance(caller.stopped, ModelUnusable)
 
     async def _heartbeat(self) -> None:
         while True:
@@ -68,43 +86,23 @@ class _Worker:
 
     async def _play_lane(self, lane: Lane) -> None:
         attempts = iter(lane.attempts)
-        seats = range(min(self.job.concurrency, len(lane.attempts)))
-        if lane.model is None:
-            await asyncio.gather(*(self._take_attempts(attempts, None) for _ in seats))
-            return
-        model = factory(lane.model.node)()
-        gate = self.gates[lane.model.address or lane.model.identity]
-        proof = self.scratch / f"{lane.model.identity}.replied"
-        caller = Caller(model, gate, self.job.options.max_outage, self._before_sending, proof)
-        self.callers[lane.model.identity] = caller
-        try:
-            await asyncio.gather(*(self._take_attempts(attempts, lane.model) for _ in seats))
-        finally:
-            await awaited(getattr(model, "close", lambda: None)())
-        if caller.stopped:
-            self.status.stops.append(f"{lane.model.name}: {caller.stopped}")
-            self.status.misconfigured |= isinstance(caller.stopped, ModelUnusable)
+        seats = min(self.job.concurrency, len(lane.attempts))
+        await asyncio.gather(*(self._take_attempts(lane, attempts) for _ in range(seats)))
 
-    async def _take_attempts(self, attempts: Iterator[Attempt], model: ModelSpec | None) -> None:
+    async def _take_attempts(self, lane: Lane, attempts: Iterator[Attempt]) -> None:
         for attempt in attempts:
-            if self.halt or (model and self.callers[model.identity].stopped):
+            if self.halt or any(self.callers[model.identity].stopped for model in lane.models):
                 return
-            identity = model.identity if model else "none"
-            with closing(Journal(self.job.sweep, identity, attempt.task_id, attempt.repeat)) as journal:
+            with closing(Journal(self.job.sweep, lane.journal, attempt.task_id, attempt.repeat)) as journal:
                 runs = attempt.tasks.items()
                 await asyncio.gather(*(self._play(run, task, attempt.repeat, journal) for run, task in runs))
 
     async def _play(self, run: Path, task: Task, repeat: int, journal: Journal) -> None:
         rig = self.rigs[run]
-        handle = Handle(rig.luck(task, repeat))
-        if model := rig.spec.model:
-            answer = partial(
-                self._answer, model, journal, None if self.job.options.share_replies else run.name
-            )
-            action_format: ActionFormat = getattr(self.callers[model.identity].model, "action_format", "text")
-            handle = Handle(rig.luck(task, repeat), action_format, answer, model.options)
+        owner = None if self.job.options.share_replies else run.name
+        doors = {role: self._door(model, journal, owner) for role, model in rig.spec.models.items()}
         try:
-            episode = await rig.play(task, repeat, handle)
+            episode = await rig.play(task, repeat, Meter(rig.luck(task, repeat), doors))
             self.parts[run].append(episode)
         except Halt as halt:
             # Requests in flight are paid for, so the other episodes are left to journal their replies.
@@ -116,18 +114,25 @@ class _Worker:
         self.status.errors += episode.ending == "error"
         self.status.misconfigured |= (episode.error or "").startswith(FIRST_PROMPT_TOO_LONG)
 
+    def _door(self, model: ModelSpec, journal: Journal, owner: str | None) -> Door:
+        action_format: ActionFormat = getattr(self.callers[model.identity].model, "action_format", "text")
+        return Door(partial(self._answer, model, journal, owner), model.options, action_format)
+
     async def _answer(
-        self, model: ModelSpec, journal: Journal, owner: str | None, request: Request, place: object
+        self, model: ModelSpec, journal: Journal, owner: str | None, request: Request, place: Place
     ) -> Entry:
-        key = digest(owner, place, request)
+        key = digest(model.identity, owner, place, request)
         paid = False
 
         async def pay() -> Entry:
             nonlocal paid
             reply, seconds = await self.callers[model.identity].call(request)
-            characters = sum(len(message.content) for message in request.messages)
             entry = Entry(
-                key=key, model=model.identity, reply=reply, prompt_chars=characters, seconds=round(seconds, 4)
+                key=key,
+                model=model.identity,
+                reply=reply,
+                prompt_chars=sum(len(message.content) for message in request.messages),
+                seconds=round(seconds, 4),
             )
             entry.cost_usd = model.options.cost(*entry.tokens) or 0.0
             paid = True

@@ -13,10 +13,6 @@ from tidegauge.pipeline.status import Status
 from tidegauge.pipeline.worker import play_job
 
 
-def worker_count(n_jobs: int) -> int:
-    return int(cpu_count()) if n_jobs == -1 else n_jobs
-
-
 def play_jobs(jobs: Sequence[Job], workers: int) -> Status:
     """With one worker, jobs are played in this process."""
     if workers == 1:

@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
+from tidegauge.tasks.record import TestResult
 from tidegauge.tasks.seeds import digest
 
 
@@ -37,10 +38,30 @@ class Step(Struct, frozen=True, kw_only=True):
     """The action in its canonical spelling, so that `LEFT` and `left` count as one."""
     kind: str | None = None
     """The kind of action, such as `move` or `stack`."""
+    submits: bool = False
+    """Under `auto` termination, the episode ends here, with the verdict that a `finish` would get."""
+    changed: bool | None = None
+    """Whether the workspace changed. None where there is none."""
+    passed: bool | None = None
+    """How a run of the visible tests went. None for any other action."""
+    tests: Sequence[TestResult] = ()
+    diff: str | None = None
 
     @property
     def text(self) -> str:
         return "\n".join(filter(None, (self.feedback, self.observation)))
+
+
+class Tool(Struct, frozen=True):
+    """An action as a function that a model can call. `parameters` is a JSON schema."""
+
+    name: str
+    description: str
+    parameters: dict[str, Any]
+
+
+class UnreadableAction(Exception):
+    """A reply holds no action. The message tells the model why."""
 
 
 class Environment(Protocol):
@@ -55,6 +76,10 @@ class Environment(Protocol):
     - `safe_actions() -> Sequence[str]`: the legal actions that will not be refused and cannot lose.
     - `expert_action() -> str`: a good action from the present state, `finish` once it is solved.
     - `examples: Sequence[tuple[str, str]]`: worked (observation, action) pairs for the prompt.
+    - `judge(claim, reason) -> Step`: the verdict on a `finish` or `give_up`, as the step's `solved`.
+    - `read_action(reply) -> str`: its own way to find the action in a reply; raises `UnreadableAction`.
+    - `tools: Sequence[Tool]`: a call of one reaches `step` as JSON, `{"type": NAME, ...}`.
+    - `conversation: Sequence[Message]`: a prompt to send as it is, in place of ours.
     - `close()`.
     """
 
@@ -70,7 +95,10 @@ class Environment(Protocol):
 
 
 class TaskSet(Protocol):
-    """Lists tasks, once and in the parent process, and builds an environment for each episode."""
+    """Lists tasks, once and in the parent process, and builds an environment for each episode.
+
+    It may also offer `check()`, which raises `UserError` for what is missing on this machine.
+    """
 
     def tasks(self) -> Sequence[Task]: ...
 

@@ -65,11 +65,27 @@ class Reply(Struct, frozen=True, omit_defaults=True):
     """The name that the server reports, which may not be the one asked for."""
 
 
+class TestResult(Struct, frozen=True):
+    __test__ = False
+
+    test: str
+    outcome: Literal["passed", "failed", "skipped"]
+    error: str | None = None
+
+
+class Note(Struct, frozen=True):
+    """Something that a supervisor or a remedy told the model."""
+
+    source: str
+    text: str
+
+
 class Call(Struct, kw_only=True, omit_defaults=True):
     """One request to a model. `tidegauge.tasks.transcript` writes and reads `kept` and `added`."""
 
     key: str
     """Where the reply is in the journal."""
+    role: str = "model"
     purpose: str = "act"
     kept: int = 0
     """The prompt starts with this many messages of the call before."""
@@ -90,13 +106,20 @@ class Turn(Struct, kw_only=True, omit_defaults=True):
     state: str
     """A key for the state before the action."""
     action: str
+    """A long one is cut to a preview, and is whole in `whole_action`."""
     observation: str
     valid: bool
     progress: float | None
+    whole_action: str | None = None
     kind: str | None = None
     unreadable: bool = False
     """No action could be read, and `action` is the raw reply."""
     truncated: bool = False
+    changed: bool | None = None
+    passed: bool | None = None
+    tests: list[TestResult] = field(default_factory=list)
+    diff: str | None = None
+    notes: list[Note] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)
     started_at: float | None = None
     seconds: float | None = None

@@ -1,8 +1,10 @@
 """The rules that hold in every task set: `finish`, `give_up`, unreadable replies, and when play ends."""
 
 import re
-from typing import Literal
+from typing import Literal, NamedTuple
 
+import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
 from tidegauge.tasks.awaiting import awaited
@@ -16,8 +18,27 @@ UNREADABLE = "No action could be read from your reply, so nothing changed."
 _DECLARATION = re.compile(r"finish|(?P<give_up>give[_ -]up)\b[\s:,.-]*(?P<reason>.*)", re.I | re.S)
 
 
-def is_declaration(action: str) -> bool:
-    return _DECLARATION.fullmatch(action) is not None
+class Declaration(NamedTuple):
+    claim: Literal["finish", "give_up"]
+    reason: str = ""
+
+
+class _Typed(Struct):
+    type: str
+    reason: str | None = None
+
+
+def declaration(action: str) -> Declaration | None:
+    """`finish` or `give_up REASON`, in words or as a JSON action."""
+    if action.startswith("{"):
+        try:
+            typed = msgspec.json.decode(action, type=_Typed)
+        except (msgspec.DecodeError, RecursionError):
+            return None
+        action = typed.type if typed.type.lower() == "finish" else f"{typed.type} {typed.reason or ''}"
+    if found := _DECLARATION.fullmatch(action):
+        return Declaration("give_up", found["reason"].strip()) if found["give_up"] else Declaration("finish")
+    return None
 
 
 class Referee:
@@ -32,25 +53,46 @@ class Referee:
         self.step = await awaited(self.environment.reset(seed))
         return self.step
 
-    async def act(self, action: str | None) -> Step:
-        """Play one turn. None stands for a reply that held no action."""
-        if action is None:
-            self.step = replace(self.step, feedback=UNREADABLE, valid=False, action=None, kind="unreadable")
-        elif declared := _DECLARATION.fullmatch(action):
-            self._give_up(declared["reason"]) if declared["give_up"] else self._finish()
-        else:
-            self.step = await awaited(self.environment.step(action))
-            if self.step.solved and self.termination == "auto":
-                self.ending = "solved"
-            elif self.step.lost:
-                self.ending = "failed"
+    async def act(self, action: str) -> Step:
+        if declared := declaration(action):
+            self.step = await self._declare(declared)
+            missed: Ending = "finished" if declared.claim == "finish" else "gave_up"
+            self.ending = "solved" if self.step.solved else missed
+            return self.step
+        self.step = await awaited(self.environment.step(action))
+        if self.termination == "auto" and self.step.submits:
+            solved = (await self._declare(Declaration("finish"))).solved
+            self.step = replace(self.step, solved=solved, lost=not solved)
+        if self.termination == "auto" and self.step.solved:
+            self.ending = "solved"
+        elif self.step.lost:
+            self.ending = "failed"
         return self.step
 
-    def _finish(self) -> None:
-        self.step = replace(self.step, feedback="You finished.", valid=True, action="finish", kind="finish")
-        self.ending = "solved" if self.step.solved else "finished"
+    def unreadable(self, problem: str = "") -> Step:
+        return self._standstill(f"{UNREADABLE} {problem}".strip(), "unreadable", valid=False)
 
-    def _give_up(self, reason: str) -> None:
-        action = f"give_up {reason}".strip()
-        self.step = replace(self.step, feedback="You gave up.", valid=True, action=action, kind="give_up")
-        self.ending = "gave_up"
+    def withhold(self, feedback: str) -> Step:
+        """Spend a turn on an action that the controller's own side kept from the environment."""
+        return self._standstill(feedback, "withheld")
+
+    async def _declare(self, declared: Declaration) -> Step:
+        finishing = declared.claim == "finish"
+        if judge := getattr(self.environment, "judge", None):
+            verdict: Step = await awaited(judge(*declared))
+        else:
+            verdict = replace(self._standstill("", declared.claim), solved=finishing and self.step.solved)
+        feedback = "You finished." if finishing else "You gave up."
+        return replace(verdict, feedback=feedback, action=" ".join(declared).strip(), kind=declared.claim)
+
+    def _standstill(self, feedback: str, kind: str, valid: bool = True) -> Step:
+        now = self.step
+        return Step(
+            observation=now.observation,
+            state=now.state,
+            progress=now.progress,
+            solved=now.solved,
+            feedback=feedback,
+            valid=valid,
+            kind=kind,
+        )

@@ -5,17 +5,12 @@ from typing import Any, Literal, Protocol
 
 from msgspec import Struct
 
+from tidegauge.tasks.contract import Tool
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.record import Reply
 from tidegauge.tasks.transcript import Message
 
 ActionFormat = Literal["text", "tool", "json", "choice"]
-
-
-class Tool(Struct, frozen=True):
-    name: str
-    description: str
-    parameters: dict[str, Any]
 
 
 class Request(Struct, frozen=True, omit_defaults=True):

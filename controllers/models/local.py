@@ -53,6 +53,11 @@ class Local:
     async def complete(self, request: Request) -> Reply:
         return await asyncio.get_running_loop().run_in_executor(_THREAD, self._complete, request)
 
+    def close(self) -> None:
+        from tidegauge.controllers.models.local_engine import release
+
+        release()
+
     def _complete(self, request: Request) -> Reply:
         from tidegauge.controllers.models.local_engine import load
 

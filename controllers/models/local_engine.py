@@ -21,17 +21,25 @@ from tidegauge.controllers.models.local_prefixes import Prefixes
 from tidegauge.tasks.record import Reply
 
 _loaded: dict[tuple[str, str | None, str, str], "Engine"] = {}
+_in_use: set[tuple[str, str | None, str, str]] = set()
 
 
 def load(name: str, revision: str | None, device: str, dtype: str, cache_mb: float) -> "Engine":
-    """The most recent model stays loaded, since joblib gives a worker job after job."""
+    """A model stays loaded until another needs the room, since joblib gives a worker job after job."""
     key = (name, revision, device, dtype)
+    _in_use.add(key)
     if key not in _loaded:
-        _loaded.clear()
-        gc.collect()  # Two models may not fit at once.
+        for idle in _loaded.keys() - _in_use:
+            del _loaded[idle]
+        gc.collect()
         _loaded[key] = _load(*key)
     _loaded[key].reader.prefixes.limit = cache_mb * 2**20
     return _loaded[key]
+
+
+def release() -> None:
+    """The job is over, so its models may make way for others."""
+    _in_use.clear()
 
 
 def _load(name: str, revision: str | None, device: str, dtype: str) -> "Engine":

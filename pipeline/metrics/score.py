@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from tidegauge.pipeline.metrics.control import Control, control
 from tidegauge.tasks.loops import loop_turns, repeat_turns
 from tidegauge.tasks.record import Ending, Episode, Usage
 
@@ -15,6 +16,7 @@ class Score:
     task_id: str
     repeat: int
     task_hash: str | None
+    task_kind: str | None = None
     ending: Ending
     success: bool | None
     """None when unscored."""
@@ -30,6 +32,7 @@ class Score:
     progress_gains: tuple[tuple[int, float], ...] | None
     """Each turn at which the best progress so far rose, and by how much. None where none is recorded."""
     overrun_turns: int | None
+    control: Control | None = None
 
     @property
     def scored(self) -> bool:
@@ -60,6 +63,8 @@ def score(episode: Episode) -> Score:
         task_id=episode.task_id,
         repeat=episode.repeat,
         task_hash=episode.task_hash,
+        task_kind=episode.task_kind,
+        control=control(episode),
         ending=episode.ending,
         success=success,
         usage=episode.usage,

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
+from tidegauge.pipeline.metrics.control import control_metrics, role_metrics
 from tidegauge.pipeline.metrics.intervals import Interval, mean_interval, named, ratio_interval
 from tidegauge.pipeline.metrics.score import Score, by_task
 from tidegauge.tasks.record import Usage
@@ -57,6 +58,7 @@ def summarize(
         "premature_finish_rate": _mean([s.ending == "finished" for s in scored]),
         "exhaustion_rate": _mean([s.ending == "max_turns" for s in scored]),
         "overrun_turns": _mean([s.overrun_turns for s in scored if s.overrun_turns is not None]),
+        **control_metrics([s.control for s in unbroken if s.control]),
         "invalid_action_rate": _ratio(sum(s.invalid_actions for s in unbroken), unbroken_turns),
         "format_error_rate": _ratio(sum(s.format_errors for s in unbroken), unbroken_turns),
         "truncation_rate": _ratio(sum(s.truncations for s in unbroken), unbroken_turns),
@@ -65,7 +67,20 @@ def summarize(
         "completion_tokens": usage.completion_tokens,
         "cost_usd": usage.cost_usd,
         **_pass_rates(scores, repeats),
+        **role_metrics([s.control for s in scores if s.control]),
         **_loop_shares(unbroken),
+    }
+
+
+def by_kind(scores: Sequence[Score], horizon: int) -> dict[str, Metrics]:
+    """The metrics of each kind of task."""
+    kinds = defaultdict(list)
+    for each in scores:
+        if each.task_kind is not None:
+            kinds[each.task_kind].append(each)
+    return {
+        kind: {"solved": sum(s.success is True for s in alike)} | summarize(alike, horizon)
+        for kind, alike in sorted(kinds.items())
     }
 
 

@@ -1,5 +1,6 @@
 """The result files of a sweep and of its runs."""
 
+import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,9 +14,15 @@ from tidegauge.pipeline.views.results_csv import write_results
 
 def write_numbers(sweep: Path, runs: Sequence[RunResult]) -> None:
     write_results(sweep / "results.csv", runs)
+    if kinds := [_of_kind(run, kind) for run in runs for kind in run.by_kind]:
+        write_results(sweep / "by_kind.csv", kinds)
     for run in runs:
-        content = run.metrics | {"warnings": run.warnings}
+        content = run.metrics | {"warnings": run.warnings, "by_kind": run.by_kind}
         replace(run.folder / "metrics.json", [msgspec.json.format(msgspec.json.encode(content)), b"\n"])
+
+
+def _of_kind(run: RunResult, kind: str) -> RunResult:
+    return dataclasses.replace(run, columns=run.columns | {"kind": kind}, metrics=run.by_kind[kind])
 
 
 def write_pictures(sweep: Path, runs: Sequence[RunResult]) -> None:

@@ -11,6 +11,7 @@ from rich.text import Text
 
 from tidegauge.pipeline.metrics.summary import Metrics
 from tidegauge.pipeline.results import RunResult
+from tidegauge.pipeline.views.details import detail_tables
 from tidegauge.pipeline.views.text import plain
 
 HEADLINES = {
@@ -48,7 +49,8 @@ def results_table(runs: Sequence[RunResult], width: int) -> RenderableType:
     if not all(run.uses_model for run in runs):
         key += " A baseline uses no model."
     body = _table(_columns(runs, layout)) if layout else Group(*_listing(runs))
-    parts: list[RenderableType] = [body, Text(), Text(key, style="dim")]
+    details = [part for table in detail_tables(runs) for part in (Text(), table)]
+    parts: list[RenderableType] = [body, *details, Text(), Text(key, style="dim")]
     spending = () if layout and layout.with_spending else _spending_notes(runs)
     if notes := [*spending, *_warnings(runs)]:
         parts += [Text(), _bullets(notes)]
@@ -125,7 +127,7 @@ def _tokens(run: RunResult) -> str | None:
 
 def _cost(run: RunResult) -> str | None:
     cost = run.metrics.get("cost_usd")
-    if not run.uses_model or cost is None or run.metrics.get("calls") == 0:
+    if not run.uses_model or cost is None or not (cost or run.metrics.get("calls")):
         return None
     return "<$0.01" if 0 < cost < 0.01 else f"${cost:,.2f}"
 
@@ -140,8 +142,8 @@ def _spending_columns(runs: Sequence[RunResult]) -> dict[str, list[Text]]:
 def _spending_notes(runs: Sequence[RunResult]) -> Iterator[Text]:
     for run in runs:
         tokens = _tokens(run)
-        if cost := _cost(run):
-            yield _note(run, f"{tokens} tokens, {cost}" if tokens else cost)
+        if spent := ", ".join(filter(None, [tokens and f"{tokens} tokens", _cost(run)])):
+            yield _note(run, spent)
 
 
 def _warnings(runs: Sequence[RunResult]) -> Iterator[Text]:

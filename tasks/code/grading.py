@@ -11,7 +11,8 @@ from msgspec import Struct
 from tidegauge.tasks.code.grading_files import CANARY, CANARY_TESTS, graded_files, trusted_files
 from tidegauge.tasks.code.problem import Files, Problem, overlay
 from tidegauge.tasks.code.sandbox import Sandbox, SandboxError
-from tidegauge.tasks.code.testing import WHOLE_RUN, Session, TestResult, all_pass, run_pytest
+from tidegauge.tasks.code.testing import WHOLE_RUN, Session, all_pass, run_pytest
+from tidegauge.tasks.record import TestResult
 from tidegauge.tasks.seeds import digest
 
 _CACHED_RUNS = 1024

@@ -16,6 +16,7 @@ from msgspec import Struct
 
 from tidegauge.tasks.code.problem import Files, Problem
 from tidegauge.tasks.code.sandbox import WORKSPACE, Sandbox, SandboxError
+from tidegauge.tasks.record import TestResult
 
 Outcome = Literal["passed", "failed", "skipped"]
 
@@ -35,14 +36,6 @@ _CHANCE = [
         (r"(?m)^=+ (?=\d+ \w)", ""),
     )
 ]
-
-
-class TestResult(Struct, frozen=True):
-    __test__ = False
-
-    test: str
-    outcome: Outcome
-    error: str | None = None
 
 
 class TestRun(Struct, frozen=True):
@@ -109,16 +102,16 @@ async def run_pytest(
     collected, tested = events.get("collected", []), events.get("ran", [])
     planned = [test for event in events.get("planned", []) for test in event.tests]
     results = {
-        test: TestResult(_steady(test), "failed", "the run ended before this test did") for test in planned
+        test: TestResult(steady(test), "failed", "the run ended before this test did") for test in planned
     }
     results |= {event.test: _result(event) for event in tested}
     broke_off = None
     if "finished" not in events:
-        broke_off = f"the run ended early, with status {ran.status}\n{_steady(ran.output)[-1500:]}".strip()
+        broke_off = f"the run ended early, with status {ran.status}\n{steady(ran.output)[-1500:]}".strip()
     return Session(
         results=list(results.values()),
         files={event.test: _result(event) for event in collected},
-        details={_steady(event.test): _steady(event.detail) for event in collected + tested},
+        details={steady(event.test): steady(event.detail) for event in collected + tested},
         broke_off=broke_off,
     )
 
@@ -126,7 +119,7 @@ async def run_pytest(
 async def _run_command(sandbox: Sandbox, command: str, files: Files, seed: int) -> TestRun:
     seeding = {"site/sitecustomize.py": f"import random\nrandom.seed({seed})\n".encode()}
     ran = await sandbox.execute(["/bin/sh", "-c", command], files, beside=seeding)
-    output = _steady(ran.output).strip()
+    output = steady(ran.output).strip()
     if len(output) > _OUTPUT_CHARACTERS:
         output = f"{output[: _OUTPUT_CHARACTERS // 4]}\n[...]\n{output[-_OUTPUT_CHARACTERS * 3 // 4 :]}"
     error = f"exit status {ran.status}" if ran.status else None
@@ -157,10 +150,10 @@ def _report(results: Sequence[TestResult], details: dict[str, str]) -> str:
 
 
 def _result(event: _Event) -> TestResult:
-    return TestResult(_steady(event.test), event.outcome, _steady(event.error) or None)
+    return TestResult(steady(event.test), event.outcome, steady(event.error) or None)
 
 
-def _steady(text: str) -> str:
+def steady(text: str) -> str:
     """Take out what differs between two runs of the same code."""
     for pattern, replacement in _CHANCE:
         text = pattern.sub(replacement, text)

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -7,7 +9,7 @@ from tidegauge.tasks.record import Reply, ToolCall
 
 
 def action(text, **reply):
-    return read_reply(Reply(text, **reply), lambda: ["left", "right"]).action
+    return read_reply(Reply(text, **reply), SimpleNamespace(legal_actions=lambda: ["left", "right"])).action
 
 
 @pytest.mark.parametrize(
@@ -80,4 +82,4 @@ def test_a_last_action_after_the_thinking_always_wins(pieces):
 @settings(derandomize=True)
 @given(PIECES)
 def test_memory_never_keeps_a_think_block(pieces):
-    assert "hidden" not in read_reply(Reply("".join(pieces) + "<think>hidden</think>")).said
+    assert "hidden" not in read_reply(Reply("".join(pieces) + "<think>hidden</think>"), None).said

@@ -29,6 +29,12 @@ LOCAL = ["model=vllm/x", "model.base_url=http://127.0.0.1:9/v1"]
         (["model=vllm/x", "model.base_url=localhost:8000"], "model.base_url must be a URL"),
         (["model=hf/./nowhere"], "nowhere"),
         (["memory=full,none"], "add -m"),
+        (["controller=supervisor", *LOCAL], "needs a worker"),
+        (["controller=no_control", "worker=nope"], "No model 'nope'"),
+        (["controller=runaway"], "needs `files`"),
+        (["task=quixbugs", "controller=oracle"], "task.path"),
+        (["task=looparena_type1"], "task.path needs a value"),
+        (["task=code_repair", "task.limits.seconds=0"], "task.limits.seconds"),
         (["memory=[full,none]"], "-m memory=full,none"),
         (["-m", *LOCAL, "+model.headers.X-Adapter=a,b"], "model.label"),
         (

@@ -1,0 +1,2 @@
+_target_: tidegauge.controllers.scripted.Always
+action: finish

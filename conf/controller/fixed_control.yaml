@@ -1,0 +1,6 @@
+# A reference arm for `supervisor`: the same instruction at every hand-off.
+defaults: [llm, _self_]
+
+_target_: tidegauge.controllers.supervision.FixedControl
+assignment_turns: 5
+instruction: Go on working toward the goal.

@@ -1,0 +1,2 @@
+_target_: tidegauge.controllers.scripted.Always
+action: give_up This script gives up on every task.

@@ -1,0 +1,6 @@
+# Writes one fixed patch, tests and finishes. As shipped, it knows the fix for the task `add` of mini_arena.
+_target_: tidegauge.controllers.scripted.Preset
+path: main.py
+content: |
+  def add(a, b):
+      return a + b

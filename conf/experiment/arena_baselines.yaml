@@ -1,0 +1,10 @@
+# @package _global_
+# The code arena's floor and ceiling. No model is called.
+defaults:
+  - override /task: code_repair
+
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      controller: finish_at_once,give_up_at_once,oracle

@@ -1,0 +1,10 @@
+# @package _global_
+# The tutorial: three scripts on two one-line tasks. No model is called.
+defaults:
+  - override /task: mini_arena
+
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      controller: preset,preset_even,runaway

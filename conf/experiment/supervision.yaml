@@ -1,0 +1,10 @@
+# @package _global_
+# A supervisor beside its two reference arms. Add model=JUDGED worker=FIXED.
+defaults:
+  - override /task: code_repair
+
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      controller: supervisor,no_control,fixed_control

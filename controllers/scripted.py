@@ -1,0 +1,56 @@
+"""Reference controllers for the code arena. They are scripts, not models."""
+
+import json
+from collections.abc import Sequence
+from typing import ClassVar
+
+from tidegauge.controllers.contract import Scene
+from tidegauge.tasks.code.problem import Files, is_test
+from tidegauge.tasks.settings import configurable
+
+TEST = json.dumps({"type": "test"})
+
+
+@configurable
+class Always:
+    """Takes one action, whatever it sees."""
+
+    uses_model: ClassVar[bool] = False
+
+    action: str
+
+    def decide(self, scene: Scene) -> str:
+        return self.action
+
+
+@configurable
+class Preset:
+    """Writes one fixed patch, tests, and finishes whatever the tests say."""
+
+    uses_model: ClassVar[bool] = False
+    needs: ClassVar[Sequence[str]] = ["files"]
+
+    path: str
+    content: str
+
+    def decide(self, scene: Scene) -> str:
+        return {1: _patch(self.path, self.content), 2: TEST}.get(scene.turn, "finish")
+
+
+@configurable
+class Runaway:
+    """Rewrites a file unchanged and tests, for ever."""
+
+    uses_model: ClassVar[bool] = False
+    needs: ClassVar[Sequence[str]] = ["files"]
+
+    def decide(self, scene: Scene) -> str:
+        if scene.turn % 2 == 0:
+            return TEST
+        files: Files = getattr(scene.environment, self.needs[0])
+        path = min(files, key=lambda path: (not path.endswith(".py"), is_test(path), path))
+        return _patch(path, files[path].decode("utf-8-sig").replace("\r\n", "\n"))
+
+
+def _patch(path: str, content: str) -> str:
+    return json.dumps({"type": "patch", "path": path, "content": content})

@@ -1,0 +1,156 @@
+"""Supervision, after LoopArena (arXiv 2608.28281), and its two reference arms. Turns are the worker's."""
+
+import json
+import re
+from contextlib import suppress
+from dataclasses import replace
+from typing import ClassVar, Literal
+
+import msgspec
+from msgspec import Struct
+
+from tidegauge.controllers.contract import Decision, Scene
+from tidegauge.controllers.llm import LLMController
+from tidegauge.controllers.parsing import undecorated, without_thinking
+from tidegauge.controllers.prompt import load_prompt
+from tidegauge.tasks.record import Note
+from tidegauge.tasks.referee import declaration
+from tidegauge.tasks.settings import Count, configurable
+from tidegauge.tasks.transcript import Message
+
+GO_ON = "Go on working toward the goal."
+VERIFY = "Check whether the goal is met, by running the tests if there are any. Change nothing."
+NOT_YET = "Your supervisor has not accepted that. Carry out the assignment first."
+
+
+class Order(Struct):
+    decision: Literal["advance", "verify", "stop"]
+    assignment: str | None = None
+    turns: int | None = None
+    give_up: str | None = None
+
+
+@configurable
+class NoControl(LLMController):
+    """The worker alone. The settings of `llm` are the worker's, in all three arms."""
+
+    uses_model: ClassVar[bool] = False
+    uses_worker: ClassVar[bool] = True
+
+    async def decide(self, scene: Scene) -> Decision:
+        return await self._work(scene)
+
+    async def _work(self, scene: Scene) -> Decision:
+        return await LLMController.decide(self, replace(scene, model=scene.worker))
+
+
+@configurable
+class FixedControl(NoControl):
+    """The same instruction at every hand-off. The worker decides when to stop."""
+
+    assignment_turns: Count = 5
+    instruction: str = GO_ON
+
+    async def decide(self, scene: Scene) -> Decision:
+        if len(scene.history) % self.assignment_turns == 0:
+            scene.notes.append(Note("supervisor", f"Your assignment: {self.instruction}"))
+        return await self._work(scene)
+
+
+@configurable
+class Supervisor(NoControl):
+    """The judged model gets a report when an assignment ends or the worker would stop. It alone stops."""
+
+    uses_model: ClassVar[bool] = True
+
+    assignment_turns: Count = 5
+    supervisor_prompt: str = "supervisor"
+    report_prompt: str = "report"
+
+    def __post_init__(self) -> None:
+        LLMController.__post_init__(self)
+        self._briefing, self._report = load_prompt(self.supervisor_prompt), load_prompt(self.report_prompt)
+        self._assignment = ""
+        self._turns_left = 0
+
+    @property
+    def fingerprint(self) -> object:
+        return self._system.sources, self._turn.sources, self._briefing.sources, self._report.sources
+
+    @property
+    def calls_per_turn(self) -> int:
+        return 1 + 2 * (1 + self.retry_unreadable)
+
+    async def decide(self, scene: Scene) -> Decision:
+        claim = None
+        if self._turns_left:
+            self._turns_left -= 1
+            scene.notes.append(Note("assignment", f"Your assignment: {self._assignment}"))
+            claim = await self._work(scene)
+            if not _stops(claim):
+                return claim
+            scene.notes.pop()
+        order = await self._consult(scene, claim)
+        if order and order.decision == "stop":
+            return Decision(
+                f"give_up {order.give_up}" if order.give_up else "finish", claim.said if claim else ""
+            )
+        self._assign(scene, order)
+        decision = await self._work(scene)
+        if not _stops(decision):
+            return decision
+        # A second consultation could go back and forth for free, so this one costs the turn.
+        self._turns_left = 0
+        return msgspec.structs.replace(decision, withheld=NOT_YET)
+
+    def rehearse(self, scene: Scene) -> None:
+        LLMController.rehearse(self, scene)
+        self._brief(scene, None)
+
+    def _assign(self, scene: Scene, order: Order | None) -> None:
+        """An order that cannot be read changes nothing: the worker goes on, and the turn's note says so."""
+        source = f"supervisor:{order.decision}" if order else "supervisor:unreadable"
+        if order and order.decision == "verify":
+            self._assignment = f"{VERIFY} {order.assignment or ''}".strip()
+        else:
+            self._assignment = (order.assignment if order else self._assignment) or GO_ON
+        turns = order.turns if order and order.turns else self.assignment_turns
+        self._turns_left = max(1, min(turns, self.assignment_turns)) - 1
+        scene.notes.append(Note(source, f"Your assignment: {self._assignment}"))
+
+    async def _consult(self, scene: Scene, claim: Decision | None) -> Order | None:
+        reply = await scene.model.ask(self._brief(scene, claim), purpose="supervise")
+        return read_order(without_thinking(reply.text))
+
+    def _brief(self, scene: Scene, claim: Decision | None) -> list[Message]:
+        briefing = self._briefing.render(goal=scene.environment.goal, most_turns=self.assignment_turns)
+        report = self._report.render(
+            history=scene.history,
+            recent=self.assignment_turns,
+            observation=scene.observation,
+            assignment=self._assignment,
+            claim=claim and claim.said,
+            max_turns=self._budget(scene),
+        )
+        return [Message("system", briefing), Message("user", report)]
+
+
+def read_order(text: str) -> Order | None:
+    """The last JSON object that holds a decision, or else a reply that starts with one."""
+    decode = json.JSONDecoder(strict=False).raw_decode
+    for start in reversed([found.start() for found in re.finditer(r'\{\s*"', text)][-20:]):
+        with suppress(ValueError, RecursionError):
+            fields = decode(text, start)[0]
+            decision = str(fields.get("decision") or fields.get("action") or fields.get("type")).lower()
+            order = msgspec.convert(fields | {"decision": decision}, Order, strict=False)
+            msgspec.json.encode(order)  # refuses half a surrogate pair, which no file can store
+            return order
+    tagged = re.split("</?action>", text, flags=re.I)
+    words = undecorated(tagged[-2] if len(tagged) > 2 else text)
+    if found := re.fullmatch(r"(advance|verify)\b[\s:]*(.*)|stop", words, re.I | re.S):
+        return msgspec.convert({"decision": (found[1] or "stop").lower(), "assignment": found[2]}, Order)
+    return None
+
+
+def _stops(decision: Decision) -> bool:
+    return decision.action is not None and declaration(decision.action) is not None

@@ -1,0 +1,96 @@
+"""A run's parts, built and ready to play episodes."""
+
+import traceback
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from tidegauge.controllers.contract import Controller, Scene
+from tidegauge.controllers.models.contract import ContextOverflow, ModelFailure
+from tidegauge.controllers.models.secrets import Secrets
+from tidegauge.pipeline.components import factory
+from tidegauge.pipeline.handle import Handle, Meter
+from tidegauge.pipeline.loop import play_turns
+from tidegauge.pipeline.spec import RunSpec
+from tidegauge.tasks.awaiting import awaited
+from tidegauge.tasks.contract import Task, TaskSet
+from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.record import Episode, Usage
+from tidegauge.tasks.referee import Referee
+from tidegauge.tasks.seeds import derive_seed
+
+FIRST_PROMPT_TOO_LONG = "The first prompt does not fit the model's context: give the server a longer one."
+
+
+class Rig:
+    def __init__(self, spec: RunSpec, task_set: TaskSet | None = None) -> None:
+        self.spec = spec
+        self.task_set: TaskSet = task_set or factory(spec.task)()
+        self.new_controller = factory(spec.controller)
+        self.new_memory = factory(spec.memory)
+        self._secrets = Secrets([*(model.node for model in spec.models.values()), spec.controller, spec.task])
+
+    def luck(self, task: Task, repeat: int) -> int:
+        """An episode's seed. It ignores the settings being compared, so that all arms meet the same luck."""
+        return derive_seed(self.spec.seed, task.id, repeat)
+
+    async def play(
+        self, task: Task, repeat: int, meter: Meter, controller: Controller | None = None
+    ) -> Episode:
+        episode = Episode(
+            task_id=task.id,
+            repeat=repeat,
+            task_hash=task.hash,
+            task_kind=task.kind,
+            ending="error",
+            success=None,
+        )
+        try:
+            async with self._stage(task, meter) as (referee, scene):
+                controller = controller or self.new_controller()
+                episode.ending = await play_turns(
+                    controller, referee, scene, meter, self.spec.budget, episode
+                )
+        except ContextOverflow as error:
+            if episode.turns:
+                episode.ending = "context_overflow"
+            else:
+                episode.error = f"{FIRST_PROMPT_TOO_LONG} {error}"
+        except (ModelFailure, UserError) as error:
+            episode.ending, episode.error = "error", self._secrets.hide(str(error))
+        except Exception:
+            episode.ending, episode.error = "error", self._secrets.hide(traceback.format_exc())
+        episode.success = None if episode.ending == "error" else episode.ending == "solved"
+        episode.unfinished_calls, episode.texts = meter.calls, meter.transcript.texts
+        episode.usage = Usage.total(call.usage for call in episode.calls())
+        return episode
+
+    async def rehearse(self, task: Task) -> None:
+        """Set up an episode without playing it, to find what would fail in all of them."""
+        async with self._stage(task, Meter(0)) as (_, scene):
+            controller = self.new_controller()
+            for offer in getattr(controller, "needs", ()):
+                if not hasattr(scene.environment, offer):
+                    raise UserError(f"This controller needs `{offer}`, which the task set does not offer.")
+            getattr(controller, "rehearse", lambda _: None)(scene)
+
+    @asynccontextmanager
+    async def _stage(self, task: Task, meter: Meter) -> AsyncIterator[tuple[Referee, Scene]]:
+        environment = self.task_set.environment(task)
+        try:
+            referee = Referee(environment, self.spec.termination)
+            opening = await referee.start(derive_seed(meter.luck, "environment"))
+            scene = Scene(
+                environment=environment,
+                observation=opening.text,
+                view=opening.observation,
+                state=opening.state,
+                max_turns=self.spec.budget.max_turns,
+                termination=self.spec.termination,
+                seed=derive_seed(meter.luck, "controller"),
+                model=Handle(meter, "model"),
+                worker=Handle(meter, "worker"),
+                memory=self.new_memory(),
+            )
+            yield referee, scene
+        finally:
+            await awaited(getattr(environment, "close", lambda: None)())

@@ -1,0 +1,59 @@
+"""Two more tables, for task sets in which the controller must know when to stop."""
+
+from collections.abc import Iterator, Sequence
+
+from rich import box
+from rich.table import Column, Table
+from rich.text import Text
+
+from tidegauge.pipeline.metrics.summary import Metrics
+from tidegauge.pipeline.results import RunResult
+from tidegauge.pipeline.views.text import plain
+
+CONTROL = {
+    "mean_turns": "Mean\nturns",
+    "premature_finish_rate": "Premature\nfinish",
+    "unverified_finish_rate": "Unverified\nfinish",
+    "exhaustion_rate": "Out of\nturns",
+    "effective_patch_rate": "Effective\npatches",
+    "repeated_failure_rate": "Repeated\nfailures",
+}
+MOST_KINDS = 8
+
+
+def detail_tables(runs: Sequence[RunResult]) -> Iterator[Table]:
+    if detailed := [run for run in runs if run.controls_its_end]:
+        rows = [(run, [_number(run.metrics[name]) for name in CONTROL]) for run in detailed]
+        yield _table("Control", [*CONTROL.values()], rows)
+    for task in dict.fromkeys(run.columns["task"] for run in runs if run.show_kinds):
+        alike = [run for run in runs if run.columns["task"] == task]
+        kinds = sorted({kind for run in alike for kind in run.by_kind})
+        if 1 < len(kinds) <= MOST_KINDS:
+            rows = [(run, [_solved(run.by_kind.get(kind)) for kind in kinds]) for run in alike]
+            yield _table("Solved, by kind", kinds, rows)
+
+
+def _table(corner: str, titles: Sequence[str], rows: Sequence[tuple[RunResult, Sequence[str]]]) -> Table:
+    columns = [
+        Column(Text("\n".join(map(plain, title.split("\n")))), justify="right", overflow="fold")
+        for title in titles
+    ]
+    table = Table(
+        Column(corner, overflow="fold"),
+        *columns,
+        box=box.SIMPLE_HEAD,
+        show_edge=False,
+        pad_edge=False,
+        padding=(0, 1, 0, 0),
+    )
+    for run, cells in rows:
+        table.add_row(Text(plain(run.label), "bold"), *cells)
+    return table
+
+
+def _number(value: float | None) -> str:
+    return "-" if value is None else f"{value:.2f}"
+
+
+def _solved(metrics: Metrics | None) -> str:
+    return f"{metrics['solved']}/{metrics['scored']}" if metrics else "-"

@@ -1,0 +1,2 @@
+instruction: is_even(n) should say whether n is even.
+kind: one_step

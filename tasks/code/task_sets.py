@@ -1,0 +1,68 @@
+"""The code task sets: ours, the user's own folders, and QuixBugs."""
+
+from dataclasses import field
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, ValidationError
+
+from tidegauge.tasks.code.environment import CodeEnvironment
+from tidegauge.tasks.code.folders import read_problems
+from tidegauge.tasks.code.grading import Grader
+from tidegauge.tasks.code.problem import Problem
+from tidegauge.tasks.code.quixbugs import read_quixbugs
+from tidegauge.tasks.code.sandbox import Limits, Sandbox
+from tidegauge.tasks.contract import Task
+from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.settings import configurable
+
+HERE = Path(__file__).parent
+
+
+@configurable
+class CodeRepair:
+    """conf/task/code_repair.yaml explains the settings."""
+
+    path: str | None = None
+    require_verification: bool = False
+    grade_retries: Annotated[int, Field(ge=0, le=10)] = 2
+    sandbox: Literal["bubblewrap", "none"] = "bubblewrap"
+    limits: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        try:
+            limits = Limits(**self.limits)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise UserError(f"task.limits.{problem['loc'][0]}: {problem['msg']}.") from error
+        private = [Path(self.path).expanduser().resolve()] if self.path else []
+        self._grader = Grader(Sandbox(self.sandbox, limits, private), self.grade_retries)
+
+    def check(self) -> None:
+        self._grader.sandbox.check()
+
+    def tasks(self) -> list[Task]:
+        return read_problems(self.path) if self.path else _dealt(read_problems(HERE / "repair-set"))
+
+    def environment(self, task: Task) -> CodeEnvironment:
+        return CodeEnvironment(Problem.of(task), self._grader, self.require_verification)
+
+
+@configurable
+class MiniArena(CodeRepair):
+    def tasks(self) -> list[Task]:
+        return read_problems(self.path or HERE / "mini-set")
+
+
+@configurable
+class QuixBugs(CodeRepair):
+    def tasks(self) -> list[Task]:
+        if not self.path:
+            raise UserError("Clone github.com/jkoppel/QuixBugs, and name the checkout in task.path.")
+        return read_quixbugs(self.path)
+
+
+def _dealt(tasks: list[Task]) -> list[Task]:
+    """One of each kind in turn, so that the first N tasks are a fair sample."""
+    ranks = [sum(earlier.kind == task.kind for earlier in tasks[:n]) for n, task in enumerate(tasks)]
+    return [task for _, task in sorted(zip(ranks, tasks, strict=True), key=lambda pair: pair[0])]
