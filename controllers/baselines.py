@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from tidegauge.controllers.contract import Scene
 from tidegauge.tasks.awaiting import awaited
+from tidegauge.tasks.record import Note
 from tidegauge.tasks.settings import configurable
 
 
@@ -34,4 +35,6 @@ class Oracle:
 
     async def decide(self, scene: Scene) -> str:
         action: str = await awaited(getattr(scene.environment, self.needs[0])())
+        if caveat := getattr(scene.environment, "expert_caveat", None):
+            scene.notes.append(Note("oracle", caveat))
         return action

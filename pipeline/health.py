@@ -16,6 +16,7 @@ class Health:
         self.prompts_cut = False
         self._errors: Counter[str] = Counter()
         self._served: set[str] = set()
+        self._caveats: Counter[str] = Counter()
         self._turns = 0
         self._format_errors = 0
         self._cut_short = 0
@@ -26,12 +27,13 @@ class Health:
         acts = [call for call in episode.calls() if call.purpose == "act"]
         self._served.update(call.reply.model for call in acts if call.reply.model)
         self.prompts_cut = self.prompts_cut or _prompts_were_cut(acts)
+        self._caveats.update({n.text for turn in episode.turns for n in turn.notes if n.source == "oracle"})
         self._turns += len(episode.turns)
         self._format_errors += sum(turn.unreadable and not turn.truncated for turn in episode.turns)
         self._cut_short += sum(turn.unreadable and turn.truncated for turn in episode.turns)
 
     def warnings(self) -> list[str]:
-        found = []
+        found = [f"In {count} of its episodes: {caveat}" for caveat, count in self._caveats.most_common(3)]
         if self._errors:
             [(commonest, _)] = self._errors.most_common(1)
             found.append(f"{self._errors.total()} of its episodes ended in error. {commonest[:500]}")

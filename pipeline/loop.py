@@ -62,6 +62,7 @@ def _record(scene: Scene, decision: Decision, step: Step) -> Turn:
         passed=step.passed,
         tests=list(step.tests),
         diff=step.diff,
+        shifted=step.shifted,
         notes=scene.notes,
     )
 

@@ -46,6 +46,8 @@ class Step(Struct, frozen=True, kw_only=True):
     """How a run of the visible tests went. None for any other action."""
     tests: Sequence[TestResult] = ()
     diff: str | None = None
+    shifted: bool = False
+    """The world changed by itself after this action."""
 
     @property
     def text(self) -> str:
@@ -75,6 +77,7 @@ class Environment(Protocol):
     - `legal_actions() -> Sequence[str]`: the actions on offer now. One may still be refused.
     - `safe_actions() -> Sequence[str]`: the legal actions that will not be refused and cannot lose.
     - `expert_action() -> str`: a good action from the present state, `finish` once it is solved.
+    - `expert_caveat: str | None`: read after each expert action; what the user should know of its play.
     - `examples: Sequence[tuple[str, str]]`: worked (observation, action) pairs for the prompt.
     - `judge(claim, reason) -> Step`: the verdict on a `finish` or `give_up`, as the step's `solved`.
     - `read_action(reply) -> str`: its own way to find the action in a reply; raises `UnreadableAction`.
@@ -97,7 +100,11 @@ class Environment(Protocol):
 class TaskSet(Protocol):
     """Lists tasks, once and in the parent process, and builds an environment for each episode.
 
-    It may also offer `check()`, which raises `UserError` for what is missing on this machine.
+    It may also offer:
+
+    - `check()`: raises `UserError` for what is missing on this machine.
+    - `observability`: `full` if one observation shows the whole state, else `partial`.
+    - `incidental: Sequence[str]`: on the class, the settings that do not define a result.
     """
 
     def tasks(self) -> Sequence[Task]: ...

@@ -119,6 +119,7 @@ class Turn(Struct, kw_only=True, omit_defaults=True):
     passed: bool | None = None
     tests: list[TestResult] = field(default_factory=list)
     diff: str | None = None
+    shifted: bool = False
     notes: list[Note] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)
     started_at: float | None = None

@@ -144,7 +144,8 @@ def _last_tags(text: str, objects: list[range]) -> range | None:
             if not tag[1]:
                 opened = tag.end()
             elif opened is not None:
-                opened, last = None, range(opened, max(tag.start(), opened + 1))
+                last = range(opened, max(tag.start(), opened + 1))
+                opened = None
     return last
 
 

@@ -1,0 +1,1 @@
+"""WebShop, with no Java, Flask or spaCy."""
