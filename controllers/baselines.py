@@ -13,7 +13,7 @@ from tidegauge.tasks.settings import configurable
 class RandomController:
     """Draws among the legal actions or, with `safe`, among those that will not be refused."""
 
-    uses_model: ClassVar[bool] = False
+    baseline: ClassVar[bool] = True
 
     safe: bool = False
 
@@ -30,7 +30,7 @@ class RandomController:
 class Oracle:
     """Plays the environment's own expert, which may see what a model cannot."""
 
-    uses_model: ClassVar[bool] = False
+    baseline: ClassVar[bool] = True
     needs: ClassVar[Sequence[str]] = ["expert_action"]
 
     async def decide(self, scene: Scene) -> str:

@@ -65,6 +65,9 @@ class ModelHandle(Protocol):
         choices: Sequence[str] = (),
     ) -> Reply: ...
 
+    def ask_blocking(self, messages: Sequence[Message]) -> Reply:
+        """`ask`, for a sync controller or memory of the user's, which runs on a thread of its own."""
+
 
 class Memory(Protocol):
     def recall(self, scene: "Scene") -> Sequence[Exchange] | Awaitable[Sequence[Exchange]]:
@@ -117,8 +120,10 @@ class Controller(Protocol):
 
     A controller may also offer:
 
-    - `uses_model = False`: it calls no model, so cells that differ only in model or memory run once.
-    - `uses_worker = True`: it calls `scene.worker`.
+    - `uses_model = True`, `uses_worker = True`: it calls `scene.model`, or `scene.worker`.
+    - `baseline = True`: it is a script with no memory, and is marked as one.
+    - `interactive = True`: it needs the terminal, and so plays one episode at a time.
+    - `end(scene)`, after the last turn, and `close()`, however the episode ended.
     - `needs: Sequence[str]`: the optional environment methods that it cannot do without.
     - `calls_per_turn: int`: the most that it makes, for a dry run's bound; 1 if absent.
     - `fingerprint`: plain data that defines its behaviour beyond its settings, such as a prompt's text.

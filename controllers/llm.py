@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from tidegauge.controllers.contract import Decision, Exchange, Scene
 from tidegauge.controllers.models.contract import ActionFormat
@@ -26,6 +26,8 @@ ACT = Tool("act", "Take one action.", ACTION_SCHEMA)
 @configurable
 class LLMController:
     """Shows the rules, the turns that memory recalls and the present observation, and reads the action."""
+
+    uses_model: ClassVar[bool] = True
 
     prompt: str = "default"
     turn_prompt: str = "turn"

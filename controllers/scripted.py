@@ -15,7 +15,7 @@ TEST = json.dumps({"type": "test"})
 class Always:
     """Takes one action, whatever it sees."""
 
-    uses_model: ClassVar[bool] = False
+    baseline: ClassVar[bool] = True
 
     action: str
 
@@ -27,7 +27,7 @@ class Always:
 class Preset:
     """Writes one fixed patch, tests, and finishes whatever the tests say."""
 
-    uses_model: ClassVar[bool] = False
+    baseline: ClassVar[bool] = True
     needs: ClassVar[Sequence[str]] = ["files"]
 
     path: str
@@ -41,7 +41,7 @@ class Preset:
 class Runaway:
     """Rewrites a file unchanged and tests, for ever."""
 
-    uses_model: ClassVar[bool] = False
+    baseline: ClassVar[bool] = True
     needs: ClassVar[Sequence[str]] = ["files"]
 
     def decide(self, scene: Scene) -> str:

@@ -15,7 +15,7 @@ from tidegauge.controllers.models.contract import (
     TransientFailure,
 )
 from tidegauge.pipeline.gate import Gate
-from tidegauge.tasks.awaiting import awaited
+from tidegauge.pipeline.guests import complete
 from tidegauge.tasks.record import Reply
 
 # A server that has never replied is more likely misconfigured than briefly down.
@@ -67,7 +67,7 @@ class Caller:
             self._before_sending()
             began = monotonic()
             try:
-                reply = await awaited(self.model.complete(request))
+                reply = await complete(self.model, request)
             except TransientFailure as failure:
                 self._gate.narrow()
                 self._down_since = self._down_since or monotonic()

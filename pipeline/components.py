@@ -1,9 +1,10 @@
 """Building the objects that a config names with `_target_`."""
 
+import importlib
 import inspect
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,9 @@ from typing import Any
 from hydra.utils import get_object, instantiate
 from pydantic import ValidationError
 
+from tidegauge.controllers.own_loop import OwnLoop, is_agent_function
 from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.seeds import digest
 
 Node = dict[str, Any]
 
@@ -23,7 +26,9 @@ def factory(node: Node) -> Callable[[], Any]:
         for key, value in node.items()
         if key != "_target_"
     }
-    return partial(get_object(node["_target_"]), **arguments)
+    target = get_object(node["_target_"])
+    bound = partial(target, **arguments)
+    return partial(OwnLoop, bound) if is_agent_function(target, arguments) else bound
 
 
 def build(node: Node, group: str) -> Any:
@@ -59,17 +64,28 @@ def essence(node: Node) -> Node:
     target = get_object(node["_target_"])
     incidental = getattr(target, "incidental", ("base_url", "api_key_env"))
     defaults = {name: each.default for name, each in inspect.signature(target).parameters.items()}
-    return {
+    return _source(node) | {
         key: int(value) if isinstance(value, float) and value.is_integer() else value
         for key, value in node.items()
         if key not in incidental and value != {} and value != defaults.get(key, inspect.Parameter.empty)
     }
 
 
-def import_from(folder: str) -> None:
-    """Let `_target_` name the modules in the user's folder. It comes last, so that they shadow nothing."""
+def _source(node: Node) -> Node:
+    """A user's code defines a result as a prompt does, so an edit to its file makes another run."""
+    name = node["_target_"]
+    if name.startswith("tidegauge."):
+        return {}
+    with suppress(OSError, TypeError):  # A notebook's class has no file.
+        return {"_source_": digest(Path(inspect.getfile(get_object(name))).read_bytes())}
+    return {}
+
+
+def import_from(folder: str | Path) -> None:
+    """Let `_target_` name the modules in the user's folder, as if a script there had been started."""
+    importlib.invalidate_caches()
     if (path := str(Path(folder).resolve())) not in sys.path:
-        sys.path.append(path)
+        sys.path.insert(0, path)
 
 
 def _first_problem(error: ValidationError, group: str) -> str:

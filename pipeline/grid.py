@@ -63,6 +63,7 @@ class Grid:
         version.setbase("1.3")
         setup_globals()
         self.config_name = config_name
+        self.folders = [Path(folder).resolve() for folder in (config_dir, config_path) if folder]
         search_path = create_config_search_path("pkg://tidegauge.conf")
         for folder in filter(None, (config_dir, config_path)):
             if not Path(folder).is_dir():
@@ -92,8 +93,13 @@ class Grid:
         overrides = self._parse(arguments)
         fixed = [each for each in overrides if not each.is_sweep_override()]
         hydra = self._compose(fixed).hydra
+        narrowed = {each.key_or_group for each in overrides if self._is_group(self._axis(each)[0])}
+        optional: set[str] = set()
         if multirun or hydra.mode == RunMode.MULTIRUN or hydra.sweeper.params:
             planned = [f"{key}={value}" for key, value in (hydra.sweeper.params or {}).items()]
+            # An experiment's key may belong to an option that the command line has replaced.
+            optional = {key for key in hydra.sweeper.params or {} if key.partition(".")[0] in narrowed}
+            optional -= {each.key_or_group for each in overrides}
             overrides = self._parse(planned) + overrides
         elif len(fixed) < len(overrides):
             sweep = next(each for each in overrides if each.is_sweep_override())
@@ -103,7 +109,7 @@ class Grid:
         if (size := prod(map(len, axes.values()))) > MOST_CELLS:
             raise UserError(f"This grid has {size:,} cells; the most is {MOST_CELLS:,}. Split it up.")
         points = list(product(*axes.values()))
-        self._refuse_unknown_keys(points)
+        self._refuse_unknown_keys(points, optional)
         typed = [axis[0].key_or_group for axis in axes.values() if not axis[0].is_hydra_override()]
         swept = [axis[0].key_or_group for axis in axes.values() if len(axis) > 1]
         return [Cell(self._choices(point), self._config(point), typed, swept) for point in points]
@@ -185,8 +191,8 @@ class Grid:
         values = [each for each in point if not self._is_group(each)]
         return [each for each in values if each.is_add() or each.is_force_add() or _has(config, each)]
 
-    def _refuse_unknown_keys(self, points: Sequence[Sequence[Override]]) -> None:
-        known = {each.key_or_group for point in points for each in self._values(point)}
+    def _refuse_unknown_keys(self, points: Sequence[Sequence[Override]], optional: set[str]) -> None:
+        known = optional | {each.key_or_group for point in points for each in self._values(point)}
         for override in points[0]:
             key = override.key_or_group
             if key not in known and not self._is_group(override):

@@ -1,5 +1,7 @@
 """An episode's doors to its models: they seed each call, and keep the record of it."""
 
+import asyncio
+import threading
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from time import perf_counter
@@ -55,7 +57,7 @@ class Meter:
 
     async def call(self, role: str, request: Request, place: Place) -> Reply:
         if (door := self.doors.get(role)) is None:
-            raise UserError(f"The controller calls the {role}, which its uses_{role} says that it does not.")
+            raise UserError(f"The controller calls the {role}, so its class must set uses_{role} = True.")
         asked = perf_counter()
         entry = await door.answer(request, place)
         # A turn is charged the time that the model took. Queues and outages are not the agent's doing,
@@ -88,6 +90,9 @@ class Handle:
     meter: Meter
     role: str
 
+    def __post_init__(self) -> None:
+        self._loop, self._home = asyncio.get_running_loop(), threading.current_thread()
+
     @property
     def action_format(self) -> ActionFormat:
         door = self.meter.doors.get(self.role)
@@ -109,3 +114,8 @@ class Handle:
         place = self.meter.place(purpose)
         request = Request(messages, derive_seed(self.meter.luck, place), tools, schema, choices)
         return await self.meter.call(self.role, request, place)
+
+    def ask_blocking(self, messages: Sequence[Message]) -> Reply:
+        if threading.current_thread() is self._home:
+            raise UserError("ask_blocking() would stop the event loop here. Use `await ask()`.")
+        return asyncio.run_coroutine_threadsafe(self.ask(messages), self._loop).result()

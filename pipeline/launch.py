@@ -5,7 +5,7 @@ import shlex
 import uuid
 from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,7 +28,7 @@ from tidegauge.pipeline.views.files import write_numbers, write_pictures
 from tidegauge.pipeline.views.table import results_table
 from tidegauge.pipeline.views.terminal import live_progress, say, spending
 from tidegauge.pipeline.workers import play_jobs
-from tidegauge.tasks.awaiting import awaited
+from tidegauge.tasks.awaiting import awaited, run_to_end
 from tidegauge.tasks.errors import UserError
 
 MOST_RESTARTS = 2
@@ -129,8 +129,9 @@ class _Launch:
         size = f"{_count(len(self.folders), 'run')}, {_count(asked, 'episode')}"
         done = f", {asked - total:,} already done" if total < asked else ""
         say(f"Sweep {self.sweep.path.name}: {size}{done}.")
-        unready = asyncio.run(self._prepare_models(runs))
-        with live_progress(total, lambda: self.status + Status.gather(self.sweep.scratch)):
+        unready = run_to_end(self._prepare_models(runs))
+        progress = live_progress(total, lambda: self.status + Status.gather(self.sweep.scratch))
+        with nullcontext() if self.plan.interactive else progress:
             for restarts in range(MOST_RESTARTS + 1):
                 try:
                     self._play_runs(_without(runs, unready))

@@ -29,14 +29,19 @@ def columns(runs: Sequence[Definition]) -> list[dict[str, object]]:
 
 def labels(runs: Sequence[Definition]) -> list[str]:
     settings = [_settings(run) for run in runs]
-    models = [each for run, each in zip(runs, settings, strict=True) if run.uses_model]
+    models = [each for run, each in zip(runs, settings, strict=True) if not run.baseline]
     keys = [key for key in next(iter(columns(runs)), ()) if key not in (*_ALWAYS, "model.label")]
 
     def label(run: Definition, own: dict[str, Any]) -> str:
         words = [own["task"]] if _differs("task", settings) else []
         words.append(own["model"] or own["controller"])
-        named = ["controller"] if own["model"] and _differs("controller", models) else []
-        named += ["memory"] if run.uses_model and _differs("memory", models) else []
+        named = (
+            ["controller"]
+            if own["model"]
+            and _differs("controller", [each for each in models if each["model"] or each["worker"]])
+            else []
+        )
+        named += ["memory"] if not run.baseline and _differs("memory", models) else []
         named += [key for key in ("remedy", *keys) if own.get(key) is not None and _differs(key, settings)]
         if _differs("max_turns", [each for each in settings if each["task"] == own["task"]]):
             named.append("max_turns")

@@ -1,6 +1,5 @@
 """From cells to runs: everything is checked here, before anything is played or written."""
 
-import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
@@ -10,6 +9,7 @@ from tidegauge.controllers.models.secrets import Secrets
 from tidegauge.controllers.prompt import load_prompt
 from tidegauge.pipeline.components import Node, blaming, build, essence
 from tidegauge.pipeline.grid import Cell
+from tidegauge.pipeline.naming import flattened
 from tidegauge.pipeline.rig import Rig
 from tidegauge.pipeline.settings import (
     Budget,
@@ -21,6 +21,7 @@ from tidegauge.pipeline.settings import (
     split,
 )
 from tidegauge.pipeline.spec import GROUPS, ROLES, Definition, ModelSpec, RunSpec
+from tidegauge.tasks.awaiting import run_to_end
 from tidegauge.tasks.contract import Task, TaskSet
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.record import Ending
@@ -56,6 +57,7 @@ class Plan:
     runs: list[PlannedRun]
     models: dict[str, Any]
     """Each model, built, by its identity."""
+    interactive: bool
 
 
 def plan(cells: Sequence[Cell]) -> Plan:
@@ -63,7 +65,11 @@ def plan(cells: Sequence[Cell]) -> Plan:
     options = _sweep_options(cells)
     planner = _Planner(options)
     runs = _distinct([planner.run(cell) for cell in cells])
-    return Plan(options, runs, planner.models)
+    if planner.interactive or planner.in_process:
+        options.n_jobs = 1
+    if planner.interactive:
+        options.concurrency = 1
+    return Plan(options, runs, planner.models, planner.interactive)
 
 
 def _sweep_options(cells: Sequence[Cell]) -> SweepOptions:
@@ -79,6 +85,7 @@ class _Planner:
 
     def __init__(self, options: SweepOptions) -> None:
         self.options = options
+        self.interactive = self.in_process = False
         self.models: dict[str, Any] = {}
         self._tasks: dict[str, tuple[TaskSet, Sequence[Task]]] = {}
 
@@ -97,15 +104,19 @@ class _Planner:
         task_set, listed = self._list_tasks(task_node)
         drawn = "count" in task_node and not task_node.get("path")
         tasks = _select(listed, task_options)
-        build(nodes["memory"], "memory")
-        controller = build(nodes["controller"], "controller")
-        roles = [role for role in ROLES if getattr(controller, f"uses_{role}", role == "model")]
+        _offering(build(nodes["memory"], "memory"), "memory", "recall")
+        controller = _offering(build(nodes["controller"], "controller"), "controller", "decide")
+        self.interactive |= getattr(controller, "interactive", False)
+        # What a notebook or a script defines cannot be imported by a worker.
+        self.in_process |= any(str(value).startswith("__main__.") for _, value in flattened(config))
+        roles = [role for role in ROLES if getattr(controller, f"uses_{role}", False)]
         models = {role: self._model(cell, role) for role in roles}
         spec = RunSpec(
             task=task_node,
             termination=task_options.termination,
             models=models,
             controller=nodes["controller"],
+            baseline=getattr(controller, "baseline", False),
             memory=nodes["memory"],
             budget=budget,
             seed=sampling.seed,
@@ -116,15 +127,15 @@ class _Planner:
                     f"A cost cap needs {role}.input_price and {role}.output_price for {model.name}."
                 )
         with blaming(f"task '{tasks[0].id}'"):
-            asyncio.run(Rig(spec, task_set).rehearse(tasks[0]))
+            run_to_end(Rig(spec, task_set).rehearse(tasks[0]))
         calls_per_turn = getattr(controller, "calls_per_turn", 1) if models else 0
-        definition = _define(cell, config, spec, controller)
+        definition = _define(cell, config, spec, controller, task_set)
         source_ids = None if drawn else {task.id for task in listed}
         return PlannedRun(spec, definition, tasks, sampling.repeats, calls_per_turn, source_ids)
 
     def _list_tasks(self, node: Node) -> tuple[TaskSet, Sequence[Task]]:
         if (key := digest(node)) not in self._tasks:
-            task_set = build(node, "task")
+            task_set = _offering(build(node, "task"), "task", "tasks", "environment")
             with blaming("task"):
                 tasks = list(task_set.tasks())
                 ids = Counter(task.id for task in tasks)
@@ -142,7 +153,7 @@ class _Planner:
         options, node = split(ModelOptions, cell.config.get(role) or {}, role)
         if not node:
             raise UserError(f"This controller needs a {role}: add {role}=PRESET or {role}=PROVIDER/ID.")
-        model = build(node, role)
+        model = _offering(build(node, role), role, "complete")
         with blaming(role):
             getattr(model, "check", lambda: None)()
         secrets = Secrets(node)
@@ -170,6 +181,14 @@ class _Planner:
         return spec
 
 
+def _offering(part: Any, group: str, *methods: str) -> Any:
+    if lacking := [method for method in methods if not callable(getattr(part, method, None))]:
+        raise UserError(
+            f"{group}._target_ builds a {type(part).__name__}, which has no method {lacking[0]}()."
+        )
+    return part
+
+
 def _select(tasks: Sequence[Task], options: TaskOptions) -> Sequence[Task]:
     if options.ids is not None:
         wanted = set(map(str, options.ids if isinstance(options.ids, list) else [options.ids]))
@@ -180,7 +199,7 @@ def _select(tasks: Sequence[Task], options: TaskOptions) -> Sequence[Task]:
     return tasks[: options.limit]
 
 
-def _define(cell: Cell, config: Node, spec: RunSpec, controller: object) -> Definition:
+def _define(cell: Cell, config: Node, spec: RunSpec, controller: object, task_set: object) -> Definition:
     models = spec.models
     prices = [(model.options.input_price, model.options.output_price) for model in models.values()]
     arms = digest(
@@ -194,11 +213,13 @@ def _define(cell: Cell, config: Node, spec: RunSpec, controller: object) -> Defi
         spec.seed,
     )
     return Definition(
-        identity=digest(arms, prices, essence(spec.memory) if models else None),
+        identity=digest(arms, prices, None if spec.baseline else essence(spec.memory)),
         memory_arms=arms,
         choices=cell.choices | {role: models[role].name if role in models else "" for role in ROLES},
         typed=[key for key in cell.typed if key.partition(".")[0] not in _SWEEP_WIDE],
         swept=cell.swept,
+        baseline=spec.baseline,
+        observability=getattr(task_set, "observability", None),
         config=Secrets(config).hide_in_config(config | {role: None for role in ROLES if role not in models}),
     )
 

@@ -22,6 +22,7 @@ from tidegauge.pipeline.settings import Budget, TaskOptions, split
 from tidegauge.pipeline.spec import RunSpec
 from tidegauge.pipeline.sweep_folder import SweepFolder
 from tidegauge.pipeline.views.terminal import say
+from tidegauge.tasks.awaiting import run_to_end
 from tidegauge.tasks.contract import Task
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.record import Episode
@@ -78,7 +79,7 @@ def replay(path: Path, trust: bool) -> Replayed:
     rigs = [(folder, _rig(folder, trust)) for folder in sweep.runs()]
     played = different = missing = 0
     for folder, rig in rigs:
-        findings = asyncio.run(_replay_run(sweep, folder, rig))
+        findings = run_to_end(_replay_run(sweep, folder, rig))
         differences = [finding for finding in findings if finding]
         played, different = played + len(findings), different + len(differences)
         same = f"{len(findings) - len(differences)} of {len(findings)} episodes are the same"
@@ -106,6 +107,7 @@ def _rig(folder: RunFolder, trust: bool) -> Rig:
         termination=options.termination,
         models={},
         controller=unused,
+        baseline=True,
         memory=unused,
         budget=Budget(max_turns=config["max_turns"], max_tokens=None, max_seconds=None, max_cost=None),
         seed=config["seed"],

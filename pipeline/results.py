@@ -27,11 +27,13 @@ class RunResult:
     columns: dict[str, object]
     """`task`, `model`, `controller`, `memory`, `remedy`, `max_turns`, and every other swept key."""
     uses_model: bool
+    """False for our scripted baselines."""
     horizon: int
     metrics: Metrics
     curve: Curve
     warnings: list[str] = field(default_factory=list)
     by_kind: dict[str, Metrics] = field(default_factory=dict)
+    observability: str | None = None
     show_kinds: bool = False
     controls_its_end: bool = False
 
@@ -54,7 +56,7 @@ def judge(folders: Sequence[RunFolder], launched: Collection[Path] = ()) -> list
     definitions = [run.definition for run in runs]
     arms = defaultdict(list)
     for run in runs:
-        if run.definition.uses_model and not run.health.prompts_cut:
+        if not run.definition.baseline and not run.health.prompts_cut:
             arms[run.definition.memory_arms].append(run)
 
     results = []
@@ -70,12 +72,13 @@ def judge(folders: Sequence[RunFolder], launched: Collection[Path] = ()) -> list
                 folder=run.folder.path,
                 label=label,
                 columns=row,
-                uses_model=run.definition.uses_model,
+                uses_model=not run.definition.baseline,
                 horizon=horizon,
                 metrics=metrics,
                 curve=success_curve(run.scores, horizon),
                 warnings=run.health.warnings(),
                 by_kind=by_kind(run.scores, horizon),
+                observability=run.definition.observability,
                 show_kinds=task["show_kinds"],
                 controls_its_end=task["termination"] == "self" or metrics["effective_patch_rate"] is not None,
             )

@@ -2,16 +2,17 @@
 
 import traceback
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, closing
 
 from tidegauge.controllers.contract import Controller, Scene
 from tidegauge.controllers.models.contract import ContextOverflow, ModelFailure
 from tidegauge.controllers.models.secrets import Secrets
 from tidegauge.pipeline.components import factory
+from tidegauge.pipeline.guests import hosted, is_guest
 from tidegauge.pipeline.handle import Handle, Meter
 from tidegauge.pipeline.loop import play_turns
 from tidegauge.pipeline.spec import RunSpec
-from tidegauge.tasks.awaiting import awaited
+from tidegauge.tasks.awaiting import Sideline, awaited
 from tidegauge.tasks.contract import Task, TaskSet
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.record import Episode, Usage
@@ -45,11 +46,11 @@ class Rig:
             success=None,
         )
         try:
-            async with self._stage(task, meter) as (referee, scene):
-                controller = controller or self.new_controller()
+            async with self._stage(task, meter, controller) as (controller, referee, scene):
                 episode.ending = await play_turns(
                     controller, referee, scene, meter, self.spec.budget, episode
                 )
+                await _call(controller, "end", scene)
         except ContextOverflow as error:
             if episode.turns:
                 episode.ending = "context_overflow"
@@ -62,21 +63,32 @@ class Rig:
         episode.success = None if episode.ending == "error" else episode.ending == "solved"
         episode.unfinished_calls, episode.texts = meter.calls, meter.transcript.texts
         episode.usage = Usage.total(call.usage for call in episode.calls())
+        if not (self.spec.models or self.spec.baseline):
+            episode.usage = Usage(None, None, None, None)  # It may call a model that we do not see.
         return episode
 
     async def rehearse(self, task: Task) -> None:
         """Set up an episode without playing it, to find what would fail in all of them."""
-        async with self._stage(task, Meter(0)) as (_, scene):
-            controller = self.new_controller()
+        async with self._stage(task, Meter(0)) as (controller, _, scene):
             for offer in getattr(controller, "needs", ()):
                 if not hasattr(scene.environment, offer):
                     raise UserError(f"This controller needs `{offer}`, which the task set does not offer.")
             getattr(controller, "rehearse", lambda _: None)(scene)
 
     @asynccontextmanager
-    async def _stage(self, task: Task, meter: Meter) -> AsyncIterator[tuple[Referee, Scene]]:
-        environment = self.task_set.environment(task)
-        try:
+    async def _stage(
+        self, task: Task, meter: Meter, controller: Controller | None = None
+    ) -> AsyncIterator[tuple[Controller, Referee, Scene]]:
+        async with AsyncExitStack() as stack:
+            # All of an episode's blocking code runs on one thread, which suits connections and the like.
+            thread = stack.enter_context(closing(Sideline()))
+            build = self.task_set.environment
+            environment = hosted(
+                await thread.call(build, task) if is_guest(self.task_set) else build(task), thread
+            )
+            stack.push_async_callback(_call, environment, "close")
+            controller = controller or hosted(self.new_controller(), thread)
+            stack.push_async_callback(_call, controller, "close")
             referee = Referee(environment, self.spec.termination)
             opening = await referee.start(derive_seed(meter.luck, "environment"))
             scene = Scene(
@@ -89,8 +101,11 @@ class Rig:
                 seed=derive_seed(meter.luck, "controller"),
                 model=Handle(meter, "model"),
                 worker=Handle(meter, "worker"),
-                memory=self.new_memory(),
+                memory=hosted(self.new_memory(), thread),
             )
-            yield referee, scene
-        finally:
-            await awaited(getattr(environment, "close", lambda: None)())
+            yield controller, referee, scene
+
+
+async def _call(part: object, method: str, *arguments: object) -> None:
+    if optional := getattr(part, method, None):
+        await awaited(optional(*arguments))

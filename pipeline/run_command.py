@@ -4,6 +4,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hydra._internal.hydra import Hydra
 from hydra._internal.utils import get_args_parser
@@ -12,6 +13,9 @@ from hydra.errors import HydraException
 
 from tidegauge.pipeline.grid import Grid
 from tidegauge.tasks.errors import UserError
+
+if TYPE_CHECKING:
+    from tidegauge.pipeline.launch import Outcome
 
 
 def run(arguments: Sequence[str]) -> bool:
@@ -25,20 +29,25 @@ def run(arguments: Sequence[str]) -> bool:
         _answer_flag(grid, parser, flags)
         return True
 
+    script = Path(sys.argv[0])
+    program = ["python", str(script)] if script.name == "run.py" else ["tidegauge", "run"]
+    return run_grid(grid, flags.overrides, flags.multirun, [*program, *arguments]).complete
+
+
+def run_grid(grid: Grid, overrides: Sequence[str], multirun: bool, command: Sequence[str]) -> "Outcome":
     # Imported only now, so that --help answers at once.
     from tidegauge.pipeline.components import import_from
     from tidegauge.pipeline.dry_run import dry_run
-    from tidegauge.pipeline.launch import launch
+    from tidegauge.pipeline.launch import Outcome, launch
     from tidegauge.pipeline.plan import plan
 
-    import_from(".")
-    planned = plan(grid.cells(flags.overrides, flags.multirun))
+    for folder in (*(each.parent for each in grid.folders), *grid.folders, Path()):
+        import_from(folder)
+    planned = plan(grid.cells(overrides, multirun))
     if planned.options.dry_run:
         dry_run(planned)
-        return True
-    script = Path(sys.argv[0])
-    program = ["python", str(script)] if script.name == "run.py" else ["tidegauge", "run"]
-    return launch(planned, [*program, *arguments]).complete
+        return Outcome(Path(planned.options.output_dir, str(planned.options.name or "")), [], complete=True)
+    return launch(planned, command)
 
 
 def _answer_flag(grid: Grid, parser: ArgumentParser, flags: Namespace) -> None:

@@ -28,6 +28,7 @@ class RunSpec(Struct, kw_only=True):
     models: dict[str, ModelSpec]
     """By role. Empty for a baseline."""
     controller: Node
+    baseline: bool
     memory: Node
     budget: Budget
     seed: int
@@ -49,7 +50,5 @@ class Definition(Struct, kw_only=True):
     typed: list[str]
     swept: list[str]
     config: dict[str, Any]
-
-    @property
-    def uses_model(self) -> bool:
-        return any(self.config[role] for role in ROLES)
+    baseline: bool = False
+    observability: str | None = None

@@ -21,7 +21,7 @@ from tidegauge.pipeline.lines import Appender, Halt
 from tidegauge.pipeline.rig import FIRST_PROMPT_TOO_LONG, Rig
 from tidegauge.pipeline.spec import ModelSpec
 from tidegauge.pipeline.status import Status
-from tidegauge.tasks.awaiting import awaited
+from tidegauge.tasks.awaiting import awaited, run_to_end
 from tidegauge.tasks.contract import Task, TaskSet
 from tidegauge.tasks.seeds import digest
 
@@ -32,7 +32,7 @@ def play_job(job: Job) -> Status:
     os.chdir(job.cwd)
     os.environ["TIDEGAUGE_CORES"] = str(job.cores)
     import_from(str(job.cwd))
-    return asyncio.run(_Worker(job).play())
+    return run_to_end(_Worker(job).play())
 
 
 class _Worker:

@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -12,12 +13,16 @@ from tidegauge.pipeline.cli import main
 def home(tmp_path, monkeypatch):
     """An empty working folder, and an environment in which no preset can reach beyond this machine."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
     for name in list(os.environ):
         if name.upper().endswith(("_API_KEY", "_PROXY", "_BASE_URL")) or name.startswith("MLFLOW_"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
     monkeypatch.setenv("COLUMNS", "160")
-    return tmp_path
+    yield tmp_path
+    for name, module in list(sys.modules.items()):
+        if str(vars(module).get("__file__") if module else "").startswith(str(tmp_path)):
+            del sys.modules[name]
 
 
 @pytest.fixture

@@ -65,3 +65,18 @@ def test_the_installed_command_works_beside_a_users_tasks_and_conf(installed, ho
     assert "MLflow:  tidegauge ui" in out
     with Path("outputs/s/results.csv").open() as file:
         assert [row["scored"] for row in csv.DictReader(file)] == ["4", "4"]
+
+
+def test_the_examples_run_against_the_wheel(installed, home):
+    shutil.copytree(ROOT / "examples", home, dirs_exist_ok=True, ignore=shutil.ignore_patterns("outputs"))
+    grid = ["-m", "task=guess", "controller=bisector,random", "mlflow.enabled=false", "name=s"]
+    run(installed / "tidegauge", "run", *grid)
+    with Path("outputs/s/results.csv").open() as file:
+        agent, chance = (float(row["success_rate"]) for row in csv.DictReader(file))
+    assert agent == 1 > chance
+    assert all(len(path.read_text().splitlines()) < 40 for path in home.glob("*.py"))
+
+
+def test_the_installed_sandbox_and_tasks_work(installed, home):
+    out = run(installed / "tidegauge", "run", "task=mini_arena", "controller=oracle", "mlflow.enabled=false")
+    assert "2/2" in out

@@ -7,15 +7,18 @@ from pathlib import Path
 import msgspec
 
 from tidegauge.pipeline.lines import replace
+from tidegauge.pipeline.observability import Summary, memory_by_observability
 from tidegauge.pipeline.results import RunResult
 from tidegauge.pipeline.views.curves import draw_curves
-from tidegauge.pipeline.views.results_csv import write_results
+from tidegauge.pipeline.views.results_csv import write_csv, write_results
 
 
 def write_numbers(sweep: Path, runs: Sequence[RunResult]) -> None:
     write_results(sweep / "results.csv", runs)
     if kinds := [_of_kind(run, kind) for run in runs for kind in run.by_kind]:
         write_results(sweep / "by_kind.csv", kinds)
+    if summaries := memory_by_observability(runs):
+        write_csv(sweep / "memory_by_observability.csv", Summary._fields, summaries)
     for run in runs:
         content = run.metrics | {"warnings": run.warnings, "by_kind": run.by_kind}
         replace(run.folder / "metrics.json", [msgspec.json.format(msgspec.json.encode(content)), b"\n"])

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from tidegauge.pipeline.results import RunResult
@@ -14,17 +14,20 @@ _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
 def write_results(path: Path, runs: Sequence[RunResult]) -> None:
-    """Replace `path` in one step, so that an interruption leaves the old table whole."""
     settings = [key for run in runs for key in run.columns]
     metrics = [name for run in runs for name in run.metrics]
     header = list(dict.fromkeys([*FIRST_COLUMNS, *settings, *metrics]))
+    rows = [{**run.columns, **run.metrics, "run": run.folder.name} for run in runs]
+    write_csv(path, header, ([row.get(name) for name in header] for row in rows))
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Replace `path` in one step, so that an interruption leaves the old table whole."""
     draft = path.with_name(f".{path.name}.part")
     with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(map(_cell, header))
-        for run in runs:
-            row = {**run.columns, **run.metrics, "run": run.folder.name}
-            writer.writerow(_cell(row.get(name)) for name in header)
+        writer.writerows(map(_cell, row) for row in rows)
     draft.replace(path)
 
 

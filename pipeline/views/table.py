@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from tidegauge.pipeline.metrics.summary import Metrics
+from tidegauge.pipeline.observability import memory_by_observability
 from tidegauge.pipeline.results import RunResult
 from tidegauge.pipeline.views.details import detail_tables
 from tidegauge.pipeline.views.text import plain
@@ -52,7 +53,7 @@ def results_table(runs: Sequence[RunResult], width: int) -> RenderableType:
     details = [part for table in detail_tables(runs) for part in (Text(), table)]
     parts: list[RenderableType] = [body, *details, Text(), Text(key, style="dim")]
     spending = () if layout and layout.with_spending else _spending_notes(runs)
-    if notes := [*spending, *_warnings(runs)]:
+    if notes := [*spending, *_memory_notes(runs), *_warnings(runs)]:
         parts += [Text(), _bullets(notes)]
     return Group(*parts)
 
@@ -144,6 +145,15 @@ def _spending_notes(runs: Sequence[RunResult]) -> Iterator[Text]:
         tokens = _tokens(run)
         if spent := ", ".join(filter(None, [tokens and f"{tokens} tokens", _cost(run)])):
             yield _note(run, spent)
+
+
+def _memory_notes(runs: Sequence[RunResult]) -> Iterator[Text]:
+    for arm, observability, task_sets, mean, low, high in memory_by_observability(runs):
+        where = (
+            f"where the world is {'fully' if observability == 'full' else 'partly'} observable ({task_sets})"
+        )
+        index = f"Memory Index {mean:+.3f} [{low:+.3f}, {high:+.3f}]"
+        yield Text.assemble((plain(arm), "bold"), plain(f": {index} {where}."))
 
 
 def _warnings(runs: Sequence[RunResult]) -> Iterator[Text]:

@@ -190,7 +190,6 @@ def test_workers_import_neither_mlflow_nor_matplotlib(sweep, home):
     (home / "spy.py").write_text(
         "import sys\n"
         "class Spy:\n"
-        "    uses_model = False\n"
         "    def decide(self, scene):\n"
         "        return 'give_up ' + str(sorted({'mlflow', 'matplotlib', 'pandas'} & set(sys.modules)))\n"
     )

@@ -1,0 +1,2 @@
+# You play, in the terminal.
+_target_: tidegauge.controllers.human.Human

@@ -1,0 +1,8 @@
+# @package _global_
+# How much history helps. Add model=... and task=...
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      memory: none,window,full
+      memory.window: 1,2,3,5,10

@@ -1,0 +1,44 @@
+"""A person at the terminal."""
+
+import signal
+import threading
+from typing import ClassVar
+
+from tidegauge.controllers.contract import Scene
+from tidegauge.tasks.errors import UserError
+
+MOST_LISTED = 40
+
+
+class Human:
+    interactive: ClassVar[bool] = True
+
+    def decide(self, scene: Scene) -> str:
+        if scene.turn == 1:
+            _show(f"\n{'=' * 60}\n{scene.environment.rules}\n\nGoal: {scene.environment.goal}")
+            _show("Type an action, `finish`, `give_up REASON`, or `?` for the legal actions.")
+        _show("\n".join(["", scene.observation, *(note.text for note in scene.notes)]))
+        while (action := _read(f"{scene.turn}/{scene.max_turns}> ")) in ("", "?"):
+            legal = scene.legal_actions()
+            _show(", ".join(legal[:MOST_LISTED]) + ", ..." * (len(legal) > MOST_LISTED) or "See the rules.")
+        return action
+
+    def end(self, scene: Scene) -> None:
+        _show(f"\n{scene.observation}\nThe episode is over.")
+
+
+def _show(text: str) -> None:
+    print("".join(each if each.isprintable() or each in "\n\t" else "?" for each in text))
+
+
+def _read(prompt: str) -> str:
+    # asyncio's own handler would let Ctrl-C wait for the Enter key.
+    in_main = threading.current_thread() is threading.main_thread()
+    before = signal.signal(signal.SIGINT, signal.default_int_handler) if in_main else None
+    try:
+        return input(prompt).strip()
+    except EOFError:
+        raise UserError("The input ended before the episode did.") from None
+    finally:
+        if before:
+            signal.signal(signal.SIGINT, before)

@@ -1,0 +1,142 @@
+"""An agent that owns its loop: a function that is handed the environment. We turn its steps into turns."""
+
+import asyncio
+import inspect
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from contextlib import closing, suppress
+from functools import partial
+from random import Random
+from typing import Any, Generic, TypeVar, cast
+
+from msgspec import Struct
+
+from tidegauge.controllers.contract import Scene
+from tidegauge.tasks.awaiting import Sideline
+from tidegauge.tasks.transcript import Message, Role
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+Prompt = str | Sequence[Mapping[str, str]]
+
+
+class EpisodeOver(BaseException):
+    """Unwinds an agent that goes on after the end. No `except Exception` of its own can swallow this."""
+
+
+class Outcome(Struct, frozen=True):
+    """What an action brought. Whether the episode was won is for scoring, so it is not here."""
+
+    observation: str
+    valid: bool
+    done: bool
+
+
+class _Session(Generic[R]):
+    def __init__(self, scene: Scene, step: Callable[[str], R]) -> None:
+        self.rules = scene.environment.rules
+        self.goal = scene.environment.goal
+        self.done = False
+        self._scene = scene
+        self._step = step
+
+    @property
+    def observation(self) -> str:
+        return self._scene.observation
+
+    @property
+    def random(self) -> Random:
+        return self._scene.random
+
+    def legal_actions(self) -> Sequence[str]:
+        return self._scene.legal_actions()
+
+    def step(self, action: str) -> R:
+        return self._step(action)
+
+
+class Session(_Session[Outcome]):
+    """The environment as a plain function is handed it."""
+
+
+class AsyncSession(_Session[Awaitable[Outcome]]):
+    """The environment as an async function is handed it: `await env.step(action)`."""
+
+
+class OwnLoop:
+    """Runs the function beside the episode's loop. A function with a `model` parameter is handed ours."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.uses_model = "model" in inspect.signature(function).parameters
+        self._function = function
+        self._running: asyncio.Task[Any] | None = None
+        self._reply: asyncio.Future[Outcome] | None = None
+        self._over = False
+
+    async def decide(self, scene: Scene) -> str:
+        self._action: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+        if self._running is None:
+            self._running = asyncio.create_task(self._run(scene))
+        self._tell(scene)
+        await asyncio.wait([self._action, self._running], return_when=asyncio.FIRST_COMPLETED)
+        if self._action.done():
+            return self._action.result()
+        self._running.result()
+        return "finish"
+
+    async def end(self, scene: Scene) -> None:
+        """Give the function its last outcome, and let it return."""
+        if self._running:
+            self._over = self._session.done = True
+            self._tell(scene)
+            await self._running
+
+    def close(self) -> None:
+        self._over = True
+        if self._reply and not self._reply.done():
+            self._reply.set_exception(EpisodeOver())
+
+    def _tell(self, scene: Scene) -> None:
+        if self._reply and not self._reply.done():
+            self._reply.set_result(Outcome(scene.observation, scene.history[-1].valid, self._over))
+
+    async def _run(self, scene: Scene) -> None:
+        step, model = self._step, partial(self._ask, scene)
+        if inspect.iscoroutinefunction(self._function):
+            self._session: _Session[Any] = AsyncSession(scene, step)
+            handed: Callable[..., Any] = model
+        else:
+            self._session, handed = Session(scene, _from_thread(step)), _from_thread(model)
+        function = partial(self._function, model=handed) if self.uses_model else self._function
+        with suppress(EpisodeOver), closing(Sideline()) as thread:
+            await thread.call(function, self._session)
+
+    async def _step(self, action: str) -> Outcome:
+        if self._over:
+            raise EpisodeOver
+        if self._action.done():
+            raise RuntimeError("step() was called before the step before it had returned.")
+        self._reply = asyncio.get_running_loop().create_future()
+        self._action.set_result(action)
+        return await self._reply
+
+    async def _ask(self, scene: Scene, prompt: Prompt) -> str:
+        if self._over:
+            raise EpisodeOver
+        chat = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
+        return (
+            await scene.model.ask([Message(cast(Role, each["role"]), each["content"]) for each in chat])
+        ).text
+
+
+def is_agent_function(target: object, given: Mapping[str, object]) -> bool:
+    """A function whose first parameter the config leaves open. Any other is a controller's factory."""
+    if not inspect.isfunction(target):
+        return False
+    first = next(iter(inspect.signature(target).parameters.values()), None)
+    return first is not None and first.name not in given and first.default is first.empty
+
+
+def _from_thread(function: Callable[[Any], Coroutine[Any, Any, T]]) -> Callable[[Any], T]:
+    loop = asyncio.get_running_loop()
+    return lambda argument: asyncio.run_coroutine_threadsafe(function(argument), loop).result()

@@ -1,0 +1,2 @@
+_target_: bisector.bisect
+bias: 0.5

@@ -1,0 +1,3 @@
+_target_: guess.GuessTasks
+highest: 100
+horizon: 10

@@ -1,0 +1,62 @@
+"""Sweeps from Python. Heavy imports wait for their use, so that `import tidegauge` stays quick."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """A sweep's folder, as tables. All three share the column `run`."""
+
+    path: Path
+
+    @cached_property
+    def results(self) -> "DataFrame":
+        """One row a run, with the columns of results.csv."""
+        from tidegauge.pipeline.views.frames import results_frame
+
+        return results_frame(self.path)
+
+    @cached_property
+    def episodes(self) -> "DataFrame":
+        from tidegauge.pipeline.views.frames import episodes_frame
+
+        return episodes_frame(self.path)
+
+    @cached_property
+    def turns(self) -> "DataFrame":
+        from tidegauge.pipeline.views.frames import turns_frame
+
+        return turns_frame(self.path)
+
+    @property
+    def complete(self) -> bool:
+        """Whether every planned episode is scored."""
+        return bool(len(self.results)) and bool((self.results["scored"] == self.results["planned"]).all())
+
+
+def run(*overrides: str, config_dir: str | os.PathLike[str] | None = None) -> Sweep:
+    """Run a sweep, given the arguments of `tidegauge run -m`: `run("model=a,b", "memory=full,none")`.
+
+    A mistake raises `UserError` before any call. An interrupted sweep returns what it has.
+    """
+    from tidegauge.pipeline.grid import Grid
+    from tidegauge.pipeline.run_command import run_grid
+
+    arguments = [override for override in overrides if override not in ("-m", "--multirun")]
+    folder = None if config_dir is None else os.fspath(config_dir)
+    command = ["tidegauge", "run", "-m", *arguments, *(["--config-dir", folder] if folder else [])]
+    return Sweep(run_grid(Grid(config_dir=folder), arguments, True, command).folder)
+
+
+def load(path: str | os.PathLike[str]) -> Sweep:
+    """Open a sweep's folder. Its tables are computed from the stored episodes."""
+    from tidegauge.pipeline.sweep_folder import SweepFolder
+
+    return Sweep(SweepFolder.existing(Path(path)).path)

@@ -1,0 +1,82 @@
+"""A sweep as pandas DataFrames."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec import structs
+from pandas import DataFrame
+
+from tidegauge.pipeline.metrics.score import score
+from tidegauge.pipeline.results import judge
+from tidegauge.pipeline.sweep_folder import SweepFolder
+from tidegauge.tasks.loops import loop_turns, repeat_turns
+from tidegauge.tasks.record import Usage
+
+
+def results_frame(sweep: Path) -> DataFrame:
+    runs = judge(SweepFolder(sweep).runs())
+    frame = DataFrame(
+        {"run": run.folder.name, "label": run.label, **run.columns, **run.metrics} for run in runs
+    )
+    unknown = {name: float for run in runs for name in run.metrics if frame[name].dtype == object}
+    return frame.astype(unknown)
+
+
+def episodes_frame(sweep: Path) -> DataFrame:
+    def rows() -> Iterator[dict[str, object]]:
+        for folder in SweepFolder(sweep).runs():
+            horizon = folder.manifest.definition.config["max_turns"]
+            for episode in folder.episodes():
+                scored = score(episode)
+                yield {
+                    "run": folder.path.name,
+                    "task_id": episode.task_id,
+                    "repeat": episode.repeat,
+                    "task_kind": episode.task_kind,
+                    "ending": episode.ending,
+                    "success": episode.success,
+                    "auv": scored.auv(horizon) if scored.scored else None,
+                    "turns": scored.turns,
+                    "loop_turns": scored.loop_turns,
+                    **structs.asdict(episode.usage),
+                    "error": episode.error,
+                }
+
+    frame = DataFrame(rows())
+    return frame if frame.empty else frame.astype({"success": "boolean"})
+
+
+def turns_frame(sweep: Path) -> DataFrame:
+    def rows() -> Iterator[dict[str, object]]:
+        for folder in SweepFolder(sweep).runs():
+            for episode in folder.episodes():
+                steps = [(turn.state, turn.action) for turn in episode.turns]
+                marked = zip(episode.turns, loop_turns(steps), repeat_turns(steps), strict=True)
+                for number, (turn, loop, repeated) in enumerate(marked, 1):
+                    usage = Usage.total(call.usage for call in turn.calls)
+                    yield {
+                        "run": folder.path.name,
+                        "task_id": episode.task_id,
+                        "repeat": episode.repeat,
+                        "turn": number,
+                        **{name: getattr(turn, name) for name in _TURN_FIELDS},
+                        "loop": loop,
+                        "repeated": repeated,
+                        "reply": turn.calls[-1].reply.text if turn.calls else None,
+                        **structs.asdict(usage if episode.usage.calls is not None else episode.usage),
+                    }
+
+    return DataFrame(rows())
+
+
+_TURN_FIELDS = (
+    "state",
+    "action",
+    "kind",
+    "observation",
+    "valid",
+    "progress",
+    "unreadable",
+    "truncated",
+    "seconds",
+)

@@ -1,0 +1,111 @@
+"""Holding an environment to its contract."""
+
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+from random import Random
+from typing import cast
+
+import msgspec
+from msgspec import structs
+
+from tidegauge.tasks.awaiting import awaited, run_to_end
+from tidegauge.tasks.contract import Environment, Step, Task, TaskSet
+from tidegauge.tasks.referee import declaration
+
+_NONSENSE = "xyzzy plugh"
+
+
+class ContractError(AssertionError):
+    """An environment breaks its contract. The message says how."""
+
+
+def checked(step: object) -> Step:
+    """The step, with numpy's scalars made plain, if it can be stored and scored."""
+    if not isinstance(step, Step):
+        raise ContractError(f"reset() and step() should return a tidegauge.Step, not {type(step).__name__}.")
+    try:
+        stored = msgspec.json.encode(step, enc_hook=lambda value: value.item())
+        plain = msgspec.json.decode(stored, type=Step, strict=False)
+    except (ValueError, AttributeError, msgspec.ValidationError) as error:
+        raise ContractError(f"This Step cannot be stored: {error}.") from error
+    if not 0 <= plain.progress <= 1:
+        raise ContractError(f"progress should be from 0 to 1, not {plain.progress}.")
+    if plain.solved and plain.lost:
+        raise ContractError("A step cannot be both solved and lost.")
+    return plain
+
+
+def check_environment(
+    task_set: TaskSet, *, tasks: int = 3, turns: int = 20, actions: Sequence[str] = ()
+) -> None:
+    """Play the first `tasks` tasks twice over, and raise `ContractError` at the first thing that is wrong.
+
+    The two plays are interleaved, as episodes are in a sweep, so state shared between them shows. Actions
+    come from `actions`, from what the environment offers, and from nonsense, which it must survive.
+    """
+    if not (hasattr(task_set, "tasks") and hasattr(task_set, "environment")):
+        raise ContractError("Give the task set: an object with tasks() and environment(task).")
+    listed = list(task_set.tasks())
+    try:
+        stored = msgspec.json.decode(msgspec.json.encode(listed), type=list[Task])
+    except (TypeError, msgspec.ValidationError) as error:
+        raise ContractError(f"Tasks should have string ids and plain JSON data: {error}.") from error
+    if not listed or len({task.id for task in listed}) < len(listed):
+        raise ContractError("tasks() should give at least one task, and each an id of its own.")
+    if listed != list(task_set.tasks()):
+        raise ContractError("tasks() gave other tasks the second time. Seed it.")
+    for seed, task in enumerate(stored[:tasks]):
+        try:
+            run_to_end(_play_twice(task_set, task, seed, turns, actions))
+        except ContractError as error:
+            raise ContractError(f"Task {task.id}: {error}") from error
+
+
+async def _play_twice(task_set: TaskSet, task: Task, seed: int, turns: int, given: Sequence[str]) -> None:
+    async with AsyncExitStack() as stack:
+        pair = task_set.environment(task), task_set.environment(task)
+        if pair[0] is pair[1]:
+            raise ContractError("environment() should build a new object each time.")
+        for each in pair:
+            stack.push_async_callback(_offer, each, "close")
+        step = _same([checked(await awaited(each.reset(seed))) for each in pair], "reset()")
+        for name in ("rules", "goal"):
+            first, second = (getattr(each, name, None) for each in pair)
+            if not isinstance(first, str) or first != second:
+                raise ContractError(f"`{name}` should be a string, and the same for the same task and seed.")
+        luck, played = Random(seed), list[str]()
+        while len(played) < turns and not (step.lost or step.solved):
+            played.append(await _choose(pair, given, luck) if played else _NONSENSE)
+            steps = [checked(await awaited(each.step(played[-1]))) for each in pair]
+            step = _same(steps, f"the actions {played}")
+            if step.solved and step.progress != 1:
+                raise ContractError(f"It is solved after {played}, but progress is {step.progress}, not 1.")
+
+
+async def _choose(pair: Sequence[Environment], given: Sequence[str], luck: Random) -> str:
+    legal, again = [list(cast(Sequence[str], await _offer(each, "legal_actions") or ())) for each in pair]
+    if legal != again or not all(isinstance(action, str) for action in legal):
+        raise ContractError("legal_actions() should give strings, in the same order each time.")
+    advice, again_advice = [await _offer(each, "expert_action") for each in pair]
+    if advice != again_advice:
+        raise ContractError(
+            f"expert_action() gave {advice!r} in one play, and {again_advice!r} in the other."
+        )
+    sources = [source for source in (given, legal, [str(advice)] if advice else []) if source]
+    action = luck.choice(luck.choice(sources)) if sources else _NONSENSE
+    return _NONSENSE if declaration(action) else action
+
+
+async def _offer(environment: Environment, method: str) -> object:
+    return await awaited(getattr(environment, method, lambda: None)())
+
+
+def _same(steps: Sequence[Step], after: str) -> Step:
+    first, second = map(structs.asdict, steps)
+    for name, value in first.items():
+        if value != second[name]:
+            raise ContractError(
+                f"It is not deterministic: after {after}, `{name}` was {value!r} in one play and "
+                f"{second[name]!r} in the other. Draw luck from a generator of its own, seeded in reset()."
+            )
+    return steps[0]
