@@ -1,6 +1,7 @@
 """The BlocksWorld task set."""
 
-from collections.abc import Container
+import logging
+from collections.abc import Collection, Container
 from random import Random
 from string import ascii_lowercase
 from typing import Annotated, ClassVar
@@ -8,10 +9,11 @@ from typing import Annotated, ClassVar
 from pydantic import Field
 
 from tidegauge.tasks.blocksworld_environment import BlocksEnvironment
-from tidegauge.tasks.blocksworld_planner import Goal, plan
+from tidegauge.tasks.blocksworld_pddl import read_problems
+from tidegauge.tasks.blocksworld_planner import Goal, good_plan, plan
 from tidegauge.tasks.blocksworld_rules import (
     TABLE,
-    Fact,
+    Problem,
     World,
     applicable,
     apply,
@@ -26,17 +28,17 @@ from tidegauge.tasks.settings import configurable
 
 Blocks = Annotated[int, Field(ge=3, le=12)]
 Level = Annotated[int, Field(ge=1, le=18)]
-Problem = tuple[tuple[Fact, ...], tuple[Fact, ...]]
-"""The start's facts and the goal's."""
 
 _TRIES_FOR_A_NEW_ONE = 200
+_USUAL_HORIZON = 20
 
 
 @configurable
 class BlocksWorld:
-    """Seeded problems whose level is their shortest plan's length. See conf/task/blocksworld.yaml."""
+    """Seeded problems, or PDDL files from `path`. conf/task/blocksworld.yaml explains the settings."""
 
     incidental: ClassVar = ("count",)
+    observability: ClassVar = "full"
 
     count: Annotated[int, Field(ge=1, le=10_000)] = 100
     seed: int = 0
@@ -44,6 +46,7 @@ class BlocksWorld:
     max_blocks: Blocks = 8
     min_level: Level = 1
     max_level: Level = 10
+    path: str | None = None
 
     def __post_init__(self) -> None:
         if self.min_blocks > self.max_blocks:
@@ -59,6 +62,16 @@ class BlocksWorld:
             )
 
     def tasks(self) -> list[Task]:
+        if self.path is None:
+            return self._draw()
+        problems = read_problems(self.path)
+        _warn_of_long_plans(problems.values())
+        return [_task(name, problem, f"{len(problem[0])} blocks") for name, problem in problems.items()]
+
+    def environment(self, task: Task) -> BlocksEnvironment:
+        return BlocksEnvironment(placements(task.data["start"]), Goal(task.data["goal"]))
+
+    def _draw(self) -> list[Task]:
         # Each round holds every level once, shuffled, so that the first N tasks are a fair sample.
         levels = range(self.min_level, self.max_level + 1)
         tasks = []
@@ -68,14 +81,24 @@ class BlocksWorld:
             level = Random(derive_seed("levels", self.seed, lap)).sample(levels, len(levels))[place]
             rng = Random(derive_seed("blocksworld", self.seed, index))
             sizes = [n for n in range(self.min_blocks, self.max_blocks + 1) if level <= _top_level(n)]
-            start, goal = problem = _new_problem(rng, sizes, level, taken)
+            problem = _new_problem(rng, sizes, level, taken)
             taken.add(problem)
-            data = {"start": [list(fact) for fact in start], "goal": [list(fact) for fact in goal]}
-            tasks.append(Task(f"blocks-{index:03}", data, f"level {level}"))
+            tasks.append(_task(f"blocks-{index:03}", problem, f"level {level}"))
         return tasks
 
-    def environment(self, task: Task) -> BlocksEnvironment:
-        return BlocksEnvironment(placements(task.data["start"]), Goal(task.data["goal"]))
+
+def _task(name: str, problem: Problem, kind: str) -> Task:
+    start, goal = problem
+    return Task(name, {"start": [list(fact) for fact in start], "goal": [list(fact) for fact in goal]}, kind)
+
+
+def _warn_of_long_plans(problems: Collection[Problem]) -> None:
+    lengths = [len(good_plan(placements(start), Goal(goal)) or ()) for start, goal in problems]
+    if long := sum(length > _USUAL_HORIZON for length in lengths):
+        logging.getLogger(__name__).warning(
+            f"{long} of {len(lengths)} problems may need more than the default of {_USUAL_HORIZON} turns. "
+            f"If you have not yet, raise max_turns: max_turns={max(lengths) + 1} is enough for perfect play."
+        )
 
 
 def _top_level(blocks: int) -> int:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from tidegauge.tasks.blocksworld_planner import Goal, plan
+from tidegauge.tasks.blocksworld_planner import Goal, OutOfReach, good_plan, plan
 from tidegauge.tasks.blocksworld_rules import (
     Action,
     World,
@@ -14,6 +14,9 @@ from tidegauge.tasks.blocksworld_rules import (
     refusal,
 )
 from tidegauge.tasks.contract import Step
+
+SEARCH_SIZE = 600_000
+"""Worlds times blocks, since each world costs more the larger it is. A clock would not be repeatable."""
 
 _FORMS = "pickup X, putdown X, stack X Y or unstack X Y"
 _ACTION = re.compile(
@@ -60,6 +63,7 @@ class BlocksEnvironment:
         self._target = target
         self._first_estimate = max(1, target.estimate(start))
         self._advice: dict[tuple[str, ...], Action] = {}
+        self.expert_caveat: str | None = None
         wanted = sorted(target.facts, key=lambda fact: (fact[1:], fact[0]))
         self.goal = f"Make all of this true: {'; '.join(_FACTS[f[0]].format(*f[1:]) for f in wanted)}."
 
@@ -90,10 +94,19 @@ class BlocksEnvironment:
         if key not in self._advice:
             # The rest of a shortest plan is a shortest plan, so one search serves the whole route.
             world = self.world
-            for action in plan(world, self._target) or ():
+            for action in self._plan() or ():
                 self._advice[tuple(world.values())] = action
                 world = apply(world, action)
         return " ".join(self._advice.get(key, ("give_up",)))
+
+    def _plan(self) -> list[Action] | None:
+        try:
+            return plan(self.world, self._target, most_worlds=SEARCH_SIZE / len(self.world))
+        except OutOfReach:
+            route = good_plan(self.world, self._target)
+        if route and len(route) > self._target.estimate(self.world):
+            self.expert_caveat = "a shortest plan was out of reach, so the oracle's may be longer."
+        return route
 
     def _report(self, feedback: str, move: Action | None = None, *, valid: bool = True) -> Step:
         held = held_block(self.world)

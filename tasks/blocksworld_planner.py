@@ -1,4 +1,4 @@
-"""Shortest BlocksWorld plans, for whole or partial goals."""
+"""Shortest BlocksWorld plans, and quick good ones, for whole or partial goals."""
 
 from collections.abc import Iterable, Sequence
 from heapq import heappop, heappush
@@ -7,14 +7,20 @@ from math import inf
 
 from tidegauge.tasks.blocksworld_rules import (
     HAND,
+    TABLE,
     Action,
     World,
     applicable,
     apply,
+    clear_blocks,
     facts,
     held_block,
     placements,
 )
+
+
+class OutOfReach(Exception):
+    """The search met as many worlds as it was allowed."""
 
 
 class Goal:
@@ -59,6 +65,23 @@ class Goal:
             total -= 1  # A block that only has to get out of the way may stay in the hand.
         return total
 
+    def good_action(self, world: World) -> Action:
+        """Put a block in its final place if one can go there, or else take one out of the way."""
+        wrong = {block for block in world if self._misplaced(world, block)}
+        moving = {block for block in world if wrong & {block, *_beneath(world, block)}}
+        clear = clear_blocks(world)
+        ready = {TABLE, *clear} - moving
+        if held := held_block(world):
+            target = self._place.get(held, TABLE)
+            return ("stack", held, target) if target in ready - {TABLE} else ("putdown", held)
+
+        def rank(block: str) -> tuple[bool, bool, bool]:
+            must_wait = not _beneath(world, block).isdisjoint(_beneath(self._place, block))
+            return self._place.get(block, TABLE) not in ready, world[block] == TABLE, not must_wait
+
+        block = min((block for block in clear if block in moving), key=rank, default=clear[0])
+        return ("pickup", block) if world[block] == TABLE else ("unstack", block, world[block])
+
     def _misplaced(self, world: World, block: str) -> bool:
         under = world[block]
         return self._place.get(block, under) != under or self._top.get(under, block) != block
@@ -74,7 +97,18 @@ def _beneath(world: World, block: str) -> set[str]:
     return found
 
 
-def plan(start: World, goal: Goal, limit: float = inf) -> list[Action] | None:
+def good_plan(world: World, goal: Goal) -> list[Action] | None:
+    """A plan found without search, which moves no block more than twice. None if the goal is impossible."""
+    route: list[Action] = []
+    while not goal.met(world):
+        if len(route) > 4 * len(world):
+            return None
+        route.append(goal.good_action(world))
+        world = apply(world, route[-1])
+    return route
+
+
+def plan(start: World, goal: Goal, limit: float = inf, most_worlds: float = inf) -> list[Action] | None:
     """A shortest plan, by A*, or None if there is none within `limit` actions."""
     order = count()
     best = {tuple(start.values()): 0}
@@ -90,6 +124,8 @@ def plan(start: World, goal: Goal, limit: float = inf) -> list[Action] | None:
         _, left, _, world, route = heappop(frontier)
         if left == 0:
             return route
+        if len(best) > most_worlds:
+            raise OutOfReach
         for action in applicable(world):
             after = apply(world, action)
             key = tuple(after.values())

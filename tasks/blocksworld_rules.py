@@ -8,6 +8,8 @@ Fact = tuple[str, ...]
 """As in PDDL: ("on", x, y), ("ontable", x), ("clear", x), ("holding", x) or ("handempty",)."""
 Action = tuple[str, ...]
 """("pickup", x), ("putdown", x), ("stack", x, y) or ("unstack", x, y)."""
+Problem = tuple[tuple[Fact, ...], tuple[Fact, ...]]
+"""The start's facts and the goal's."""
 
 TABLE, HAND = "the table", "your hand"
 
