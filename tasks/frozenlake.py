@@ -9,6 +9,7 @@ from tidegauge.tasks.contract import Task
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.frozenlake_maps import MAX_SIDE, Rows, draw_map, read_maps
 from tidegauge.tasks.frozenlake_rules import Lake, LakeEnvironment
+from tidegauge.tasks.frozenlake_weather import Weather, WeatherEnvironment, WordsWeatherEnvironment
 from tidegauge.tasks.frozenlake_words import WordsEnvironment
 from tidegauge.tasks.seeds import derive_seed
 from tidegauge.tasks.settings import Count, configurable
@@ -30,6 +31,9 @@ class FrozenLake:
     max_moves: Count = 29
     observation: Literal["grid", "words"] = "grid"
     path: str | None = None
+    slippery: bool = False
+    fog: Count | None = None
+    holes_move_every: Count | None = None
 
     def __post_init__(self) -> None:
         if self.min_size > self.max_size:
@@ -37,13 +41,20 @@ class FrozenLake:
                 f"task.min_size ({self.min_size}) must not exceed task.max_size ({self.max_size})."
             )
 
+    @property
+    def observability(self) -> str:
+        return "partial" if self.fog or self.observation == "words" else "full"
+
     def tasks(self) -> list[Task]:
         maps = self._draw() if self.path is None else read_maps(self.path)
         return [Task(name, {"map": list(rows)}, f"{len(rows)}x{len(rows[0])}") for name, rows in maps.items()]
 
     def environment(self, task: Task) -> LakeEnvironment:
-        style = WordsEnvironment if self.observation == "words" else LakeEnvironment
-        return style(Lake(task.data["map"]))
+        lake, words = Lake(task.data["map"]), self.observation == "words"
+        weather = Weather(self.slippery, self.fog, self.holes_move_every)
+        if weather == Weather():
+            return WordsEnvironment(lake) if words else LakeEnvironment(lake)
+        return WordsWeatherEnvironment(lake, weather) if words else WeatherEnvironment(lake, weather)
 
     def _draw(self) -> dict[str, Rows]:
         # Each round holds every size once, shuffled, so that the first N tasks are a fair sample.

@@ -40,6 +40,13 @@ class Lake:
                     queue.append(cell)
         return distances
 
+    @cached_property
+    def grid(self) -> list[str]:
+        """The lake without the player, three characters to a cell. The start looks like any other ice."""
+        symbols = str.maketrans("SF", "..")
+        header = "  " + "".join(f"{column:3}" for column in range(self.width))
+        return [header] + [f"{n:2}  " + "  ".join(row.translate(symbols)) for n, row in enumerate(self.rows)]
+
 
 @lru_cache(maxsize=32)
 def _open_ice(height: int, width: int) -> dict[str, list[int]]:
@@ -68,6 +75,7 @@ class LakeEnvironment:
     def __init__(self, lake: Lake) -> None:
         self.lake = lake
         self.position = lake.start
+        self._first_distance = lake.distances[lake.start]
         self._table = _open_ice(lake.height, lake.width)
 
     def reset(self, seed: int) -> Step:
@@ -78,7 +86,9 @@ class LakeEnvironment:
         match = _MOVE.fullmatch(action.lower())
         if not match:
             return self._report("That is not an action. Choose left, right, up or down.", valid=False)
-        move = match[1]
+        return self._move(match[1])
+
+    def _move(self, move: str) -> Step:
         if obstacle := self.obstacle(move):
             return self._report(f"You cannot move {move}: {obstacle} is there.", move, valid=False)
         self.position = self.target(move)
@@ -88,6 +98,9 @@ class LakeEnvironment:
         return ACTIONS
 
     def safe_actions(self) -> Sequence[str]:
+        return self.open_moves()
+
+    def open_moves(self) -> Sequence[str]:
         return [move for move in ACTIONS if not self.obstacle(move)]
 
     def expert_action(self) -> str:
@@ -108,30 +121,20 @@ class LakeEnvironment:
 
     def observe(self) -> str:
         (row, column), (goal_row, goal_column) = self.position, self.lake.goal
-        lines = list(self._grid)
+        lines = list(self.lake.grid)
         line, at = lines[row + 1], 3 * column + 4
         lines[row + 1] = f"{line[:at]}P{line[at + 1 :]}"
         lines.append(f"You are at row {row}, column {column}.")
         lines.append(f"The goal is at row {goal_row}, column {goal_column}.")
         return "\n".join(lines)
 
-    @cached_property
-    def _grid(self) -> list[str]:
-        """The lake without the player, three characters to a cell. The start looks like any other ice."""
-        symbols = str.maketrans("SF", "..")
-        header = "  " + "".join(f"{column:3}" for column in range(self.lake.width))
-        return [header] + [
-            f"{n:2}  " + "  ".join(row.translate(symbols)) for n, row in enumerate(self.lake.rows)
-        ]
-
     def _report(self, feedback: str, move: str | None = None, *, valid: bool = True) -> Step:
-        distances = self.lake.distances
         return Step(
             observation=self.observe(),
             state=f"{self.position[0]},{self.position[1]}",
             feedback=feedback,
             valid=valid,
-            progress=max(0.0, 1 - distances[self.position] / distances[self.lake.start]),
+            progress=max(0.0, 1 - self.lake.distances[self.position] / self._first_distance),
             solved=self.position == self.lake.goal,
             action=move,
             kind="move" if move else None,

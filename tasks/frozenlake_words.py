@@ -26,4 +26,4 @@ class WordsEnvironment(LakeEnvironment):
             "right": goal_column > column,
         }
         where = " and ".join(word for word, holds in bearings.items() if holds) or "here"
-        return f"Safe moves: {', '.join(self.safe_actions())}. The goal is {where}."
+        return f"Safe moves: {', '.join(self.open_moves())}. The goal is {where}."

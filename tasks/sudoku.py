@@ -22,6 +22,7 @@ class Sudoku:
     """Seeded puzzles with one solution each. conf/task/sudoku.yaml explains the settings."""
 
     incidental: ClassVar = ("count",)
+    observability: ClassVar = "full"
 
     count: Annotated[int, Field(ge=1, le=10_000)] = 100
     seed: int = 0

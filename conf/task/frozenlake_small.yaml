@@ -9,3 +9,7 @@ holes: 0.2          # each cell's chance of being a hole, up to 0.6
 max_moves: 9        # no lake's shortest route is longer
 observation: words  # a strong hint: it names the safe moves and the goal's direction; or grid
 path: null          # your own maps in place of drawn ones: lines of {"id": "m1", "map": ["SFF", "FHF", "FFG"]}
+
+slippery: false         # true: two moves in three slip sideways, as in gymnasium
+fog: null               # N: only the cells within N rows and columns are seen, the goal included
+holes_move_every: null  # N: the holes move after every N actions
