@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from tidegauge.pipeline.metrics.control import Control, control
+from tidegauge.pipeline.metrics.recovery import Change, first_change
 from tidegauge.tasks.loops import loop_turns, repeat_turns
 from tidegauge.tasks.record import Ending, Episode, Usage
 
@@ -33,6 +34,7 @@ class Score:
     """Each turn at which the best progress so far rose, and by how much. None where none is recorded."""
     overrun_turns: int | None
     control: Control | None = None
+    change: Change | None = None
 
     @property
     def scored(self) -> bool:
@@ -45,6 +47,15 @@ class Score:
 
     def auv(self, horizon: int) -> float:
         return 0.0 if self.solve_turn is None else _area_after(self.solve_turn, horizon)
+
+    @property
+    def turns_after_change(self) -> int:
+        return self.turns - self.change.turn if self.change else 0
+
+    def recovery_auv(self, horizon: int) -> float:
+        """AUV with the clock started at the first change, over the turns that were left."""
+        left = horizon - self.change.turn if self.change else 0
+        return _area_after(self.turns_after_change, left) if self.success and left > 0 else 0.0
 
     def progress_auv(self, horizon: int) -> float:
         return sum(gain * _area_after(turn, horizon) for turn, gain in self.progress_gains or ())
@@ -65,6 +76,7 @@ def score(episode: Episode) -> Score:
         task_hash=episode.task_hash,
         task_kind=episode.task_kind,
         control=control(episode),
+        change=first_change(episode),
         ending=episode.ending,
         success=success,
         usage=episode.usage,

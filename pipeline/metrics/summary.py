@@ -68,6 +68,7 @@ def summarize(
         "cost_usd": usage.cost_usd,
         **_pass_rates(scores, repeats),
         **role_metrics([s.control for s in scores if s.control]),
+        **(_recovery(scored, horizon) if any(s.change for s in scores) else {}),
         **_loop_shares(unbroken),
     }
 
@@ -145,6 +146,21 @@ def _progress_auv(scored: Sequence[Score], horizon: int) -> float | None:
     if len(unmeasured) == len(scored) or any(s.turns for s in unmeasured):
         return None
     return fmean(_task_means(scored, lambda s: s.progress_auv(horizon)))
+
+
+def _recovery(scored: Sequence[Score], horizon: int) -> Metrics:
+    """Only episodes that played on after a change could recover from it."""
+    met = [s for s in scored if s.turns_after_change]
+    changes = [s.change for s in met if s.change]
+    watched = sum(change.window for change in changes)
+    return {
+        "changed_episodes": len(met),
+        **named("recovery_rate", mean_interval(_task_means(met, lambda s: bool(s.success)))),
+        **named("recovery_auv", mean_interval(_task_means(met, lambda s: s.recovery_auv(horizon)))),
+        "recovery_turns": _mean([s.turns_after_change for s in met if s.success]),
+        "invalid_before_change": _ratio(sum(change.refused_before for change in changes), watched),
+        "invalid_after_change": _ratio(sum(change.refused_after for change in changes), watched),
+    }
 
 
 def _pass_rates(scores: Sequence[Score], repeats: int | None) -> Metrics:
