@@ -9,8 +9,6 @@ from contextlib import ExitStack, closing, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
-from rich.console import Console
-
 from tidegauge.controllers.models.secrets import Secrets
 from tidegauge.pipeline import journal, provenance
 from tidegauge.pipeline.components import Node, blaming
@@ -18,14 +16,13 @@ from tidegauge.pipeline.jobs import OpenRun, cut
 from tidegauge.pipeline.ledger import Ledger
 from tidegauge.pipeline.lifetime import terminate_like_ctrl_c
 from tidegauge.pipeline.plan import Plan, PlannedRun
+from tidegauge.pipeline.publish import publish, save
 from tidegauge.pipeline.results import RunResult, judge
 from tidegauge.pipeline.run_folder import Manifest, RunFolder
 from tidegauge.pipeline.spec import Definition, ModelSpec
 from tidegauge.pipeline.status import Status
 from tidegauge.pipeline.sweep_folder import SweepFolder
-from tidegauge.pipeline.tracking.tracker import Tracker, TrackingFailure
-from tidegauge.pipeline.views.files import write_numbers, write_pictures
-from tidegauge.pipeline.views.table import results_table
+from tidegauge.pipeline.tracking.tracker import Tracker
 from tidegauge.pipeline.views.terminal import live_progress, say, spending
 from tidegauge.pipeline.workers import play_jobs
 from tidegauge.tasks.awaiting import awaited, run_to_end
@@ -219,30 +216,12 @@ class _Launch:
         return self.status.misconfigured and not scored and not self.status.calls
 
     def _publish(self, runs: Sequence[RunResult]) -> None:
-        quiet = self._never_started(runs)
-        try:
-            for folder in self.sweep.runs():
-                folder.merge()
-            write_numbers(self.sweep.path, runs)
-        finally:
-            if not quiet:
-                console = Console()
-                console.print(results_table(runs, console.width))
-        if quiet:
+        if self._never_started(runs):
+            save(self.sweep, runs)
             return
-        write_pictures(self.sweep.path, runs)
         if paid := spending(self.status):
-            say(f"This launch: {paid}", stderr=False)
-        say(f"Results: {self.sweep.path}  (results.csv, auv.png, runs/)", stderr=False)
-        if self.tracker:
-            try:
-                say(f"MLflow:  {self.tracker.log(self.sweep, runs)}", stderr=False)
-            except TrackingFailure as failure:
-                say(f"Warning: MLflow was not written to ({failure}).", "yellow")
-                say(
-                    f"The results are safe in the files. Launch again to log them:\n  {self.command}",
-                    "yellow",
-                )
+            say(f"This launch: {paid}.", stderr=False)
+        publish(self.sweep, runs, self.tracker, self.command)
 
     def _cannot_write(self, error: OSError) -> None:
         self.status += Status(stops=[f"Cannot write in {self.sweep.path}: {error.strerror}."])

@@ -52,11 +52,15 @@ class _Scored:
 def judge(folders: Sequence[RunFolder], launched: Collection[Path] = ()) -> list[RunResult]:
     """Score every run but the false starts: those that an earlier launch left with nothing scored."""
     runs = [_score(folder) for folder in folders]
-    runs = [run for run in runs if run.folder.path in launched or any(s.scored for s in run.scores)]
+    runs = [
+        run
+        for run in runs
+        if run.folder.path in launched or run.definition.imported or any(s.scored for s in run.scores)
+    ]
     definitions = [run.definition for run in runs]
     arms = defaultdict(list)
     for run in runs:
-        if not run.definition.baseline and not run.health.prompts_cut:
+        if not (run.definition.baseline or run.definition.imported or run.health.prompts_cut):
             arms[run.definition.memory_arms].append(run)
 
     results = []

@@ -51,4 +51,5 @@ class Definition(Struct, kw_only=True):
     swept: list[str]
     config: dict[str, Any]
     baseline: bool = False
+    imported: bool = False
     observability: str | None = None

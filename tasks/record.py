@@ -120,6 +120,8 @@ class Turn(Struct, kw_only=True, omit_defaults=True):
     tests: list[TestResult] = field(default_factory=list)
     diff: str | None = None
     shifted: bool = False
+    said: str = ""
+    """In an imported log, the agent's words beside the action. Ours are in `calls`."""
     notes: list[Note] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)
     started_at: float | None = None

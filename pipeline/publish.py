@@ -1,0 +1,36 @@
+"""Turning a sweep's stored episodes into all of its views."""
+
+from collections.abc import Sequence
+
+from rich.console import Console
+
+from tidegauge.pipeline.results import RunResult
+from tidegauge.pipeline.sweep_folder import SweepFolder
+from tidegauge.pipeline.tracking.tracker import Tracker, TrackingFailure
+from tidegauge.pipeline.views.files import write_numbers, write_pictures
+from tidegauge.pipeline.views.table import results_table
+from tidegauge.pipeline.views.terminal import say
+
+
+def publish(sweep: SweepFolder, runs: Sequence[RunResult], tracker: Tracker | None, command: str) -> None:
+    """Write the files, print the table and log to MLflow. `command` is what would do it all again."""
+    try:
+        save(sweep, runs)
+    finally:
+        # Also when the disk is full.
+        console = Console()
+        console.print(results_table(runs, console.width))
+    write_pictures(sweep.path, runs)
+    say(f"Results: {sweep.path}  (results.csv, auv.png, runs/)", stderr=False)
+    if tracker:
+        try:
+            say(f"MLflow:  {tracker.log(sweep, runs)}", stderr=False)
+        except TrackingFailure as failure:
+            say(f"Warning: MLflow was not written to ({failure}).", "yellow")
+            say(f"The results are safe in the files. This logs them:\n  {command}", "yellow")
+
+
+def save(sweep: SweepFolder, runs: Sequence[RunResult]) -> None:
+    for folder in sweep.runs():
+        folder.merge()
+    write_numbers(sweep.path, runs)
