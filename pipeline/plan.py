@@ -58,6 +58,7 @@ class Plan:
     models: dict[str, Any]
     """Each model, built, by its identity."""
     interactive: bool
+    notices: list[str]
 
 
 def plan(cells: Sequence[Cell]) -> Plan:
@@ -69,7 +70,7 @@ def plan(cells: Sequence[Cell]) -> Plan:
         options.n_jobs = 1
     if planner.interactive:
         options.concurrency = 1
-    return Plan(options, runs, planner.models, planner.interactive)
+    return Plan(options, runs, planner.models, planner.interactive, list(dict.fromkeys(planner.notices)))
 
 
 def _sweep_options(cells: Sequence[Cell]) -> SweepOptions:
@@ -86,6 +87,7 @@ class _Planner:
     def __init__(self, options: SweepOptions) -> None:
         self.options = options
         self.interactive = self.in_process = False
+        self.notices: list[str] = []
         self.models: dict[str, Any] = {}
         self._tasks: dict[str, tuple[TaskSet, Sequence[Task]]] = {}
 
@@ -128,6 +130,8 @@ class _Planner:
                 )
         with blaming(f"task '{tasks[0].id}'"):
             run_to_end(Rig(spec, task_set).rehearse(tasks[0]))
+        if advice := getattr(task_set, "advice", lambda *_: None)(tasks, budget.max_turns):
+            self.notices.append(advice)
         calls_per_turn = getattr(controller, "calls_per_turn", 1) if models else 0
         definition = _define(cell, config, spec, controller, task_set)
         source_ids = None if drawn else {task.id for task in listed}

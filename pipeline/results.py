@@ -20,6 +20,18 @@ WINDOW_MEMORY = "tidegauge.controllers.memory.WindowMemory"
 
 
 @dataclass
+class Finding:
+    """A run's bottleneck, or a question that its tasks are too few to settle."""
+
+    title: str
+    evidence: str
+    episodes: list[tuple[str, int]]
+    """A few to read, by task id and repeat."""
+    advice: str
+    command: str | None = None
+
+
+@dataclass
 class RunResult:
     folder: Path
     label: str
@@ -36,6 +48,9 @@ class RunResult:
     observability: str | None = None
     show_kinds: bool = False
     controls_its_end: bool = False
+    exploratory: bool = False
+    """The horizon was chosen from the data."""
+    diagnosis: list[Finding] = field(default_factory=list)
 
 
 @dataclass
@@ -49,7 +64,9 @@ class _Scored:
         return self.folder.manifest.definition
 
 
-def judge(folders: Sequence[RunFolder], launched: Collection[Path] = ()) -> list[RunResult]:
+def judge(
+    folders: Sequence[RunFolder], launched: Collection[Path] = (), horizon: int | None = None
+) -> list[RunResult]:
     """Score every run but the false starts: those that an earlier launch left with nothing scored."""
     runs = [_score(folder) for folder in folders]
     runs = [
@@ -63,9 +80,13 @@ def judge(folders: Sequence[RunFolder], launched: Collection[Path] = ()) -> list
         if not (run.definition.baseline or run.definition.imported or run.health.prompts_cut):
             arms[run.definition.memory_arms].append(run)
 
-    results = []
+    results, asked = [], horizon
     for run, label, row in zip(runs, labels(definitions), columns(definitions), strict=True):
-        manifest, horizon = run.folder.manifest, run.definition.config["max_turns"]
+        manifest, played = run.folder.manifest, run.definition.config["max_turns"]
+        horizon = asked or played
+        warnings = run.health.warnings()
+        if horizon > played and not run.definition.imported:
+            warnings.append(f"It was played for {played} turns, so its AUV at {horizon} is a lower bound.")
         metrics = summarize(run.scores, horizon, manifest.planned, manifest.repeats)
         metrics["saturation_window"] = None
         if any(run is arm for arm in arms[run.definition.memory_arms]):
@@ -80,7 +101,7 @@ def judge(folders: Sequence[RunFolder], launched: Collection[Path] = ()) -> list
                 horizon=horizon,
                 metrics=metrics,
                 curve=success_curve(run.scores, horizon),
-                warnings=run.health.warnings(),
+                warnings=warnings,
                 by_kind=by_kind(run.scores, horizon),
                 observability=run.definition.observability,
                 show_kinds=task["show_kinds"],

@@ -40,10 +40,13 @@ def run_grid(grid: Grid, overrides: Sequence[str], multirun: bool, command: Sequ
     from tidegauge.pipeline.dry_run import dry_run
     from tidegauge.pipeline.launch import Outcome, launch
     from tidegauge.pipeline.plan import plan
+    from tidegauge.pipeline.views.terminal import say
 
     for folder in (*(each.parent for each in grid.folders), *grid.folders, Path()):
         import_from(folder)
     planned = plan(grid.cells(overrides, multirun))
+    for notice in planned.notices:
+        say(notice, "yellow")
     if planned.options.dry_run:
         dry_run(planned)
         return Outcome(Path(planned.options.output_dir, str(planned.options.name or "")), [], complete=True)

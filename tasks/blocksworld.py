@@ -1,7 +1,6 @@
 """The BlocksWorld task set."""
 
-import logging
-from collections.abc import Collection, Container
+from collections.abc import Container, Sequence
 from random import Random
 from string import ascii_lowercase
 from typing import Annotated, ClassVar
@@ -30,7 +29,6 @@ Blocks = Annotated[int, Field(ge=3, le=12)]
 Level = Annotated[int, Field(ge=1, le=18)]
 
 _TRIES_FOR_A_NEW_ONE = 200
-_USUAL_HORIZON = 20
 
 
 @configurable
@@ -65,8 +63,18 @@ class BlocksWorld:
         if self.path is None:
             return self._draw()
         problems = read_problems(self.path)
-        _warn_of_long_plans(problems.values())
         return [_task(name, problem, f"{len(problem[0])} blocks") for name, problem in problems.items()]
+
+    def advice(self, tasks: Sequence[Task], max_turns: int) -> str | None:
+        if self.path is None:
+            return None
+        plans = (good_plan(placements(task.data["start"]), Goal(task.data["goal"])) for task in tasks)
+        if long := [len(plan) for plan in plans if plan and len(plan) > max_turns]:
+            return (
+                f"{len(long)} of {len(tasks)} problems may need more than {max_turns} turns. "
+                f"max_turns={max(long) + 1} is enough for perfect play."
+            )
+        return None
 
     def environment(self, task: Task) -> BlocksEnvironment:
         return BlocksEnvironment(placements(task.data["start"]), Goal(task.data["goal"]))
@@ -90,15 +98,6 @@ class BlocksWorld:
 def _task(name: str, problem: Problem, kind: str) -> Task:
     start, goal = problem
     return Task(name, {"start": [list(fact) for fact in start], "goal": [list(fact) for fact in goal]}, kind)
-
-
-def _warn_of_long_plans(problems: Collection[Problem]) -> None:
-    lengths = [len(good_plan(placements(start), Goal(goal)) or ()) for start, goal in problems]
-    if long := sum(length > _USUAL_HORIZON for length in lengths):
-        logging.getLogger(__name__).warning(
-            f"{long} of {len(lengths)} problems may need more than the default of {_USUAL_HORIZON} turns. "
-            f"If you have not yet, raise max_turns: max_turns={max(lengths) + 1} is enough for perfect play."
-        )
 
 
 def _top_level(blocks: int) -> int:

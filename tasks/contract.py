@@ -103,6 +103,7 @@ class TaskSet(Protocol):
     It may also offer:
 
     - `check()`: raises `UserError` for what is missing on this machine.
+    - `advice(tasks, max_turns) -> str | None`: a warning to print before play.
     - `observability`: `full` if one observation shows the whole state, else `partial`.
     - `incidental: Sequence[str]`: on the class, the settings that do not define a result.
     """

@@ -38,22 +38,22 @@ def oracle(task):
 
 
 @pytest.mark.skipif(not PLANBENCH.exists(), reason="PlanBench's problems are not here")
-def test_the_oracle_has_the_published_lengths_or_says_that_it_may_not(caplog):
+def test_the_oracle_has_the_published_lengths_or_says_that_it_may_not():
     expected = json.loads((PLANBENCH / "expected.json").read_text())
     tasks = BlocksWorld(path=str(PLANBENCH)).tasks()
     assert {f"{task.id}.pddl" for task in tasks} == expected.keys()
     for task in tasks:
         length, caveat = oracle(task)
         assert length == expected[f"{task.id}.pddl"]["optimal_length"] or (caveat and "hard" in task.id)
-    assert "raise max_turns" in caplog.text
+    advice = BlocksWorld(path=str(PLANBENCH)).advice
+    assert ("max_turns=41" in advice(tasks, 20), advice(tasks, 41)) == (True, None)
 
 
-def test_a_folder_is_read_in_natural_order_without_its_domain(tmp_path, caplog):
+def test_a_folder_is_read_in_natural_order_without_its_domain(tmp_path):
     for name in ("p-10.pddl", "P-2.PDDL", "p-1.pddl", "._p-1.pddl", "notes.txt"):
         (tmp_path / name).write_text(pddl())
     (tmp_path / "four-ops.pddl").write_text("; the actions\n(DEFINE (DOMAIN blocks))")
     assert [task.id for task in BlocksWorld(path=str(tmp_path)).tasks()] == ["p-1", "P-2", "p-10"]
-    assert not caplog.text
 
 
 @pytest.mark.parametrize(
