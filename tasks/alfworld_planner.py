@@ -16,13 +16,13 @@ Fact = tuple[str, ...]
 class Treatment(NamedTuple):
     action: str
     needs: str
-    appliances: tuple[str, ...]
+    appliance: str
 
 
 TREATMENTS = {
-    "isclean": Treatment("cleanobject", "cleanable", ("sinktype", "sinkbasintype")),
-    "ishot": Treatment("heatobject", "heatable", ("microwavetype",)),
-    "iscool": Treatment("coolobject", "coolable", ("fridgetype",)),
+    "isclean": Treatment("cleanobject", "cleanable", "sinkbasintype"),
+    "ishot": Treatment("heatobject", "heatable", "microwavetype"),
+    "iscool": Treatment("coolobject", "coolable", "fridgetype"),
 }
 
 
@@ -128,8 +128,8 @@ class _Room:
     def _treat(self, item: str, condition: str | None) -> list[list[Errand]]:
         if condition is None or (condition, item) in self.facts:
             return [[]]
-        action, needs, appliances = TREATMENTS[condition]
-        places = self._places(*appliances) if (needs, item) in self.facts else []
+        action, needs, appliance = TREATMENTS[condition]
+        places = self._places(appliance) if (needs, item) in self.facts else []
         return [[Errand(p, self._say(action, item, p))] for p in places]
 
     def _delivered(self, item: str, target: str, condition: str | None) -> bool:
