@@ -29,10 +29,15 @@ repeats: 1
 seed: 0 # makes the luck; task.seed makes the tasks
 
 # Budgets of one episode. Each is the name of an ending.
-max_turns: null # null: the task set's horizon
+max_turns: null # null: the task set's horizon; auto: see below
 max_tokens: null
 max_seconds: null
 max_cost: null
+
+auto: # max_turns=auto extends the horizon by half while the success curve still rises
+  start: null # null: the task set's horizon
+  cap: null # null: four times the start
+  rise: 0.02 # the share of episodes that must be solved in the horizon's last third
 
 # The rest holds for the whole sweep, and cannot be swept.
 name: null # null: a timestamp. Launch again with the same name to resume or extend

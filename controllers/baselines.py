@@ -5,7 +5,6 @@ from typing import ClassVar
 
 from tidegauge.controllers.contract import Scene
 from tidegauge.tasks.awaiting import awaited
-from tidegauge.tasks.record import Note
 from tidegauge.tasks.settings import configurable
 
 
@@ -36,5 +35,5 @@ class Oracle:
     async def decide(self, scene: Scene) -> str:
         action: str = await awaited(getattr(scene.environment, self.needs[0])())
         if caveat := getattr(scene.environment, "expert_caveat", None):
-            scene.notes.append(Note("oracle", caveat))
+            scene.note("oracle", caveat, shown=False)
         return action

@@ -43,6 +43,12 @@ class Exchange(Struct, frozen=True, cache_hash=True):
     valid: bool
     changed: bool | None = None
     passed: bool | None = None
+    feedback: str = ""
+    """The part of the result that speaks of the action."""
+
+    @property
+    def failed(self) -> bool:
+        return not self.valid or self.passed is False
 
 
 class ModelHandle(Protocol):
@@ -74,6 +80,17 @@ class Memory(Protocol):
         """The past turns to show, oldest first."""
 
 
+class Remedy(Protocol):
+    """Steps in around any controller.
+
+    It may also offer `review(scene, action) -> str | None`: a text withholds the action, spends the turn, and
+    is what the controller is told. `uses_model`, `needs` and the rest mean what they do on a controller.
+    """
+
+    def advise(self, scene: "Scene") -> Awaitable[None] | None:
+        """Before the decision: speak through `scene.note`."""
+
+
 @dataclass(kw_only=True)
 class Scene:
     """What a controller decides on. One scene serves a whole episode, and moves on after each turn."""
@@ -92,8 +109,10 @@ class Scene:
     """The model that acts under a supervisor."""
     memory: Memory
     notes: list[Note] = field(default_factory=list)
-    """What to tell the model on this turn, beside the observation. They are recorded on the turn."""
+    """This turn's interventions. They are recorded on the turn."""
     history: list[Exchange] = field(default_factory=list)
+    forgotten: int = 0
+    """Turns up to this one are no longer to be shown."""
 
     @property
     def turn(self) -> int:
@@ -109,9 +128,16 @@ class Scene:
         """Empty where the environment lists none."""
         return getattr(self.environment, "legal_actions", tuple)()
 
+    def note(self, source: str, text: str, *, shown: bool = True) -> None:
+        self.notes.append(Note(source, text, shown))
+
+    @property
+    def advice(self) -> list[str]:
+        return [note.text for note in self.notes if note.shown]
+
     def advance(self, said: str, action: str, step: Step) -> None:
         past = self.turn, self.state, self.observation, said, action
-        self.history.append(Exchange(*past, step.text, step.valid, step.changed, step.passed))
+        self.history.append(Exchange(*past, step.text, step.valid, step.changed, step.passed, step.feedback))
         self.observation, self.view, self.state, self.notes = step.text, step.observation, step.state, []
 
 

@@ -17,7 +17,7 @@ class Human:
         if scene.turn == 1:
             _show(f"\n{'=' * 60}\n{scene.environment.rules}\n\nGoal: {scene.environment.goal}")
             _show("Type an action, `finish`, `give_up REASON`, or `?` for the legal actions.")
-        _show("\n".join(["", scene.observation, *(note.text for note in scene.notes)]))
+        _show("\n".join(["", scene.observation, *scene.advice]))
         while (action := _read(f"{scene.turn}/{scene.max_turns}> ")) in ("", "?"):
             legal = scene.legal_actions()
             _show(", ".join(legal[:MOST_LISTED]) + ", ..." * (len(legal) > MOST_LISTED) or "See the rules.")

@@ -69,9 +69,9 @@ class LLMController:
         self._opening = self._opening or self._open(scene)
         messages = self._opening.copy()
         for past in await awaited(scene.memory.recall(scene)):
-            messages += self._recalled.get(past) or self._recall(scene, past)
-        notes = [note.text for note in scene.notes]
-        self._shown[scene.turn] = self._observe(scene, scene.turn, scene.observation, notes)
+            if past.turn > scene.forgotten:
+                messages += self._recalled.get(past) or self._recall(scene, past)
+        self._shown[scene.turn] = self._observe(scene, scene.turn, scene.observation, scene.advice)
         return [*messages, self._shown[scene.turn]]
 
     def _open(self, scene: Scene) -> list[Message]:

@@ -42,7 +42,7 @@ class _Session(Generic[R]):
 
     @property
     def observation(self) -> str:
-        return self._scene.observation
+        return _told(self._scene)
 
     @property
     def random(self) -> Random:
@@ -98,7 +98,7 @@ class OwnLoop:
 
     def _tell(self, scene: Scene) -> None:
         if self._reply and not self._reply.done():
-            self._reply.set_result(Outcome(scene.observation, scene.history[-1].valid, self._over))
+            self._reply.set_result(Outcome(_told(scene), scene.history[-1].valid, self._over))
 
     async def _run(self, scene: Scene) -> None:
         step, model = self._step, partial(self._ask, scene)
@@ -135,6 +135,10 @@ def is_agent_function(target: object, given: Mapping[str, object]) -> bool:
         return False
     first = next(iter(inspect.signature(target).parameters.values()), None)
     return first is not None and first.name not in given and first.default is first.empty
+
+
+def _told(scene: Scene) -> str:
+    return "\n\n".join([scene.observation, *scene.advice])
 
 
 def _from_thread(function: Callable[[Any], Coroutine[Any, Any, T]]) -> Callable[[Any], T]:

@@ -51,8 +51,10 @@ def run(*overrides: str, config_dir: str | os.PathLike[str] | None = None) -> Sw
 
     arguments = [override for override in overrides if override not in ("-m", "--multirun")]
     folder = None if config_dir is None else os.fspath(config_dir)
-    command = ["tidegauge", "run", "-m", *arguments, *(["--config-dir", folder] if folder else [])]
-    return Sweep(run_grid(Grid(config_dir=folder), arguments, True, command).folder)
+    grid = Grid(config_dir=folder)
+    return Sweep(
+        run_grid(grid, arguments, True, ["tidegauge", "run"], ["-m", *arguments, *grid.flags]).folder
+    )
 
 
 def load(path: str | os.PathLike[str]) -> Sweep:

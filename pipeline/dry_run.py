@@ -22,7 +22,7 @@ def dry_run(plan: Plan) -> None:
     for run, label in zip(plan.runs, labels([run.definition for run in plan.runs]), strict=True):
         asked = len(run.episodes)
         lacking = len(run.lacking(sweep.folder_for(run).endings() if sweep else {}))
-        calls = lacking * run.spec.budget.max_turns * run.calls_per_turn
+        calls = lacking * run.most_calls
         total += calls
         table.add_row(
             Text(plain(label)), *(f"{number:,}" for number in (asked, asked - lacking, lacking, calls))

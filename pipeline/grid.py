@@ -26,9 +26,10 @@ from hydra.core.utils import setup_globals
 from hydra.errors import HydraException, OverrideParseException
 from hydra.types import RunMode
 from msgspec import Struct
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
+from tidegauge.pipeline.naming import flattened
 from tidegauge.pipeline.spec import GROUPS, ROLES
 from tidegauge.tasks.errors import UserError
 
@@ -52,6 +53,7 @@ class Cell(Struct):
     """The keys that the command or the experiment set."""
     swept: list[str]
     """Those of them that were given several values."""
+    arguments: list[str]
 
 
 class Grid:
@@ -63,6 +65,8 @@ class Grid:
         version.setbase("1.3")
         setup_globals()
         self.config_name = config_name
+        given = {"dir": config_dir, "path": config_path, "name": config_name != "config" and config_name}
+        self.flags = [f"--config-{name}={value}" for name, value in given.items() if value]
         self.folders = [Path(folder).resolve() for folder in (config_dir, config_path) if folder]
         search_path = create_config_search_path("pkg://tidegauge.conf")
         for folder in filter(None, (config_dir, config_path)):
@@ -75,6 +79,7 @@ class Grid:
                 search_path.prepend("user", f"file://{Path(folder).resolve()}", SearchPathQuery("schema"))
         self.loader = ConfigLoaderImpl(search_path)
         self._parser = OverridesParser.create(self.loader)
+        self._base: dict[str, Any] = {}
         self._composed: dict[tuple[str, ...], DictConfig] = {}
 
     def cells(self, arguments: Sequence[str], multirun: bool) -> list[Cell]:
@@ -82,6 +87,18 @@ class Grid:
             return self._cells(arguments, multirun)
         except (HydraException, OmegaConfBaseException, yaml.YAMLError, UnicodeDecodeError) as error:
             raise UserError(_briefly(error)) from error
+
+    def varied(self, base: Cell, arguments: Sequence[str], single: bool = False) -> list[Cell]:
+        """The cells that these arguments make of a stored one. A group that they name is composed anew."""
+        named = {each.key_or_group for each in self._parse(arguments)} & {*GROUPS, *ROLES}
+        kept = {key: value for key, value in base.config.items() if key not in named and value is not None}
+        self._base, self._composed = kept, {}
+        cells = self.cells(arguments, multirun=True)
+        if single and len(cells) > 1:
+            raise UserError("Only the model, memory, remedy and controller can be swept in a fork.")
+        for cell in cells:
+            cell.choices |= {group: choice for group, choice in base.choices.items() if group in kept}
+        return cells
 
     def spelled_out(self, arguments: Sequence[str]) -> list[str]:
         """The first cell's arguments as Hydra takes them: `model=PROVIDER/ID` becomes a preset and an id."""
@@ -112,7 +129,14 @@ class Grid:
         self._refuse_unknown_keys(points, optional)
         typed = [axis[0].key_or_group for axis in axes.values() if not axis[0].is_hydra_override()]
         swept = [axis[0].key_or_group for axis in axes.values() if len(axis) > 1]
-        return [Cell(self._choices(point), self._config(point), typed, swept) for point in points]
+        return [
+            Cell(self._choices(point), self._config(point), typed, swept, self._arguments(point))
+            for point in points
+        ]
+
+    def _arguments(self, point: Sequence[Override]) -> list[str]:
+        values = self._values(point)
+        return [str(each.input_line) for each in point if each in values or self._is_group(each)]
 
     def _parse(self, arguments: Iterable[str]) -> list[Override]:
         overrides = []
@@ -150,6 +174,9 @@ class Grid:
         lines = tuple(line for each in overrides if self._is_group(each) for line in self._spell_out(each))
         if lines not in self._composed:
             self._composed[lines] = self.loader.load_configuration(self.config_name, [*lines], RunMode.RUN)
+            with open_dict(self._composed[lines]) as config:
+                for key, value in self._base.items():
+                    config[key] = _literal(value)
         return self._composed[lines]
 
     def _spell_out(self, override: Override) -> list[str]:
@@ -160,6 +187,8 @@ class Grid:
             raise UserError(
                 f"{group} takes one option. To compare several: -m {group}={','.join(map(str, choice))}"
             )
+        if group == "remedy" and isinstance(choice, str) and "+" in choice:
+            return self._spell_out(*self._parse([f"remedy=[{choice.replace('+', ',')}]"]))
         if group in ROLES:
             return self._spell_out_model(override.get_key_element(), str(choice))
         if not self._exists(group, choice):
@@ -211,7 +240,16 @@ class Grid:
         composed = self._compose(point).hydra.runtime.choices
         typed = {each.key_or_group: each.value() for each in point if self._is_group(each)}
         chosen = {**composed, "worker": composed.get("model@worker"), **typed}
+        if isinstance(chosen.get("remedy"), list):
+            chosen["remedy"] = f"[{','.join(chosen['remedy'])}]"
         return {group: str(chosen.get(group) or "") for group in (*GROUPS, "worker")}
+
+
+def _literal(value: Any) -> Any:
+    """A stored value is already resolved, so a `${` in it is text."""
+    if isinstance(value, dict):
+        return {key: _literal(each) for key, each in value.items()}
+    return value.replace("${", r"\${") if isinstance(value, str) else value
 
 
 def _has(config: DictConfig, override: Override) -> bool:
@@ -225,15 +263,10 @@ def _suggestion(key: str, config: dict[str, Any]) -> str:
     if group in ROLES and re.match(r"\w+\.(headers|extra_body)\.", key):
         return f"Add it with a plus: +{key}=VALUE."
     keys = [name for name in config if name != "hydra"]
-    nested = [
-        f"{name}.{inner}"
-        for name in keys
-        if isinstance(config[name], dict)
-        for inner in config[name]
-        if inner != "_target_"
-    ]
+    nested = [name for name, _ in flattened({name: config[name] for name in keys}) if "." in name]
+    nested = [name for name in nested if not name.endswith("_target_")]
     last = key.rpartition(".")[2]
-    close = [each for each in nested if each.endswith(f".{last}")]
+    close = sorted((each for each in nested if each.endswith(f".{last}")), key=lambda each: group not in each)
     close = close or get_close_matches(key, [*keys, "experiment", *nested], n=1, cutoff=0.8)
     if close:
         return f"Did you mean '{close[0]}'?"

@@ -15,7 +15,7 @@ from tidegauge.tasks.record import Reply
 T = TypeVar("T")
 
 _STEPS = ("reset", "step", "judge")
-_MAY_BLOCK = (*_STEPS, "expert_action", "close", "decide", "end", "recall")
+_MAY_BLOCK = (*_STEPS, "expert_action", "close", "decide", "end", "recall", "advise", "review")
 
 
 def is_guest(part: object) -> bool:

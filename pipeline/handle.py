@@ -32,8 +32,10 @@ class Door:
 class Meter:
     """One episode's calls, over all roles. Its budgets are held against `tokens` and `cost`."""
 
-    def __init__(self, luck: int, doors: dict[str, Door] | None = None) -> None:
+    def __init__(self, luck: int, doors: dict[str, Door] | None = None, branch: str | None = None) -> None:
         self.luck = luck
+        self.own_luck = derive_seed(luck, branch) if branch else luck
+        """The luck of the controller's side, which a fork draws afresh. The environment keeps its own."""
         self.doors = doors or {}
         self.transcript = Transcript()
         self.calls: list[Call] = []
@@ -112,7 +114,7 @@ class Handle:
         choices: Sequence[str] = (),
     ) -> Reply:
         place = self.meter.place(purpose)
-        request = Request(messages, derive_seed(self.meter.luck, place), tools, schema, choices)
+        request = Request(messages, derive_seed(self.meter.own_luck, place), tools, schema, choices)
         return await self.meter.call(self.role, request, place)
 
     def ask_blocking(self, messages: Sequence[Message]) -> Reply:

@@ -10,12 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tidegauge.controllers.models.secrets import Secrets
-from tidegauge.pipeline import journal, provenance
+from tidegauge.pipeline import growth, journal, provenance
 from tidegauge.pipeline.components import Node, blaming
 from tidegauge.pipeline.jobs import OpenRun, cut
 from tidegauge.pipeline.ledger import Ledger
 from tidegauge.pipeline.lifetime import terminate_like_ctrl_c
-from tidegauge.pipeline.plan import Plan, PlannedRun
+from tidegauge.pipeline.plan import Plan
+from tidegauge.pipeline.planner import PlannedRun
 from tidegauge.pipeline.publish import publish, save
 from tidegauge.pipeline.results import RunResult, judge
 from tidegauge.pipeline.run_folder import Manifest, RunFolder
@@ -35,10 +36,12 @@ MOST_RESTARTS = 2
 class Outcome:
     folder: Path
     runs: list[RunResult]
+    """Those of this launch, in the order of its cells."""
     complete: bool
 
 
-def launch(plan: Plan, command: Sequence[str]) -> Outcome:
+def launch(plan: Plan, command: Sequence[str], program: tuple[str, ...] = ("tidegauge", "run")) -> Outcome:
+    """`command` is what would resume this launch, and `program` what would start another cell beside it."""
     options = plan.options
     output_dir = Path(options.output_dir)
     sweep = (
@@ -50,12 +53,17 @@ def launch(plan: Plan, command: Sequence[str]) -> Outcome:
         tracker = None
         if options.tracking.enabled:
             tracker = stack.enter_context(closing(Tracker(options.tracking, sweep.path.parent)))
-        return _Launch(plan, sweep, command, tracker).run()
+        return _Launch(plan, sweep, command, program, tracker).run()
 
 
 class _Launch:
     def __init__(
-        self, plan: Plan, sweep: SweepFolder, command: Sequence[str], tracker: Tracker | None
+        self,
+        plan: Plan,
+        sweep: SweepFolder,
+        command: Sequence[str],
+        program: tuple[str, ...],
+        tracker: Tracker | None,
     ) -> None:
         self.plan = plan
         self.sweep = sweep
@@ -64,12 +72,17 @@ class _Launch:
         self.status = Status()
         named = [] if plan.options.name is not None else [f"name={sweep.path.name}"]
         secrets = Secrets([plan.options.mlflow, *(model.node for model in _models(plan.runs))])
+        self.program = program
         self.command = shlex.join(map(secrets.hide_in_argument, [*command, *named]))
 
     def run(self) -> Outcome:
         try:
             self._enrol()
             self._play()
+            while self._all_played() and (news := growth.grow(self.folders)):
+                say("\n".join(news))
+                self._record()
+                self._play()
         except KeyboardInterrupt:
             self.status.stops.append("Interrupted.")
             # Whoever interrupts wants the terminal back. The next launch logs the runs.
@@ -80,13 +93,20 @@ class _Launch:
 
     def _enrol(self) -> None:
         """Give each run its folder, which an earlier launch may have begun."""
-        versions = provenance.versions()
         before = [folder.manifest.definition for folder in self.sweep.runs()]
-        known = len(before)
         for run in self.plan.runs:
             folder = self.sweep.folder_for(run)
+            self.folders[folder.path] = run
             earlier = folder.manifest if (folder.path / "run.json").exists() else None
             self._notice_changes(run, earlier, before)
+        growth.catch_up(self.folders)
+        self._record()
+
+    def _record(self) -> None:
+        versions, known = provenance.versions(), len(self.sweep.runs())
+        for path, run in self.folders.items():
+            folder = RunFolder(path)
+            earlier = folder.manifest if (path / "run.json").exists() else None
             if earlier:
                 run.definition.typed = [*dict.fromkeys(earlier.definition.typed + run.definition.typed)]
                 run.definition.swept = [*dict.fromkeys(earlier.definition.swept + run.definition.swept)]
@@ -100,10 +120,10 @@ class _Launch:
                 journal=run.spec.journal,
                 addresses={role: model.address for role, model in run.spec.models.items()},
                 command=self.command,
+                program=self.program,
                 versions=versions,
             )
             folder.save(manifest, run.tasks)
-            self.folders[folder.path] = run
 
     def _notice_changes(
         self, run: PlannedRun, earlier: Manifest | None, others: Sequence[Definition]
@@ -199,16 +219,20 @@ class _Launch:
         own = [run for run in runs if run.folder in self.folders]
         if self._never_started(runs):
             raise UserError((self.status.stops or [warning for run in own for warning in run.warnings])[0])
-        complete = not self.status.stops and not any(
-            run.lacking(RunFolder(path).endings()) for path, run in self.folders.items()
-        )
+        complete = self._all_played()
         if not complete:
             say(
                 "\n".join([*self.status.stops, "The sweep is incomplete. This goes on where it stopped:"]),
                 "yellow",
             )
             say(f"  {self.command}")
-        return Outcome(self.sweep.path, runs, complete)
+        return Outcome(
+            self.sweep.path, sorted(own, key=lambda run: [*self.folders].index(run.folder)), complete
+        )
+
+    def _all_played(self) -> bool:
+        lacking = (run.lacking(RunFolder(path).endings()) for path, run in self.folders.items())
+        return not self.status.stops and not any(lacking)
 
     def _never_started(self, runs: Sequence[RunResult]) -> bool:
         """A set-up fault kept anything from being played, which makes it the user's mistake to mend."""

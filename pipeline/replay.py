@@ -10,12 +10,9 @@ from typing import NamedTuple
 
 import yaml
 
-from tidegauge.controllers.contract import Decision, Scene
-from tidegauge.controllers.models.contract import ModelFailure
-from tidegauge.controllers.parsing import read_reply
 from tidegauge.pipeline.components import Node, blaming, import_from
-from tidegauge.pipeline.handle import Meter
 from tidegauge.pipeline.journal import Journal
+from tidegauge.pipeline.recorded import END_OF_RECORD, Recorded
 from tidegauge.pipeline.rig import Rig
 from tidegauge.pipeline.run_folder import RunFolder
 from tidegauge.pipeline.settings import Budget, TaskOptions, split
@@ -26,9 +23,7 @@ from tidegauge.tasks.awaiting import run_to_end
 from tidegauge.tasks.contract import Task
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.record import Episode
-from tidegauge.tasks.referee import UNREADABLE
 
-END_OF_RECORD = "The record ends here."
 MOST_SHOWN = 5
 
 _OUR_LLM = "tidegauge.controllers.llm.LLMController"
@@ -45,26 +40,6 @@ _COMPARED = (
 )
 # The environment had no part in these, so a replay can only confirm that it had not ended the episode.
 _CUT_OFF = ("max_tokens", "max_seconds", "max_cost", "context_overflow", "error")
-
-
-class _Recorded:
-    """Decides as the record says. Our own controller's replies are read anew, which checks them too."""
-
-    def __init__(self, episode: Episode, reread: bool) -> None:
-        self._turns = iter(episode.turns)
-        self._reread = reread
-
-    def decide(self, scene: Scene) -> Decision:
-        if (turn := next(self._turns, None)) is None:
-            raise ModelFailure(END_OF_RECORD)
-        if self._reread and turn.calls:
-            return read_reply(turn.calls[-1].reply, scene.environment)
-        feedback = turn.observation.removesuffix(scene.view).strip()
-        if turn.unreadable:
-            problem = feedback.removeprefix(UNREADABLE).strip()
-            return Decision(None, raw=turn.action, truncated=turn.truncated, problem=problem)
-        withheld = feedback if turn.kind == "withheld" else ""
-        return Decision(turn.whole_action or turn.action, truncated=turn.truncated, withheld=withheld)
 
 
 class Replayed(NamedTuple):
@@ -147,7 +122,7 @@ async def _difference(stored: Episode, task: Task | None, rig: Rig, reread: bool
     if task is None or task.hash != stored.task_hash:
         return "before turn 1: tasks.jsonl does not hold the task that was played"
     again = await rig.play(
-        task, stored.repeat, Meter(rig.luck(task, stored.repeat)), _Recorded(stored, reread)
+        task, stored.repeat, rig.meter(task, stored.repeat), Recorded(stored.turns, reread=reread)
     )
     if stored.turns and again.opening != stored.opening and again.error in (None, END_OF_RECORD):
         return _contrast("before turn 1: the observation", stored.opening, again.opening)

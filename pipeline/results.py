@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tidegauge.pipeline.health import Health
+from tidegauge.pipeline.metrics.hints import auv_per_hint
 from tidegauge.pipeline.metrics.paired import memory_index, saturation_point
 from tidegauge.pipeline.metrics.score import Score, score
 from tidegauge.pipeline.metrics.summary import Curve, Metrics, by_kind, success_curve, summarize
@@ -91,6 +92,9 @@ def judge(
         metrics["saturation_window"] = None
         if any(run is arm for arm in arms[run.definition.memory_arms]):
             metrics |= _memory_metrics(run, arms[run.definition.memory_arms], horizon)
+        metrics |= _hint_metrics(run, runs, horizon)
+        if run.definition.exploratory:
+            warnings.append(f"Its horizon of {played} turns grew with the data, so its AUV is exploratory.")
         task = run.definition.config["task"]
         results.append(
             RunResult(
@@ -104,6 +108,7 @@ def judge(
                 warnings=warnings,
                 by_kind=by_kind(run.scores, horizon),
                 observability=run.definition.observability,
+                exploratory=run.definition.exploratory,
                 show_kinds=task["show_kinds"],
                 controls_its_end=task["termination"] == "self" or metrics["effective_patch_rate"] is not None,
             )
@@ -119,11 +124,23 @@ def _score(folder: RunFolder) -> _Scored:
     return run
 
 
+def _hint_metrics(run: _Scored, runs: Sequence[_Scored], horizon: int) -> Metrics:
+    for partner in runs:
+        if (
+            partner is not run
+            and partner.definition.identity == run.definition.unhinted != run.definition.identity
+        ):
+            with suppress(UserError):
+                return auv_per_hint(run.scores, partner.scores, horizon)
+    return {}
+
+
 def _memory_metrics(run: _Scored, arms: Sequence[_Scored], horizon: int) -> Metrics:
     def memory(arm: _Scored) -> str:
         return str(arm.definition.config["memory"]["_target_"])
 
     metrics: Metrics = {}
+    arms = [arm for arm in arms if arm.definition.config["max_turns"] == run.definition.config["max_turns"]]
     for partner in arms:
         if memory(partner) == NO_MEMORY != memory(run):
             # An arm that was played on other data under the same task ids is no partner.

@@ -4,13 +4,15 @@ import traceback
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 
-from tidegauge.controllers.contract import Controller, Scene
+from tidegauge.controllers.contract import Controller, Remedy, Scene
 from tidegauge.controllers.models.contract import ContextOverflow, ModelFailure
 from tidegauge.controllers.models.secrets import Secrets
+from tidegauge.controllers.remedies import Remedied
 from tidegauge.pipeline.components import factory
 from tidegauge.pipeline.guests import hosted, is_guest
-from tidegauge.pipeline.handle import Handle, Meter
+from tidegauge.pipeline.handle import Door, Handle, Meter
 from tidegauge.pipeline.loop import play_turns
+from tidegauge.pipeline.recorded import Recorded
 from tidegauge.pipeline.spec import RunSpec
 from tidegauge.tasks.awaiting import Sideline, awaited
 from tidegauge.tasks.contract import Task, TaskSet
@@ -28,11 +30,13 @@ class Rig:
         self.task_set: TaskSet = task_set or factory(spec.task)()
         self.new_controller = factory(spec.controller)
         self.new_memory = factory(spec.memory)
+        self.new_remedies = [factory(node) for node in spec.remedies.values()]
         self._secrets = Secrets([*(model.node for model in spec.models.values()), spec.controller, spec.task])
 
-    def luck(self, task: Task, repeat: int) -> int:
-        """An episode's seed. It ignores the settings being compared, so that all arms meet the same luck."""
-        return derive_seed(self.spec.seed, task.id, repeat)
+    def meter(self, task: Task, repeat: int, doors: dict[str, Door] | None = None) -> Meter:
+        """An episode's seed ignores the settings being compared, so that all arms meet the same luck."""
+        fork = self.spec.fork
+        return Meter(derive_seed(self.spec.seed, task.id, repeat), doors, fork.identity if fork else None)
 
     async def play(
         self, task: Task, repeat: int, meter: Meter, controller: Controller | None = None
@@ -46,10 +50,11 @@ class Rig:
             success=None,
         )
         try:
-            async with self._stage(task, meter, controller) as (controller, referee, scene):
-                episode.ending = await play_turns(
-                    controller, referee, scene, meter, self.spec.budget, episode
-                )
+            async with self._stage(task, meter, controller) as (controller, remedies, referee, scene):
+                player = Remedied(controller, remedies) if remedies else controller
+                if self.spec.fork:
+                    player = Recorded(self.spec.fork.turns[task.id, repeat], then=player)
+                episode.ending = await play_turns(player, referee, scene, meter, self.spec.budget, episode)
                 await _call(controller, "end", scene)
         except ContextOverflow as error:
             if episode.turns:
@@ -69,16 +74,17 @@ class Rig:
 
     async def rehearse(self, task: Task) -> None:
         """Set up an episode without playing it, to find what would fail in all of them."""
-        async with self._stage(task, Meter(0)) as (controller, _, scene):
-            for offer in getattr(controller, "needs", ()):
-                if not hasattr(scene.environment, offer):
-                    raise UserError(f"This controller needs `{offer}`, which the task set does not offer.")
+        async with self._stage(task, Meter(0)) as (controller, remedies, _, scene):
+            for name, part in [("controller", controller), *(("remedy", remedy) for remedy in remedies)]:
+                for offer in getattr(part, "needs", ()):
+                    if not hasattr(scene.environment, offer):
+                        raise UserError(f"This {name} needs `{offer}`, which the task set does not offer.")
             getattr(controller, "rehearse", lambda _: None)(scene)
 
     @asynccontextmanager
     async def _stage(
         self, task: Task, meter: Meter, controller: Controller | None = None
-    ) -> AsyncIterator[tuple[Controller, Referee, Scene]]:
+    ) -> AsyncIterator[tuple[Controller, list[Remedy], Referee, Scene]]:
         async with AsyncExitStack() as stack:
             # All of an episode's blocking code runs on one thread, which suits connections and the like.
             thread = stack.enter_context(closing(Sideline()))
@@ -98,12 +104,12 @@ class Rig:
                 state=opening.state,
                 max_turns=self.spec.budget.max_turns,
                 termination=self.spec.termination,
-                seed=derive_seed(meter.luck, "controller"),
+                seed=derive_seed(meter.own_luck, "controller"),
                 model=Handle(meter, "model"),
                 worker=Handle(meter, "worker"),
                 memory=hosted(self.new_memory(), thread),
             )
-            yield controller, referee, scene
+            yield controller, [hosted(new(), thread) for new in self.new_remedies], referee, scene
 
 
 async def _call(part: object, method: str, *arguments: object) -> None:

@@ -31,10 +31,12 @@ def run(arguments: Sequence[str]) -> bool:
 
     script = Path(sys.argv[0])
     program = ["python", str(script)] if script.name == "run.py" else ["tidegauge", "run"]
-    return run_grid(grid, flags.overrides, flags.multirun, [*program, *arguments]).complete
+    return run_grid(grid, flags.overrides, flags.multirun, program, arguments).complete
 
 
-def run_grid(grid: Grid, overrides: Sequence[str], multirun: bool, command: Sequence[str]) -> "Outcome":
+def run_grid(
+    grid: Grid, overrides: Sequence[str], multirun: bool, program: Sequence[str], arguments: Sequence[str]
+) -> "Outcome":
     # Imported only now, so that --help answers at once.
     from tidegauge.pipeline.components import import_from
     from tidegauge.pipeline.dry_run import dry_run
@@ -50,7 +52,7 @@ def run_grid(grid: Grid, overrides: Sequence[str], multirun: bool, command: Sequ
     if planned.options.dry_run:
         dry_run(planned)
         return Outcome(Path(planned.options.output_dir, str(planned.options.name or "")), [], complete=True)
-    return launch(planned, command)
+    return launch(planned, [*program, *arguments], (*program, *grid.flags))
 
 
 def _answer_flag(grid: Grid, parser: ArgumentParser, flags: Namespace) -> None:

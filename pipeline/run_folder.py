@@ -38,6 +38,8 @@ class Manifest(Struct, kw_only=True):
     addresses: dict[str, str | None]
     """By role."""
     command: str
+    program: tuple[str, ...] = ("tidegauge", "run")
+    """How to start another cell of this sweep: the command, less its overrides."""
     versions: dict[str, str]
 
 
@@ -49,6 +51,7 @@ class _Head(Struct):
     task_id: str
     repeat: int
     ending: Ending
+    turns: list[msgspec.Raw] = []
 
 
 class _Place(Struct):
@@ -120,13 +123,18 @@ class RunFolder:
                 yield place, files[place.path].readline()
 
     def _index(self) -> dict[EpisodeKey, _Place]:
-        index = {}
+        index, grown_to = {}, 0
+        if (self.path / "run.json").exists() and self.manifest.definition.exploratory:
+            grown_to = self.manifest.definition.config["max_turns"]
         for path in [*self.path.glob("episodes.jsonl"), *self.path.glob("parts/*.jsonl")]:
             with path.open("rb") as file:
                 offset = 0
                 for number, line in enumerate(file, 1):
                     if head := _head(line, path, number):
                         index[head.task_id, head.repeat] = _Place(path, number, offset, head.ending)
+                        # The horizon has grown, so it is open again. Its replies are in the journal.
+                        if head.ending == "max_turns" and len(head.turns) < grown_to:
+                            del index[head.task_id, head.repeat]
                     offset += len(line)
         return index
 

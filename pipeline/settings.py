@@ -10,7 +10,7 @@ from pydantic import Field
 from tidegauge.pipeline.components import Node, blaming
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.referee import Termination
-from tidegauge.tasks.settings import Count, NonNegative, Positive, configurable
+from tidegauge.tasks.settings import Count, NonNegative, Positive, Share, configurable
 
 T = TypeVar("T")
 
@@ -50,6 +50,15 @@ class Budget:
     max_tokens: Count | None
     max_seconds: Positive | None
     max_cost: Positive | None
+
+
+@configurable
+class Growth:
+    """How the horizon grows under `max_turns=auto`."""
+
+    start: Count | None
+    cap: Annotated[int, Field(ge=1, le=100_000)] | None
+    rise: Share
 
 
 @configurable

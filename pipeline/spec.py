@@ -1,11 +1,12 @@
 """A run as workers receive it: plain settings, and nothing built."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
 from tidegauge.pipeline.components import Node
-from tidegauge.pipeline.settings import Budget, ModelOptions
+from tidegauge.pipeline.settings import Budget, Growth, ModelOptions
+from tidegauge.tasks.record import Turn
 from tidegauge.tasks.referee import Termination
 
 ROLES = ("model", "worker")
@@ -22,6 +23,20 @@ class ModelSpec(Struct, kw_only=True):
     """None for a model in process."""
 
 
+class Fork(Struct, kw_only=True):
+    identity: str
+    """It also seeds the calls after the fork, alike in all arms."""
+    description: str
+    turns: dict[tuple[str, int], list[Turn]]
+    """For each task and repeat, the stored turns that are played first."""
+
+
+class Identity(NamedTuple):
+    run: str
+    memory_arms: str
+    unhinted: str
+
+
 class RunSpec(Struct, kw_only=True):
     task: Node
     termination: Termination
@@ -32,6 +47,9 @@ class RunSpec(Struct, kw_only=True):
     memory: Node
     budget: Budget
     seed: int
+    remedies: dict[str, Node] = {}
+    growth: Growth | None = None
+    fork: Fork | None = None
 
     @property
     def journal(self) -> str:
@@ -52,4 +70,11 @@ class Definition(Struct, kw_only=True):
     config: dict[str, Any]
     baseline: bool = False
     imported: bool = False
+    unhinted: str | None = None
+    """The identity of the same run without hints."""
+    arguments: list[str] = []
+    """The overrides that compose this cell alone."""
+    exploratory: bool = False
+    """Its horizon grew with the data."""
+    forked: str | None = None
     observability: str | None = None

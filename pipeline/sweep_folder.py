@@ -10,7 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from tidegauge.pipeline.plan import PlannedRun
+from tidegauge.pipeline.planner import PlannedRun
 from tidegauge.pipeline.run_folder import RunFolder
 from tidegauge.tasks.errors import UserError
 

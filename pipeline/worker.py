@@ -13,7 +13,7 @@ from tidegauge.controllers.models.contract import ActionFormat, ModelUnusable, R
 from tidegauge.pipeline.caller import Caller
 from tidegauge.pipeline.components import factory, import_from
 from tidegauge.pipeline.gate import Gate
-from tidegauge.pipeline.handle import Door, Meter, Place
+from tidegauge.pipeline.handle import Door, Place
 from tidegauge.pipeline.jobs import Attempt, Job, Lane
 from tidegauge.pipeline.journal import Entry, Journal
 from tidegauge.pipeline.ledger import Ledger
@@ -102,7 +102,7 @@ class _Worker:
         owner = None if self.job.options.share_replies else run.name
         doors = {role: self._door(model, journal, owner) for role, model in rig.spec.models.items()}
         try:
-            episode = await rig.play(task, repeat, Meter(rig.luck(task, repeat), doors))
+            episode = await rig.play(task, repeat, rig.meter(task, repeat, doors))
             self.parts[run].append(episode)
         except Halt as halt:
             # Requests in flight are paid for, so the other episodes are left to journal their replies.

@@ -73,11 +73,13 @@ class TestResult(Struct, frozen=True):
     error: str | None = None
 
 
-class Note(Struct, frozen=True):
+class Note(Struct, frozen=True, omit_defaults=True):
     """Something that a supervisor or a remedy told the model."""
 
     source: str
     text: str
+    shown: bool = True
+    """False for what is only put on record."""
 
 
 class Call(Struct, kw_only=True, omit_defaults=True):

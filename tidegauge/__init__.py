@@ -1,6 +1,6 @@
 """Judge LLM agents over many turns. These names are the whole public API; docs/extending.md explains them."""
 
-from tidegauge.controllers.contract import Controller, Decision, Exchange, Memory, Scene
+from tidegauge.controllers.contract import Controller, Decision, Exchange, Memory, Remedy, Scene
 from tidegauge.controllers.models.contract import (
     ContextOverflow,
     Model,
@@ -28,6 +28,7 @@ __all__ = [
     "Message",
     "Model",
     "ModelFailure",
+    "Remedy",
     "Reply",
     "Request",
     "Scene",

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from tidegauge.pipeline.metrics.control import Control, control
+from tidegauge.pipeline.metrics.interventions import Interventions, interventions
 from tidegauge.pipeline.metrics.recovery import Change, first_change
 from tidegauge.tasks.loops import loop_turns, repeat_turns
 from tidegauge.tasks.record import Ending, Episode, Usage
@@ -34,6 +35,7 @@ class Score:
     """Each turn at which the best progress so far rose, and by how much. None where none is recorded."""
     overrun_turns: int | None
     control: Control | None = None
+    interventions: Interventions | None = None
     change: Change | None = None
 
     @property
@@ -76,6 +78,7 @@ def score(episode: Episode) -> Score:
         task_hash=episode.task_hash,
         task_kind=episode.task_kind,
         control=control(episode),
+        interventions=interventions(episode),
         change=first_change(episode),
         ending=episode.ending,
         success=success,

@@ -8,6 +8,7 @@ from statistics import fmean
 
 from tidegauge.pipeline.metrics.control import control_metrics, role_metrics
 from tidegauge.pipeline.metrics.intervals import Interval, mean_interval, named, ratio_interval
+from tidegauge.pipeline.metrics.interventions import intervention_metrics
 from tidegauge.pipeline.metrics.score import Score, by_task
 from tidegauge.tasks.record import Usage
 
@@ -69,6 +70,7 @@ def summarize(
         **_pass_rates(scores, repeats),
         **role_metrics([s.control for s in scores if s.control]),
         **(_recovery(scored, horizon) if any(s.change for s in scores) else {}),
+        **intervention_metrics([s.interventions for s in scores if s.interventions]),
         **_loop_shares(unbroken),
     }
 

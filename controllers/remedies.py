@@ -1,0 +1,192 @@
+"""Remedies: each wraps any controller, and answers one flaw. All that they know is in the scene's history."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from random import Random
+from typing import ClassVar
+
+from msgspec.structs import replace
+
+from tidegauge.controllers.contract import Controller, Decision, Exchange, Remedy, Scene, decision_of
+from tidegauge.controllers.parsing import without_thinking
+from tidegauge.controllers.prompt import load_prompt
+from tidegauge.tasks.awaiting import awaited
+from tidegauge.tasks.cleaning import cleaned
+from tidegauge.tasks.loops import loop_turns
+from tidegauge.tasks.referee import declaration
+from tidegauge.tasks.seeds import derive_seed
+from tidegauge.tasks.settings import Count, Share, configurable
+from tidegauge.tasks.transcript import Message
+
+
+class Remedied:
+    """A controller under its remedies."""
+
+    def __init__(self, controller: Controller, remedies: Sequence[Remedy]) -> None:
+        self._controller = controller
+        self._remedies = remedies
+
+    async def decide(self, scene: Scene) -> Decision:
+        for remedy in self._remedies:
+            await awaited(remedy.advise(scene))
+        decision = await decision_of(self._controller, scene)
+        for remedy in self._remedies:
+            review = getattr(remedy, "review", None)
+            if review and decision.action and not decision.withheld:
+                decision = replace(decision, withheld=await awaited(review(scene, decision.action)) or "")
+        return decision
+
+
+@configurable
+class LoopBreaker:
+    """Past a Loop Ratio, names the loop and has the model start afresh."""
+
+    threshold: Share = 0.1
+    forget: bool = True
+
+    def advise(self, scene: Scene) -> None:
+        marks = _loop_marks(scene.history)
+        if not (marks and marks[-1] and sum(marks) / len(marks) > self.threshold):
+            return
+        last = scene.history[-1]
+        start = max(n for n, past in enumerate(scene.history[:-1]) if past.state == last.state)
+        cycle = ", then ".join(_brief(past.action) for past in scene.history[start + 1 :][-8:])
+        scene.note(
+            "loop_breaker",
+            f"You are going in circles: {cycle}, again and again. Drop that plan, and try something that "
+            "you have not tried here.",
+        )
+        if self.forget:
+            # A history full of the loop teaches a model to go on with it.
+            scene.forgotten = len(scene.history)
+
+
+@configurable
+class FailureSummary:
+    """Shows what has failed, demands another approach after like failures, and caps identical actions."""
+
+    like_failures: Count = 3
+    most_identical: Count = 3
+    most_listed: Count = 8
+
+    def __post_init__(self) -> None:
+        self._tried: Counter[tuple[str, str]] = Counter()
+
+    def advise(self, scene: Scene) -> None:
+        failures = [past for past in scene.history if past.failed]
+        if not failures:
+            return
+        counts = Counter(
+            (_brief(past.action), _brief(past.feedback or past.result, 160)) for past in failures
+        )
+        lines = ["What has failed so far:"]
+        for (action, result), count in list(counts.items())[-self.most_listed :]:
+            lines.append(f"- {action}{f' ({count} times)' * (count > 1)}: {result}")
+        alike = sum(_likeness(past) == _likeness(failures[-1]) for past in failures)
+        if alike >= self.like_failures and len(scene.history) - failures[-1].turn < 2:
+            lines.append(f"You have failed in the same way {alike} times. Take another approach.")
+        scene.note("failure_summary", "\n".join(lines))
+
+    def review(self, scene: Scene, action: str) -> str | None:
+        attempt = scene.state, " ".join(action.lower().split())
+        self._tried[attempt] += 1
+        if self._tried[attempt] <= self.most_identical or declaration(action):
+            return None
+        scene.note("failure_summary", f"Withheld: {_brief(action)}", shown=False)
+        return f"You have taken that action here {self.most_identical} times, so it was not taken again."
+
+
+@configurable
+class Reflect:
+    """After a failure or a loop turn, asks the model what went wrong, and keeps showing it the answer."""
+
+    uses_model: ClassVar[bool] = True
+    calls_per_turn: ClassVar[int] = 1
+
+    most_reflections: Count = 3
+    recent: Count = 6
+    prompt: str = "reflect"
+
+    def __post_init__(self) -> None:
+        self._prompt = load_prompt(self.prompt)
+        self._reflections: list[str] = []
+
+    @property
+    def fingerprint(self) -> object:
+        return self._prompt.sources
+
+    async def advise(self, scene: Scene) -> None:
+        due = scene.history and len(self._reflections) < self.most_reflections
+        if due and (scene.history[-1].failed or _loop_marks(scene.history)[-1]):
+            text = self._prompt.render(
+                rules=scene.environment.rules,
+                goal=scene.environment.goal,
+                history=scene.history[-self.recent :],
+            )
+            reply = await scene.model.ask([Message("user", text)], purpose="reflect")
+            self._reflections.append(without_thinking(reply.text).strip())
+        if self._reflections and self._reflections[-1]:
+            scene.note("reflect", f"Your reflection on what went wrong: {self._reflections[-1]}")
+
+
+@configurable
+class Checkpoints:
+    """Has the model judge its own progress now and then. The measured progress stays hidden."""
+
+    every: Count = 5
+
+    def advise(self, scene: Scene) -> None:
+        if scene.turn % self.every == 0:
+            scene.note(
+                "checkpoints",
+                "Checkpoint: compare where you stand with the goal. What is done, and what is left? "
+                "If your last turns brought you no nearer, change your approach.",
+            )
+
+
+@configurable
+class VerifiedFinish:
+    """No finish without a passing test run since the last change."""
+
+    needs: ClassVar[Sequence[str]] = ["files"]
+
+    def advise(self, scene: Scene) -> None:
+        pass
+
+    def review(self, scene: Scene, action: str) -> str | None:
+        declared = declaration(action)
+        evidence = next((past for past in reversed(scene.history) if past.passed or past.changed), None)
+        if not declared or declared.claim != "finish" or (evidence and evidence.passed):
+            return None
+        scene.note("verified_finish", "Withheld: finish", shown=False)
+        return "You cannot finish yet: no test run has passed since your last change. Run the tests."
+
+
+@configurable
+class Hints:
+    """The expert's next action on a share of the turns. It stands in for a person who looks in."""
+
+    needs: ClassVar[Sequence[str]] = ["expert_action"]
+
+    rate: Share = 0.2
+
+    async def advise(self, scene: Scene) -> None:
+        # Drawn for each turn by itself, so that a higher rate only adds to the turns of a lower one.
+        if Random(derive_seed(scene.seed, "hints", scene.turn)).random() < self.rate:
+            action = await awaited(getattr(scene.environment, self.needs[0])())
+            scene.note("hints", f"An expert advises this action: {action}")
+
+
+def _loop_marks(history: Sequence[Exchange]) -> list[bool]:
+    return loop_turns([(past.state, past.action) for past in history])
+
+
+def _likeness(failure: Exchange) -> str:
+    """Failures are alike if they differ only in their numbers, such as a line or a cell."""
+    return re.sub(r"\d+", "#", cleaned(failure.feedback or failure.result))
+
+
+def _brief(text: str, most: int = 80) -> str:
+    line = " ".join(text.split()) or "(nothing)"
+    return line if len(line) <= most else f"{line[:most]}..."
