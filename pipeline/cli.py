@@ -1,7 +1,8 @@
 """The `tidegauge` command. Each subcommand imports what it needs, when it runs."""
 
+import shlex
 import sys
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -42,7 +43,20 @@ def _dispatch(arguments: Sequence[str]) -> int:
 
             different, missing = replay(options.sweep, options.trust)
             return DIFFERS if different else INCOMPLETE if missing else COMPLETE
+        case "analyze":
+            return COMPLETE if _analyze(options, arguments) else INCOMPLETE
+        case "export":
+            from tidegauge.pipeline.exporting import export
+
+            export(options.run, options.format, options.out)
     return COMPLETE
+
+
+def _analyze(options: Namespace, arguments: Sequence[str]) -> bool:
+    from tidegauge.pipeline.importers.analyze import Request, analyze
+
+    settings = {name: value for name, value in vars(options).items() if name != "command"}
+    return analyze(Request(**settings, command=shlex.join(["tidegauge", *arguments])))
 
 
 def _parser() -> ArgumentParser:
@@ -58,4 +72,39 @@ def _parser() -> ArgumentParser:
     replay = commands.add_parser("replay", help="play a sweep's stored replies again, and check the outcome")
     replay.add_argument("sweep", type=Path, help="the sweep's folder")
     replay.add_argument("--trust", action="store_true", help="run the environment code that the sweep names")
+
+    _add_analyze(commands.add_parser("analyze", help="score existing logs, with no model call"))
+
+    export = commands.add_parser("export", help="write a run as ATIF, or as a table of steps")
+    export.add_argument("run", type=Path, metavar="RUN", help="the run's folder")
+    export.add_argument("--format", required=True, choices=["atif", "table"])
+    export.add_argument("--out", required=True, type=Path, metavar="PATH", help="where to write")
     return parser
+
+
+def _add_analyze(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("paths", nargs="+", type=Path, metavar="PATH", help="a log, or a folder of logs; each becomes a run")
+    add("--out", required=True, type=Path, metavar="DIR", help="becomes a sweep's folder")
+    add("--format", help="such as swe-agent, atif or table (default: recognised by content)")
+    add(
+        "--map",
+        dest="mappings",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="OURS=THEIRS",
+        help="your names for the columns of a table of steps",
+    )
+    add(
+        "--verdicts",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="which tasks were solved; once, or once for each PATH (default: found beside the logs)",
+    )
+    add("--horizon", type=int, metavar="N", help="the turns that AUV covers (default: the longest episode)")
+    add("--screen-threshold", type=float, metavar="X", help="how far screenshots of one state may differ")
+    add("--no-mlflow", dest="mlflow", action="store_false", help="only write the files")
+    add("--n-jobs", type=int, default=2, metavar="N", help="workers; -1 for one a core (default: 2)")

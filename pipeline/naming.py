@@ -2,9 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from pathlib import PurePath
 from typing import Any
 
 from tidegauge.pipeline.spec import GROUPS, Definition
+
+IMPORTED = "imported"
+"""The `task` of every run that was read from logs."""
 
 _ALWAYS = (*GROUPS, "max_turns")
 
@@ -32,7 +36,12 @@ def labels(runs: Sequence[Definition]) -> list[str]:
     models = [each for run, each in zip(runs, settings, strict=True) if not run.baseline]
     keys = [key for key in next(iter(columns(runs)), ()) if key not in (*_ALWAYS, "model.label")]
 
+    places = _places([run.config["path"] for run in runs if run.imported])
+
     def label(run: Definition, own: dict[str, Any]) -> str:
+        if run.imported:
+            # AUVs over different horizons must not pass for comparable.
+            return places[own["path"]] + f", horizon={own['max_turns']}" * _differs("max_turns", settings)
         words = [own["task"]] if _differs("task", settings) else []
         words.append(own["model"] or own["controller"])
         named = (
@@ -48,6 +57,15 @@ def labels(runs: Sequence[Definition]) -> list[str]:
         return ", ".join([*words, *(f"{key}={own[key]}" for key in named)])
 
     return _numbered([label(run, own) for run, own in zip(runs, settings, strict=True)])
+
+
+def _places(paths: Sequence[str]) -> dict[str, str]:
+    """Each path less the start and the end that all share; a lone path's last part."""
+    parts = [PurePath(path).parts for path in paths]
+    for end, rest in ((0, slice(1, None)), (-1, slice(-1))):
+        while parts and min(map(len, parts)) > 1 and len({each[end] for each in parts}) == 1:
+            parts = [each[rest] for each in parts]
+    return {path: str(PurePath(*each)) for path, each in zip(paths, parts, strict=True)}
 
 
 def _settings(run: Definition) -> dict[str, Any]:

@@ -2,22 +2,35 @@
 
 import re
 
-_UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-_INCIDENTAL = re.compile(
-    "|".join(
-        [
-            r"\b\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:[.,]\d{1,9})?)?",  # a timestamp
-            r"\b\d\d?:\d\d:\d\d(?:\.\d{1,9})?\b",  # a clock
-            r"\b\d{1,9}\.\d{1,9} ?(?:ms|s|secs?|seconds)\b",  # a duration
-            r"\b\d{1,9} ?ms\b",
-            r"\b0x[0-9a-f]{6,16}\b",  # an address
-            r"(?<=/tmp/)tmp\w{6,12}",  # a temporary path
-            r"(?<=/pytest-)\d{1,9}",
-            rf"\b{_UUID}\b",
-        ]
-    )
-)
+# Logs run to gigabytes, and `re` is many times faster on a pattern that opens with a literal or with one
+# class of characters. So these are apart, and check for the start of a word only after that opening.
+_AFTER_A_DIGIT = [
+    r"\d{3}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:[.,]\d{1,9})?)?",  # a timestamp
+    r"\d?:\d\d:\d\d(?:\.\d{1,9})?\b",  # a clock
+    r"\d{0,8}\.\d{1,9} ?(?:ms|s|secs?|seconds)\b",  # a duration
+    r"\d{0,8} ?ms\b",
+    r"(?<=0)x[0-9a-f]{6,16}\b",  # an address
+]
+_INCIDENTAL = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in [
+        (rf"[0-9](?<!\w.)(?:{'|'.join(_AFTER_A_DIGIT)})", "#"),
+        (r"/tmp/tmp\w{6,12}", "/tmp/#"),
+        (r"/pytest-\d{1,9}", "/pytest-#"),
+        (r"call_(?=[A-Za-z]{0,40}\d)[A-Za-z0-9]{20,40}\b", "call_#"),
+        (r"toolu_\w{20,40}\b", "toolu_#"),
+        (r"pid(?<!\wpid)[ =:]{1,2}\d{1,9}\b", "pid #"),
+        (r"PID(?<!\wPID)[ =:]{1,2}\d{1,9}\b", "PID #"),
+        (r"@[0-9a-f]{12}(?=:)", "@#"),  # a container's name in a shell's prompt
+    ]
+]
+_UUID_MIDDLE = re.compile(r"-[0-9a-f]{4}-[0-9a-f]{4}-")
+_UUID = re.compile(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b")
 
 
 def cleaned(text: str) -> str:
-    return _INCIDENTAL.sub("#", text).strip()
+    if _UUID_MIDDLE.search(text):
+        text = _UUID.sub("#", text)
+    for pattern, replacement in _INCIDENTAL:
+        text = pattern.sub(replacement, text)
+    return text.strip()

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from hashlib import blake2b
 
-from tidegauge.pipeline.importers.contract import Trajectory
+from tidegauge.pipeline.importers.contract import Stop, Trajectory
 from tidegauge.tasks.cleaning import cleaned
 from tidegauge.tasks.record import Ending, Episode, Turn
 
@@ -14,24 +14,24 @@ START = "start"
 
 def to_episode(trajectory: Trajectory, repeat: int) -> Episode:
     return Episode(
-        task_id=_text(trajectory.task_id),
+        task_id=encodable(trajectory.task_id),
         repeat=repeat,
-        task_kind=trajectory.task_kind and _text(trajectory.task_kind),
-        ending=_ending(trajectory),
+        task_kind=trajectory.task_kind and encodable(trajectory.task_kind),
+        ending=ending_of(trajectory.success, trajectory.stop),
         success=trajectory.success,
-        error=trajectory.error and _text(trajectory.error),
+        error=trajectory.error and encodable(trajectory.error),
         usage=trajectory.usage,
-        opening=_text(trajectory.opening),
+        opening=encodable(trajectory.opening),
         turns=[
             Turn(
                 state=state,
-                action=_text(move.action),
-                observation=_text(move.observation),
+                action=encodable(move.action),
+                observation=encodable(move.observation),
                 valid=move.valid,
                 progress=_finite(move.progress),
-                kind=move.kind and _text(move.kind),
+                kind=move.kind and encodable(move.kind),
                 unreadable=move.unreadable,
-                said=_text(move.said),
+                said=encodable(move.said),
                 started_at=_finite(move.started_at),
                 seconds=_finite(move.seconds),
             )
@@ -40,8 +40,7 @@ def to_episode(trajectory: Trajectory, repeat: int) -> Episode:
     )
 
 
-def _ending(trajectory: Trajectory) -> Ending:
-    success, stop = trajectory.success, trajectory.stop
+def ending_of(success: bool | None, stop: Stop | None) -> Ending:
     if success:
         return "solved"
     if success is False:
@@ -51,23 +50,27 @@ def _ending(trajectory: Trajectory) -> Ending:
 
 
 def _states(trajectory: Trajectory) -> Iterator[str]:
-    """A thought changes nothing in the world, so its stock answer ("OK.") never stands for a state."""
-    state = START
-    seen: str | None = None
+    """After a thought, the state is the one before it, marked as thought over.
+
+    Its stock answer ("OK.") would make unlike situations equal. The bare state before it would close a cycle
+    at every thought, and so hide a loop of thinking and acting.
+    """
+    world, seen, thought = START, None, False
     for move in trajectory.moves:
         if move.state is not None:
-            state = _key(move.state)
+            world = _key(move.state)
         elif seen is not None:
-            state = _key(cleaned(seen))
-        yield state
-        seen = None if move.kind == "think" else move.observation
+            world = _key(cleaned(seen))
+        yield f"{world}+" if thought else world
+        thought = move.kind == "think"
+        seen = None if thought else move.observation
 
 
 def _key(text: str) -> str:
     return blake2b(text.encode(errors="surrogatepass"), digest_size=8).hexdigest()
 
 
-def _text(text: str) -> str:
+def encodable(text: str) -> str:
     """UTF-8 has no lone surrogates. Written as escapes, two that differ still do."""
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 

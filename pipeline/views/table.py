@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from tidegauge.pipeline.metrics.summary import Metrics
+from tidegauge.pipeline.naming import IMPORTED
 from tidegauge.pipeline.observability import memory_by_observability
 from tidegauge.pipeline.results import RunResult
 from tidegauge.pipeline.views.details import detail_tables
@@ -53,7 +54,7 @@ def results_table(runs: Sequence[RunResult], width: int) -> RenderableType:
     details = [part for table in detail_tables(runs) for part in (Text(), table)]
     parts: list[RenderableType] = [body, *details, Text(), Text(key, style="dim")]
     spending = () if layout and layout.with_spending else _spending_notes(runs)
-    if notes := [*spending, *_memory_notes(runs), *_warnings(runs)]:
+    if notes := [*spending, *_memory_notes(runs), *_loop_notes(runs), *_warnings(runs)]:
         parts += [Text(), _bullets(notes)]
     return Group(*parts)
 
@@ -156,10 +157,29 @@ def _memory_notes(runs: Sequence[RunResult]) -> Iterator[Text]:
         yield Text.assemble((plain(arm), "bold"), plain(f": {index} {where}."))
 
 
+def _loop_notes(runs: Sequence[RunResult]) -> Iterator[Text]:
+    for run in runs:
+        if run.columns.get("task") != IMPORTED:
+            continue
+        metrics, findings = run.metrics, []
+        if (looping := metrics["auv_with_loops"]) is not None:
+            rest = metrics["auv_without_loops"]
+            without = "every scored episode has one" if rest is None else f"{rest:.3f} without"
+            findings.append(f"AUV is {looping:.3f} with loops, {without}")
+        if clicks := metrics.get("loop_share_click"):
+            findings.append(f"{clicks:.0%} of loop turns are clicks")
+        if repeats := metrics["repeat_ratio"]:
+            findings.append(f"{repeats:.1%} of turns repeat an action in the same state")
+        if findings:
+            yield _note(run, "; ".join(findings) + ".")
+
+
 def _warnings(runs: Sequence[RunResult]) -> Iterator[Text]:
     for run in runs:
         worst, best = run.metrics.get("success_rate_worst"), run.metrics.get("success_rate_best")
-        if worst is not None and best is not None:
+        if run.columns.get("task") == IMPORTED and not run.metrics["scored"]:
+            yield _note(run, "no verdicts, so success and AUV are unknown. --verdicts FILE gives them.")
+        elif worst is not None and best is not None:
             unscored = (run.metrics["planned"] or 0) - (run.metrics["scored"] or 0)
             bounds = f"success is {worst:.3f} in the worst case, {best:.3f} in the best"
             yield _note(run, f"{unscored} of {run.metrics['planned']} episodes unscored; {bounds}.", "yellow")

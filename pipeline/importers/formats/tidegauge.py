@@ -1,0 +1,38 @@
+"""Our own: an `episodes.jsonl`, or a run's folder by its `run.json`."""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from tidegauge.pipeline.importers.contract import Log, Options, Unreadable
+from tidegauge.pipeline.run_folder import RunFolder
+from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.record import VERSION, Episode
+
+
+def recognises(log: Log, options: Options) -> bool:
+    return _is_manifest(log) or _has(log.first_record, "task_id", "ending", "turns")
+
+
+def read(log: Log, options: Options) -> Iterator[Episode]:
+    if _is_manifest(log):
+        try:
+            yield from RunFolder(log.path.parent).episodes()
+        except UserError as error:
+            raise Unreadable(str(error)) from error
+        return
+    for line, record in log.records():
+        if isinstance(record, dict) and record.get("version", VERSION) > VERSION:
+            raise Unreadable(f"line {line} has format version {record['version']}: upgrade tidegauge")
+        try:
+            yield msgspec.convert(record, Episode)
+        except msgspec.ValidationError as error:
+            raise Unreadable(f"line {line} is no episode ({error})") from error
+
+
+def _is_manifest(log: Log) -> bool:
+    return log.name == "run.json" and _has(log.json, "definition", "planned", "journal")
+
+
+def _has(record: object, *keys: str) -> bool:
+    return isinstance(record, dict) and all(key in record for key in keys)
