@@ -123,7 +123,8 @@ def _check_destination(sweep: SweepFolder) -> None:
 
 
 def _read(runs: Sequence[ImportedRun], request: Request, scratch: Path) -> None:
-    files = [(run, path) for run in runs for path in run.source.files]
+    verdicts = {Path(os.path.normpath(run.given.path)) for run in runs if run.given}
+    files = [(run, path) for run in runs for path in run.source.files if path not in verdicts]
     size = sum(run.source.size for run in runs)
     say(f"Reading {counted(len(files), 'file')} ({size / 1e6:,.1f} MB).")
     workers = request.n_jobs if len(files) > 1 and size > BYTES_WORTH_A_WORKER else 1
@@ -174,7 +175,7 @@ def _horizon(runs: Sequence[ImportedRun], request: Request) -> int:
 
 
 def _install(run: ImportedRun, sweep: SweepFolder, horizon: int, request: Request) -> None:
-    """Put the run in place of any earlier one of its PATH, whose id it takes, so that MLflow does the same."""
+    """Put the run in place of any earlier one of its PATH, whose id it takes, so that MLflow does too."""
     definition = _definition(run, horizon, request)
     others = sweep.runs()
     earlier = next(

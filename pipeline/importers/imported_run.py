@@ -44,7 +44,7 @@ class ImportedRun:
             self.formats[reading.format] += len(reading.heads)
             with reading.spool.open("rb") as spool, (self.draft / "episodes.jsonl").open("ab") as file:
                 for head, line in zip(reading.heads, spool, strict=True):
-                    success = self._verdict(path, head, look_around=reading.format != "tidegauge")
+                    success = self._verdict(path, head)
                     file.write(self._completed(head, line, success) + b"\n")
             reading.spool.unlink()
 
@@ -63,15 +63,15 @@ class ImportedRun:
 
     def caveats(self) -> Iterator[str]:
         if links := self.source.links:
-            yield f"{counted(links, 'link')} in {self.source.path} not followed. Give a link's target as a PATH."
+            yield f"{counted(links, 'link')} in {self.source.path} not followed. Give the target as a PATH."
         if own := self.source.own_results:
-            yield f"Passed over {counted(len(own), 'folder')} of tidegauge's results. Give {own[0]} as a PATH."
+            yield f"Passed over {counted(len(own), 'folder')} of our results. Give {own[0]} as a PATH."
         if len(self.formats) > 1:
             yield f"{self.source.path} holds several formats, pooled as one run. Give each run as a PATH."
         if self._renumbered:
             yield (
                 f"{counted(self._renumbered, 'episode')} in {self.source.path} counted as further attempts at "
-                "a task of the same id. If they are of other runs or other tasks, give each run as a PATH."
+                "a task of the same id. If they are of other runs or tasks, give each run as a PATH."
             )
         contradictions = self._nearby.contradictions
         yield from contradictions[:MOST_LISTED]
@@ -83,13 +83,13 @@ class ImportedRun:
             theirs, ours = next(iter(self.given.by_task), ""), next(iter(self.tasks))
             yield f"--verdicts names no task of {self.source.path}: it has ids like '{theirs}', not '{ours}'."
 
-    def _verdict(self, path: Path, head: Head, look_around: bool) -> bool | None:
+    def _verdict(self, path: Path, head: Head) -> bool | None:
         if self.given and (head.task_id in self.given.by_task or self.given.others_failed):
             verdict = self.given.by_task.get(head.task_id, False)
             self.judged_by_given.add(head.task_id)
             self._overruled += head.success not in (None, verdict)
             return verdict
-        if head.success is None and look_around:
+        if head.success is None and not head.recorded:
             return self._nearby.find(path, head.task_id)
         return head.success
 
@@ -101,7 +101,7 @@ class ImportedRun:
         self.scored += success is not None
         self.longest = max(self.longest, head.turns)
         changes = {"repeat": self._repeat(head), "success": success, "ending": ending}
-        if ending != "error":
+        if ending != "error" and not head.recorded:
             # Its verdict stands, so it must not be reported among the episodes that broke.
             changes["error"] = None
         return msgspec.json.encode(msgspec.json.decode(line, type=dict[str, msgspec.Raw]) | changes)

@@ -32,6 +32,8 @@ class Head(Struct):
     stop: Stop | None
     ending: Ending
     model: str | None
+    recorded: bool
+    """Already a record of ours, which reads back as it was written."""
 
 
 class Reading(Struct):
@@ -45,8 +47,7 @@ class Reading(Struct):
 def read_file(path: Path, root: Path, insisted: str | None, options: Options, spool: Path) -> Reading:
     """The episodes before a break in the file are kept."""
     reading, log = Reading(spool), LogFile(path, root)
-    episodes = _episodes(log, insisted, options, reading)
-    for head, line in episodes:
+    for head, line in _episodes(log, insisted, options, reading):
         with spool.open("ab") as file:
             file.write(line + b"\n")
         reading.heads.append(head)
@@ -112,6 +113,7 @@ def _head(found: Trajectory | Episode, episode: Episode) -> Head:
         stop=stop,
         ending=episode.ending,
         model=model,
+        recorded=found is episode,
     )
 
 

@@ -9,6 +9,7 @@ from tidegauge.tasks.errors import UserError
 # The first that recognises a file reads it, so those that ask least of a file come last.
 NAMES = (
     "tidegauge",
+    "exported_atif",
     "atif",
     "swe_agent",
     "mini_swe_agent",
