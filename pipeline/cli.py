@@ -38,6 +38,15 @@ def _dispatch(arguments: Sequence[str]) -> int:
             from tidegauge.pipeline.tracking.ui import serve
 
             serve(options.folder, options.port, browser=not options.no_browser)
+        case "report":
+            from tidegauge.pipeline.rebuild import rebuild
+
+            complete = rebuild(options.sweeps, options.horizon, options.out, options.mlflow)
+            return COMPLETE if complete else INCOMPLETE
+        case "show":
+            _show(options)
+        case "compare":
+            return _compare(options)
         case "replay":
             from tidegauge.pipeline.replay import replay
 
@@ -59,6 +68,37 @@ def _analyze(options: Namespace, arguments: Sequence[str]) -> bool:
     return analyze(Request(**settings, command=shlex.join(["tidegauge", *arguments])))
 
 
+def _show(options: Namespace) -> None:
+    from tidegauge.pipeline.show import Selection, show
+
+    selection = Selection(
+        task_id=options.task_id,
+        repeat=options.repeat,
+        endings=options.endings,
+        failed=options.failed,
+        loops=options.loops,
+    )
+    show(options.run, selection, options.prompts)
+
+
+def _compare(options: Namespace) -> int:
+    from tidegauge.pipeline.compare import compare
+    from tidegauge.pipeline.views.comparison import print_comparison, print_json
+
+    comparison = compare(options.a, options.b, options.horizon)
+    (print_json if options.json else print_comparison)(comparison)
+    if not options.fail_on_regression:
+        return COMPLETE
+    if comparison.verdict is None:
+        raise UserError("--fail-on-regression needs AUV, but no episode has a verdict in both runs.")
+    if comparison.verdict == "worse":
+        return DIFFERS
+    if comparison.a.complete and comparison.b.complete:
+        return COMPLETE
+    print("Episodes are missing or ended in error, and may hide a regression.", file=sys.stderr)
+    return INCOMPLETE
+
+
 def _parser() -> ArgumentParser:
     parser = ArgumentParser(prog="tidegauge", description="Judge LLM agents over many turns.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -68,6 +108,11 @@ def _parser() -> ArgumentParser:
     ui.add_argument("folder", nargs="?", type=Path, help="an output_dir or a sweep (default: outputs)")
     ui.add_argument("--port", type=int, help="default: 5000, or a free one")
     ui.add_argument("--no-browser", action="store_true", help="only print the link")
+
+    _add_report(commands.add_parser("report", help="rebuild a sweep's tables and pictures, or join sweeps"))
+    _add_show(commands.add_parser("show", help="list a sweep's runs or a run's episodes, or print one"))
+
+    _add_compare(commands.add_parser("compare", help="B minus A for each metric, paired by task"))
 
     replay = commands.add_parser("replay", help="play a sweep's stored replies again, and check the outcome")
     replay.add_argument("sweep", type=Path, help="the sweep's folder")
@@ -80,6 +125,42 @@ def _parser() -> ArgumentParser:
     export.add_argument("--format", required=True, choices=["atif", "table"])
     export.add_argument("--out", required=True, type=Path, metavar="PATH", help="where to write")
     return parser
+
+
+def _add_report(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("sweeps", nargs="+", type=Path, metavar="SWEEP", help="a sweep's folder; several are joined")
+    add("--horizon", type=int, metavar="N", help="the turns that AUV covers (default: each run's own)")
+    add("--out", type=Path, metavar="DIR", help="build in this new folder, and leave the sweeps as they are")
+    add("--no-mlflow", dest="mlflow", action="store_false", help="only write the files")
+
+
+def _add_show(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("run", type=Path, metavar="RUN", help="a run's folder, or a sweep's")
+    add("task_id", nargs="?", metavar="TASK_ID", help="print this task's episode")
+    add("--repeat", type=int, metavar="N", help="only this attempt at a task, counted from 0")
+    add("--prompts", action="store_true", help="also print all that the model was shown")
+    add(
+        "--ending",
+        dest="endings",
+        action="append",
+        default=[],
+        type=str.lower,
+        metavar="ENDING",
+        help="only episodes that ended so, such as max_turns; may be repeated",
+    )
+    add("--failed", action="store_true", help="only episodes that were scored, and not solved")
+    add("--loops", action="store_true", help="only episodes with a loop")
+
+
+def _add_compare(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("a", type=Path, metavar="RUN_A", help="the baseline: a run's folder, or a sweep of one run")
+    add("b", type=Path, metavar="RUN_B", help="the changed run")
+    add("--horizon", type=int, metavar="N", help="the turns that AUV covers (default: the shorter horizon)")
+    add("--json", action="store_true", help="print JSON, and nothing else")
+    add("--fail-on-regression", action="store_true", help="exit with 1 when B's AUV is credibly worse")
 
 
 def _add_analyze(parser: ArgumentParser) -> None:
