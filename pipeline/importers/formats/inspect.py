@@ -108,7 +108,7 @@ def _verdict(scores: Any) -> bool | None:
     value = at(next(iter(scores.values()), None), "value") if isinstance(scores, dict) else None
     if isinstance(value, str):
         try:
-            value = float(value)
+            return full_marks(float(value))
         except ValueError:
             return _GRADES.get(value.lower())
     return full_marks(number(value))

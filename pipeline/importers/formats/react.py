@@ -70,7 +70,8 @@ def _shopping(task_id: str, text: str) -> Trajectory:
 def _episodes(text: str, task_id: str, single: bool = False) -> Iterator[Trajectory]:
     """A new question, or numbers that start again, begin another episode."""
     opening, *parts = _LABEL.split(text)
-    episode, thoughts, reached = Trajectory(task_id=task_id, opening=opening.strip()), [], 0
+    episode, reached = Trajectory(task_id=task_id, opening=opening.strip()), 0
+    thoughts: list[str] = []
     for label, digits, body in zip(parts[::3], parts[1::3], map(str.strip, parts[2::3]), strict=True):
         moves = episode.moves
         again = digits and label in ("Thought", "Action") and int(digits) <= 1 and int(digits) <= reached
