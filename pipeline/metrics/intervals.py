@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from math import fsum, sqrt
-from statistics import fmean
+from statistics import NormalDist, fmean
 from typing import NamedTuple
 
 Z = 1.96
@@ -21,14 +21,19 @@ def named(name: str, interval: Interval | None) -> dict[str, float | int | None]
     return dict(zip((name, f"{name}_low", f"{name}_high"), interval or (None, None, None), strict=True))
 
 
+def corrected_z(comparisons: int) -> float:
+    """The `z` at which this many intervals all hold together with 95% confidence (Bonferroni)."""
+    return max(Z, NormalDist().inv_cdf(1 - 0.025 / max(comparisons, 1)))
+
+
 def mean_interval(values: Sequence[float]) -> Interval | None:
     """The mean of one value from 0 to 1 per task."""
     return _padded_mean(values, padding=(0.0, 0.0, 1.0, 1.0))
 
 
-def difference_interval(differences: Sequence[float]) -> Interval | None:
+def difference_interval(differences: Sequence[float], z: float = Z) -> Interval | None:
     """The mean of one paired difference from -1 to 1 per task."""
-    return _padded_mean(differences, padding=(-1.0, 1.0))
+    return _padded_mean(differences, padding=(-1.0, 1.0), z=z)
 
 
 def ratio_interval(counts: Sequence[tuple[int, int]], longest: float) -> Interval | None:
@@ -53,17 +58,17 @@ def ratio_interval(counts: Sequence[tuple[int, int]], longest: float) -> Interva
     return _interval(estimate, centre, spread / padded_turns, floor=0.0)
 
 
-def _padded_mean(values: Sequence[float], padding: Sequence[float]) -> Interval | None:
+def _padded_mean(values: Sequence[float], padding: Sequence[float], z: float = Z) -> Interval | None:
     """Pseudo-tasks at both ends of the range keep the interval honest when every task scores alike."""
     if not values:
         return None
     padded = [*values, *padding]
     centre = fmean(padded)
     variance = fsum((value - centre) ** 2 for value in padded) / (len(padded) - 1)
-    return _interval(fmean(values), centre, sqrt(variance / len(padded)), floor=min(padding))
+    return _interval(fmean(values), centre, sqrt(variance / len(padded)), floor=min(padding), z=z)
 
 
-def _interval(estimate: float, centre: float, error: float, floor: float) -> Interval:
+def _interval(estimate: float, centre: float, error: float, floor: float, z: float = Z) -> Interval:
     """Padding moves the centre, so the interval is stretched, if need be, to hold the plain estimate."""
-    low, high = max(centre - Z * error, floor), min(centre + Z * error, 1.0)
+    low, high = max(centre - z * error, floor), min(centre + z * error, 1.0)
     return Interval(estimate, min(low, estimate), max(high, estimate))

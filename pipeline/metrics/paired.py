@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
 
-from tidegauge.pipeline.metrics.intervals import Interval, difference_interval, named
+from tidegauge.pipeline.metrics.intervals import Z, Interval, difference_interval, named
 from tidegauge.pipeline.metrics.score import Score, by_task
 from tidegauge.pipeline.metrics.summary import Metrics
 from tidegauge.tasks.errors import UserError
@@ -25,10 +25,10 @@ def task_differences(
 
 
 def paired_difference(
-    run: Sequence[Score], baseline: Sequence[Score], value: Callable[[Score], float]
+    run: Sequence[Score], baseline: Sequence[Score], value: Callable[[Score], float], z: float = Z
 ) -> Interval | None:
     """`run` minus `baseline` in a `value` from 0 to 1; None when they share no scored episode."""
-    return difference_interval(list(task_differences(run, baseline, value).values()))
+    return difference_interval(list(task_differences(run, baseline, value).values()), z)
 
 
 def memory_index(run: Sequence[Score], without: Sequence[Score], horizon: int) -> Metrics:
