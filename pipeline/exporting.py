@@ -1,5 +1,7 @@
 """Writing a run out as ATIF or as a table of steps, in a way that `analyze` reads back the same."""
 
+# mypy: disable-error-code="import-untyped"
+
 import csv
 import hashlib
 import re

@@ -5,6 +5,8 @@ So structural similarity (SSIM; Wang et al. 2004) finds the spots that changed, 
 each spot is a clock, a caret or the pointer.
 """
 
+# mypy: disable-error-code="no-untyped-call"
+
 import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -124,4 +126,5 @@ def _spots(a: Pixels, b: Pixels, threshold: float) -> Iterator[_Spot]:
         rows, columns = np.nonzero(changed)
         if len(rows) > 3:
             overwritten = min(np.ptp(a[box]), np.ptp(b[box])) > 2 * _NOISE
-            yield _Spot(box[0].start + rows.min(), np.ptp(rows) + 1, np.ptp(columns) + 1, overwritten)
+            height, width = int(np.ptp(rows)) + 1, int(np.ptp(columns)) + 1
+            yield _Spot(box[0].start + int(rows.min()), height, width, bool(overwritten))

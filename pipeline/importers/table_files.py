@@ -1,5 +1,7 @@
 """The rows of a table in CSV, TSV or Parquet."""
 
+# mypy: disable-error-code="import-untyped"
+
 import csv
 import io
 from collections.abc import Iterable, Iterator, Mapping

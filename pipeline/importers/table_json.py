@@ -20,9 +20,9 @@ def json_likeness(log: Log, mapped: Mapping[str, str]) -> int:
             fields = _fields(record)
             if key := _steps_key(fields, mapped):
                 names = ["episode", "turn", *fields, *_fields(fields[key][0])]
-                found = table_columns.likeness(names, _within(key, mapped))
                 # Episode and turn come free here, so an action alone is no sign of a log.
-                return found if found >= 6 or mapped else 0
+                sees = mapped or "observation" in table_columns.guesses(names)
+                return table_columns.likeness(names, _within(key, mapped)) if sees else 0
             if found := table_columns.likeness(fields, mapped):
                 return found
     except Unreadable:
@@ -41,6 +41,8 @@ def json_rows(log: Log, mapped: Mapping[str, str]) -> Iterator[Row]:
     found = table_columns.match(names, mapped)
     for where, fields in _flat(log, mapped, key):
         row = {ours: fields.get(name) for ours, name in found.items()}
+        if row["turn"] is not None and found["action"] not in fields:
+            raise Unreadable(f"{where} has no {found['action']!r}.")
         stepless = key is not None and fields["turn"] is None
         yield where, (row | {"turn": None, "action": None, "stepless": True} if stepless else row)
 
@@ -73,15 +75,22 @@ def _records(log: Log, mapped: Mapping[str, str]) -> Iterator[tuple[str, str, An
         yield from ((f"line {line}", f"{stem}-{line}", record) for line, record in log.records())
         return
     whole = log.json
+    if isinstance(whole, dict) and _is_keyed_by_episode(whole, mapped):
+        yield from ((f"entry {table_columns.shown(k)}", k, value) for k, value in whole.items())
+        return
     if isinstance(whole, dict) and not _steps_key(_fields(whole), mapped):
-        if any(_steps_key(_fields(value), mapped) for value in whole.values()):
-            yield from ((f"entry {table_columns.shown(k)}", k, value) for k, value in whole.items())
-            return
         whole = next((value for value in whole.values() if _holds_episodes(value, mapped)), whole)
     if isinstance(whole, dict):
         yield "record 1", stem, whole
     elif isinstance(whole, list):
         yield from ((f"record {n}", f"{stem}-{n}", record) for n, record in enumerate(whole, 1))
+    else:
+        raise Unreadable("neither valid JSON nor JSON Lines with one object on each line, the first too.")
+
+
+def _is_keyed_by_episode(whole: Fields, mapped: Mapping[str, str]) -> bool:
+    holders = sum(bool(_steps_key(_fields(value), mapped)) for value in whole.values())
+    return holders > 1 or (holders == 1 and all(isinstance(value, dict) for value in whole.values()))
 
 
 def _holds_episodes(value: Any, mapped: Mapping[str, str]) -> bool:

@@ -17,6 +17,8 @@ def recognises(log: Log, options: Options) -> bool:
         names = table_files.parquet_names(log)
         return names is None or table_columns.likeness(names, options.columns) > 0
     if _is_json(log):
+        if log.first_record is None and log.json is None:  # a damaged table is reported, not passed over
+            return all(f'"{name}":'.encode() in log.head for name in table_columns.REQUIRED)
         return table_json.json_likeness(log, options.columns) > 0
     header = table_files.find_header(log, options.columns)
     # Prose and source code list such words too, so only a file named as a table may nearly fit.
@@ -43,7 +45,8 @@ def _is_parquet(log: Log) -> bool:
 
 def _is_json(log: Log) -> bool:
     start = log.head.decode("utf-8-sig", errors="ignore").lstrip()
-    return start.startswith("{") or (start.startswith("[") and start[1:].lstrip().startswith("{"))
+    opens_so = start.removeprefix("[").lstrip().startswith("{")
+    return opens_so or log.name.lower().endswith((".json", ".jsonl", ".ndjson"))
 
 
 def _trajectory(steps: list[Step]) -> Trajectory:
@@ -74,7 +77,7 @@ def _move(step: Step, next_state: str) -> Move:
 
 def _verdict(steps: list[Step]) -> bool | None:
     success: bool | None = agreed(steps, "success")
-    ending = agreed(steps, "ending")
+    ending: str | None = agreed(steps, "ending")
     if ending not in ("solved", "failed"):
         return success
     if success not in (None, ending == "solved"):

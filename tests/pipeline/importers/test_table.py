@@ -1,0 +1,182 @@
+import csv
+import gzip
+import io
+import json
+
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tidegauge.pipeline.importers.contract import Move, Options, Trajectory, Unreadable
+from tidegauge.pipeline.importers.formats import table
+from tidegauge.pipeline.importers.logfile import LogFile
+
+HEADER = "episode,turn,action,observation,progress,success\n"
+CLEAN = HEADER + "a,1,NA,wall,0.5,\na,2,007,door,1,true\nb,1,left,wall,0,false\n"
+EXPECTED = [
+    Trajectory(
+        task_id="a",
+        success=True,
+        moves=[
+            Move(action="NA", observation="wall", progress=0.5),
+            Move(action="007", observation="door", progress=1),
+        ],
+    ),
+    Trajectory(task_id="b", success=False, moves=[Move(action="left", observation="wall", progress=0)]),
+]
+
+
+def saved(folder, content, name="steps.csv"):
+    (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return LogFile(folder / name, folder)
+
+
+def read(folder, content, name="steps.csv", **columns):
+    log, options = saved(folder, content, name), Options(columns=columns)
+    assert table.recognises(log, options)
+    return sorted(table.read(log, options), key=lambda each: each.task_id)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", ", "),
+        "sep=;\n" + CLEAN.replace(",", ";").replace("0.5", "0,5"),
+        "Steps of one episode, by turn and action\n,,\n" + CLEAN.replace("\nb", "\n,,,,,\n\nb"),
+        CLEAN.replace(HEADER, " Episode ,TURN,Action,Observation ,Progress,Success\n"),
+        CLEAN.replace("true", "YES").replace("false", "0").replace("0.5", "50%"),
+        CLEAN.replace("a,1", "a,0.0").replace("a,2", "a,1.0").replace("0.5,", "0.5,TRUE"),
+        CLEAN.replace("\nb", "\n" + HEADER + "b"),
+        gzip.compress(CLEAN.encode()),
+    ],
+)
+def test_a_table_reads_the_same_however_it_was_saved(tmp_path, content):
+    assert read(tmp_path, content) == EXPECTED
+
+
+def test_parquet_and_json_lines_read_like_csv(tmp_path):
+    frame = pd.read_csv(io.StringIO(CLEAN), dtype={"action": str}, keep_default_na=False, na_values=[""])
+    assert read(tmp_path, frame.to_parquet(), "steps.parquet") == EXPECTED
+    assert read(tmp_path, frame.to_json(orient="records", lines=True), "steps.jsonl") == EXPECTED
+
+
+@settings(derandomize=True, max_examples=30, deadline=None)
+@given(st.lists(st.text(st.characters(codec="utf-8")).map(str.strip), min_size=1), st.randoms())
+def test_rows_come_in_any_order_and_hold_any_text(tmp_path_factory, actions, random):
+    rows = [("a", turn, action, "seen") for turn, action in enumerate(actions)]
+    random.shuffle(rows)
+    csv.writer(text := io.StringIO()).writerows([("episode", "turn", "action", "observation"), *rows])
+    (episode,) = read(tmp_path_factory.mktemp("table"), text.getvalue())
+    assert [move.action for move in episode.moves] == actions
+
+
+def test_a_cell_may_be_long_and_hold_line_breaks(tmp_path):
+    text = "line\n" * 100_000 + "end"
+    assert read(tmp_path, f'{HEADER}a,1,go,"{text}",,\n')[0].moves[0].observation == text
+
+
+def test_episodes_may_be_numbered_afresh_for_each_task(tmp_path):
+    episodes = read(tmp_path, "Task ID,episode,turn,action,observation\nx,0,1,a,o\ny,0,1,b,o\nx,0,2,c,o\n")
+    assert [(each.task_id, len(each.moves)) for each in episodes] == [("x", 2), ("y", 1)]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN + "a,2,go,x,,\n", "line 5.*turn 2 twice.*line 3"),
+        (CLEAN + "a,4,go,x,,\n", "line 5.*turn 4 straight after turn 2"),
+        (CLEAN + "c,2,go,x,,\n", "line 5.*starts at turn 2"),
+        (CLEAN + "a,3,go,x,,no\n", "line 5.*success False, but True on line 3"),
+        (CLEAN.replace("true", "maybe"), "line 3: success is 'maybe'"),
+        (CLEAN.replace("0.5", "50"), "line 2: progress is '50'"),
+        (CLEAN.replace("a,2", "a,1.5"), "line 3: turn is '1.5'"),
+        (CLEAN.replace("a,2", ",2"), "line 3: the episode is empty"),
+        (CLEAN.replace("door", "door, open"), "line 3: 7 cells"),
+        (CLEAN.replace("door", '"door'), "line 3: unexpected end"),
+        (CLEAN.replace("turn", "step"), "no column 'turn'.*--map turn=step"),
+        (CLEAN.replace("progress", "Action"), "two columns"),
+        (CLEAN.encode("utf-16"), "not UTF-8"),
+        (HEADER, "no rows"),
+        (b"PAR1 and no more", "damaged Parquet"),
+    ],
+)
+def test_a_doubtful_table_is_refused_with_its_cause(tmp_path, content, message):
+    with pytest.raises(Unreadable, match=message):
+        read(tmp_path, content)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("rewards.csv", "episode,step,reward\n1,1,0\n"),
+        ("README.md", "Each row has an episode, turn, action, and so on.\n"),
+        ("ci.json", '{"steps": [{"action": "checkout"}]}'),
+        ("empty.csv", ""),
+    ],
+)
+def test_an_unrelated_file_is_no_log(tmp_path, name, content):
+    assert not table.recognises(saved(tmp_path, content, name), Options())
+
+
+STEPS = [
+    {"observation": "hall", "did": {"action_taken": "north"}, "next_observation": "cave", "success": False},
+    {"observation": "cave", "did": {"action_taken": "dig"}, "next_observation": "gold", "success": False},
+]
+GAMES = [
+    {"game_id": 1, "steps": [], "result": "failure"},
+    {"game_id": 2, "steps": STEPS, "result": "success"},
+]
+MAP = {"episode": "game_id", "action": "did.action_taken", "state": "observation", "success": "result"}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        json.dumps(GAMES, indent=1),
+        json.dumps({"model": "m", "games": GAMES}),
+        json.dumps(dict(enumerate(GAMES))),
+        "\n".join(map(json.dumps, GAMES)),
+    ],
+)
+def test_nested_step_records_are_mapped(tmp_path, content):
+    moves = [
+        Move(state="hall", action="north", observation="cave"),
+        Move(state="cave", action="dig", observation="gold"),
+    ]
+    assert read(tmp_path, content, "games.json", **MAP, observation="steps.next_observation") == [
+        Trajectory(task_id="1", success=False),
+        Trajectory(task_id="2", success=True, moves=moves),
+    ]
+
+
+def test_a_state_stands_in_for_the_observation_before_it(tmp_path):
+    assert read(tmp_path, json.dumps(GAMES), "games.json", **MAP)[1].moves[0].observation == "cave"
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({}, "--map action=did.action_taken"),
+        ({"action": "did.action_taken"}, "--map state=observation"),
+        (MAP | {"success": "reslt"}, "no column 'reslt'"),
+        (MAP | {"verdict": "result"}, "none of our columns"),
+    ],
+)
+def test_a_mapping_that_does_not_fit_is_named(tmp_path, columns, message):
+    with pytest.raises(Unreadable, match=message):
+        read(tmp_path, json.dumps(GAMES), "games.json", **columns)
+
+
+@pytest.mark.parametrize(
+    ("first", "message"),
+    [("# my steps", "neither valid JSON"), ('{"episode": 1, "turn": 0}', "line 1 has no 'action'")],
+)
+def test_damaged_json_lines_are_reported(tmp_path, first, message):
+    row = json.dumps({"episode": 1, "turn": 1, "action": "go", "observation": "wall"})
+    with pytest.raises(Unreadable, match=message):
+        read(tmp_path, f"{first}\n{row}\n", "steps.jsonl")
