@@ -21,7 +21,8 @@ def publish(sweep: SweepFolder, runs: Sequence[RunResult], tracker: Tracker | No
         console = Console()
         console.print(results_table(runs, console.width))
     write_pictures(sweep.path, runs)
-    say(f"Results: {sweep.path}  (results.csv, auv.png, runs/)", stderr=False)
+    say(f"Results: {sweep.path}  (results.csv, auv.png, figures/, runs/)", stderr=False)
+    say(f"Report:  {sweep.path / 'report.html'}", stderr=False)
     if tracker:
         try:
             say(f"MLflow:  {tracker.log(sweep, runs)}", stderr=False)

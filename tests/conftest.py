@@ -40,7 +40,7 @@ def serve():
 
 @pytest.fixture
 def sweep(home, capfd, monkeypatch):
-    """Launch a sweep through the command line, in this process. Pictures are slow, so optional."""
+    """Launch a sweep through the command line, in this process. Pictures and the report are optional."""
 
     def launch(*arguments, name="s", pictures=False):
         given = {argument.partition("=")[0] for argument in arguments}
@@ -49,7 +49,7 @@ def sweep(home, capfd, monkeypatch):
         ]
         with monkeypatch.context() as patch:
             if not pictures:
-                patch.setattr("tidegauge.pipeline.views.files.draw_curves", lambda *_, **__: None)
+                patch.setattr("tidegauge.pipeline.publish.write_pictures", lambda *_: None)
             status = main(["run", f"name={name}", *defaults, *arguments])
         return Launched(status, *capfd.readouterr(), Path("outputs", name).absolute())
 

@@ -19,12 +19,14 @@ class TrackedRun(Struct):
     metrics: dict[str, float]
     series: dict[str, list[float]]
     """Metrics by turn."""
+    folder: str
     artifacts: list[str]
 
 
 class Receipt(Struct):
     experiment_id: str | None = None
     problem: str | None = None
+    """With an experiment, the runs are in and only their traces are not."""
 
 
 def mlflow_environment() -> dict[str, str]:
@@ -35,6 +37,8 @@ def mlflow_environment() -> dict[str, str]:
         "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
         "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
         "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
+        # Several threads would only wait for each other at SQLite's lock.
+        "MLFLOW_ASYNC_TRACE_LOGGING_MAX_WORKERS": "1",
         **os.environ,
     }
 

@@ -1,5 +1,6 @@
 """Sending a sweep's results to MLflow."""
 
+import html
 import os
 import re
 import shlex
@@ -11,8 +12,8 @@ from pathlib import Path
 
 import msgspec
 
+from tidegauge.pipeline.keys import flattened
 from tidegauge.controllers.models.secrets import Secrets
-from tidegauge.pipeline.naming import flattened
 from tidegauge.pipeline.results import RunResult
 from tidegauge.pipeline.run_folder import RunFolder
 from tidegauge.pipeline.settings import MlflowOptions
@@ -24,6 +25,7 @@ from tidegauge.pipeline.tracking.protocol import (
     mlflow_environment,
     runs_page,
 )
+from tidegauge.pipeline.views.terminal import say
 
 # These do not define a result, and MLflow's params are for what does.
 _CIRCUMSTANCES = re.compile(
@@ -32,6 +34,7 @@ _CIRCUMSTANCES = re.compile(
 )
 _ARTIFACTS = ("auv.png", "episodes.jsonl", "config.yaml", "metrics.json", "run.json")
 _LONGEST_VALUE = 4000
+_ROOM_FOR_REPORTS = 100_000_000
 
 
 class TrackingFailure(Exception):
@@ -59,12 +62,14 @@ class Tracker:
 
     def log(self, sweep: SweepFolder, runs: Sequence[RunResult]) -> str:
         """Log the runs, and say how to see them."""
-        tracked = [_tracked(sweep, run) for run in runs]
+        tracked = [_tracked(sweep, *pair) for pair in zip(runs, _reports(sweep, runs), strict=True)]
         answer, _ = self._writer.communicate(msgspec.json.encode(tracked) + b"\n")
         receipt = msgspec.json.decode(answer, type=Receipt) if answer else Receipt(problem="its writer died")
+        problem = " ".join(self._secrets.hide(str(receipt.problem)).split())[:300]
         if receipt.experiment_id is None:
-            problem = " ".join(self._secrets.hide(str(receipt.problem)).split())
-            raise TrackingFailure(f"{self._secrets.hide(self.uri)}: {problem[:300]}")
+            raise TrackingFailure(f"{self._secrets.hide(self.uri)}: {problem}")
+        if receipt.problem:
+            say(f"Warning: MLflow has the runs, but not all of their traces ({problem}).", "yellow")
         if self.uri.startswith("http"):
             return runs_page(re.sub(r"(?<=://).*@", "", self.uri), receipt.experiment_id)
         if self.uri != self._own:
@@ -78,7 +83,19 @@ class Tracker:
             self._writer.communicate()
 
 
-def _tracked(sweep: SweepFolder, run: RunResult) -> TrackedRun:
+def _reports(sweep: SweepFolder, runs: Sequence[RunResult]) -> list[Path]:
+    """MLflow stores a copy for each run. Where that is too much, all but the first get a signpost."""
+    report = sweep.path / "report.html"
+    if not report.exists() or report.stat().st_size * len(runs) <= _ROOM_FOR_REPORTS:
+        return [report] * len(runs)
+    signpost = sweep.scratch / report.name
+    signpost.parent.mkdir(exist_ok=True)
+    words = f"The report is large, so it is attached to the sweep's first run alone: {runs[0].label}"
+    signpost.write_text(f'<!doctype html><meta charset="utf-8"><p>{html.escape(words)}', encoding="utf-8")
+    return [report, *[signpost] * (len(runs) - 1)]
+
+
+def _tracked(sweep: SweepFolder, run: RunResult, report: Path) -> TrackedRun:
     manifest = RunFolder(run.folder).manifest
     settings = {
         re.sub(r"[^\w./ -]", "_", key): str(value)[:_LONGEST_VALUE]
@@ -87,6 +104,7 @@ def _tracked(sweep: SweepFolder, run: RunResult) -> TrackedRun:
     }
     params = {key: value for key, value in settings.items() if not _CIRCUMSTANCES.fullmatch(key)}
     tags = {key: value for key, value in settings.items() if key not in params}
+    params |= {"horizon": str(run.horizon)}
     tags |= {f"version.{name}": version for name, version in manifest.versions.items()}
     tags |= {"sweep": sweep.path.name, "run": run.folder.name, "command": manifest.command[:_LONGEST_VALUE]}
     tags["warnings"] = " ".join(run.warnings)[:_LONGEST_VALUE]
@@ -103,5 +121,6 @@ def _tracked(sweep: SweepFolder, run: RunResult) -> TrackedRun:
             "success_curve_low": list(run.curve.low),
             "success_curve_high": list(run.curve.high),
         },
-        artifacts=[str(path) for name in _ARTIFACTS if (path := run.folder / name).exists()],
+        folder=str(run.folder),
+        artifacts=[str(path) for path in (report, *map(run.folder.joinpath, _ARTIFACTS)) if path.exists()],
     )

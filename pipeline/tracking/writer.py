@@ -4,11 +4,13 @@ It reads a destination, opens the store while the sweep plays, reads the runs, l
 Being apart, it neither slows an event loop nor takes the results down with it.
 """
 
+import hashlib
 import os
 import sqlite3
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,14 +19,17 @@ import msgspec
 from filelock import FileLock
 
 from tidegauge.pipeline.lifetime import follow
+from tidegauge.pipeline.tracking import traces
 from tidegauge.pipeline.tracking.protocol import Destination, Receipt, TrackedRun
 from tidegauge.tasks.seeds import digest
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
+    from mlflow.entities import Run
 
 SQLITE = "sqlite:///"
 LOCK_SECONDS = 120
+TRACE_SECONDS = 20
 
 
 def main() -> None:
@@ -32,14 +37,14 @@ def main() -> None:
     receipts, sys.stdout = sys.stdout, sys.stderr
     destination = msgspec.json.decode(sys.stdin.buffer.readline(), type=Destination)
     try:
-        receipt = Receipt(experiment_id=_serve(destination))
+        receipt = _serve(destination)
     except Exception as error:
         receipt = Receipt(problem=f"{type(error).__name__}: {error}")
     print(msgspec.json.encode(receipt).decode(), file=receipts, flush=True)
     os._exit(0)
 
 
-def _serve(destination: Destination) -> str:
+def _serve(destination: Destination) -> Receipt:
     from mlflow import MlflowClient
 
     database = Path(destination.uri.removeprefix(SQLITE)) if destination.uri.startswith(SQLITE) else None
@@ -49,9 +54,14 @@ def _serve(destination: Destination) -> str:
     with _sole_writer(database):
         client = MlflowClient(destination.uri)
         experiment_id = _experiment(client, destination.experiment, database)
-        for run in runs:
-            _log(client, experiment_id, run)
-    return experiment_id
+        logged = [_log(client, experiment_id, run) for run in runs]
+        try:
+            ThreadPoolExecutor().submit(_trace, client, experiment_id, runs, logged).result(TRACE_SECONDS)
+        except TimeoutError:
+            return Receipt(experiment_id, problem=f"it took over {TRACE_SECONDS} seconds")
+        except Exception as error:
+            return Receipt(experiment_id, problem=f"{type(error).__name__}: {error}")
+    return Receipt(experiment_id)
 
 
 def _create(database: Path) -> None:
@@ -94,34 +104,72 @@ def _experiment(client: "MlflowClient", name: str, database: Path | None) -> str
     return client.create_experiment(name, artifact_location=artifacts)
 
 
-def _log(client: "MlflowClient", experiment_id: str, run: TrackedRun) -> None:
+def _log(client: "MlflowClient", experiment_id: str, run: TrackedRun) -> "Run":
     """MLflow cannot take a metric back, so a run that changed is replaced. The user's tags are kept."""
-    from mlflow.entities import Metric, Param
+    from mlflow.entities import RunTag
 
     content = digest(run.params, run.metrics, run.series)
     earlier = client.search_runs([experiment_id], f"tags.`tidegauge.run` = '{run.key}'")
     finished = [each for each in earlier if each.info.status == "FINISHED"]
-    current = next((each for each in finished if each.data.tags.get("tidegauge.content") == content), None)
-    if current:
-        client.update_run(current.info.run_id, name=run.name)
-    else:
-        tags = {key: value for each in finished for key, value in each.data.tags.items()}
-        tags |= run.tags | {
-            "tidegauge.run": run.key,
-            "tidegauge.content": content,
-            "mlflow.runName": run.name,
-        }
-        run_id = client.create_run(experiment_id, tags=tags, run_name=run.name).info.run_id
-        now = int(time.time() * 1000)
-        points = [Metric(name, value, now, 0) for name, value in run.metrics.items()]
-        points += [Metric(name, y, now, x) for name, ys in run.series.items() for x, y in enumerate(ys)]
-        client.log_batch(run_id, points, [Param(*pair) for pair in run.params.items()])
-        for path in run.artifacts:
-            client.log_artifact(run_id, path)
+    same = next((each for each in finished if each.data.tags.get("tidegauge.content") == content), None)
+    current = same or _start(client, experiment_id, run, content, finished)
+    run_id = current.info.run_id
+    tags = run.tags | _attach(client, current, run.artifacts)
+    if changed := [RunTag(key, value) for key, value in tags.items() if current.data.tags.get(key) != value]:
+        client.log_batch(run_id, tags=changed)
+    if current.info.run_name != run.name:
+        client.update_run(run_id, name=run.name)
+    if not same:
         client.set_terminated(run_id)
     for each in earlier:
-        if each is not current:
+        if each is not same:
             client.delete_run(each.info.run_id)
+    return current
+
+
+def _start(
+    client: "MlflowClient", experiment_id: str, run: TrackedRun, content: str, replaced: Sequence["Run"]
+) -> "Run":
+    from mlflow.entities import Metric, Param
+
+    inherited = {key: value for each in replaced for key, value in each.data.tags.items()}
+    tags = {key: value for key, value in inherited.items() if not key.startswith("tidegauge.")}
+    tags |= run.tags | {"tidegauge.run": run.key, "tidegauge.content": content, "mlflow.runName": run.name}
+    started = client.create_run(experiment_id, tags=tags, run_name=run.name)
+    now = int(time.time() * 1000)
+    points = [Metric(name, value, now, 0) for name, value in run.metrics.items()]
+    points += [Metric(name, y, now, x) for name, ys in run.series.items() for x, y in enumerate(ys)]
+    client.log_batch(started.info.run_id, points, [Param(*pair) for pair in run.params.items()])
+    return started
+
+
+def _attach(client: "MlflowClient", run: "Run", artifacts: Sequence[str]) -> dict[str, str]:
+    """Send the files that are new or have changed. Returns the tags by which the next launch tells."""
+    tags = {}
+    for path in map(Path, artifacts):
+        tag = f"tidegauge.file.{path.name}"
+        with path.open("rb") as file:
+            tags[tag] = hashlib.file_digest(file, "sha256").hexdigest()[:16]
+        if run.data.tags.get(tag) != tags[tag]:
+            client.log_artifact(run.info.run_id, str(path))
+    return tags
+
+
+def _trace(
+    client: "MlflowClient", experiment_id: str, runs: Sequence[TrackedRun], logged: Sequence["Run"]
+) -> None:
+    """Traces come last, so that no failure of theirs costs a run."""
+    from mlflow.entities import ViewType
+
+    untraced = {}
+    for run, stored in zip(runs, logged, strict=True):
+        if traces.TRACED not in stored.data.tags:
+            untraced[stored.info.run_id] = run.folder
+            ours = f"tags.`tidegauge.run` = '{run.key}'"
+            for replaced in client.search_runs([experiment_id], ours, ViewType.DELETED_ONLY):
+                traces.forget(client, experiment_id, replaced.info.run_id)
+    if untraced:
+        traces.trace(client, experiment_id, untraced)
 
 
 if __name__ == "__main__":

@@ -1,36 +1,28 @@
 """auv.png: the share of tasks solved within t turns, a panel per task set."""
 
 import textwrap
-import warnings
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tidegauge.pipeline.results import RunResult
+from tidegauge.pipeline.views.canvas import MOST_BANDS, MUTED, canvas, pen, save
 from tidegauge.pipeline.views.style import Style, style_of
 from tidegauge.pipeline.views.text import plain
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-DPI = 200
 PANEL_WIDTH, PANEL_HEIGHT = 5.6, 3.5
 """In inches, of the axes alone: the picture grows around them to hold labels and legends."""
 PANEL_GAP = 1.0
 LEGEND_LINE = 0.14
 LABEL_COLUMNS = 56
-MOST_BANDS = 8
-"""More bands than this in a panel hide the lines; the legend still has every interval."""
-CHINESE_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Hiragino Sans GB", "Microsoft YaHei")
 
 
 def draw_curves(runs: Sequence[RunResult], path: Path, among: Sequence[RunResult] | None = None) -> None:
     """Draw `runs` into `path`, in the colours that they have `among` the whole sweep."""
-    from matplotlib import rc_context
-    from matplotlib.figure import Figure
-
     panels = defaultdict(list)
     for run in runs:
         panels[plain(run.columns.get("task") or "")].append(run)
@@ -38,17 +30,13 @@ def draw_curves(runs: Sequence[RunResult], path: Path, among: Sequence[RunResult
     heights = [max(PANEL_HEIGHT, LEGEND_LINE * _legend_lines(panel)) for panel in panels.values()]
     total = sum(heights) + PANEL_GAP * (len(heights) - 1)
 
-    settings = {"text.parse_math": False, "text.usetex": False, "font.family": _fonts(), "font.size": 10}
-    with rc_context(settings), warnings.catch_warnings():  # type: ignore[arg-type]
-        # A character that no installed font has is drawn as a box; a warning for each would bury the table.
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure = Figure(figsize=(PANEL_WIDTH, total))
+    with canvas(PANEL_WIDTH, total) as figure:
         top = total
         for (title, panel), height in zip(panels.items(), heights, strict=True):
             axes = figure.add_axes((0, (top - height) / total, 1, height / total))
             _draw_panel(axes, title, panel, among or runs, alone=len(runs) == 1)
             top -= height + PANEL_GAP
-        figure.savefig(path, dpi=DPI, bbox_inches="tight", pad_inches=0.15, facecolor="white")
+        save(figure, path)
 
 
 def _draw_panel(
@@ -56,7 +44,7 @@ def _draw_panel(
 ) -> None:
     _draw_frame(axes, title, horizon=max((run.horizon for run in runs), default=1))
     if not any(run.curve for run in runs):
-        axes.text(0.5, 0.5, "No episode was scored", ha="center", color="#555555", transform=axes.transAxes)
+        axes.text(0.5, 0.5, "No episode was scored", ha="center", color=MUTED, transform=axes.transAxes)
     if not runs:
         return
     # Best first, so that the legend reads in about the order in which the lines lie.
@@ -71,29 +59,20 @@ def _draw_panel(
         alignment="left",
         loc="upper left",
         bbox_to_anchor=(0, -0.17) if alone else (1.04, 1),
-        borderaxespad=0,
-        borderpad=0,
-        frameon=False,
-        fontsize=8.5,
-        title_fontsize=8.5,
         handlelength=2.8,
         labelspacing=0.8 if with_bands else 0.3,
     )
-    legend.get_title().set_color("#555555")
+    legend.get_title().set_color(MUTED)
 
 
 def _draw_frame(axes: "Axes", title: str, horizon: int) -> None:
     from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-    axes.set_title(textwrap.fill(title, LABEL_COLUMNS), loc="left", fontweight="bold", fontsize=11)
+    axes.set_title(textwrap.fill(title, LABEL_COLUMNS))
     axes.set(xlim=(0, horizon), ylim=(-0.015, 1.015), xlabel="Turns, t", ylabel="Solved within t turns")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter(PercentFormatter(xmax=1))
-    axes.spines[["top", "right", "left"]].set_visible(False)
-    axes.spines["bottom"].set_color("#888888")
-    axes.tick_params(color="#888888", labelsize=9, left=False)
-    axes.grid(axis="y", color="#E4E4E4", linewidth=0.7)
-    axes.set_axisbelow(True)
+    axes.grid(axis="y")
 
 
 def _draw_run(axes: "Axes", run: RunResult, style: Style, stagger: float, with_band: bool) -> None:
@@ -104,14 +83,9 @@ def _draw_run(axes: "Axes", run: RunResult, style: Style, stagger: float, with_b
     axes.plot(
         turns,
         run.curve.mean,
-        color=style.colour,
-        linestyle=(0, style.dashes) if style.dashes else "-",
+        **pen(style),
         linewidth=1.8 if with_band and run.uses_model else 1.3,
-        marker=style.marker,
         markevery=(1 + int(stagger * spacing), spacing),
-        markersize=5.5,
-        markeredgecolor="white",
-        markeredgewidth=0.5,
         clip_on=not run.curve,  # An empty line that is not clipped would stretch the picture.
         zorder=3 if run.uses_model else 2,
     )
@@ -125,6 +99,10 @@ def _legend_entry(run: RunResult) -> str:
     label = plain(run.label) + ("" if run.uses_model else " (baseline)")
     if metrics["scored"] != metrics["planned"]:
         label += f" ({metrics['scored']} of {metrics['planned']} scored)"
+    if "horizon" in run.columns:
+        label += f" (rescored at {run.horizon} turns)"
+    if run.exploratory:
+        label += " (exploratory)"
     if metrics["auv"] is not None:
         label = f"{metrics['auv']:.3f} [{metrics['auv_low']:.3f}, {metrics['auv_high']:.3f}]   {label}"
     return textwrap.fill(label, LABEL_COLUMNS + 20, subsequent_indent="    ", max_lines=4, placeholder=" …")
@@ -133,11 +111,3 @@ def _legend_entry(run: RunResult) -> str:
 def _legend_lines(runs: Sequence[RunResult]) -> float:
     spacing = 0.6 if len(runs) <= MOST_BANDS else 0.15
     return 1 + sum(len(_legend_entry(run).splitlines()) + spacing for run in runs)
-
-
-@cache
-def _fonts() -> list[str]:
-    from matplotlib.font_manager import fontManager
-
-    installed = set(fontManager.get_font_names())
-    return ["DejaVu Sans", *(font for font in CHINESE_FONTS if font in installed)]

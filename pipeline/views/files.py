@@ -9,18 +9,24 @@ import msgspec
 from tidegauge.pipeline.lines import replace
 from tidegauge.pipeline.observability import Summary, memory_by_observability
 from tidegauge.pipeline.results import RunResult
+from tidegauge.pipeline.views.charts import charts
 from tidegauge.pipeline.views.curves import draw_curves
+from tidegauge.pipeline.views.figures import write_figures
+from tidegauge.pipeline.views.markup import latex, markdown
+from tidegauge.pipeline.views.report import write_report
 from tidegauge.pipeline.views.results_csv import write_csv, write_results
 
 
 def write_numbers(sweep: Path, runs: Sequence[RunResult]) -> None:
     write_results(sweep / "results.csv", runs)
+    replace(sweep / "results.md", [markdown(runs).encode()], durable=False)
+    replace(sweep / "results.tex", [latex(runs).encode()], durable=False)
     if kinds := [_of_kind(run, kind) for run in runs for kind in run.by_kind]:
         write_results(sweep / "by_kind.csv", kinds)
     if summaries := memory_by_observability(runs):
         write_csv(sweep / "memory_by_observability.csv", Summary._fields, summaries)
     for run in runs:
-        content = run.metrics | {"warnings": run.warnings, "by_kind": run.by_kind}
+        content = run.metrics | {"horizon": run.horizon, "warnings": run.warnings, "by_kind": run.by_kind}
         replace(run.folder / "metrics.json", [msgspec.json.format(msgspec.json.encode(content)), b"\n"])
 
 
@@ -29,6 +35,8 @@ def _of_kind(run: RunResult, kind: str) -> RunResult:
 
 
 def write_pictures(sweep: Path, runs: Sequence[RunResult]) -> None:
+    write_report(sweep, runs)
     draw_curves(runs, sweep / "auv.png")
+    write_figures(sweep / "figures", charts(runs))
     for run in runs:
         draw_curves([run], run.folder / "auv.png", among=runs)

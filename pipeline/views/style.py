@@ -13,6 +13,8 @@ MARKERS = ("o", "s", "^", "D", "v", "P", "X")
 """One more than there are colours, so that 42 runs get 42 different pairs."""
 GREYS = ("#333333", "#777777", "#999999")
 DASHES = ((5.0, 2.0), (2.0, 1.5), (6.0, 1.5, 1.5, 1.5), (9.0, 3.0))
+# Each task set brings its own horizon, so that is no part of the agent either.
+_NOT_THE_AGENT = ("task", "max_turns", "horizon")
 
 
 @dataclass(frozen=True)
@@ -37,8 +39,7 @@ def _agents(runs: Iterable[RunResult]) -> dict[Path, tuple[str, int]]:
     seen: Counter[tuple[str, str]] = Counter()
     agents = {}
     for run in runs:
-        # Each task set brings its own horizon, so that is no part of the agent either.
-        settings = repr([item for item in run.columns.items() if item[0] not in ("task", "max_turns")])
+        settings = repr([item for item in run.columns.items() if item[0] not in _NOT_THE_AGENT])
         panel = str(run.columns.get("task"))
         agents[run.folder] = settings, seen[panel, settings]
         seen[panel, settings] += 1

@@ -1,0 +1,117 @@
+"""The results table as Markdown and as LaTeX, to paste into a pull request or a paper."""
+
+import html
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+from tidegauge.pipeline.results import RunResult
+from tidegauge.pipeline.views.table import HEADLINES
+from tidegauge.pipeline.views.text import plain
+
+DAGGER, MINUS = "\N{DAGGER}", "\N{MINUS SIGN}"
+
+# The second half is what GitHub would turn into a link, a mention or an emoji.
+_MARKDOWN_SPECIAL = re.compile(r"[\\`*_\[\]|~$#]|[@:](?=\S)|(?<=www)\.", re.IGNORECASE)
+_LATEX = str.maketrans(
+    {
+        **{character: f"\\{character}" for character in "&%$#_{}"},
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "`": r"\textasciigrave{}",
+        DAGGER: r"\dag{}",
+        MINUS: "$-$",
+    }
+)
+
+
+def markdown(runs: Sequence[RunResult]) -> str:
+    header, *rows = _cells(runs)
+    rule = [":--", *["--:"] * (len(header) - 1)]
+    escaped = [[_as_markdown(label), *numbers] for label, *numbers in rows]
+    table = "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *escaped])
+    return "\n\n".join([table, *map(_as_markdown, chain(_key(runs), _caveats(runs)))]) + "\n"
+
+
+def latex(runs: Sequence[RunResult]) -> str:
+    header, *rows = _cells(runs)
+    lines = [
+        r"% Needs \usepackage{booktabs,adjustbox}.",
+        *(f"% {caveat}" for caveat in _caveats(runs)),
+        r"\begin{table}",
+        r"\centering",
+        rf"\caption{{{_as_latex(' '.join(_key(runs)))}}}",
+        r"\begin{adjustbox}{max width=\linewidth}",
+        rf"\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}",
+        r"\toprule",
+        " & ".join(header) + r" \\",
+        r"\midrule",
+        *(" & ".join(map(_as_latex, row)) + r" \\" for row in rows),
+        r"\bottomrule",
+        r"\end{tabular}",
+        r"\end{adjustbox}",
+        r"\end{table}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _cells(runs: Sequence[RunResult]) -> Iterator[list[str]]:
+    names = [
+        name
+        for name in HEADLINES
+        if name != "memory_index" or any(run.metrics[name] is not None for run in runs)
+    ]
+    yield ["Run", "Scored", *(HEADLINES[name] for name in names)]
+    for run in runs:
+        scored = f"{run.metrics['scored']}/{run.metrics['planned']}"
+        scored += f" ({_unscored(run)} unscored)" if _unscored(run) else ""
+        yield [_name(run), scored, *(_estimate(run, name) for name in names)]
+
+
+def _name(run: RunResult) -> str:
+    return plain(run.label).strip() + ("" if run.uses_model else " (baseline)")
+
+
+def _unscored(run: RunResult) -> float:
+    return (run.metrics["planned"] or 0) - (run.metrics["scored"] or 0)
+
+
+def _estimate(run: RunResult, name: str) -> str:
+    value, low, high = (run.metrics[name + end] for end in ("", "_low", "_high"))
+    if value is None or low is None or high is None:
+        return "n/a"
+    digits = next((digits for digits in range(3, 6) if round(low, digits) != round(high, digits)), 6)
+    form = f"{'+' * (name == 'memory_index')}.{digits}f"
+    mark = DAGGER * (name == "auv" and run.exploratory)
+    return f"{value:{form}}{mark} [{low:{form}}, {high:{form}}]".replace("-", MINUS)
+
+
+def _key(runs: Sequence[RunResult]) -> Iterator[str]:
+    horizons = ", ".join(map(str, sorted({run.horizon for run in runs})))
+    rescored = any("horizon" in run.columns for run in runs)
+    yield f"Brackets hold 95% intervals. AUV is {'rescored ' * rescored}at a horizon of {horizons} turns."
+    if not all(run.uses_model for run in runs):
+        yield "A baseline uses no model."
+    if any(run.exploratory for run in runs):
+        yield f"{DAGGER} Exploratory: the horizon was chosen from the data."
+    for run in runs:
+        worst, best = run.metrics.get("success_rate_worst"), run.metrics.get("success_rate_best")
+        if worst is not None and best is not None:
+            yield f"Success of {_name(run)} is {worst:.3f} if all its unscored fail, {best:.3f} if none do."
+
+
+def _caveats(runs: Sequence[RunResult]) -> Iterator[str]:
+    return (f"Note on {_name(run)}: {plain(warning)}" for run in runs for warning in run.warnings)
+
+
+def _as_markdown(text: str) -> str:
+    return html.escape(_MARKDOWN_SPECIAL.sub(r"\\\g<0>", text), quote=False)
+
+
+def _as_latex(text: str) -> str:
+    r"""Empty braces keep `--` from becoming a dash, and the `\\` above from taking a leading `[` or `*`."""
+    return re.sub(r"^(?=[\[*])|(?<=([-,']))(?=\1)", "{}", text.translate(_LATEX))
