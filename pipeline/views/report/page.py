@@ -1,14 +1,81 @@
-"""Putting the page together."""
+"""Putting the page together: the template, with its styles, scripts and data inlined."""
 
+from base64 import b64encode
 from collections.abc import Sequence
-from html import escape
+from functools import cache
+from hashlib import sha256
 from pathlib import Path
+from urllib.parse import urlencode
+
+from jinja2 import Environment, StrictUndefined, Template
 
 from tidegauge.pipeline.lines import replace
 from tidegauge.pipeline.results import RunResult
-from tidegauge.pipeline.views.charts import name_of
+from tidegauge.pipeline.views.charts import charts
+from tidegauge.pipeline.views.report.data import page_data
+from tidegauge.pipeline.views.report.findings import findings, warnings
+from tidegauge.pipeline.views.report.loops import commonest_loops
+from tidegauge.pipeline.views.report.reading import Place, ReadRun, read
+from tidegauge.pipeline.views.report.sample import pack_sample
+from tidegauge.pipeline.views.report.tables import detail_tables, headline_table
+from tidegauge.pipeline.views.text import plain
+
+HERE = Path(__file__).parent
+STYLES = ("page", "tables", "charts", "grid", "viewer", "boards")
+SCRIPTS = (
+    *("dom", "keys", "data", "links", "sorting", "marks", "axes", "charts", "horizon"),
+    *("grid", "boards", "turn", "player", "list", "main"),
+)
+"""They share one scope, in this order."""
 
 
 def write_report(sweep: Path, runs: Sequence[RunResult]) -> None:
-    rows = "".join(f"<li>{escape(name_of(run))}: AUV {run.metrics['auv']}" for run in runs)
-    replace(sweep / "report.html", [f"<!doctype html><meta charset=utf-8><ul>{rows}</ul>".encode()])
+    """Write `sweep`/report.html. The runs' folders may lie elsewhere."""
+    replace(sweep / "report.html", [_render(sweep, read(runs)).encode()], durable=False)
+
+
+def _render(sweep: Path, runs: Sequence[ReadRun]) -> str:
+    loops = commonest_loops(runs)
+    diagnosed = [(run, finding) for run in runs for finding in run.result.diagnosis]
+    cited = [Place(run.number, *episode) for run, finding in diagnosed for episode in finding.episodes]
+    sample = pack_sample(runs, [*(loop.example.place for loop in loops), *cited])
+    drawn = charts([run.result for run in runs])
+    manifests = [run.folder.manifest for run in runs]
+    script = _joined("scripts", SCRIPTS, "js")
+    return _template().render(
+        title=plain(sweep.absolute().name),
+        runs=runs,
+        episodes=sum(len(run.scores) for run in runs),
+        task_sets=[*dict.fromkeys(run.task_set for run in runs if run.task_set)],
+        findings=findings(runs),
+        warnings=[(run, warning) for run in runs for warning in warnings(run)],
+        diagnosed=diagnosed,
+        table=headline_table(runs),
+        details=list(detail_tables(runs)),
+        topics={chart.topic for chart in drawn},
+        loops=loops,
+        commands=[*dict.fromkeys(manifest.command for manifest in manifests)],
+        versions=[*dict.fromkeys(tuple(manifest.versions.items()) for manifest in manifests)],
+        data=page_data(sweep, runs, drawn, list(sample)),
+        sample=sample.values(),
+        style=_joined("styles", STYLES, "css"),
+        script=script,
+        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _link(run: ReadRun, task_id: str, repeat: int, turn: int = 1) -> str:
+    return "#" + urlencode({"run": run.key, "task": task_id, "repeat": repeat, "turn": turn})
+
+
+def _joined(folder: str, names: Sequence[str], suffix: str) -> str:
+    return "\n".join((HERE / folder / f"{name}.{suffix}").read_text(encoding="utf-8") for name in names)
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters["plain"] = plain
+    return environment.from_string((HERE / "page.html.j2").read_text(encoding="utf-8"), {"link": _link})

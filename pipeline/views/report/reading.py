@@ -1,0 +1,87 @@
+"""One pass over a run's episodes, keeping what the report needs of each and none of the long texts."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import msgspec
+
+from tidegauge.pipeline.metrics.score import Score, score
+from tidegauge.pipeline.results import RunResult
+from tidegauge.pipeline.run_folder import RunFolder
+from tidegauge.pipeline.views.charts import name_of
+from tidegauge.pipeline.views.text import plain
+from tidegauge.tasks.loops import loop_turns
+from tidegauge.tasks.record import Episode
+
+
+class Place(NamedTuple):
+    """Which episode of a report."""
+
+    run: int
+    task_id: str
+    repeat: int
+
+
+class Lap(NamedTuple):
+    """One more time round a loop."""
+
+    actions: tuple[str, ...]
+    """In the rotation that sorts first, so that a loop is the same wherever it was entered."""
+    place: Place
+    turn: int
+
+
+@dataclass
+class ReadRun:
+    number: int
+    key: str
+    """Names the run in links, so it is the same when the report is rebuilt."""
+    result: RunResult
+    folder: RunFolder
+    scores: list[Score] = field(default_factory=list)
+    sizes: dict[Place, int] = field(default_factory=dict)
+    """Each episode's bytes as JSON."""
+    laps: list[Lap] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return name_of(self.result)
+
+    @property
+    def task_set(self) -> str:
+        return plain(self.result.columns.get("task") or "")
+
+    def place(self, episode: Episode | Score) -> Place:
+        return Place(self.number, episode.task_id, episode.repeat)
+
+
+def read(results: Sequence[RunResult]) -> list[ReadRun]:
+    runs: list[ReadRun] = []
+    for number, result in enumerate(results):
+        key = plain(result.folder.name)
+        # Joined sweeps may hold folders of one name.
+        key += f"~{number}" if any(run.key == key for run in runs) else ""
+        runs.append(run := ReadRun(number, key, result, RunFolder(result.folder)))
+        for episode in run.folder.episodes():
+            run.scores.append(scored := score(episode))
+            run.sizes[run.place(episode)] = len(msgspec.json.encode(episode))
+            if scored.loop_turns and episode.ending != "error":
+                run.laps += _laps(episode, run.place(episode))
+    return runs
+
+
+def loop_marks(episode: Episode) -> list[bool]:
+    return loop_turns([(turn.state, turn.action) for turn in episode.turns])
+
+
+def _laps(episode: Episode, place: Place) -> Iterator[Lap]:
+    """A lap is as long as the way back to its first state, since a cycle meets no state twice."""
+    last_visit: dict[str, int] = {}
+    end = 0
+    for at, (turn, looping) in enumerate(zip(episode.turns, loop_marks(episode), strict=True)):
+        if looping and at >= end:
+            end = 2 * at - last_visit[turn.state]
+            actions = tuple(each.action for each in episode.turns[at:end])
+            yield Lap(min(actions[n:] + actions[:n] for n in range(len(actions))), place, at + 1)
+        last_visit[turn.state] = at

@@ -1,0 +1,46 @@
+// The sweep, as data.py wrote it. Every episode has an entry; the sampled ones can also be unpacked.
+
+const { endings, tasks, charts, runs } = JSON.parse(byId("data").textContent);
+
+for (const run of runs) {
+  run.entries = run.episodes.map(([task, repeat, ending, success, turns, loops, line]) => (
+    { run, task: tasks[task], repeat, ending, success, turns, loops, line }
+  ));
+  run.byTask = groupBy(run.entries, (entry) => entry.task);
+}
+
+const entries = runs.flatMap((run) => run.entries);
+const isHeld = (entry) => entry.line !== null;
+const taskName = (entry) => (entry.repeat ? `${entry.task} #${entry.repeat}` : entry.task);
+const endingName = (entry) => endings[entry.ending][0];
+
+let sampleLines;
+
+/** `{episode, loops, lake}`, where `episode` is the record in episodes.jsonl. */
+function unpack(entry) {
+  sampleLines ??= byId("sample").textContent.split(/\r?\n/);
+  const binary = atob(sampleLines[entry.line]);
+  const bytes = new Uint8Array(binary.length);
+  for (let at = 0; at < binary.length; at++) bytes[at] = binary.charCodeAt(at);
+  return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("deflate"))).json();
+}
+
+const callsOf = (episode) => [...episode.turns.flatMap((turn) => turn.calls ?? []), ...episode.unfinished_calls];
+
+/** The messages that a call sent, rebuilt from references as in tasks/transcript.py. */
+function promptOf(episode, wanted) {
+  const calls = callsOf(episode);
+  const sources = {
+    o: [episode.opening, ...episode.turns.map((turn) => turn.observation)],
+    r: calls.map((call) => call.reply.text),
+    t: episode.texts,
+  };
+  let stored = [];
+  for (const call of calls.slice(0, calls.indexOf(wanted) + 1)) {
+    stored = [...stored.slice(0, call.kept ?? 0), ...call.added];
+  }
+  return stored.map((message) => {
+    const [role, ...pieces] = message.split(" ");
+    return { role, content: pieces.map((piece) => sources[piece[0]][piece.slice(1)]).join("") };
+  });
+}

@@ -1,0 +1,16 @@
+// Starts the page. A section with nothing to say is not in it.
+
+for (const name of document.querySelectorAll("[data-run]")) name.prepend(swatch(runs[name.dataset.run].style));
+document.querySelectorAll("table.sortable").forEach(makeSortable);
+
+byId("curve-panels")?.append(...charts.filter((chart) => chart.topic === "success").map(curveFigure));
+byId("charts")?.append(...charts.filter((chart) => chart.topic !== "success").map(chartFigure));
+for (const each of document.querySelectorAll(".plot")) each.draw();
+
+if (entries.length) {
+  fill(byId("grids"), taskGrids());
+  startList();
+  if (!readLink(location.hash).entry) play(entries.find(isHeld) ?? entries[0]);
+}
+followLinks();
+if (location.hash) follow(location.hash);

@@ -1,0 +1,77 @@
+"""The report's tables of numbers: a row for each run, and no column that is empty."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from tidegauge.pipeline.metrics.summary import Metrics
+from tidegauge.pipeline.views.details import CONTROL, RECOVERY
+from tidegauge.pipeline.views.report.numbers import UNKNOWN, Cell, estimate
+from tidegauge.pipeline.views.report.reading import ReadRun
+from tidegauge.pipeline.views.table import HEADLINES
+from tidegauge.pipeline.views.text import plain
+
+TURNS = {
+    "progress_auv": "Progress AUV",
+    "mean_turns": "Mean turns",
+    "repeat_ratio": "Repeated actions",
+    "invalid_action_rate": "Refused actions",
+    "format_error_rate": "Unreadable replies",
+    "truncation_rate": "Cut-off replies",
+}
+REPEATS = {"pass_at_k": "Solved at least once", "pass_all_k": "Solved every time"}
+MOST_KINDS = 30
+
+
+class Table(NamedTuple):
+    title: str
+    runs: Sequence[ReadRun]
+    columns: dict[str, list[Cell]]
+
+
+def headline_table(runs: Sequence[ReadRun]) -> Table:
+    metrics = [run.result.metrics for run in runs]
+    scored = [Cell(each["scored"], f"{each['scored']}/{each['planned']}") for each in metrics]
+    spending = _columns([*map(_spending, runs)], {"tokens": "Tokens", "cost_usd": "Cost"})
+    return Table("Runs", runs, {"Scored": scored} | _columns(metrics, HEADLINES) | spending)
+
+
+def detail_tables(runs: Sequence[ReadRun]) -> Iterator[Table]:
+    for title, names, shown in (
+        ("Turns", TURNS, runs),
+        ("Knowing when to stop", CONTROL, [run for run in runs if run.result.controls_its_end]),
+        ("After a change", RECOVERY, [run for run in runs if "changed_episodes" in run.result.metrics]),
+        ("Over repeats", REPEATS, [run for run in runs if any(each.repeat for each in run.scores)]),
+    ):
+        if columns := _columns([run.result.metrics for run in shown], names):
+            yield Table(title, shown, columns)
+    for task_set in dict.fromkeys(run.task_set for run in runs):
+        alike = [run for run in runs if run.task_set == task_set and run.result.metrics["scored"]]
+        kinds = sorted({kind for run in alike for kind in run.result.by_kind})
+        if 1 < len(kinds) <= MOST_KINDS:
+            columns = {
+                plain(kind): [_solved(run.result.by_kind.get(kind)) for run in alike] for kind in kinds
+            }
+            yield Table(f"Solved, by kind of task: {task_set}".removesuffix(": "), alike, columns)
+
+
+def _columns(rows: Sequence[Metrics], titles: Mapping[str, str]) -> dict[str, list[Cell]]:
+    return {
+        title.replace("\n", " "): [estimate(row, name) for row in rows]
+        for name, title in titles.items()
+        if any(row.get(name) is not None for row in rows)
+    }
+
+
+def _spending(run: ReadRun) -> Metrics:
+    if not run.result.uses_model:
+        return {}
+    metrics = run.result.metrics
+    prompt, completion = metrics["prompt_tokens"], metrics["completion_tokens"]
+    tokens = None if prompt is None or completion is None else prompt + completion
+    return {"tokens": tokens, "cost_usd": metrics["cost_usd"]}
+
+
+def _solved(metrics: Metrics | None) -> Cell:
+    if not metrics or not metrics["scored"]:
+        return Cell(None, UNKNOWN)
+    return estimate(metrics, "success_rate")._replace(text=f"{metrics['solved']}/{metrics['scored']}")
