@@ -10,3 +10,5 @@ action_format: text  # text: generate freely; choice: sample among the legal act
 fold_system: false   # put the system text in the first user message, for templates with no system role
 thinking: null       # true or false, for templates with an enable_thinking switch
 cache_mb: 1024       # each worker's store of prompt prefixes; 0 turns reuse off
+batch_size: 32       # the most replies that a worker decodes together; 1 turns batching off
+batch_mb: 2048       # no request joins a batch whose keys and values would then pass this

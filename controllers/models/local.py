@@ -1,7 +1,8 @@
 """A transformers model in this process. Only `local_engine` is heavy, and it is imported on use."""
 
 import asyncio
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
+from contextlib import suppress
 from importlib.util import find_spec
 from typing import Annotated, ClassVar, Literal
 
@@ -21,7 +22,7 @@ _THREAD = ThreadPoolExecutor(max_workers=1, thread_name_prefix="local-model")
 class Local:
     """A chat model from the Hugging Face hub or a folder. conf/model/hf.yaml explains the settings."""
 
-    incidental: ClassVar = ("cache_mb",)
+    incidental: ClassVar = ("cache_mb", "batch_size", "batch_mb")
 
     id: Annotated[str, Field(min_length=1)]
     revision: str | None = None
@@ -33,6 +34,8 @@ class Local:
     fold_system: bool = False
     thinking: bool | None = None
     cache_mb: NonNegative = 1024
+    batch_size: Count = 32
+    batch_mb: NonNegative = 2048
 
     def check(self) -> None:
         if not (find_spec("torch") and find_spec("transformers")):
@@ -51,21 +54,35 @@ class Local:
         return None if self._device() == "cpu" else 1
 
     async def complete(self, request: Request) -> Reply:
-        return await asyncio.get_running_loop().run_in_executor(_THREAD, self._complete, request)
+        reply: Future[Reply] = Future()
+        _THREAD.submit(self._begin, request, reply)
+        return await asyncio.wrap_future(reply)
 
     def close(self) -> None:
         from tidegauge.controllers.models.local_engine import release
 
         release()
 
-    def _complete(self, request: Request) -> Reply:
+    def _begin(self, request: Request, reply: Future[Reply]) -> None:
+        try:
+            if not reply.cancelled():
+                self._join_batch(request, reply)
+        except Exception as error:
+            with suppress(InvalidStateError):  # It was cancelled meanwhile.
+                reply.set_exception(error)
+
+    def _join_batch(self, request: Request, reply: Future[Reply]) -> None:
         from tidegauge.controllers.models.local_engine import load
 
-        engine = load(self.id, self.revision, self._device(), self.dtype, self.cache_mb)
+        engine = load(self.id, self.revision, self._device(), self.dtype)
+        engine.reader.prefixes.shrink_to(self.cache_mb * 2**20)
+        engine.batch.size, engine.batch.limit = self.batch_size, self.batch_mb * 2**20
         prompt = engine.chat.prompt(request.messages, fold_system=self.fold_system, thinking=self.thinking)
         if request.choices:
-            return engine.choose(prompt, request.choices, self.temperature, request.seed)
-        return engine.generate(prompt, self.max_tokens, self.temperature, request.seed)
+            decoding = engine.choose(prompt, request.choices, self.temperature, request.seed)
+        else:
+            decoding = engine.generate(prompt, self.max_tokens, self.temperature, request.seed)
+        engine.batch.add(decoding, reply, _THREAD)
 
     def _device(self) -> str:
         if self.device == "cpu":

@@ -1,30 +1,31 @@
 """Decoding with torch: free text, or one of the given replies."""
 
 import gc
-import inspect
 import logging
 import sys
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from collections import OrderedDict
+from collections.abc import Generator, Iterable, Sequence
 from itertools import takewhile
 from typing import Any
 
 import torch
 import transformers
 from torch import Tensor
-from transformers.cache_utils import DynamicCache, DynamicLayer
 
 from tidegauge.controllers.models import local_files
 from tidegauge.controllers.models.contract import ContextOverflow, ModelUnusable
+from tidegauge.controllers.models.local_batch import Batch, Decoding
 from tidegauge.controllers.models.local_chat import Chat, Tokens
-from tidegauge.controllers.models.local_prefixes import Prefixes
+from tidegauge.controllers.models.local_reader import reader_for
 from tidegauge.tasks.record import Reply
+
+SCORED_PROMPTS = 1024
 
 _loaded: dict[tuple[str, str | None, str, str], "Engine"] = {}
 _in_use: set[tuple[str, str | None, str, str]] = set()
 
 
-def load(name: str, revision: str | None, device: str, dtype: str, cache_mb: float) -> "Engine":
+def load(name: str, revision: str | None, device: str, dtype: str) -> "Engine":
     """A model stays loaded until another needs the room, since joblib gives a worker job after job."""
     key = (name, revision, device, dtype)
     _in_use.add(key)
@@ -33,7 +34,6 @@ def load(name: str, revision: str | None, device: str, dtype: str, cache_mb: flo
             del _loaded[idle]
         gc.collect()
         _loaded[key] = _load(*key)
-    _loaded[key].reader.prefixes.limit = cache_mb * 2**20
     return _loaded[key]
 
 
@@ -70,7 +70,8 @@ class Engine:
     def __init__(self, name: str, network: Any, tokenizer: Any) -> None:
         self.name = name
         self.chat = Chat(name, tokenizer)
-        self.reader = Reader(network)
+        self.reader = reader_for(network)
+        self.batch = Batch(self.reader)
         config = network.config.get_text_config(decoder=True)
         self._context: int = getattr(config, "max_position_embeddings", None) or sys.maxsize
         ends = network.generation_config.eos_token_id
@@ -79,22 +80,21 @@ class Engine:
         if not self._ends:
             raise ModelUnusable(f"{name} names no token that ends a reply. Set eos_token in its tokenizer.")
         # Without memory, a model meets the same few prompts again and again.
-        self._scores = lru_cache(maxsize=1024)(self._score)
+        self._scored: OrderedDict[tuple[Tokens, Tokens], Tensor] = OrderedDict()
 
-    def generate(self, prompt: Tokens, max_tokens: int | None, temperature: float, seed: int) -> Reply:
+    def generate(self, prompt: Tokens, max_tokens: int | None, temperature: float, seed: int) -> Decoding:
         room = self._room(prompt, needed=1)
         luck = _generator(seed)
         said: list[int] = []
-        logits, cache = self.reader.read(prompt)
         while True:
+            logits = yield (*prompt, *said)
             said.append(self._sample(logits, temperature, luck))
             ended = said[-1] in self._ends
             if ended or len(said) in (max_tokens, room):
                 text = self.chat.text(said[:-1] if ended else said)
                 return self._reply(text, prompt, said, truncated=not ended)
-            logits, cache = self.reader.forward(said[-1:], cache)
 
-    def choose(self, prompt: Tokens, choices: Sequence[str], temperature: float, seed: int) -> Reply:
+    def choose(self, prompt: Tokens, choices: Sequence[str], temperature: float, seed: int) -> Decoding:
         """Decode with only the choices' tokens allowed. The network runs only where the choices part."""
         # The end token tells a choice from a longer one that starts with it.
         open_choices = {(*self.chat.tokens(text), self._ends[0]): text for text in choices}
@@ -104,14 +104,19 @@ class Engine:
             shared = _shared_start(open_choices)
             fork = len(shared)
             options = tuple(sorted({tokens[fork] for tokens in open_choices}))
-            token = options[self._sample(self._scores(prompt + shared, options), temperature, luck)]
+            logits = yield from self._scores(prompt + shared, options)
+            token = options[self._sample(logits, temperature, luck)]
             open_choices = {tokens: text for tokens, text in open_choices.items() if tokens[fork] == token}
         [(said, text)] = open_choices.items()
         return self._reply(text, prompt, said, truncated=False)
 
-    def _score(self, tokens: Tokens, options: Tokens) -> Tensor:
-        logits, _ = self.reader.read(tokens)
-        return logits[list(options)]
+    def _scores(self, tokens: Tokens, options: Tokens) -> Generator[Tokens, Tensor, Tensor]:
+        if (key := (tokens, options)) not in self._scored:
+            self._scored[key] = (yield tokens)[list(options)]
+        self._scored.move_to_end(key)
+        if len(self._scored) > SCORED_PROMPTS:
+            self._scored.popitem(last=False)
+        return self._scored[key]
 
     def _sample(self, logits: Tensor, temperature: float, luck: torch.Generator) -> int:
         if not logits.max().isfinite():
@@ -142,68 +147,3 @@ def _shared_start(sequences: Iterable[Tokens]) -> Tokens:
 def _generator(seed: int) -> torch.Generator:
     """On the CPU, so that a seed means the same luck on every device."""
     return torch.Generator().manual_seed(seed % 2**63)
-
-
-class Reader:
-    """Runs the network over only those tokens that no earlier prompt began with."""
-
-    def __init__(self, network: Any) -> None:
-        self.prefixes = Prefixes(limit=0)
-        self._network = network
-        # The cache's keyword was renamed within transformers 5.
-        keywords = inspect.signature(network.forward).parameters
-        self._keyword = next(
-            (word for word in ("cache", "cache_params") if word in keywords), "past_key_values"
-        )
-        self._shapes = self._token_shapes()
-
-    def read(self, tokens: Tokens) -> tuple[Tensor, Any]:
-        """The scores of the token after these, and the cache to go on from."""
-        # The last token is always run: its scores are not stored.
-        known = self.prefixes.rows(tokens[:-1])
-        logits, cache = self.forward(tokens[len(known) :], self._unpack(known) if known else None)
-        if self._shapes:
-            self.prefixes.keep(tokens, _pack(cache, start=len(known)))
-        return logits, cache
-
-    def forward(self, tokens: Sequence[int], cache: Any) -> tuple[Tensor, Any]:
-        ids = torch.tensor([tokens], device=self._network.device)
-        try:
-            with torch.inference_mode():
-                output = self._network(ids, use_cache=True, logits_to_keep=1, **{self._keyword: cache})
-        except torch.OutOfMemoryError as error:
-            raise ModelUnusable(
-                "The GPU ran out of memory. Lower model.cache_mb, or use a smaller model or memory=window."
-            ) from error
-        return output.logits[0, -1].float().cpu(), output[self._keyword]
-
-    def _token_shapes(self) -> list[torch.Size]:
-        """The shape of one token's keys and values in each layer; none if a prefix's cannot be reused."""
-        _, cache = self.forward([0], None)
-        # Sliding windows and recurrent layers forget early tokens; these encodings vary with the length.
-        rope = getattr(self._network.config.get_text_config(decoder=True), "rope_parameters", None) or {}
-        if (
-            type(cache) is not DynamicCache
-            or any(type(layer) is not DynamicLayer or not layer.get_seq_length() for layer in cache.layers)
-            or rope.get("rope_type") in ("dynamic", "longrope")
-        ):
-            return []
-        return [part[0, :, 0].shape for part in _parts(cache)]
-
-    def _unpack(self, rows: list[Tensor]) -> DynamicCache:
-        columns = torch.split(torch.stack(rows), [shape.numel() for shape in self._shapes], dim=1)
-        parts = [
-            column.view(-1, *shape).transpose(0, 1)[None]
-            for column, shape in zip(columns, self._shapes, strict=True)
-        ]
-        return DynamicCache(zip(parts[::2], parts[1::2], strict=True))
-
-
-def _parts(cache: Any) -> list[Tensor]:
-    """Each layer's keys and values, as (batch, head, token, width)."""
-    return [part for layer in cache.layers for part in (layer.keys, layer.values)]
-
-
-def _pack(cache: Any, start: int) -> Tensor:
-    """One row for each token from `start` on."""
-    return torch.cat([part[0, :, start:].transpose(0, 1).flatten(1) for part in _parts(cache)], dim=1)

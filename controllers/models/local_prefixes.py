@@ -47,5 +47,9 @@ class Prefixes:
         # Parents end up fresher than their children, so only leaves are ever dropped.
         for key in reversed(path):
             self._nodes.move_to_end(key)
-        while self.size > self.limit:
+        self.shrink_to(self.limit)
+
+    def shrink_to(self, limit: float) -> None:
+        self.limit = limit
+        while self.size > limit:
             self.size -= self._nodes.popitem(last=False)[1].row.nbytes

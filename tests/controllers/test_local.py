@@ -3,19 +3,23 @@ import json
 import shutil
 import subprocess
 import sys
+import threading
 from collections import Counter
+from contextlib import contextmanager
 
 import pytest
 from hydra import compose, initialize_config_module
 from hydra.utils import instantiate
 
 from tidegauge.controllers.models.contract import ContextOverflow, ModelUnusable, Request
-from tidegauge.controllers.models.local import Local
+from tidegauge.controllers.models.local import _THREAD, Local
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.transcript import Message
 
 torch = pytest.importorskip("torch", reason="needs the 'local' extra")
 transformers = pytest.importorskip("transformers", reason="needs the 'local' extra")
+
+from tidegauge.controllers.models.local_engine import load  # noqa: E402
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TEMPLATE = (
@@ -186,6 +190,120 @@ def test_a_choice_takes_one_pass_and_a_repeat_or_a_sole_choice_none(tiny, passes
     replies = [ask(tiny, chat("again"), MOVES, seed, temperature=1) for seed in range(3)]
     assert ask(tiny, chat("forced"), MOVES[:1]).text == MOVES[0]
     assert passes == [replies[0].prompt_tokens + len("<action>")]
+
+
+def together(name, requests, **settings):
+    """Each request's reply or error, and the order in which they came. All wait before the first pass."""
+    model = Local(**{"id": str(name), "device": "cpu", "max_tokens": 8, "temperature": 0} | settings)
+    order = []
+
+    async def play():
+        with held():
+            calls = [asyncio.create_task(model.complete(request)) for request in requests]
+            for index, call in enumerate(calls):
+                call.add_done_callback(lambda _, index=index: order.append(index))
+            await asyncio.sleep(0)
+        return await asyncio.gather(*calls, return_exceptions=True)
+
+    return asyncio.run(play()), order
+
+
+@contextmanager
+def held():
+    go = threading.Event()
+    _THREAD.submit(go.wait)
+    try:
+        yield
+    finally:
+        go.set()
+
+
+@pytest.mark.parametrize(
+    ("family", "options", "batches"),
+    [
+        ("Llama", {}, True),
+        ("Qwen3", {"head_dim": 8}, True),
+        ("Granite", {"logits_scaling": 4.0, "attention_multiplier": 0.2}, True),
+        ("GPT2", {}, True),
+        ("Mistral", {"sliding_window": 8}, False),
+        ("Bloom", {}, False),
+        ("Mamba", {}, False),
+    ],
+)
+def test_waiting_turns_equal_plain_generate(tmp_path, family, options, batches):
+    folder = save_model(tmp_path, getattr(transformers, f"{family}Config"), **options)
+    plain = Plain(folder)
+    requests = [Request(messages, 0, choices=choices) for messages in INTERLEAVED for choices in ((), MOVES)]
+    expected = [each for chat in INTERLEAVED for each in (plain.generate(chat), plain.choose(chat, MOVES))]
+    assert list(map(outcome, together(folder, requests)[0])) == expected
+    assert load(str(folder), None, "cpu", "auto").reader.batches == batches
+
+
+@pytest.mark.parametrize("cache_mb", [0, 0.008, 10])
+def test_a_seed_draws_the_same_reply_alone_and_in_a_batch(tiny, copy, cache_mb):
+    """These prompts fill several passes, and the replies outgrow their caches."""
+    requests = [Request(chat(f"{seed % 3}" * (20 + 9 * seed)), seed) for seed in range(6)]
+    settings = {"temperature": 1, "max_tokens": 140, "cache_mb": cache_mb}
+    replies, _ = together(copy, requests, **settings)
+    alone, _ = together(tiny, requests, batch_size=1, **settings)
+    assert list(map(outcome, replies)) == list(map(outcome, alone))
+    assert max(reply.completion_tokens for reply in replies) == 140
+
+
+def test_a_prompt_longer_than_a_pass_equals_plain_generate(copy, monkeypatch):
+    monkeypatch.setattr("tidegauge.controllers.models.local_reader.CPU_PASS_TOKENS", 7)
+    replies, _ = together(copy, [Request(messages, 0) for messages in INTERLEAVED])
+    assert list(map(outcome, replies)) == list(map(Plain(copy).generate, INTERLEAVED))
+
+
+def test_a_batch_reads_a_shared_start_once_and_pads_nothing(tiny, passes):
+    replies, _ = together(tiny, [Request(chat("rules " * 9 + start), 0) for start in "ABCD"], max_tokens=3)
+    own = 3 + len("assistant\n")
+    assert passes[1:] == [1 + 3 * own, 4, 3]
+    assert passes[0] <= replies[0].prompt_tokens
+
+
+@pytest.mark.parametrize(
+    ("settings", "widest"), [({}, 4), ({"batch_size": 2}, 2), ({"batch_size": 1}, 1), ({"batch_mb": 0}, 1)]
+)
+def test_a_batch_stays_within_its_limits(tiny, passes, settings, widest):
+    together(tiny, [Request(chat(start), 0) for start in "ABCD"], cache_mb=0, **settings)
+    assert max(length for length in passes if length < 10) == widest
+
+
+def test_a_reply_leaves_its_batch_when_it_is_done(tiny):
+    _, order = together(tiny, [Request(chat("long"), 0), Request(chat("short"), 0, choices=MOVES)])
+    assert order == [1, 0]
+
+
+def test_a_request_that_fails_leaves_its_batch_unharmed(copy):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(copy)
+    tokenizer.add_tokens(["unembedded"])
+    tokenizer.save_pretrained(copy)
+    requests = [Request(chat(text), 0) for text in ("one", "x" * CONTEXT, "unembedded", "two")]
+    (one, overflow, broken, two), _ = together(copy, requests, cache_mb=0)
+    assert (type(overflow), type(broken)) == (ContextOverflow, IndexError)
+    assert [one, two] == [ask(copy, chat("one")), ask(copy, chat("two"))]
+
+
+def test_a_cancelled_reply_is_decoded_no_further(tiny, passes):
+    model = Local(id=str(tiny), device="cpu", max_tokens=8, temperature=0, cache_mb=0)
+
+    async def play():
+        with held():
+            calls = [asyncio.create_task(model.complete(Request(chat(text), 0))) for text in "AB"]
+            await asyncio.sleep(0)
+            both_joined = _THREAD.submit(int)
+            go = threading.Event()
+            _THREAD.submit(lambda: _THREAD.submit(go.wait))  # After the first pass.
+        await asyncio.wrap_future(both_joined)
+        calls[0].cancel()
+        await asyncio.wait(calls[:1])
+        go.set()
+        return await calls[1]
+
+    assert asyncio.run(play()).completion_tokens == 8
+    assert passes[1:] == [1] * 7
 
 
 def test_only_a_reply_that_was_cut_is_truncated(tiny, copy):
