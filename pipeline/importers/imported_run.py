@@ -70,7 +70,7 @@ class ImportedRun:
             yield f"{self.source.path} holds several formats, pooled as one run. Give each run as a PATH."
         if self._renumbered:
             yield (
-                f"{counted(self._renumbered, 'episode')} in {self.source.path} counted as further attempts at "
+                f"{counted(self._renumbered, 'episode')} in {self.source.path} counted as repeats of "
                 "a task of the same id. If they are of other runs or tasks, give each run as a PATH."
             )
         contradictions = self._nearby.contradictions

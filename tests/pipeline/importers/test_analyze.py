@@ -119,7 +119,7 @@ def test_pooled_runs_keep_their_own_verdicts_and_are_pointed_out(analyze):
     write("all/two/report.json", {"a": {"resolved": True}})
     result = analyze("all")
     assert [(each["repeat"], each["success"]) for each in result.episodes] == [(0, None), (1, True)]
-    assert "further attempts" in result.said
+    assert "counted as repeats" in result.said
 
 
 def test_the_nearest_verdict_wins_and_equals_that_disagree_give_none(analyze):
