@@ -10,7 +10,8 @@ demo: $(VENV)/.local
 test: install
 	$(BIN)/pytest -n auto --maxprocesses 4
 
-test-slow: install
+# ALFWorld compiles a planner, which takes minutes. Its tests are skipped without it.
+test-slow: install $(VENV)/.alfworld
 	$(BIN)/pytest -n 2 -m slow
 
 lint: install
@@ -22,7 +23,7 @@ bench: install
 	$(BIN)/python benchmarks/overhead.py
 	$(BIN)/python benchmarks/arena.py
 
-install: $(VENV)/.local,dev
+install: $(VENV)/.local,dev,webshop,gui,dask
 
 # The marker is named after the extras that were installed.
 $(VENV)/.%: pyproject.toml constraints.txt

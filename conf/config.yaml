@@ -43,6 +43,7 @@ auto: # max_turns=auto extends the horizon by half while the success curve still
 name: null # null: a timestamp. Launch again with the same name to resume or extend
 output_dir: outputs
 n_jobs: 2 # joblib workers; -1 for one a core
+scheduler: null # tcp://HOST:PORT plays on a Dask cluster
 concurrency: 16 # the most requests in flight to one endpoint
 max_outage: 600 # seconds to wait for a server that fails in mid-run
 max_sweep_cost: null # US dollars, over all launches under this name
@@ -53,3 +54,17 @@ mlflow:
   enabled: true
   tracking_uri: null # null: MLFLOW_TRACKING_URI, or else <output_dir>/mlflow.db
   experiment: tidegauge
+
+diagnosis: # a finding is claimed when its whole interval is past the threshold. See docs/diagnosis.md
+  error_rate: 0.2 # of episodes
+  truncation_rate: 0.1 # of turns
+  format_error_rate: 0.1 # of turns
+  overflow_rate: 0.1 # of episodes
+  premature_finish_rate: 0.1 # of episodes
+  loop_ratio: 0.1
+  invalid_action_rate: 0.25 # of turns
+  repeated_failure_rate: 0.5 # of failing test runs
+  late_success_rate: 0.05 # of episodes: solved in the horizon's last third
+  stall_rate: 0.25 # of episodes: out of turns, with no progress in their last third
+  memory_index: 0.05 # memory that adds less AUV than this does not help
+  headroom: 0.1 # of episodes: with fewer left unsolved, neither memory nor the horizon is blamed

@@ -32,7 +32,11 @@ def _dispatch(arguments: Sequence[str]) -> int:
 
         return COMPLETE if run(arguments[1:]) else INCOMPLETE
 
-    options = _parser().parse_args(arguments)
+    options, more = (parser := _parser()).parse_known_args(arguments)
+    if more and options.command == "fork" and not any(each.startswith("-") for each in more):
+        options.overrides += more  # argparse takes no positional after a flag.
+    elif more:
+        parser.error(f"unrecognized arguments: {' '.join(more)}")
     match options.command:
         case "ui":
             from tidegauge.pipeline.tracking.ui import serve
@@ -47,6 +51,8 @@ def _dispatch(arguments: Sequence[str]) -> int:
             _show(options)
         case "compare":
             return _compare(options)
+        case "fork":
+            return COMPLETE if _fork(options, arguments) else INCOMPLETE
         case "replay":
             from tidegauge.pipeline.replay import replay
 
@@ -59,6 +65,12 @@ def _dispatch(arguments: Sequence[str]) -> int:
 
             export(options.run, options.format, options.out)
     return COMPLETE
+
+
+def _fork(options: Namespace, arguments: Sequence[str]) -> bool:
+    from tidegauge.pipeline.fork import fork
+
+    return fork(options.run, options.at, options.overrides, ["tidegauge", *arguments])
 
 
 def _analyze(options: Namespace, arguments: Sequence[str]) -> bool:
@@ -113,6 +125,11 @@ def _parser() -> ArgumentParser:
     _add_show(commands.add_parser("show", help="list a sweep's runs or a run's episodes, or print one"))
 
     _add_compare(commands.add_parser("compare", help="B minus A for each metric, paired by task"))
+
+    fork = commands.add_parser("fork", help="continue stored episodes from a turn, under other settings")
+    fork.add_argument("run", type=Path, metavar="RUN", help="the run's folder")
+    fork.add_argument("--at", required=True, metavar="TURN", help="the turns to keep, or first-loop")
+    fork.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="such as remedy=loop_breaker")
 
     replay = commands.add_parser("replay", help="play a sweep's stored replies again, and check the outcome")
     replay.add_argument("sweep", type=Path, help="the sweep's folder")

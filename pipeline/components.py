@@ -81,11 +81,17 @@ def _source(node: Node) -> Node:
     return {}
 
 
+imported_folders: list[str] = []
+"""What `import_from` was given, for workers to repeat."""
+
+
 def import_from(folder: str | Path) -> None:
     """Let `_target_` name the modules in the user's folder, as if a script there had been started."""
     importlib.invalidate_caches()
     if (path := str(Path(folder).resolve())) not in sys.path:
         sys.path.insert(0, path)
+    if path not in imported_folders:
+        imported_folders.append(path)
 
 
 def _first_problem(error: ValidationError, group: str) -> str:

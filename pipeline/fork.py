@@ -4,14 +4,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
+from tidegauge.pipeline.compare import compare
 from tidegauge.pipeline.components import import_from
 from tidegauge.pipeline.dry_run import dry_run
 from tidegauge.pipeline.grid import Cell, Grid
-from tidegauge.pipeline.launch import Outcome, launch
+from tidegauge.pipeline.launch import launch
 from tidegauge.pipeline.plan import plan
 from tidegauge.pipeline.planner import SWEEP_WIDE
 from tidegauge.pipeline.run_folder import RunFolder
 from tidegauge.pipeline.spec import Fork
+from tidegauge.pipeline.views.comparison import print_comparison
 from tidegauge.pipeline.views.terminal import say
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.loops import loop_turns
@@ -25,8 +27,11 @@ _SHARED = {*SWEEP_WIDE, "task", "max_turns", "max_tokens", "max_seconds", "max_c
 _ACCESS = ("base_url", "api_key_env", "timeout", "headers")
 
 
-def fork(run: Path, at: Point, overrides: Sequence[str], command: Sequence[str]) -> Outcome:
-    """Both arms go on from the same turns with the same fresh luck. The first run is the unchanged one."""
+def fork(run: Path, turn: str, overrides: Sequence[str], command: Sequence[str]) -> bool:
+    """Both arms go on from the same turns with the same fresh luck. Returns whether all was played."""
+    if not (turn.isdecimal() or turn == "first-loop"):
+        raise UserError(f"--at takes a number of turns, or first-loop, not '{turn}'.")
+    at: Point = int(turn) if turn.isdecimal() else "first-loop"
     folder = RunFolder(run.absolute())
     definition = folder.manifest.definition
     if definition.imported:
@@ -63,8 +68,12 @@ def fork(run: Path, at: Point, overrides: Sequence[str], command: Sequence[str])
     say(f"Forking {branch.description}.")
     if planned.options.dry_run:
         dry_run(planned)
-        return Outcome(folder.path, [], complete=True)
-    return launch(planned, command)
+        return True
+    outcome = launch(planned, command)
+    for changed_arm in outcome.runs[1:] if outcome.complete else ():
+        say("", stderr=False)
+        print_comparison(compare(outcome.runs[0].folder, changed_arm.folder))
+    return outcome.complete
 
 
 def _cells(folder: RunFolder, branch: Fork, overrides: Sequence[str]) -> list[Cell]:
@@ -76,6 +85,7 @@ def _cells(folder: RunFolder, branch: Fork, overrides: Sequence[str]) -> list[Ce
         "output_dir": str(sweep.parent),
         "name": f"{sweep.name}-fork-{branch.identity[:6]}",
         "max_sweep_cost": None,
+        "scheduler": None,
     }
     if "count" in config["task"]:
         config["task"]["count"] = max(config["task"]["count"], len(folder.tasks()))

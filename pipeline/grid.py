@@ -29,8 +29,7 @@ from msgspec import Struct
 from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
-from tidegauge.pipeline.naming import flattened
-from tidegauge.pipeline.spec import GROUPS, ROLES
+from tidegauge.pipeline.keys import GROUPS, ROLES, flattened
 from tidegauge.tasks.errors import UserError
 
 PROVIDERS = (

@@ -70,7 +70,7 @@ class Meter:
         kept, added = self.transcript.exchanged(request.messages, reply.text)
         self.calls.append(
             Call(
-                key=entry.key,
+                key=entry.request,
                 role=role,
                 purpose=place[1],
                 kept=kept,

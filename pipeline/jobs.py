@@ -4,6 +4,7 @@ A job is a slice of the tasks, played under all the runs that share a model. Eac
 owner: its journal has one writer, and runs share replies with no lock.
 """
 
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from joblib import cpu_count
 from msgspec import Struct
 from msgspec.structs import replace
 
+from tidegauge.pipeline.components import imported_folders
 from tidegauge.pipeline.settings import SweepOptions
 from tidegauge.pipeline.spec import ModelSpec, RunSpec
 from tidegauge.tasks.contract import Task
@@ -51,10 +53,15 @@ class Job(Struct):
     sweep: Path
     options: SweepOptions
     cwd: Path
+    import_folders: list[str]
 
 
 def cut(
-    runs: Sequence[OpenRun], sweep: Path, options: SweepOptions, copies: Mapping[str, int | None]
+    runs: Sequence[OpenRun],
+    sweep: Path,
+    options: SweepOptions,
+    workers: int,
+    copies: Mapping[str, int | None],
 ) -> list[Job]:
     """Served models share jobs, so that all endpoints work at once. Those in process get their own."""
     served: list[Lane] = []
@@ -63,15 +70,16 @@ def cut(
         served.append(lane) if any(model.address for model in lane.models) else groups.append([lane])
 
     specs = {run.folder: run.spec for run in runs}
+    folders = [folder for folder in imported_folders if folder in sys.path]
     jobs: list[Job] = []
     for group in filter(None, groups):
-        limits = [copies[model.identity] or options.workers for lane in group for model in lane.models]
-        slices = min(options.workers, options.concurrency, *limits, max(len(lane.attempts) for lane in group))
+        limits = [copies[model.identity] or workers for lane in group for model in lane.models]
+        slices = min(workers, options.concurrency, *limits, max(len(lane.attempts) for lane in group))
         for index in range(slices):
             sliced = [replace(lane, attempts=lane.attempts[index::slices]) for lane in group]
             share = len(range(index, options.concurrency, slices))
             cores = max(1, len(range(index, cpu_count(), slices)))
-            jobs.append(Job(len(jobs), sliced, share, cores, specs, sweep, options, Path.cwd()))
+            jobs.append(Job(len(jobs), sliced, share, cores, specs, sweep, options, Path.cwd(), folders))
     return jobs
 
 

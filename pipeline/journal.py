@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from tidegauge.pipeline.lines import Appender
 from tidegauge.pipeline.settings import ModelOptions
-from tidegauge.tasks.record import Reply
+from tidegauge.tasks.record import Reply, Usage
 from tidegauge.tasks.seeds import digest
 
 # Ordinary text has about four. A budget should rather end early than late.
@@ -20,13 +20,18 @@ CHARACTERS_PER_TOKEN = 3
 class Entry(Struct, kw_only=True):
     version: int = 1
     key: str
+    """A hash of the request and its place, and then the run's name if replies are not shared."""
     model: str
     """The identity of the model that was asked."""
     reply: Reply
     prompt_chars: int
     seconds: float
-    cost_usd: float = 0.0
-    """What the sweep's cost cap was charged."""
+    cost_usd: float | None = None
+    """What the sweep's cost cap was charged. None where the model had no prices."""
+
+    @property
+    def request(self) -> str:
+        return self.key.partition(" ")[0]
 
     @property
     def tokens(self) -> tuple[int, int]:
@@ -79,6 +84,14 @@ def total_cost(sweep: Path, prices: Mapping[str, ModelOptions]) -> float:
         return entry.cost_usd or (present and present.cost(*entry.tokens)) or 0.0
 
     return sum(cost(entry) for path in sweep.glob("journal/*/*.jsonl") for entry in _read(path))
+
+
+def total_usage(sweep: Path) -> Usage:
+    def usage(entry: Entry) -> Usage:
+        tokens = entry.reply.prompt_tokens, entry.reply.completion_tokens
+        return Usage(1, *tokens, None if None in tokens else entry.cost_usd)
+
+    return Usage.total(usage(entry) for path in sweep.glob("journal/*/*.jsonl") for entry in _read(path))
 
 
 def _read(path: Path) -> Iterator[Entry]:

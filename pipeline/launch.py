@@ -5,12 +5,13 @@ import shlex
 import uuid
 from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import ExitStack, closing, nullcontext
+from contextlib import ExitStack, closing, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from tidegauge.controllers.models.secrets import Secrets
 from tidegauge.pipeline import growth, journal, provenance
+from tidegauge.pipeline.cluster import Cluster
 from tidegauge.pipeline.components import Node, blaming
 from tidegauge.pipeline.jobs import OpenRun, cut
 from tidegauge.pipeline.ledger import Ledger
@@ -20,6 +21,7 @@ from tidegauge.pipeline.planner import PlannedRun
 from tidegauge.pipeline.publish import publish, save
 from tidegauge.pipeline.results import RunResult, judge
 from tidegauge.pipeline.run_folder import Manifest, RunFolder
+from tidegauge.pipeline.savings import report_savings
 from tidegauge.pipeline.spec import Definition, ModelSpec
 from tidegauge.pipeline.status import Status
 from tidegauge.pipeline.sweep_folder import SweepFolder
@@ -53,7 +55,10 @@ def launch(plan: Plan, command: Sequence[str], program: tuple[str, ...] = ("tide
         tracker = None
         if options.tracking.enabled:
             tracker = stack.enter_context(closing(Tracker(options.tracking, sweep.path.parent)))
-        return _Launch(plan, sweep, command, program, tracker).run()
+        cluster = None
+        if options.scheduler:
+            cluster = stack.enter_context(closing(Cluster(options.scheduler)))
+        return _Launch(plan, sweep, command, program, tracker, cluster).run()
 
 
 class _Launch:
@@ -64,10 +69,12 @@ class _Launch:
         command: Sequence[str],
         program: tuple[str, ...],
         tracker: Tracker | None,
+        cluster: Cluster | None,
     ) -> None:
         self.plan = plan
         self.sweep = sweep
         self.tracker = tracker
+        self.cluster = cluster
         self.folders: dict[Path, PlannedRun] = {}
         self.status = Status()
         named = [] if plan.options.name is not None else [f"name={sweep.path.name}"]
@@ -190,15 +197,22 @@ class _Launch:
         if not runs:
             return
         options, scratch = self.plan.options, self.sweep.scratch
-        copies = {identity: getattr(model, "copies", None) for identity, model in self.plan.models.items()}
-        jobs = cut(runs, self.sweep.path, options, copies)
+        if self.cluster:
+            # What this machine knows of GPUs says nothing of the workers'.
+            workers, copies = max(self.cluster.workers, options.n_jobs), dict.fromkeys(self.plan.models)
+        else:
+            workers = options.workers
+            copies = {
+                identity: getattr(model, "copies", None) for identity, model in self.plan.models.items()
+            }
+        jobs = cut(runs, self.sweep.path, options, workers, copies)
         scratch.mkdir(exist_ok=True)
         if options.max_sweep_cost:
             prices = {model.identity: model.options for model in _models(self.plan.runs)}
             Ledger.start(scratch / "ledger", len(jobs), journal.total_cost(self.sweep.path, prices))
         played = None
         try:
-            played = play_jobs(jobs, options.workers)
+            played = self.cluster.play(jobs, scratch) if self.cluster else play_jobs(jobs, workers)
         finally:
             played = played or Status.gather(scratch)
             for path in scratch.glob("*.status"):
@@ -244,7 +258,10 @@ class _Launch:
             save(self.sweep, runs)
             return
         if paid := spending(self.status):
-            say(f"This launch: {paid}.", stderr=False)
+            say(f"This launch: {paid}.")
+        with suppress(OSError):  # `publish` reports a full disk, after it has printed the table.
+            if savings := report_savings(self.sweep.path, runs):
+                say(savings, stderr=False)
         publish(self.sweep, runs, self.tracker, self.command)
 
     def _cannot_write(self, error: OSError) -> None:

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from tidegauge.pipeline.lines import Halt
 
+_SLOT = array("d").itemsize
+
 
 class Ledger:
     """A small file with one number for each job, which that job alone writes and every job reads.
@@ -18,7 +20,7 @@ class Ledger:
         self._size = path.stat().st_size
         self._job = job
         self._cap = cap
-        self._spent = array("d", [0.0])
+        self._spent = array("d", os.pread(self._descriptor, _SLOT, job * _SLOT))
 
     @staticmethod
     def start(path: Path, jobs: int, spent_before: float) -> None:
@@ -31,7 +33,7 @@ class Ledger:
 
     def charge(self, cost: float) -> None:
         self._spent[0] += cost
-        os.pwrite(self._descriptor, self._spent, self._job * self._spent.itemsize)
+        os.pwrite(self._descriptor, self._spent, self._job * _SLOT)
 
     def close(self) -> None:
         os.close(self._descriptor)

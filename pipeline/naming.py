@@ -1,24 +1,17 @@
 """Naming runs by what differs between them."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import PurePath
 from typing import Any
 
-from tidegauge.pipeline.spec import GROUPS, Definition
+from tidegauge.pipeline.keys import GROUPS, flattened
+from tidegauge.pipeline.spec import Definition
 
 IMPORTED = "imported"
 """The `task` of every run that was read from logs."""
 
 _ALWAYS = (*GROUPS, "max_turns")
-
-
-def flattened(node: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in node.items():
-        if isinstance(value, dict):
-            yield from flattened(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
 
 
 def columns(runs: Sequence[Definition]) -> list[dict[str, object]]:

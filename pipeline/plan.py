@@ -31,7 +31,7 @@ def plan(cells: Sequence[Cell], fork: Fork | None = None) -> Plan:
     planner = Planner(options)
     runs = _distinct([planner.run(cell, fork) for cell in cells])
     if planner.interactive or planner.in_process:
-        options.n_jobs = 1
+        options.n_jobs, options.scheduler = 1, None
     if planner.interactive:
         options.concurrency = 1
     return Plan(options, runs, planner.models, planner.interactive, list(dict.fromkeys(planner.notices)))

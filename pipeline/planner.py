@@ -9,7 +9,7 @@ from tidegauge.controllers.models.secrets import Secrets
 from tidegauge.pipeline.components import Node, blaming, build, essence
 from tidegauge.pipeline.grid import Cell
 from tidegauge.pipeline.identity import identify
-from tidegauge.pipeline.naming import flattened
+from tidegauge.pipeline.keys import GROUPS, ROLES, flattened
 from tidegauge.pipeline.rig import Rig
 from tidegauge.pipeline.settings import (
     Budget,
@@ -21,7 +21,7 @@ from tidegauge.pipeline.settings import (
     refuse,
     split,
 )
-from tidegauge.pipeline.spec import GROUPS, ROLES, Definition, Fork, ModelSpec, RunSpec
+from tidegauge.pipeline.spec import Definition, Fork, ModelSpec, RunSpec
 from tidegauge.tasks.awaiting import run_to_end
 from tidegauge.tasks.contract import Task, TaskSet
 from tidegauge.tasks.errors import UserError

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
 from importlib.resources import files
@@ -145,9 +146,12 @@ async def _difference(stored: Episode, task: Task | None, rig: Rig, reread: bool
 def _unjournaled(episode: Episode, sweep: SweepFolder, name: str) -> str | None:
     """A sweep may be published without its journal. Where it is there, it must agree."""
     with closing(Journal(sweep.path, name, episode.task_id, episode.repeat)) as journal:
+        replies = defaultdict(list)
+        for entry in journal.entries.values():
+            replies[entry.request].append(entry.reply)
         for number, turn in enumerate(episode.turns, 1):
             for call in turn.calls:
-                if (entry := journal.entries.get(call.key)) and entry.reply != call.reply:
+                if call.key in replies and call.reply not in replies[call.key]:
                     return f"turn {number}: the reply is not the one in the journal"
     return None
 

@@ -75,16 +75,36 @@ class MlflowOptions:
 
 
 @configurable
+class Thresholds:
+    """Of the diagnosis. The defaults, which config.yaml repeats, serve runs that have stored none."""
+
+    error_rate: Share = 0.2
+    truncation_rate: Share = 0.1
+    format_error_rate: Share = 0.1
+    overflow_rate: Share = 0.1
+    premature_finish_rate: Share = 0.1
+    loop_ratio: Share = 0.1
+    invalid_action_rate: Share = 0.25
+    repeated_failure_rate: Share = 0.5
+    late_success_rate: Share = 0.05
+    stall_rate: Share = 0.25
+    memory_index: Share = 0.05
+    headroom: Share = 0.1
+
+
+@configurable
 class SweepOptions:
     name: str | int | None
     output_dir: str
     n_jobs: Annotated[int, Field(ge=-1, le=4096)]
+    scheduler: str | None
     concurrency: Count
     max_outage: NonNegative
     max_sweep_cost: Positive | None
     share_replies: bool
     dry_run: bool
     mlflow: Node
+    diagnosis: Node
 
     def __post_init__(self) -> None:
         if self.n_jobs == 0:
@@ -94,6 +114,8 @@ class SweepOptions:
             raise UserError(f"name should be a folder's name, not '{name}'. A path goes in output_dir.")
         self.tracking, unknown = split(MlflowOptions, self.mlflow, "mlflow")
         refuse(unknown, "mlflow.")
+        _, unknown = split(Thresholds, self.diagnosis, "diagnosis")
+        refuse(unknown, "diagnosis.")
 
     @property
     def workers(self) -> int:

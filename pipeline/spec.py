@@ -9,9 +9,6 @@ from tidegauge.pipeline.settings import Budget, Growth, ModelOptions
 from tidegauge.tasks.record import Turn
 from tidegauge.tasks.referee import Termination
 
-ROLES = ("model", "worker")
-GROUPS = ("task", "model", "controller", "memory", "remedy")
-
 
 class ModelSpec(Struct, kw_only=True):
     name: str

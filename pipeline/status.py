@@ -43,6 +43,14 @@ class Status(Struct):
             replace(scratch / f"{job}.status", [msgspec.json.encode(self)], durable=False)
 
     @staticmethod
+    def paid_by(scratch: Path, job: int) -> "Status":
+        """A job that is started again, after its worker was lost, has already paid for some calls."""
+        with suppress(FileNotFoundError):
+            earlier = msgspec.json.decode((scratch / f"{job}.status").read_bytes(), type=Status)
+            return Status(calls=earlier.calls, tokens=earlier.tokens, cost=earlier.cost)
+        return Status()
+
+    @staticmethod
     def gather(scratch: Path) -> "Status":
         total = Status()
         for path in scratch.glob("*.status"):

@@ -31,15 +31,16 @@ HEARTBEAT_SECONDS = 0.25
 def play_job(job: Job) -> Status:
     os.chdir(job.cwd)
     os.environ["TIDEGAUGE_CORES"] = str(job.cores)
-    import_from(str(job.cwd))
+    for folder in job.import_folders:
+        import_from(folder)
     return run_to_end(_Worker(job).play())
 
 
 class _Worker:
     def __init__(self, job: Job) -> None:
         self.job = job
-        self.status = Status()
         self.scratch = job.sweep / ".running"
+        self.status = Status.paid_by(self.scratch, job.number)
         # Runs on one task set share it, and so whatever it has loaded or graded.
         nodes = {digest(spec.task): spec.task for spec in job.specs.values()}
         task_sets: dict[str, TaskSet] = {key: factory(node)() for key, node in nodes.items()}
@@ -121,7 +122,7 @@ class _Worker:
     async def _answer(
         self, model: ModelSpec, journal: Journal, owner: str | None, request: Request, place: Place
     ) -> Entry:
-        key = digest(model.identity, owner, place, request)
+        key = digest(model.identity, place, request) + (f" {owner}" if owner else "")
         paid = False
 
         async def pay() -> Entry:
@@ -134,7 +135,7 @@ class _Worker:
                 prompt_chars=sum(len(message.content) for message in request.messages),
                 seconds=round(seconds, 4),
             )
-            entry.cost_usd = model.options.cost(*entry.tokens) or 0.0
+            entry.cost_usd = model.options.cost(*entry.tokens)
             paid = True
             return entry
 
@@ -148,9 +149,9 @@ class _Worker:
     def _charge(self, entry: Entry) -> None:
         self.status.calls += 1
         self.status.tokens += (entry.reply.prompt_tokens or 0) + (entry.reply.completion_tokens or 0)
-        self.status.cost += entry.cost_usd
+        self.status.cost += entry.cost_usd or 0
         if self.ledger:
-            self.ledger.charge(entry.cost_usd)
+            self.ledger.charge(entry.cost_usd or 0)
 
     def _before_sending(self) -> None:
         if self.halt:
