@@ -8,6 +8,7 @@ from tidegauge.pipeline.results import RunResult
 from tidegauge.pipeline.sweep_folder import SweepFolder
 from tidegauge.pipeline.tracking.tracker import Tracker, TrackingFailure
 from tidegauge.pipeline.views.files import write_numbers, write_pictures
+from tidegauge.pipeline.views.findings import print_diagnosis
 from tidegauge.pipeline.views.table import results_table
 from tidegauge.pipeline.views.terminal import say
 
@@ -20,6 +21,7 @@ def publish(sweep: SweepFolder, runs: Sequence[RunResult], tracker: Tracker | No
         # Also when the disk is full.
         console = Console()
         console.print(results_table(runs, console.width))
+    print_diagnosis(runs)
     write_pictures(sweep.path, runs)
     say(f"Results: {sweep.path}  (results.csv, auv.png, figures/, runs/)", stderr=False)
     say(f"Report:  {sweep.path / 'report.html'}", stderr=False)

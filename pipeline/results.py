@@ -6,6 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tidegauge.pipeline.diagnosis.finding import Case, Finding
+from tidegauge.pipeline.diagnosis.rules import diagnose
 from tidegauge.pipeline.health import Health
 from tidegauge.pipeline.metrics.hints import auv_per_hint
 from tidegauge.pipeline.metrics.paired import memory_index, saturation_point
@@ -18,18 +20,6 @@ from tidegauge.tasks.errors import UserError
 
 NO_MEMORY = "tidegauge.controllers.memory.NoMemory"
 WINDOW_MEMORY = "tidegauge.controllers.memory.WindowMemory"
-
-
-@dataclass
-class Finding:
-    """A run's bottleneck, or a question that its tasks are too few to settle."""
-
-    title: str
-    evidence: str
-    episodes: list[tuple[str, int]]
-    """A few to read, by task id and repeat."""
-    advice: str
-    command: str | None = None
 
 
 @dataclass
@@ -59,6 +49,7 @@ class _Scored:
     folder: RunFolder
     scores: list[Score]
     health: Health
+    without_memory: Sequence[Score] = ()
 
     @property
     def definition(self) -> Definition:
@@ -109,6 +100,7 @@ def judge(
                 by_kind=by_kind(run.scores, horizon),
                 observability=run.definition.observability,
                 exploratory=run.definition.exploratory,
+                diagnosis=_diagnosis(run, horizon),
                 show_kinds=task["show_kinds"],
                 controls_its_end=task["termination"] == "self" or metrics["effective_patch_rate"] is not None,
             )
@@ -122,6 +114,18 @@ def _score(folder: RunFolder) -> _Scored:
         run.scores.append(score(episode))
         run.health.add(episode)
     return run
+
+
+def _diagnosis(run: _Scored, horizon: int) -> list[Finding]:
+    case = Case(
+        folder=run.folder.path,
+        manifest=run.folder.manifest,
+        scores=run.scores,
+        horizon=horizon,
+        prompts_cut=run.health.prompts_cut,
+        without_memory=run.without_memory,
+    )
+    return diagnose(case)
 
 
 def _hint_metrics(run: _Scored, runs: Sequence[_Scored], horizon: int) -> Metrics:
@@ -146,6 +150,7 @@ def _memory_metrics(run: _Scored, arms: Sequence[_Scored], horizon: int) -> Metr
             # An arm that was played on other data under the same task ids is no partner.
             with suppress(UserError):
                 metrics |= memory_index(run.scores, partner.scores, horizon)
+                run.without_memory = partner.scores
     auv_by_window = {
         arm.definition.config["memory"]["window"]: auv
         for arm in arms

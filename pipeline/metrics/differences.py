@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import fsum, sqrt
 from statistics import fmean, stdev
 from typing import Literal
@@ -20,6 +20,7 @@ Z_POWER = 0.84
 """A true effect this many standard errors past the interval's edge is found four times in five."""
 
 HIGHER_IS_BETTER = ("auv", "success_rate", "progress_auv", "effective_patch_rate")
+_REVERSED: dict[Verdict, Verdict] = {"better": "worse", "worse": "better", "inconclusive": "inconclusive"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,40 +38,38 @@ def differences(pairs: Sequence[Pair], horizon: int) -> dict[str, Difference]:
     """Each metric that both runs have, on the episodes where both have it."""
     scored = [(a, b) for a, b in pairs if a.scored and b.scored]
     unbroken = [(a, b) for a, b in pairs if "error" not in (a.ending, b.ending)]
-    found = {}
-
-    def add(name: str, measured: tuple[float, float, Interval, int] | None) -> None:
-        if measured:
-            a, b, (change, low, high), tasks = measured
-            verdict: Verdict = "inconclusive"
-            if low > 0 or high < 0:
-                verdict = "better" if (low > 0) == (name in HIGHER_IS_BETTER) else "worse"
-            found[name] = Difference(
-                a=a, b=b, difference=change, low=low, high=high, verdict=verdict, tasks=tasks
-            )
 
     def progress(each: Score) -> float | None:
         return None if each.progress_gains is None else each.progress_auv(horizon)
 
-    add("auv", _shares(scored, lambda s: s.auv(horizon)))
-    add("success_rate", _shares(scored, lambda s: s.success))
-    add("progress_auv", _shares(scored, progress))
-    add("loop_ratio", _ratios(unbroken, lambda s: (s.loop_turns, s.turns), horizon))
-    add("repeat_ratio", _ratios(unbroken, lambda s: (s.repeat_turns, s.turns), horizon))
-    add("premature_finish_rate", _shares(scored, lambda s: s.ending == "finished"))
-    add("exhaustion_rate", _shares(scored, lambda s: s.ending == "max_turns"))
-    for name, counts in _control_counts():
-        add(name, _ratios(unbroken, counts, 1))
-    add("invalid_action_rate", _ratios(unbroken, lambda s: (s.invalid_actions, s.turns), horizon))
-    add("format_error_rate", _ratios(unbroken, lambda s: (s.format_errors, s.turns), horizon))
-    add("truncation_rate", _ratios(unbroken, lambda s: (s.truncations, s.turns), horizon))
-    add("overrun_turns", _amounts(scored, lambda s: s.overrun_turns))
-    add("turns_per_episode", _amounts(unbroken, lambda s: s.turns))
-    add("calls_per_episode", _amounts(unbroken, lambda s: s.usage.calls))
-    add("prompt_tokens_per_episode", _amounts(unbroken, lambda s: s.usage.prompt_tokens))
-    add("completion_tokens_per_episode", _amounts(unbroken, lambda s: s.usage.completion_tokens))
-    add("cost_usd_per_episode", _amounts(unbroken, lambda s: s.usage.cost_usd))
-    return found
+    found = {
+        "auv": auv_difference(pairs, horizon),
+        "success_rate": _shares(scored, lambda s: s.success),
+        "progress_auv": _shares(scored, progress),
+        "loop_ratio": _ratios(unbroken, lambda s: (s.loop_turns, s.turns), horizon),
+        "repeat_ratio": _ratios(unbroken, lambda s: (s.repeat_turns, s.turns), horizon),
+        "premature_finish_rate": _shares(scored, lambda s: s.ending == "finished"),
+        "exhaustion_rate": _shares(scored, lambda s: s.ending == "max_turns"),
+        **{name: _ratios(unbroken, counts, 1) for name, counts in _control_counts()},
+        "invalid_action_rate": _ratios(unbroken, lambda s: (s.invalid_actions, s.turns), horizon),
+        "format_error_rate": _ratios(unbroken, lambda s: (s.format_errors, s.turns), horizon),
+        "truncation_rate": _ratios(unbroken, lambda s: (s.truncations, s.turns), horizon),
+        "overrun_turns": _amounts(scored, lambda s: s.overrun_turns),
+        "turns_per_episode": _amounts(unbroken, lambda s: s.turns),
+        "calls_per_episode": _amounts(unbroken, lambda s: s.usage.calls),
+        "prompt_tokens_per_episode": _amounts(unbroken, lambda s: s.usage.prompt_tokens),
+        "completion_tokens_per_episode": _amounts(unbroken, lambda s: s.usage.completion_tokens),
+        "cost_usd_per_episode": _amounts(unbroken, lambda s: s.usage.cost_usd),
+    }
+    return {
+        name: each if name in HIGHER_IS_BETTER else replace(each, verdict=_REVERSED[each.verdict])
+        for name, each in found.items()
+        if each
+    }
+
+
+def auv_difference(pairs: Sequence[Pair], horizon: int) -> Difference | None:
+    return _shares(pairs, lambda s: s.auv(horizon) if s.scored else None)
 
 
 def smallest_effect(pairs: Sequence[Pair], horizon: int) -> float | None:
@@ -122,32 +121,35 @@ def ratio_difference(tasks: Sequence[tuple[Counts, Counts]], longest: float) -> 
 
 def _shares(
     pairs: Sequence[Pair], value: Callable[[Score], float | None], scale: float = 1.0
-) -> tuple[float, float, Interval, int] | None:
+) -> Difference | None:
     means = task_means(pairs, value).values()
     if (interval := difference_interval([(b - a) / scale for a, b in means])) is None:
         return None
     scaled = Interval(*(each * scale for each in interval))
-    return fmean(a for a, _ in means), fmean(b for _, b in means), scaled, len(means)
+    return _difference(fmean(a for a, _ in means), fmean(b for _, b in means), scaled, len(means))
 
 
-def _amounts(
-    pairs: Sequence[Pair], value: Callable[[Score], float | None]
-) -> tuple[float, float, Interval, int] | None:
+def _amounts(pairs: Sequence[Pair], value: Callable[[Score], float | None]) -> Difference | None:
     """An amount has no upper bound, so the largest that was seen stands in for one."""
     largest = max((max(both) for both in task_means(pairs, value).values()), default=0)
     return _shares(pairs, value, scale=largest) if largest else None
 
 
-def _ratios(
-    pairs: Sequence[Pair], counts: Callable[[Score], Counts], longest: int
-) -> tuple[float, float, Interval, int] | None:
+def _ratios(pairs: Sequence[Pair], counts: Callable[[Score], Counts], longest: int) -> Difference | None:
     by_task = defaultdict(list)
     for a, b in pairs:
         by_task[a.task_id].append((counts(a), counts(b)))
     tasks = [(_summed([a for a, _ in both]), _summed([b for _, b in both])) for both in by_task.values()]
     if not tasks or (interval := ratio_difference(tasks, longest * len(pairs) / len(tasks))) is None:
         return None
-    return _pooled([a for a, _ in tasks]), _pooled([b for _, b in tasks]), interval, len(tasks)
+    return _difference(_pooled([a for a, _ in tasks]), _pooled([b for _, b in tasks]), interval, len(tasks))
+
+
+def _difference(a: float, b: float, interval: Interval, tasks: int) -> Difference:
+    """Judged as if more were better."""
+    change, low, high = interval
+    verdict: Verdict = "better" if low > 0 else "worse" if high < 0 else "inconclusive"
+    return Difference(a=a, b=b, difference=change, low=low, high=high, verdict=verdict, tasks=tasks)
 
 
 def _control_counts() -> Iterator[tuple[str, Callable[[Score], Counts]]]:
