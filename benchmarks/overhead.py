@@ -1,92 +1,88 @@
-"""What the pipeline itself costs: CPU a turn beyond start-up, and a worker's memory.
+"""What a sweep costs beyond its model: tidegauge, Inspect AI and a bare loop, in turn, against one server.
 
-Start-up is a sweep of two episodes, one for each worker; it is taken off a sweep of 102. CPU is that of the
-whole process tree, scoring and pictures included. MLflow is off, since its cost is by the run. Linux only.
+CPU a turn is that of the whole process tree, less a run of two episodes, which stands for start-up.
+Linux only. Inspect is installed into an environment of its own: build/inspect-venv, or $INSPECT_VENV.
 """
 
 import argparse
-import csv
-import os
-import resource
-import statistics
 import subprocess
 import sys
-import tempfile
 import time
-from contextlib import suppress
-from pathlib import Path
-from typing import NamedTuple
+from statistics import median
 
-import psutil
+from contestants import ENVIRONMENT, HERE, Load, bare_loop, inspect_ai, server, tidegauge
 
-HERE = Path(__file__).parent
+LATENCY, IN_FLIGHT = 0.2, 256
 
 
-class Cost(NamedTuple):
-    cpu_seconds: float
-    turns: int
-    worker_megabytes: float
+def cpu(peers, rounds):
+    with server() as address:
+        for episodes, turns in ((100, 30), (64, 300)):
+            print(f"\nCPU a turn: {episodes} episodes of {turns} turns, 64 in flight, instant replies")
+            costs = {}
+            for contestant in (tidegauge, *peers):
+                contestant(address, Load(2, 2))  # fills the caches of bytecode and fonts
+                each = []
+                for _ in range(1 if contestant is inspect_ai else rounds):
+                    start, whole = (contestant(address, Load(count, turns)) for count in (2, episodes + 2))
+                    each.append(1000 * (whole.cpu - start.cpu) / (whole.requests - start.requests))
+                costs[contestant] = median(each)
+                line = (
+                    f"  {contestant.__name__:11}{median(each):7.2f} ms ({min(each):.2f} to {max(each):.2f})"
+                )
+                if contestant is tidegauge:
+                    stored = whole.stored_bytes / whole.requests
+                    print(f"{line}; {stored:.0f} bytes stored a turn; {_peak(whole)}")
+                else:
+                    print(f"{line}; {costs[contestant] / costs[tidegauge]:.2f} times tidegauge's")
 
 
-def sweep(port: int, episodes: int, turns: int) -> Cost:
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-    with tempfile.TemporaryDirectory() as folder:
-        settings = [
-            *("task=frozenlake", f"task.count={episodes}", f"max_turns={turns}", "task.termination=self"),
-            *("model=vllm/instant", f"model.base_url=http://127.0.0.1:{port}/v1", "concurrency=64"),
-            *(f"output_dir={folder}", "name=s", "mlflow.enabled=false"),
-        ]
-        before = children_cpu()
-        command = [sys.executable, HERE.parent / "run.py", *settings]
-        process = psutil.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        peak = 0.0
-        while process.poll() is None:
-            with suppress(psutil.Error, OSError):
-                peak = max([peak, *map(peak_megabytes, process.children())])
-            time.sleep(0.05)
-        if process.returncode:
-            sys.exit(f"The sweep failed: {' '.join(settings)}")
-        with Path(folder, "s/results.csv").open() as file:
-            return Cost(children_cpu() - before, int(next(csv.DictReader(file))["turns"]), peak)
+def busy(peers, _):
+    loads = [("equal episodes of 30 turns", Load(IN_FLIGHT, 30, IN_FLIGHT), 0)]
+    loads += [("20 times as many episodes, of 1 to 30 turns", Load(20 * IN_FLIGHT, 30, IN_FLIGHT), 0.1)]
+    for title, load, give_up in loads:
+        print(f"\nServer busy: {IN_FLIGHT} in flight at {LATENCY * 1000:.0f} ms, {title}")
+        with server(LATENCY, give_up) as address:
+            # Inspect would take many minutes over the second load.
+            for contestant in (tidegauge, *(peer for peer in peers if not (give_up and peer is inspect_ai))):
+                run = contestant(address, load)
+                print(f"  {contestant.__name__:11}{run.requests * LATENCY / (IN_FLIGHT * run.span):7.1%}")
 
 
-def children_cpu() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
+def start(_, rounds):
+    def help_seconds():
+        began = time.perf_counter()
+        command = [sys.executable, HERE.parent / "run.py", "--help"]
+        subprocess.run(command, env=ENVIRONMENT, capture_output=True, check=True)
+        return time.perf_counter() - began
+
+    print(f"\n--help answers after {median(help_seconds() for _ in range(rounds)):.2f} s")
+    with server() as address:
+        runs = [tidegauge(address, Load(100, 1, 16), "mlflow.enabled=true") for _ in range(rounds)]
+    print(f"The first request leaves after {median(run.first_request for run in runs):.2f} s, with MLflow on")
 
 
-def peak_megabytes(process: psutil.Process) -> float:
-    if "LokyProcess" not in " ".join(process.cmdline()):
-        return 0
-    lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()
-    return next((int(line.split()[1]) * 1024 / 1e6 for line in lines if line.startswith("VmHWM")), 0)
+def scale(*_):
+    print("\nScaling: episodes of 10 turns")
+    with server() as address:
+        for episodes in (1000, 10_000):
+            run = tidegauge(address, Load(episodes, 10))
+            print(f"  {episodes:6,}: {run.wall:5.1f} s, {run.span:5.1f} s of it in play; {_peak(run)}")
 
 
-def main() -> None:
+def _peak(run):
+    return f"worker peak {run.worker_megabytes:.0f} MB"
+
+
+def main():
+    parts = {part.__name__: part for part in (cpu, busy, start, scale)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--episodes", type=int, default=100)
-    parser.add_argument("--turns", type=int, default=30)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--no-inspect", action="store_true")
     options = parser.parse_args()
-
-    with subprocess.Popen([sys.executable, HERE / "instant_server.py"], stdout=subprocess.PIPE) as server:
-        try:
-            port = int(server.stdout.readline())
-            sweep(port, 2, options.turns)  # fills the caches of bytecode and fonts
-            pairs = [
-                (sweep(port, 2, options.turns), sweep(port, options.episodes + 2, options.turns))
-                for _ in range(options.rounds)
-            ]
-        finally:
-            server.terminate()
-
-    each = [
-        1000 * (whole.cpu_seconds - bare.cpu_seconds) / (whole.turns - bare.turns) for bare, whole in pairs
-    ]
-    print(f"{options.episodes} episodes of {options.turns} turns, median of {options.rounds} rounds")
-    print(f"CPU a turn:  {statistics.median(each):.2f} ms ({min(each):.2f} to {max(each):.2f})")
-    print(f"Start-up:    {statistics.median(bare.cpu_seconds for bare, _ in pairs):.1f} s of CPU")
-    print(f"Worker peak: {max(whole.worker_megabytes for _, whole in pairs):.0f} MB")
+    for name in options.only:
+        parts[name]([bare_loop] if options.no_inspect else [bare_loop, inspect_ai], options.rounds)
 
 
 if __name__ == "__main__":

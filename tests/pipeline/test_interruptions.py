@@ -53,7 +53,8 @@ class Faulty:
         self.alarm, self.holding = self.billed + more_replies, hold
         self.rang.clear()
         process = start(*arguments)
-        assert self.rang.wait(120), process.communicate()
+        while not self.rang.wait(0.1):
+            assert process.poll() is None, process.communicate()
         return process
 
 
