@@ -83,7 +83,7 @@ def _write(experiment_id: str, run_id: str, episode: Episode, turns: int) -> Non
     root = start_span_no_context(
         _cut(episode.task_id, 200),
         span_type="AGENT",
-        inputs={"task": _cut(episode.task_id), "opening": _cut(episode.opening)},
+        inputs=_cut(f"{episode.task_id}\n\n{episode.opening}"),
         tags={
             "task_id": _cut(episode.task_id, 200),
             "repeat": str(episode.repeat),
@@ -107,7 +107,7 @@ def _write(experiment_id: str, run_id: str, episode: Episode, turns: int) -> Non
         clock += lengths[index]
         span.end(outputs={"observation": _cut(turn.observation)}, end_time_ns=clock)
     root.end(
-        outputs={"outcome": _outcome(episode, marks, turns)},
+        outputs=_outcome(episode, marks, turns),
         status="OK" if episode.success or episode.ending == "unknown" else "ERROR",
         end_time_ns=start + sum(lengths),
     )

@@ -25,6 +25,7 @@ from tidegauge.pipeline.tracking.protocol import (
     mlflow_environment,
     runs_page,
 )
+from tidegauge.pipeline.views.style import style_of
 from tidegauge.pipeline.views.terminal import say
 
 # These do not define a result, and MLflow's params are for what does.
@@ -62,7 +63,10 @@ class Tracker:
 
     def log(self, sweep: SweepFolder, runs: Sequence[RunResult]) -> str:
         """Log the runs, and say how to see them."""
-        tracked = [_tracked(sweep, *pair) for pair in zip(runs, _reports(sweep, runs), strict=True)]
+        tracked = [
+            _tracked(sweep, run, report, style_of(run, runs).colour)
+            for run, report in zip(runs, _reports(sweep, runs), strict=True)
+        ]
         answer, _ = self._writer.communicate(msgspec.json.encode(tracked) + b"\n")
         receipt = msgspec.json.decode(answer, type=Receipt) if answer else Receipt(problem="its writer died")
         problem = " ".join(self._secrets.hide(str(receipt.problem)).split())[:300]
@@ -95,7 +99,7 @@ def _reports(sweep: SweepFolder, runs: Sequence[RunResult]) -> list[Path]:
     return [report, *[signpost] * (len(runs) - 1)]
 
 
-def _tracked(sweep: SweepFolder, run: RunResult, report: Path) -> TrackedRun:
+def _tracked(sweep: SweepFolder, run: RunResult, report: Path, colour: str) -> TrackedRun:
     manifest = RunFolder(run.folder).manifest
     settings = {
         re.sub(r"[^\w./ -]", "_", key): str(value)[:_LONGEST_VALUE]
@@ -107,6 +111,7 @@ def _tracked(sweep: SweepFolder, run: RunResult, report: Path) -> TrackedRun:
     params |= {"horizon": str(run.horizon)}
     tags |= {f"version.{name}": version for name, version in manifest.versions.items()}
     tags |= {"sweep": sweep.path.name, "run": run.folder.name, "command": manifest.command[:_LONGEST_VALUE]}
+    tags |= {"baseline": str(not run.uses_model).lower(), "mlflow.runColor": colour}
     tags["warnings"] = " ".join(run.warnings)[:_LONGEST_VALUE]
     if commit := manifest.versions.get("commit"):
         tags["mlflow.source.git.commit"] = commit

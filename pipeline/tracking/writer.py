@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 SQLITE = "sqlite:///"
 LOCK_SECONDS = 120
 TRACE_SECONDS = 20
+COLOUR = "mlflow.runColor"
+"""Ours only at first, since users can pick another in MLflow."""
 
 
 def main() -> None:
@@ -115,6 +117,7 @@ def _log(client: "MlflowClient", experiment_id: str, run: TrackedRun) -> "Run":
     current = same or _start(client, experiment_id, run, content, finished)
     run_id = current.info.run_id
     tags = run.tags | _attach(client, current, run.artifacts)
+    tags |= {key: value for key, value in current.data.tags.items() if key == COLOUR}
     if changed := [RunTag(key, value) for key, value in tags.items() if current.data.tags.get(key) != value]:
         client.log_batch(run_id, tags=changed)
     if current.info.run_name != run.name:
@@ -133,8 +136,8 @@ def _start(
     from mlflow.entities import Metric, Param
 
     inherited = {key: value for each in replaced for key, value in each.data.tags.items()}
-    tags = {key: value for key, value in inherited.items() if not key.startswith("tidegauge.")}
-    tags |= run.tags | {"tidegauge.run": run.key, "tidegauge.content": content, "mlflow.runName": run.name}
+    tags = run.tags | {key: value for key, value in inherited.items() if not key.startswith("tidegauge.")}
+    tags |= {"tidegauge.run": run.key, "tidegauge.content": content, "mlflow.runName": run.name}
     started = client.create_run(experiment_id, tags=tags, run_name=run.name)
     now = int(time.time() * 1000)
     points = [Metric(name, value, now, 0) for name, value in run.metrics.items()]

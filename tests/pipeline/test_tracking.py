@@ -5,11 +5,15 @@ import sys
 import time
 import urllib.request
 from contextlib import closing, suppress
+from pathlib import Path
 
 import psutil
 import pytest
 
+from tests.pipeline.metrics.episodes import turn
 from tidegauge.pipeline.cli import main
+from tidegauge.pipeline.tracking.traces import sample
+from tidegauge.tasks.record import Episode
 
 
 def client(uri):
@@ -24,6 +28,14 @@ def logged(uri):
     return {run.info.run_name: run for run in runs}, len(runs)
 
 
+def traces(uri, run=None):
+    return client(uri).search_traces(locations=["1"], run_id=run and run.info.run_id)
+
+
+def attached(uri, run, name):
+    return Path(client(uri).download_artifacts(run.info.run_id, name)).read_bytes()
+
+
 def test_each_cell_is_one_mlflow_run_however_often_it_is_launched(sweep, serve, home):
     grid = ["-m", *serve().settings, "memory=full,none", "mlflow.enabled=true"]
     uri = f"sqlite:///{home}/outputs/mlflow.db"
@@ -36,7 +48,8 @@ def test_each_cell_is_one_mlflow_run_however_often_it_is_launched(sweep, serve, 
     for name in ("auv", "auv_low", "memory_index", "loop_ratio"):
         assert full.data.metrics[name] == pytest.approx(float(launched.rows[0][name]), abs=1e-5)
     artifacts = {artifact.path for artifact in client(uri).list_artifacts(full.info.run_id)}
-    assert artifacts >= {"auv.png", "episodes.jsonl", "config.yaml"}
+    assert artifacts >= {"auv.png", "episodes.jsonl", "config.yaml", "report.html"}
+    assert len(traces(uri, full)) == 4
     assert not (home / "mlruns").exists()
 
     client(uri).set_tag(full.info.run_id, "note", "mine")
@@ -47,6 +60,65 @@ def test_each_cell_is_one_mlflow_run_however_often_it_is_launched(sweep, serve, 
     curve = client(uri).get_metric_history(full.info.run_id, "success_curve")
     assert sorted(point.step for point in curve) == list(range(int(extended.rows[0]["max_turns"]) + 1))
     assert full.data.metrics["success_curve"] == pytest.approx(full.data.metrics["success_rate"])
+    assert (len(traces(uri)), [len(traces(uri, run)) for run in runs.values()]) == (10, [5, 5])
+    assert attached(uri, full, "report.html")
+
+
+def test_traces_take_failures_and_loops_first():
+    def episode(name, success, states):
+        turns = [turn(state) for state in states]
+        return Episode(task_id=name, ending="solved" if success else "failed", success=success, turns=turns)
+
+    odd = [episode("circled", True, "aab"), episode("lost", False, "ab"), episode("stuck", False, "aaa")]
+    chosen = sample([*(episode("won", True, "ab") for _ in range(9)), *odd])
+    assert [each.task_id for each in chosen] == ["stuck", "lost", "circled", "won", "won"]
+
+
+@pytest.mark.slow
+def test_names_and_the_report_follow_a_sweep_that_grows_and_no_trace_is_doubled(sweep, serve, home):
+    uri, server = f"sqlite:///{home}/outputs/mlflow.db", serve(lambda _: "<action>up</action>")
+    arguments = [*server.settings, "task.limit=2", "max_turns=4", "mlflow.enabled=true"]
+    sweep(*arguments, pictures=True)
+    alone = logged(uri)[0]["vllm/scripted"]
+    before = {trace.info.trace_id for trace in traces(uri)}
+    grown = sweep(*arguments, "memory=none", pictures=True)
+    renamed = logged(uri)[0]["vllm/scripted, memory=full"]
+    assert attached(uri, renamed, "report.html") == (grown.folder / "report.html").read_bytes()
+    assert renamed.info.run_id != alone.info.run_id  # It has a Memory Index now.
+    assert before.isdisjoint(before := {trace.info.trace_id for trace in traces(uri)})
+
+    grown = sweep(*arguments, "seed=1", pictures=True)
+    kept = logged(uri)[0]["vllm/scripted, memory=full, seed=0"]
+    assert kept.info.run_id == renamed.info.run_id
+    assert attached(uri, kept, "report.html") == (grown.folder / "report.html").read_bytes()
+    assert (len(traces(uri)), before < {trace.info.trace_id for trace in traces(uri)}) == (6, True)
+    assert any(span.name == "4 LOOP: up" for trace in traces(uri, kept) for span in trace.data.spans)
+
+
+@pytest.mark.slow
+def test_a_store_that_refuses_traces_keeps_the_runs_and_a_later_launch_traces_them(sweep, home):
+    uri, arguments = f"sqlite:///{home}/outputs/mlflow.db", ["controller=oracle", "mlflow.enabled=true"]
+    sweep(*arguments, "task.limit=1")
+    with closing(sqlite3.connect(home / "outputs/mlflow.db", isolation_level=None)) as store:
+        store.execute("CREATE TRIGGER no BEFORE INSERT ON trace_info BEGIN SELECT RAISE(ABORT, 'no'); END")
+        launched = sweep(*arguments, "task.limit=2")
+        store.execute("DROP TRIGGER no")
+    assert (launched.status, "not all of their traces" in launched.err) == (0, True)
+    assert logged(uri)[0]["oracle"].data.metrics["episodes"] == 2
+    sweep(*arguments, "task.limit=2")
+    assert len(traces(uri)) == 2
+
+
+@pytest.mark.slow
+def test_imported_runs_are_logged_and_traced_also_when_joined_with_played_ones(sweep, home):
+    sweep("controller=oracle", "task.limit=2")
+    Path("log.csv").write_text("task_id,action,observation,success\nt,look,wall,false\nt,look,wall,false\n")
+    assert main(["analyze", "log.csv", "--out", "outputs/logs"]) == 0
+    uri = f"sqlite:///{home}/outputs/mlflow.db"
+    [imported] = logged(uri)[0].values()
+    assert attached(uri, imported, "report.html")
+    assert main(["report", "outputs/logs", "outputs/s", "--out", "outputs/both"]) == 0
+    assert (logged(uri)[1], len(traces(uri)), len(traces(uri, imported))) == (3, 4, 1)
 
 
 @pytest.mark.slow
@@ -86,6 +158,7 @@ def test_a_remote_server_that_is_down_is_logged_to_once_it_is_up(sweep, home, mo
         runs, count = logged(uri)
         assert (count, runs["oracle"].data.metrics["success_rate"]) == (1, 1)
         assert client(uri).list_artifacts(runs["oracle"].info.run_id)
+        assert len(traces(uri)) == 2
     finally:
         for process in [*server.children(recursive=True), server]:
             process.kill()

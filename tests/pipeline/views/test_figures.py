@@ -1,0 +1,52 @@
+import subprocess
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from tests.pipeline.metrics.episodes import result
+from tidegauge.pipeline.views.charts import charts
+from tidegauge.pipeline.views.figures import write_figures
+from tidegauge.pipeline.views.style import COLOURS
+
+
+def drawn(folder, runs, topic="success"):
+    write_figures(folder, [chart for chart in charts(runs) if chart.topic == topic])
+    return (folder / f"{topic}.svg").read_text(encoding="utf-8")
+
+
+def test_a_sweep_leaves_every_chart_as_png_and_svg_and_names_its_report(sweep, serve):
+    server = serve()
+    sweep(*server.settings, "task.limit=4", "memory=none")
+    launched = sweep(
+        "-m", *server.settings, "task.limit=4", "memory=window", "memory.window=1,2", pictures=True
+    )
+    names = {path.name for path in (launched.folder / "figures").iterdir()}
+    topics = ("success", "memory_index", "memory_window", "endings", "tokens")
+    assert names >= {f"{topic}.{kind}" for topic in topics for kind in ("png", "svg")}
+    assert str(launched.folder / "report.html") in launched.out
+    for name in ("report.html", "auv.png", "results.md", "results.tex"):
+        assert (launched.folder / name).stat().st_size
+
+
+def test_a_run_keeps_its_colour_where_others_are_absent_and_stale_figures_go(tmp_path):
+    runs = [result("a"), result("b", memory_index=0.1, memory_index_low=0.0, memory_index_high=0.2)]
+    (tmp_path / "mine.png").write_text("the user's")
+    assert COLOURS[1].lower() in drawn(tmp_path, runs)
+    alone = drawn(tmp_path, runs, "memory_index")
+    assert (COLOURS[0].lower() in alone, COLOURS[1].lower() in alone) == (False, True)
+    assert sorted(path.name for path in tmp_path.glob("*.png")) == ["memory_index.png", "mine.png"]
+
+
+def test_many_curves_get_a_cell_each_and_odd_labels_stay_text(tmp_path):
+    svg = drawn(tmp_path, [result(rf"_$\oops{{$ --><script>{n}") for n in range(9)])
+    elements = list(ElementTree.fromstring(svg).iter())
+    assert sum(each.get("id", "").startswith("axes_") for each in elements) == 9
+    assert not any(each.tag.endswith("script") for each in elements)
+
+
+def test_chinese_is_drawn_with_an_installed_font(tmp_path):
+    if not Path("/usr/bin/fc-list").exists() or b"Noto Sans CJK" not in subprocess.check_output("fc-list"):
+        pytest.skip("Noto Sans CJK is not installed")
+    svg = drawn(tmp_path, [result("模型")])
+    assert ("NotoSansCJK" in svg, "LastResort" in svg) == (True, False)
