@@ -14,7 +14,7 @@ from tidegauge.pipeline.views.report.reading import ReadRun
 from tidegauge.pipeline.views.text import plain
 from tidegauge.tasks.errors import UserError
 
-MOST_NAMED = 3
+MOST_NAMED = 5
 NOTABLE_LOOP_RATIO = 0.05
 """A run is said to loop when its whole interval lies above this."""
 
@@ -44,11 +44,11 @@ def findings(runs: Sequence[ReadRun]) -> Findings:
         *_looping(runs),
         *_unjudged(runs),
     ]
-    families = [(pairs, "pairs of runs"), (len(remembering), "memory comparisons")]
-    corrected = " and, apart from those, ".join(f"all {n} {what}" for n, what in families if n > 1)
+    families = [(pairs, "pairs of runs"), (len(remembering), "Memory Indexes")]
+    corrected = ", and for ".join(f"the {n} {what}" for n, what in families if n > 1)
     method = "Differences are paired by task." if pairs else ""
     if corrected:
-        method += f" Their intervals here are widened (Bonferroni) to hold at 95% for {corrected}."
+        method += f" Since many are compared, their intervals are widened (Bonferroni) for {corrected}."
     return Findings(claims, method)
 
 
@@ -61,8 +61,6 @@ def warnings(run: ReadRun) -> Iterator[str]:
             f"{unscored} of {metrics['planned']} episodes are unscored. "
             f"Success is {worst:.1%} if they all failed, and {best:.1%} if they all succeeded."
         )
-    if run.result.exploratory:
-        yield f"Its AUV is exploratory: the horizon of {run.result.horizon} turns was chosen from the data."
     yield from map(plain, run.result.warnings)
 
 
@@ -91,9 +89,9 @@ def _standing(field: Sequence[ReadRun], z: float, say_where: bool) -> Claim:
     agents = [run for run in field if run.result.uses_model] or field
     leader = max(agents, key=lambda run: _auv(run, horizon))
     success, auv = (estimate(leader.result.metrics, name) for name in ("success_rate", "auv"))
-    own = f"an AUV of {auv} over {leader.result.horizon} turns"
+    own = f"an {'exploratory ' * leader.result.exploratory}AUV of {auv} over {leader.result.horizon} turns"
     if len(field) == 1:
-        return Claim(f"{leader.name} solves {success} of its tasks.", f"It has {own}.")
+        return Claim(f"{_quoted(leader)} solves {success} of its tasks.", f"It has {own}.")
 
     where = f" on {leader.task_set}" if say_where and leader.task_set else ""
     if not any(each.success for run in field for each in run.scores):
@@ -105,22 +103,22 @@ def _standing(field: Sequence[ReadRun], z: float, say_where: bool) -> Claim:
     among = "" if len(agents) == len(field) else " among the models"
     if not rivals:
         verdict = "trails a baseline" if behind else "is not clearly ahead of every baseline"
-        headline = f"{leader.name} {'beats every baseline' if len(ahead) == len(field) - 1 else verdict}"
+        headline = f"{_quoted(leader)} {'beats every baseline' if len(ahead) == len(field) - 1 else verdict}"
     elif beaten == rivals:
-        headline = f"{leader.name} has the best AUV{among}"
+        headline = f"{_quoted(leader)} has the best AUV{among}"
     else:
         headline = f"No run is clearly the best{among}"
-    detail = [f"{leader.name} solves {success} of tasks, with {own}."]
+    detail = [f"{_quoted(leader)} solves {success} of tasks, with {own}."]
     if rivals and beaten < rivals:
         detail.append(f"No {'model' if among else 'run'} scored higher.")
     if any(run.result.horizon != horizon for run in field):
         detail.append(f"Runs are ranked over the {horizon} turns that all of them had.")
     for words, some in (
-        ("It is behind", behind),
-        ("It is ahead of", ahead),
+        ("In AUV it is behind", behind),
+        ("In AUV it is ahead of", ahead),
         ("These tasks cannot tell it from", level),
     ):
-        detail += [f"{words} {_listed(some)}."] if some else []
+        detail += [f"{words}: {_listed(some)}."] if some else []
     return Claim(f"{headline}{where}.", " ".join(detail))
 
 
@@ -135,13 +133,15 @@ def _memory(remembering: Sequence[ReadRun], runs: Sequence[ReadRun]) -> Iterator
     against = "against the same agent with no memory"
     for verb, some in (("helps", helped), ("hurts", hurt)):
         if some:
-            who = some[0][0].name if len(some) == 1 else f"{len(some)} runs"
+            who = _quoted(some[0][0]) if len(some) == 1 else f"{len(some)} runs"
             yield Claim(f"Memory {verb} {who}.", f"The change in AUV {against}: {_listed(some)}.")
     if unclear:
-        rest = " on the rest" if helped or hurt else ""
-        yield Claim(
-            f"Memory has no clear effect{rest}.", f"The change in AUV {against} may be 0: {_listed(unclear)}."
-        )
+        who = _quoted(unclear[0][0]) if len(unclear) == 1 else f"{len(unclear)} runs"
+        detail = f"The change in AUV {against} may be 0: {_listed(unclear)}."
+        alone = (interval_of(run.result.metrics, "memory_index") for run, _ in unclear)
+        if any(each and each.low * each.high > 0 for each in alone):
+            detail += " Where the table's interval leaves out 0, the widened one does not."
+        yield Claim(f"The effect of memory is not settled for {who}.", detail)
 
 
 def _memory_gap(run: ReadRun, runs: Sequence[ReadRun], z: float) -> Gap | None:
@@ -161,13 +161,13 @@ def _looping(runs: Sequence[ReadRun]) -> Iterator[Claim]:
     ratios = [(run, ratio) for run in agents if (ratio := interval_of(run.result.metrics, "loop_ratio"))]
     looping = sorted((e for e in ratios if e[1].low > NOTABLE_LOOP_RATIO), key=lambda e: -e[1].estimate)
     if looping:
-        who = f"{looping[0][0].name} goes" if len(looping) == 1 else f"{len(looping)} runs go"
-        shares = [f"{run.name} ({estimate(run.result.metrics, 'loop_ratio')})" for run, _ in looping]
+        who = f"{_quoted(looping[0][0])} goes" if len(looping) == 1 else f"{len(looping)} runs go"
+        shares = [f"{_quoted(run)} {estimate(run.result.metrics, 'loop_ratio')}" for run, _ in looping]
         yield Claim(f"{who} in circles.", f"The share of turns that repeat a loop: {_joined(shares)}.")
 
 
 def _unjudged(runs: Sequence[ReadRun]) -> Iterator[Claim]:
-    if names := [run.name for run in runs if not run.result.metrics["scored"]]:
+    if names := [_quoted(run) for run in runs if not run.result.metrics["scored"]]:
         who = names[0] if len(names) == 1 else f"{len(names)} runs"
         detail = "No episode has a verdict, so success and AUV are unknown, which is not 0"
         yield Claim(f"{who} cannot be scored.", f"{detail}: {_joined(names)}." if names[1:] else f"{detail}.")
@@ -182,8 +182,14 @@ def _by_sign(gaps: Sequence[Gap]) -> tuple[list[Gap], list[Gap], list[Gap]]:
     )
 
 
+def _quoted(run: ReadRun) -> str:
+    return f"“{run.name}”"
+
+
 def _listed(gaps: Sequence[Gap]) -> str:
-    return _joined([f"{run.name} ({g.estimate:+.3f} [{g.low:+.3f},\xa0{g.high:+.3f}])" for run, g in gaps])
+    return _joined(
+        [f"{_quoted(run)} {g.estimate:+.3f}\xa0[{g.low:+.3f},\xa0{g.high:+.3f}]" for run, g in gaps]
+    )
 
 
 def _joined(items: Sequence[str]) -> str:

@@ -15,7 +15,7 @@ class Cell(NamedTuple):
     interval: str = ""
 
     def __str__(self) -> str:
-        return f"{self.text} {self.interval}".strip()
+        return f"{self.text}\xa0{self.interval}".strip()
 
 
 def interval_of(metrics: Metrics, name: str) -> Interval | None:

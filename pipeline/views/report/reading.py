@@ -67,7 +67,7 @@ def read(results: Sequence[RunResult]) -> list[ReadRun]:
             run.scores.append(scored := score(episode))
             run.sizes[run.place(episode)] = len(msgspec.json.encode(episode))
             if scored.loop_turns and episode.ending != "error":
-                run.laps += _laps(episode, run.place(episode))
+                run.laps += laps(episode, run.place(episode))
     return runs
 
 
@@ -75,7 +75,7 @@ def loop_marks(episode: Episode) -> list[bool]:
     return loop_turns([(turn.state, turn.action) for turn in episode.turns])
 
 
-def _laps(episode: Episode, place: Place) -> Iterator[Lap]:
+def laps(episode: Episode, place: Place) -> Iterator[Lap]:
     """A lap is as long as the way back to its first state, since a cycle meets no state twice."""
     last_visit: dict[str, int] = {}
     end = 0

@@ -32,7 +32,11 @@ def headline_table(runs: Sequence[ReadRun]) -> Table:
     metrics = [run.result.metrics for run in runs]
     scored = [Cell(each["scored"], f"{each['scored']}/{each['planned']}") for each in metrics]
     spending = _columns([*map(_spending, runs)], {"tokens": "Tokens", "cost_usd": "Cost"})
-    return Table("Runs", runs, {"Scored": scored} | _columns(metrics, HEADLINES) | spending)
+    columns = {"Scored": scored} | _columns(metrics, HEADLINES) | spending
+    for row, cell in enumerate(columns.get("AUV", ())):
+        if runs[row].result.exploratory:
+            columns["AUV"][row] = cell._replace(interval=f"{cell.interval} exploratory")
+    return Table("Runs", runs, columns)
 
 
 def detail_tables(runs: Sequence[ReadRun]) -> Iterator[Table]:

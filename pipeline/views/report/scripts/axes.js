@@ -5,9 +5,12 @@ function scale(axis, values, from, to) {
   let low = axis.low ?? Math.min(...values);
   let high = axis.high ?? Math.max(...values);
   if (high <= low) high = low + 1;
-  const rough = (high - low) / clamp(Math.abs(to - from) / 60, 3, 10);
+  const rough = (high - low) / clamp(Math.abs(to - from) / 60, 4, 10);
   const power = 10 ** Math.floor(Math.log10(rough));
-  const step = Math.max([1, 2, 5, 10].find((factor) => factor * power >= rough * 0.9) * power, axis.integer ? 1 : 0);
+  const step = Math.max(
+    [1, 2, 5, 10].find((factor) => factor * power >= rough * 0.9) * power,
+    axis.integer ? 1 : 0,
+  );
   if (axis.low === null) low = Math.floor(low / step) * step;
   if (axis.high === null) high = Math.ceil(high / step) * step;
 
@@ -19,8 +22,15 @@ function scale(axis, values, from, to) {
 
 function written(axis, value) {
   if (axis.percent) return `${+(value * 100).toFixed(1)}%`;
-  return value.toLocaleString("en", { maximumSignificantDigits: 3, notation: value >= 1e4 ? "compact" : "standard" });
+  return value.toLocaleString("en", {
+    maximumSignificantDigits: 3,
+    notation: value >= 1e4 ? "compact" : "standard",
+  });
 }
+
+const ruler = document.createElement("canvas").getContext("2d");
+ruler.font = `12px ${getComputedStyle(document.body).fontFamily}`;
+const textWidth = (text) => ruler.measureText(text).width;
 
 function xAxis(axis, x, top, bottom, gridded) {
   return [

@@ -3,12 +3,20 @@
 const LAKE = /^ +0(?: +\d+)*\n((?: ?\d+(?: {2}[.PGH?])+(?:\n|$))+)/m;
 const SUDOKU = /^ +1(?: +\d)+\n((?:(?: {2}\+[-+]+|\d(?: [|.\d])+)(?:\n|$))+)/m;
 const LAKE_CELLS = { P: ["player", "●"], G: ["goal", "G"], H: ["hole", "H"], "?": ["fog", "?"] };
-const ARROWS = new Map([["left", "←"], ["right", "→"], ["up", "↑"], ["down", "↓"]]);
+const ARROWS = new Map([
+  ["left", "←"],
+  ["right", "→"],
+  ["up", "↑"],
+  ["down", "↓"],
+]);
 
 function board(kind, rows, cell) {
   const label = `${kind}, row by row: ${rows.map((row) => row.join(" ")).join("; ")}`;
-  return html("div", { class: `board ${kind}`, role: "img", "aria-label": label, style: `--columns: ${rows[0].length}` },
-    rows.map((row, r) => row.map((symbol, c) => cell(symbol, r, c))));
+  return html(
+    "div",
+    { class: `board ${kind}`, role: "img", "aria-label": label, style: `--columns: ${rows[0].length}` },
+    rows.map((row, r) => row.map((symbol, c) => cell(symbol, r, c))),
+  );
 }
 
 function lakeBoard(rows, action) {
@@ -29,7 +37,10 @@ function sudokuBoard(rows, earlier) {
 
 /** Each numbered line's cells, without its number. */
 const cellsOf = (match) =>
-  match?.[1].split("\n").filter((line) => /^ ?\d/.test(line)).map((line) => line.match(/\d+|[.PGH?]/g).slice(1));
+  match?.[1]
+    .split("\n")
+    .filter((line) => /^ ?\d/.test(line))
+    .map((line) => line.match(/\d+|[.PGH?]/g).slice(1));
 
 const verbatim = (text) => html("pre", {}, text === "" ? html("i", { class: "quiet" }, "(nothing)") : text);
 
@@ -52,12 +63,25 @@ function unseenLake(map, turn, observation) {
   const position = /^(\d+),(\d+)$/.exec(turn.state);
   const isMap = Array.isArray(map) && map.length && map.every((row) => /^[SFHG]+$/.test(row));
   if (!position || !isMap || LAKE.test(observation)) return null;
-  const rows = map.map((row, r) => [...String(row)].map((symbol, c) => (r === +position[1] && c === +position[2] ? "P" : symbol)));
+  const rows = map.map((row, r) =>
+    [...String(row)].map((symbol, c) => (r === +position[1] && c === +position[2] ? "P" : symbol)),
+  );
   return lakeBoard(rows, turn.action);
 }
 
 function diffView(diff) {
-  const kinds = [[/^(\+\+\+|---) /, "file"], [/^@@/, "hunk"], [/^\+/, "added"], [/^-/, "removed"]];
-  return html("pre", { class: "diff" }, diff.trimEnd().split(/\r?\n/).map((line) =>
-    html("span", { class: kinds.find(([start]) => start.test(line))?.[1] }, `${line}\n`)));
+  const kinds = [
+    [/^(\+\+\+|---) /, "file"],
+    [/^@@/, "hunk"],
+    [/^\+/, "added"],
+    [/^-/, "removed"],
+  ];
+  return html(
+    "pre",
+    { class: "diff" },
+    diff
+      .trimEnd()
+      .split(/\r?\n/)
+      .map((line) => html("span", { class: kinds.find(([start]) => start.test(line))?.[1] }, `${line}\n`)),
+  );
 }

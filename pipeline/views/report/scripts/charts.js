@@ -8,7 +8,9 @@ for (const series of charts.flatMap((chart) => chart.series)) {
 }
 
 function extent(chart, axis) {
-  const values = chart.series.flatMap((series) => series.points.flatMap((p) => [p[axis], ...(p[`${axis}Range`] ?? [])]));
+  const values = chart.series.flatMap((series) =>
+    series.points.flatMap((p) => [p[axis], ...(p[`${axis}Range`] ?? [])]),
+  );
   if (axis === "x" && chart.rule !== null) values.push(chart.rule);
   return [values.reduce((a, b) => Math.min(a, b)), values.reduce((a, b) => Math.max(a, b))];
 }
@@ -25,7 +27,8 @@ function described(chart, series, point) {
 const telling = (chart, series, point, ...shapes) =>
   svg("g", { role: "img" }, svg("title", {}, described(chart, series, point)), shapes);
 
-const seriesGroup = (series, n, ...shapes) => svg("g", { ...inked(series.style, "series"), "data-series": n }, shapes);
+const seriesGroup = (series, n, ...shapes) =>
+  svg("g", { ...inked(series.style, "series"), "data-series": n }, shapes);
 
 function drawLine(chart, series, n, x, y) {
   const { points, style } = series;
@@ -43,10 +46,14 @@ function drawLine(chart, series, n, x, y) {
 
 function drawPoint(chart, series, point, x, height, y) {
   const { xRange, yRange } = point;
-  return telling(chart, series, point,
+  return telling(
+    chart,
+    series,
+    point,
     xRange && svg("path", { class: "whisker", d: `M${x(xRange[0])} ${height}H${x(xRange[1])}` }),
     yRange && svg("path", { class: "whisker", d: `M${x(point.x)} ${y(yRange[0])}V${y(yRange[1])}` }),
-    marker(series.style, x(point.x), height, point.hollow));
+    marker(series.style, x(point.x), height, point.hollow),
+  );
 }
 
 function drawPlane(chart, width) {
@@ -54,38 +61,53 @@ function drawPlane(chart, width) {
   const [top, bottom, left, right] = [28, height - AXIS_ROOM, 44, width - 18];
   const x = scale(chart.x, extent(chart, "x"), left, right);
   const y = scale(chart.y, extent(chart, "y"), bottom, top);
-  const shapes = chart.series.map((series, n) => seriesGroup(series, n, chart.shape === "lines"
-    ? drawLine(chart, series, n, x, y)
-    : series.points.map((point) => drawPoint(chart, series, point, x, y(point.y), y))));
+  const shapes = chart.series.map((series, n) =>
+    seriesGroup(
+      series,
+      n,
+      chart.shape === "lines"
+        ? drawLine(chart, series, n, x, y)
+        : series.points.map((point) => drawPoint(chart, series, point, x, y(point.y), y)),
+    ),
+  );
   return { height, x, y, shapes: [yAxis(chart.y, y, left, right), xAxis(chart.x, x, top, bottom), shapes] };
 }
 
 function drawRows(chart, width) {
-  const letter = 6.6;
-  const longest = Math.max(...chart.rows.map((row) => row.length + (row.match(/[\u2e80-\uffef]/g)?.length ?? 0)));
+  const longest = Math.max(...chart.rows.map(textWidth));
   // A name that would squeeze the plot stands above its row.
-  const above = longest * letter > width * 0.45;
-  const left = above ? 12 : longest * letter + 16;
+  const above = longest > width * 0.45;
+  const left = above ? 12 : longest + 16;
   const lanes = chart.shape === "dots" && chart.legend ? chart.series.length : 1;
   const pitch = 14 + lanes * 12 + (above ? 14 : 0);
   const middle = (row) => row * pitch + (above ? 14 : 0) + 7 + lanes * 6;
   const bottom = chart.rows.length * pitch + 4;
   const x = scale(chart.x, extent(chart, "x"), left, width - 18);
 
-  const names = chart.rows.map((name, row) => svg("text",
-    above ? { class: "row", x: left, y: row * pitch + 14 } : { class: "row", x: left - 12, y: middle(row) + 4, "text-anchor": "end" },
-    name));
+  const names = chart.rows.map((name, row) =>
+    svg(
+      "text",
+      above
+        ? { class: "row", x: left, y: row * pitch + 14 }
+        : { class: "row", x: left - 12, y: middle(row) + 4, "text-anchor": "end" },
+      name,
+    ),
+  );
   const stacked = chart.rows.map(() => 0);
   const bar = (series, point) => {
     const [start, end] = [x(stacked[point.y]), x((stacked[point.y] += point.x))];
     const box = { x: start, y: middle(point.y) - 9, width: end - start, height: 18 };
-    return point.x > 0 && telling(chart, series, point, svg("rect", { class: "bar", fill: series.style.colour, ...box }));
+    return (
+      point.x > 0 &&
+      telling(chart, series, point, svg("rect", { class: "bar", fill: series.style.colour, ...box }))
+    );
   };
   const dots = (series, n) => {
     const lane = lanes > 1 ? (n - (lanes - 1) / 2) * 12 : 0;
     const [first, second] = series.points;
     return [
-      first.y === second?.y && svg("path", { class: "whisker", d: `M${x(first.x)} ${middle(first.y)}H${x(second.x)}` }),
+      first.y === second?.y &&
+        svg("path", { class: "whisker", d: `M${x(first.x)} ${middle(first.y)}H${x(second.x)}` }),
       series.points.map((point) => drawPoint(chart, series, point, x, middle(point.y) + lane)),
     ];
   };
@@ -93,18 +115,26 @@ function drawRows(chart, width) {
     height: bottom + AXIS_ROOM,
     shapes: [
       xAxis(chart.x, x, 0, bottom, true),
-      lanes > 1 && chart.rows.map((_, row) => svg("path", { class: "gridline", d: `M0 ${(row + 1) * pitch}H${x.to}` })),
+      lanes > 1 &&
+        chart.rows.map((_, row) => svg("path", { class: "gridline", d: `M0 ${(row + 1) * pitch}H${x.to}` })),
       chart.rule !== null && svg("path", { class: "rule", d: `M${x(chart.rule)} 0V${bottom}` }),
       names,
       chart.series.map((series, n) =>
-        seriesGroup(series, n, chart.shape === "bars" ? series.points.map((point) => bar(series, point)) : dots(series, n))),
+        seriesGroup(
+          series,
+          n,
+          chart.shape === "bars" ? series.points.map((point) => bar(series, point)) : dots(series, n),
+        ),
+      ),
     ],
   };
 }
 
 /** The plot, drawn again whenever its width changes. `overlay(x, y)` adds shapes on top. */
 function plot(chart, overlay = () => null) {
-  const box = html("div", { class: classes("plot", chart.shape, !chart.rows.length && chart.series.length > MOST_BANDS && "crowded") });
+  const box = html("div", {
+    class: classes("plot", chart.shape, !chart.rows.length && chart.series.length > MOST_BANDS && "crowded"),
+  });
   let drawnAt = 0;
   const draw = () => {
     const width = box.clientWidth;
@@ -120,21 +150,37 @@ function plot(chart, overlay = () => null) {
 /** Pointing at a series, in the plot or in the legend, dims the others. */
 function figure(chart, ...content) {
   const spotlight = (event) => {
-    const chosen = event.type.endsWith("out") ? undefined : event.target.closest("[data-series]")?.dataset.series;
+    const chosen = event.type.endsWith("out")
+      ? undefined
+      : event.target.closest("[data-series]")?.dataset.series;
     for (const each of event.currentTarget.querySelectorAll("[data-series]")) {
       each.classList.toggle("dim", chosen !== undefined && each.dataset.series !== chosen);
       each.classList.toggle("lit", each.dataset.series === chosen);
     }
   };
-  const pointing = { onpointerover: spotlight, onpointerout: spotlight, onfocusin: spotlight, onfocusout: spotlight };
-  return html("figure", { id: `chart-${chart.name}`, ...pointing },
+  const pointing = {
+    onpointerover: spotlight,
+    onpointerout: spotlight,
+    onfocusin: spotlight,
+    onfocusout: spotlight,
+  };
+  return html(
+    "figure",
+    { id: `chart-${chart.name}`, ...pointing },
     html("figcaption", {}, html("h3", {}, chart.title), html("p", { class: "note" }, chart.caption)),
-    content);
+    content,
+  );
 }
 
 function legend(chart) {
   const items = chart.series.map((series, n) =>
-    html("li", { "data-series": n, tabindex: -1 }, swatch(series.style, chart.shape), html("bdi", {}, series.label)));
+    html(
+      "li",
+      { "data-series": n, tabindex: -1 },
+      swatch(series.style, chart.shape),
+      html("bdi", {}, series.label),
+    ),
+  );
   return walkable(html("ul", { class: "legend", "aria-label": "Legend" }, items), "li");
 }
 

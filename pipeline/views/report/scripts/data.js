@@ -3,9 +3,16 @@
 const { endings, tasks, charts, runs } = JSON.parse(byId("data").textContent);
 
 for (const run of runs) {
-  run.entries = run.episodes.map(([task, repeat, ending, success, turns, loops, line]) => (
-    { run, task: tasks[task], repeat, ending, success, turns, loops, line }
-  ));
+  run.entries = run.episodes.map(([task, repeat, ending, success, turns, loops, line]) => ({
+    run,
+    task: tasks[task],
+    repeat,
+    ending,
+    success,
+    turns,
+    loops,
+    line,
+  }));
   run.byTask = groupBy(run.entries, (entry) => entry.task);
 }
 
@@ -25,7 +32,10 @@ function unpack(entry) {
   return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("deflate"))).json();
 }
 
-const callsOf = (episode) => [...episode.turns.flatMap((turn) => turn.calls ?? []), ...episode.unfinished_calls];
+const callsOf = (episode) => [
+  ...episode.turns.flatMap((turn) => turn.calls ?? []),
+  ...episode.unfinished_calls,
+];
 
 /** The messages that a call sent, rebuilt from references as in tasks/transcript.py. */
 function promptOf(episode, wanted) {

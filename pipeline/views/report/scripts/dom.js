@@ -35,9 +35,19 @@ const svg = (tag, attributes = {}, ...children) =>
 
 const classes = (...names) => names.filter(Boolean).join(" ");
 const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
-const sum = (values) => values.reduce((total, value) => total + value, 0);
 const mean = (values) => sum(values) / values.length;
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+
+/** Keeps what rounding loses (Neumaier), so that a mean has the same last digit as in Python's `fmean`. */
+function sum(values) {
+  let [total, lost] = [0, 0];
+  for (const value of values) {
+    const next = total + value;
+    lost += Math.abs(total) >= Math.abs(value) ? total - next + value : value - next + total;
+    total = next;
+  }
+  return total + lost;
+}
 
 function groupBy(items, key) {
   const groups = new Map();

@@ -14,13 +14,23 @@ function gridCell(repeats) {
   if (!repeats) return html("td");
   const entry = repeats.find((each) => each.success === false) ?? repeats[0];
   const loops = sum(repeats.map((each) => each.loops));
-  const result = repeats.length > 1
-    ? `solved in ${repeats.filter((each) => each.success).length} of ${repeats.length} repeats`
-    : `${endingName(entry)}, ${count(entry.turns, "turn")}`;
+  const result =
+    repeats.length > 1
+      ? `solved in ${repeats.filter((each) => each.success).length} of ${repeats.length} repeats`
+      : `${endingName(entry)}, ${count(entry.turns, "turn")}`;
   const title = `${entry.task} · ${entry.run.name} · ${result}${loops ? `, ${count(loops, "loop turn")}` : ""}`;
   const outcome = outcomeOf(repeats);
   if (outcome === "partly") byId("key-partly").hidden = false;
-  return html("td", {}, html("a", { class: classes("cell", outcome, loops && "looped"), href: linkTo(entry), title, tabindex: -1 }));
+  return html(
+    "td",
+    {},
+    html("a", {
+      class: classes("cell", outcome, loops && "looped"),
+      href: linkTo(entry),
+      title,
+      tabindex: -1,
+    }),
+  );
 }
 
 function walkGrid(event) {
@@ -34,21 +44,44 @@ function walkGrid(event) {
 }
 
 function taskGrid(alike, title) {
-  const solves = [...groupBy(alike.flatMap((run) => run.entries), (entry) => entry.task)]
-    .map(([task, played]) => [task, played.filter((entry) => entry.success).length]);
+  const solves = [
+    ...groupBy(
+      alike.flatMap((run) => run.entries),
+      (entry) => entry.task,
+    ),
+  ].map(([task, played]) => [task, played.filter((entry) => entry.success).length]);
   const ordered = solves.sort((a, b) => b[1] - a[1]).map(([task]) => task);
   const named = ordered.length <= MOST_NAMED_TASKS && ordered.every((task) => task.length <= 20);
   const readout = html("p", { class: "note readout", "aria-hidden": true });
   const tell = (event) => event.target.title && fill(readout, event.target.title);
-  const table = html("table", { class: classes("grid", named && "named"), onkeydown: walkGrid, onpointerover: tell, onfocusin: tell });
+  const table = html("table", {
+    class: classes("grid", named && "named"),
+    onkeydown: walkGrid,
+    onpointerover: tell,
+    onfocusin: tell,
+  });
 
   function show(start) {
     const page = ordered.slice(start, start + TASKS_A_PAGE);
-    const heads = page.map((task) => html("th", { scope: "col" }, html("span", { class: !named && "unseen" }, task)));
-    fill(table,
+    const heads = page.map((task) =>
+      html("th", { scope: "col" }, html("span", { class: !named && "unseen" }, task)),
+    );
+    fill(
+      table,
       html("thead", {}, html("tr", {}, html("td"), heads)),
-      html("tbody", {}, alike.map((run) =>
-        html("tr", {}, html("th", { scope: "row" }, runName(run)), page.map((task) => gridCell(run.byTask.get(task)))))));
+      html(
+        "tbody",
+        {},
+        alike.map((run) =>
+          html(
+            "tr",
+            {},
+            html("th", { scope: "row" }, runName(run)),
+            page.map((task) => gridCell(run.byTask.get(task))),
+          ),
+        ),
+      ),
+    );
     table.style.setProperty("--tasks", page.length);
     table.querySelector("a").tabIndex = 0;
   }
@@ -56,23 +89,31 @@ function taskGrid(alike, title) {
   show(0);
   const pages = [];
   for (let start = 0; start < ordered.length; start += TASKS_A_PAGE) {
-    pages.push(html("option", { value: start }, `${start + 1} to ${Math.min(start + TASKS_A_PAGE, ordered.length)}`));
+    pages.push(
+      html("option", { value: start }, `${start + 1} to ${Math.min(start + TASKS_A_PAGE, ordered.length)}`),
+    );
   }
-  return html("div", {},
+  return html(
+    "div",
+    {},
     title && html("h3", {}, title),
-    pages.length > 1 && html("label", {}, "Tasks ", html("select", { onchange: (event) => show(+event.target.value) }, pages)),
+    pages.length > 1 &&
+      html("label", {}, "Tasks ", html("select", { onchange: (event) => show(+event.target.value) }, pages)),
     html("div", { class: "scroll" }, table),
-    readout);
+    readout,
+  );
 }
 
 /** A grid for each group of runs that have tasks in common. */
 function taskGrids() {
   const groups = [];
   for (const run of runs.filter((each) => each.entries.length)) {
-    const shares = (other) => other.taskSet === run.taskSet && run.entries.some((entry) => other.byTask.has(entry.task));
+    const shares = (other) =>
+      other.taskSet === run.taskSet && run.entries.some((entry) => other.byTask.has(entry.task));
     const group = groups.find((each) => each.some(shares));
     if (group) group.push(run);
     else groups.push([run]);
   }
-  return groups.map((alike) => taskGrid(alike, groups.length > 1 && alike[0].taskSet));
+  const titled = runs.some((run) => run.taskSet !== runs[0].taskSet);
+  return groups.map((alike) => taskGrid(alike, titled && alike[0].taskSet));
 }

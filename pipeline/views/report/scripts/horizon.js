@@ -2,14 +2,16 @@
 
 /** AUV and its 95% interval, as in pipeline/metrics/. A test holds the two to the same numbers. */
 function auvAt(run, horizon) {
-  const area = (entry) => (entry.success ? Math.max(horizon - Math.max(entry.turns, 1) + 0.5, 0) / horizon : 0);
+  const area = (entry) =>
+    entry.success ? Math.max(horizon - Math.max(entry.turns, 1) + 0.5, 0) / horizon : 0;
   const scores = [...run.byTask.values()]
     .map((repeats) => repeats.filter((entry) => entry.success !== null))
     .filter((repeats) => repeats.length)
     .map((repeats) => mean(repeats.map(area)));
   const padded = [...scores, 0, 0, 1, 1];
   const [auv, centre] = [mean(scores), mean(padded)];
-  const margin = 1.96 * Math.sqrt(sum(padded.map((score) => (score - centre) ** 2)) / (padded.length - 1) / padded.length);
+  const margin =
+    1.96 * Math.sqrt(sum(padded.map((score) => (score - centre) ** 2)) / (padded.length - 1) / padded.length);
   return { auv, low: clamp(centre - margin, 0, auv), high: clamp(centre + margin, auv, 1) };
 }
 
@@ -26,11 +28,26 @@ function rankingRows(chart, horizon) {
   });
   scored.sort((a, b) => (b.auv ?? -1) - (a.auv ?? -1));
   return scored.map(({ run, n, auv, low, high }, place) =>
-    html("tr", { "data-series": n, "data-key": run.key, "data-auv": auv, "data-low": low, "data-high": high, tabindex: place ? -1 : 0 },
+    html(
+      "tr",
+      {
+        "data-series": n,
+        "data-key": run.key,
+        "data-auv": auv,
+        "data-low": low,
+        "data-high": high,
+        tabindex: place ? -1 : 0,
+      },
       html("th", { scope: "row" }, runName(run)),
-      html("td", {}, auv === undefined
-        ? html("small", {}, `ends at ${run.horizon}`)
-        : [threeDigits(auv), " ", html("small", {}, `[${threeDigits(low)}, ${threeDigits(high)}]`)])));
+      html(
+        "td",
+        {},
+        auv === undefined
+          ? html("small", {}, `ends at ${run.horizon}`)
+          : [threeDigits(auv), " ", html("small", {}, `[${threeDigits(low)}, ${threeDigits(high)}]`)],
+      ),
+    ),
+  );
 }
 
 function curveFigure(chart) {
@@ -46,10 +63,18 @@ function curveFigure(chart) {
     const horizon = slider.valueAsNumber;
     fill(shown, count(horizon, "turn"));
     fill(rows, rankingRows(chart, horizon));
-    fill(caveat, horizon !== shared && "A horizon picked after seeing the curves is exploratory. The rest of the report keeps each run's own.");
+    fill(
+      caveat,
+      horizon !== shared &&
+        "A horizon picked after seeing the curves is exploratory. The rest of the report keeps each run's own.",
+    );
     const [x, y] = scales;
     const [left, top] = [x(horizon), y.to - 6];
-    build(veil, { x: left, y: top, width: horizon < longest ? x.to - left + 6 : 0, height: y.from - top + 6 }, []);
+    build(
+      veil,
+      { x: left, y: top, width: horizon < longest ? x.to - left + 6 : 0, height: y.from - top + 6 },
+      [],
+    );
     rule.setAttribute("d", `M${left} ${y.to}V${y.from}`);
   }
 
@@ -58,8 +83,19 @@ function curveFigure(chart) {
     update();
     return [veil, rule];
   });
-  const head = html("tr", {}, html("th", { scope: "col" }, "Run"), html("th", { scope: "col" }, "AUV at this horizon"));
-  return figure(chart, html("div", { class: "curves" },
-    html("div", {}, curves, html("label", { class: "slider" }, "Horizon", slider, shown), caveat),
-    html("div", { class: "ranking" }, html("table", { class: "numbers" }, html("thead", {}, head), rows))));
+  const head = html(
+    "tr",
+    {},
+    html("th", { scope: "col" }, "Run"),
+    html("th", { scope: "col" }, "AUV at this horizon"),
+  );
+  return figure(
+    chart,
+    html(
+      "div",
+      { class: "curves" },
+      html("div", {}, curves, html("label", { class: "slider" }, "Horizon", slider, shown), caveat),
+      html("div", { class: "ranking" }, html("table", { class: "numbers" }, html("thead", {}, head), rows)),
+    ),
+  );
 }

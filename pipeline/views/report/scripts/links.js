@@ -11,7 +11,10 @@ function linkTo(entry, { turn, beside } = {}) {
 function readLink(hash) {
   const query = new URLSearchParams(hash.slice(1));
   const find = (key, repeat) =>
-    runs.find((run) => run.key === key)?.byTask.get(query.get("task"))?.find((entry) => entry.repeat === +repeat);
+    runs
+      .find((run) => run.key === key)
+      ?.byTask.get(query.get("task"))
+      ?.find((entry) => entry.repeat === +repeat);
   return {
     entry: find(query.get("run"), query.get("repeat")),
     beside: find(query.get("beside"), query.get("beside_repeat") ?? query.get("repeat")),

@@ -1,6 +1,7 @@
 // Starts the page. A section with nothing to say is not in it.
 
-for (const name of document.querySelectorAll("[data-run]")) name.prepend(swatch(runs[name.dataset.run].style));
+for (const name of document.querySelectorAll("[data-run]"))
+  name.prepend(swatch(runs[name.dataset.run].style));
 document.querySelectorAll("table.sortable").forEach(makeSortable);
 
 byId("curve-panels")?.append(...charts.filter((chart) => chart.topic === "success").map(curveFigure));

@@ -18,15 +18,22 @@ const inked = (style, ...names) => ({ class: classes("ink", ...names), style: `-
 const dashesOf = (style) => style.dashes.map((length) => length * 1.4).join(" ") || null;
 
 const marker = (style, x, y, hollow) =>
-  svg("path", { class: classes("mark", hollow && "hollow"), d: MARKERS[shapeOf(style)], transform: `translate(${x} ${y})` });
+  svg("path", {
+    class: classes("mark", hollow && "hollow"),
+    d: MARKERS[shapeOf(style)],
+    transform: `translate(${x} ${y})`,
+  });
 
 function swatch(style, shape = "lines") {
   const line = shape === "lines";
-  return svg("svg", { ...inked(style, "swatch"), width: line ? 26 : 14, height: 14, "aria-hidden": true },
+  return svg(
+    "svg",
+    { ...inked(style, "swatch"), width: line ? 26 : 14, height: 14, "aria-hidden": true },
     line && svg("path", { class: "line", d: "M0 7h26", "stroke-dasharray": dashesOf(style) }),
     shape === "bars"
       ? svg("rect", { x: 1, y: 1, width: 12, height: 12, rx: 2, fill: style.colour })
-      : (style.marker || !line) && marker(style, line ? 13 : 7, 7));
+      : (style.marker || !line) && marker(style, line ? 13 : 7, 7),
+  );
 }
 
 const runName = (run) => html("span", { class: "run" }, swatch(run.style), html("bdi", {}, run.name));

@@ -27,31 +27,70 @@ function besideChoice(entry, beside) {
     await play(entry, { beside: other });
     byId("beside").focus();
   };
-  return others.length > 0 && html("label", {}, "Compare with ",
-    html("select", { id: "beside", onchange: choose },
-      html("option", { value: "" }, "Nothing"),
-      others.map((other, n) => html("option", { value: n, selected: other === beside },
-        `${other.run.name}${other.repeat ? ` #${other.repeat}` : ""}: ${endingName(other)}`))));
+  return (
+    others.length > 0 &&
+    html(
+      "label",
+      {},
+      "Compare with ",
+      html(
+        "select",
+        { id: "beside", onchange: choose },
+        html("option", { value: "" }, "Nothing"),
+        others.map((other, n) =>
+          html(
+            "option",
+            { value: n, selected: other === beside },
+            `${other.run.name}${other.repeat ? ` #${other.repeat}` : ""}: ${endingName(other)}`,
+          ),
+        ),
+      ),
+    )
+  );
 }
 
 function side(entry, held, go) {
   const steps = held.episode.turns.map((turn, at) => {
     const marks = [held.loops[at] && "loop", !turn.valid && "refused"].filter(Boolean);
     const title = `Turn ${at + 1}: ${[turn.action, ...marks].join(", ")}`;
-    return html("button", { type: "button", class: classes(...marks), title, "aria-label": title, tabindex: -1, onclick: () => go(at + 1) }, at + 1);
+    return html(
+      "button",
+      {
+        type: "button",
+        class: classes(...marks),
+        title,
+        "aria-label": title,
+        tabindex: -1,
+        onclick: () => go(at + 1),
+      },
+      at + 1,
+    );
   });
   const body = html("div", { class: "turn" });
-  const element = html("article", { class: "side" },
-    html("div", {},
+  const element = html(
+    "article",
+    { class: "side" },
+    html(
+      "div",
+      {},
       html("h4", {}, runName(entry.run)),
-      html("p", { class: "note" }, endingTag(entry), ` · ${count(entry.turns, "turn")}`, entry.loops > 0 && ` · ${entry.loops} in loops`),
-      html("div", { class: "steps" }, steps)),
-    body);
+      html(
+        "p",
+        { class: "note" },
+        endingTag(entry),
+        ` · ${count(entry.turns, "turn")}`,
+        entry.loops > 0 && ` · ${entry.loops} in loops`,
+      ),
+      html("div", { class: "steps" }, steps),
+    ),
+    body,
+  );
   const show = (number) => {
     steps.forEach((step, at) => step.setAttribute("aria-current", at + 1 === number ? "step" : "false"));
     fill(body, turnView(held, number));
     // A text that scrolls must be within the keyboard's reach.
-    for (const text of body.querySelectorAll("pre")) if (text.scrollHeight > text.clientHeight) text.tabIndex = 0;
+    for (const text of body.querySelectorAll("pre"))
+      if (text.scrollHeight > text.clientHeight) text.tabIndex = 0;
   };
   return { element, show };
 }
@@ -63,9 +102,17 @@ async function play(entry, { beside, turn } = {}) {
   markPlaying(entry);
   player.onkeydown = null;
   if (!isHeld(entry)) {
-    fill(player, heading, html("h4", {}, runName(entry.run)),
-      html("p", {}, "This episode was left out to keep the file small. In the sweep's folder, this prints it:"),
-      html("pre", { class: "command" }, showCommand(entry)));
+    fill(
+      player,
+      heading,
+      html("h4", {}, runName(entry.run)),
+      html(
+        "p",
+        {},
+        "This episode was left out to keep the file small. In the sweep's folder, this prints it:",
+      ),
+      html("pre", { class: "command" }, showCommand(entry)),
+    );
     return;
   }
   const shown = beside && isHeld(beside) ? [entry, beside] : [entry];
@@ -102,12 +149,29 @@ async function play(entry, { beside, turn } = {}) {
     go(target);
   };
   const sameTask = held.length < 2 || held[0].episode.task_hash === held[1].episode.task_hash;
-  fill(player,
+  fill(
+    player,
     html("div", { class: "bar-of-controls" }, heading, besideChoice(entry, beside)),
-    html("div", { class: "bar-of-controls stepper" }, previous, position, next,
-      held.length > 1 && html("span", { id: "parting" }, parting ? button(`They part at turn ${parting}`, () => parting) : "They never part."),
-      link),
+    html(
+      "div",
+      { class: "bar-of-controls stepper" },
+      previous,
+      position,
+      next,
+      held.length > 1 &&
+        html(
+          "span",
+          { id: "parting" },
+          parting ? button(`They part at turn ${parting}`, () => parting) : "They never part.",
+        ),
+      link,
+    ),
     !sameTask && html("p", { class: "warnings" }, "These episodes share an id, but their tasks may differ."),
-    html("div", { class: classes("sides", held.length > 1 && "two") }, sides.map((each) => each.element)));
+    html(
+      "div",
+      { class: classes("sides", held.length > 1 && "two") },
+      sides.map((each) => each.element),
+    ),
+  );
   show(turn ?? parting);
 }

@@ -17,6 +17,7 @@ function makeSortable(table) {
 
 function compareCells(a, b, direction) {
   const [first, second] = [a.dataset.value, b.dataset.value];
-  if (first === undefined) return direction * a.textContent.localeCompare(b.textContent, "en", { numeric: true });
+  if (first === undefined)
+    return direction * a.textContent.localeCompare(b.textContent, "en", { numeric: true });
   return (first === "") - (second === "") || direction * (first - second);
 }

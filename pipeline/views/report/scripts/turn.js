@@ -2,44 +2,67 @@
 
 const part = (title, ...content) => html("div", { class: "part" }, html("h5", {}, title), content);
 const tag = (words, tone) => html("span", { class: classes("tag", tone) }, words);
-const endingTag = (entry) => html("span", { class: "ending", style: `--colour: ${endings[entry.ending][1]}` }, endingName(entry));
+const endingTag = (entry) =>
+  html("span", { class: "ending", style: `--colour: ${endings[entry.ending][1]}` }, endingName(entry));
 
 function callView(episode, call, action) {
   const prompt = promptOf(episode, call);
   const { reply, role = "model", purpose = "act" } = call;
   const who = `the ${role}${purpose === "act" ? "" : ` (${purpose})`}`;
-  const spent = reply.prompt_tokens != null && reply.completion_tokens != null &&
+  const spent =
+    reply.prompt_tokens != null &&
+    reply.completion_tokens != null &&
     `${count(reply.prompt_tokens, "token")} in, ${reply.completion_tokens.toLocaleString("en")} out`;
   return [
-    part(`Shown to ${who}`,
+    part(
+      `Shown to ${who}`,
       withBoard(prompt.at(-1)?.content ?? "", { action }),
       folded(`The whole prompt: ${count(prompt.length, "message")}`, () =>
-        prompt.map((message) => html("div", { class: "message" }, html("b", {}, message.role), verbatim(message.content))))),
-    part("It said",
+        prompt.map((message) =>
+          html("div", { class: "message" }, html("b", {}, message.role), verbatim(message.content)),
+        ),
+      ),
+    ),
+    part(
+      "It said",
       reply.reasoning && folded("Reasoning", () => verbatim(reply.reasoning)),
       (reply.text || !reply.tool_calls) && verbatim(reply.text),
       reply.tool_calls?.map((tool) => verbatim(`${tool.name}(${tool.arguments})`)),
-      spent && html("p", { class: "note" }, spent)),
+      spent && html("p", { class: "note" }, spent),
+    ),
   ];
 }
 
 function testsView(tests) {
-  const line = (test) => html("li", {},
-    tag(test.outcome, { passed: "good", failed: "bad" }[test.outcome]), " ", html("code", {}, test.test), test.error && verbatim(test.error));
+  const line = (test) =>
+    html(
+      "li",
+      {},
+      tag(test.outcome, { passed: "good", failed: "bad" }[test.outcome]),
+      " ",
+      html("code", {}, test.test),
+      test.error && verbatim(test.error),
+    );
   const list = (some) => html("ul", { class: "tests" }, some.map(line));
   const failed = tests.filter((test) => test.outcome === "failed");
   const others = tests.filter((test) => test.outcome !== "failed");
-  return part(`Tests: ${failed.length} of ${tests.length} failed`,
-    list(failed), others.length > 0 && folded(`${count(others.length, "test")} that did not fail`, () => list(others)));
+  return part(
+    `Tests: ${failed.length} of ${tests.length} failed`,
+    list(failed),
+    others.length > 0 && folded(`${count(others.length, "test")} that did not fail`, () => list(others)),
+  );
 }
 
 function turnTags(turn, looping) {
-  return html("p", { class: "tags" },
+  return html(
+    "p",
+    { class: "tags" },
     looping && tag("Loop turn", "loop"),
     turn.unreadable ? tag("Unreadable reply", "bad") : !turn.valid && tag("Refused", "bad"),
     turn.truncated && tag("Cut off", "bad"),
     turn.shifted && tag("The world changed"),
-    turn.progress !== null && tag(`Progress ${Math.round(turn.progress * 100)}%`));
+    turn.progress !== null && tag(`Progress ${Math.round(turn.progress * 100)}%`),
+  );
 }
 
 /** Turn `number`, counted from 1. Past the last turn come any calls that never led to an action. */
@@ -60,7 +83,8 @@ function turnView({ episode, loops, lake }, number) {
   return [
     turnTags(turn, loops[number - 1]),
     map && part("Where it stood (it was not shown this map)", map),
-    turn.calls?.map((call) => callView(episode, call, turn.action)) ?? part("It saw", withBoard(before, { action: turn.action })),
+    turn.calls?.map((call) => callView(episode, call, turn.action)) ??
+      part("It saw", withBoard(before, { action: turn.action })),
     turn.notes?.map((note) => part(`Note from ${note.source}`, verbatim(note.text))),
     turn.said && part("It said", verbatim(turn.said)),
     part("Action", verbatim(turn.whole_action ?? turn.action)),

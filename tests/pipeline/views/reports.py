@@ -1,0 +1,74 @@
+"""Sweeps of made-up episodes, stored as real ones are, for the report's tests."""
+
+import msgspec
+
+from tidegauge.pipeline.results import NO_MEMORY, judge
+from tidegauge.pipeline.run_folder import Manifest, RunFolder
+from tidegauge.pipeline.spec import Definition
+from tidegauge.pipeline.views.report import write_report
+from tidegauge.tasks.contract import Task
+from tidegauge.tasks.record import Episode, Turn
+
+MEMORIES = {"full": "tidegauge.controllers.memory.FullMemory", "none": NO_MEMORY}
+
+
+def walk(task, actions, success=False, **fields):
+    """An episode on a line: `l` and `r` move, and any other action stays."""
+    at, turns = 0, []
+    for action in actions:
+        state, at = at, at + {"l": -1, "r": 1}.get(action, 0)
+        turns.append(
+            Turn(state=str(state), action=action, observation=f"At {at}.", valid=True, progress=None)
+        )
+    ending = {True: "solved", False: "max_turns", None: "error"}[success]
+    return Episode(**{"task_id": task, "ending": ending, "success": success, "turns": turns} | fields)
+
+
+def solving(solved, of):
+    return [walk(f"t{n}", "r", success=n < solved) for n in range(of)]
+
+
+def store(sweep, model, episodes, memory="full", task="line", horizon=10, baseline=False, window=None):
+    number = len(list(sweep.glob("runs/*")))
+    remembering = {"_target_": MEMORIES.get(memory, "tidegauge.controllers.memory.WindowMemory")}
+    definition = Definition(
+        identity=str(number),
+        memory_arms=f"{task} {model}",
+        choices={"task": task, "model": model, "controller": "llm", "memory": memory}
+        | {"remedy": "none", "worker": ""},
+        typed=[],
+        swept=[],
+        config={
+            "max_turns": horizon,
+            "controller": {},
+            "remedy": {},
+            "output_dir": "outputs",
+            "task": {"_target_": "made.Up", "horizon": horizon, "show_kinds": False, "termination": "auto"},
+            "memory": remembering | {"window": window},
+        },
+        baseline=baseline,
+    )
+    manifest = Manifest(
+        id=str(number),
+        number=number,
+        definition=definition,
+        planned=len(episodes),
+        repeats=1 + max((each.repeat for each in episodes), default=0),
+        journal="none",
+        addresses={},
+        command=f"tidegauge run model={model}",
+        versions={"tidegauge": "1.2.3"},
+    )
+    folder = RunFolder(sweep / "runs" / f"run{number}")
+    folder.save(manifest, [Task(each.task_id) for each in episodes])
+    (folder.path / "episodes.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(episodes))
+
+
+def judged(sweep):
+    paths = sorted(sweep.glob("runs/*"), key=lambda path: RunFolder(path).manifest.number)
+    return judge([*map(RunFolder, paths)], launched=paths)
+
+
+def report(sweep, runs=None):
+    write_report(sweep, runs or judged(sweep))
+    return sweep / "report.html"
