@@ -101,9 +101,9 @@ def _write(experiment_id: str, run_id: str, episode: Episode, turns: int) -> Non
             span_type="TOOL",
             parent_span=root,
             inputs=_decision(turn),
-            attributes={"loop": marks[index], "valid": turn.valid, "progress": turn.progress},
             start_time_ns=clock,
         )
+        span.set_attributes({"loop": marks[index], "valid": turn.valid, "progress": turn.progress})
         clock += lengths[index]
         span.end(outputs={"observation": _cut(turn.observation)}, end_time_ns=clock)
     root.end(

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import msgspec
 
-from tidegauge.pipeline.keys import flattened
 from tidegauge.controllers.models.secrets import Secrets
+from tidegauge.pipeline.keys import flattened
 from tidegauge.pipeline.results import RunResult
 from tidegauge.pipeline.run_folder import RunFolder
 from tidegauge.pipeline.settings import MlflowOptions

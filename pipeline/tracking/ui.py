@@ -43,6 +43,7 @@ def serve(folder: Path | None, port: int | None, browser: bool) -> None:
             [*command, f"--backend-store-uri=sqlite:///{database}", "--uvicorn-opts=--log-level=warning"],
             cwd=database.parent,
             env=environment,
+            stdout=2,  # Standard output is for the link alone.
             start_new_session=True,
         )
         try:

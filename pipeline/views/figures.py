@@ -118,11 +118,10 @@ def _scale(axes: "Axes", name: str, axis: Axis, ticks: int) -> None:
     axes.set(**{f"{name}lim": (axis.low, axis.high)})
     drawn = axes.xaxis if name == "x" else axes.yaxis
     drawn.set_major_locator(MaxNLocator(ticks, integer=axis.integer, steps=[1, 2, 5, 10]))
+    high = drawn.get_view_interval()[1]
     if axis.percent:
-        drawn.set_major_formatter(
-            PercentFormatter(xmax=1, decimals=None if axes.viewLim.size.min() < 0.1 else 0)
-        )
-    elif drawn.get_view_interval()[1] >= 1000:
+        drawn.set_major_formatter(PercentFormatter(xmax=1, decimals=None if high < 0.1 else 0))
+    elif high >= 1000:
         drawn.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
 
 
@@ -141,7 +140,7 @@ def _line(axes: "Axes", series: Series, stagger: float) -> "Artist":
     axes.fill_between(xs, lows, highs, color=series.style.colour, alpha=alpha, linewidth=0)
     for point in series.points:
         if point.hollow:
-            axes.plot(point.x, point.y, **_mark(series, hollow=True) | {"markersize": 9})
+            axes.plot(point.x, point.y, **_mark(series, hollow=True, size=9))
     return line
 
 
@@ -178,14 +177,14 @@ def _points(axes: "Axes", series: Series, points: Sequence[Point], alpha: float)
     return marks[-1]
 
 
-def _mark(series: Series, hollow: bool) -> dict[str, Any]:
+def _mark(series: Series, hollow: bool, size: float = 6.5) -> dict[str, Any]:
     colour = series.style.colour
     return {
         "marker": series.style.marker or BASELINE_MARKERS.get(series.style.dashes, "o"),
         "markerfacecolor": "white" if hollow else colour,
         "markeredgecolor": colour,
         "markeredgewidth": 1.3 if hollow else 0.5,
-        "markersize": 6.5,
+        "markersize": size,
         "linestyle": "",
         "clip_on": False,
         "zorder": 4,

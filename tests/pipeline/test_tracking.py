@@ -112,7 +112,7 @@ def test_a_store_that_refuses_traces_keeps_the_runs_and_a_later_launch_traces_th
 @pytest.mark.slow
 def test_imported_runs_are_logged_and_traced_also_when_joined_with_played_ones(sweep, home):
     sweep("controller=oracle", "task.limit=2")
-    Path("log.csv").write_text("task_id,action,observation,success\nt,look,wall,false\nt,look,wall,false\n")
+    Path("log.csv").write_text("episode,turn,action,observation,success\nt,1,look,wall,false\n")
     assert main(["analyze", "log.csv", "--out", "outputs/logs"]) == 0
     uri = f"sqlite:///{home}/outputs/mlflow.db"
     [imported] = logged(uri)[0].values()

@@ -25,7 +25,8 @@ def test_our_link_opens_mlflow_on_the_runs_and_their_curves(home, browser):  # n
             page.goto(f"{link}&compareRunsMode=CHART")
             page.get_by_placeholder("Search metric charts").fill("success_curve$")
             plot = page.locator(".js-plotly-plot:has(.scatterlayer .trace)").first
-            curves = plot.evaluate("plot => plot.data.map(line => [...line.y])")
+            # MLflow hands each line to the plot twice.
+            curves = set(map(tuple, plot.evaluate("plot => plot.data.map(line => [...line.y])")))
         finally:
             ui.terminate()
     assert [len(curve) for curve in curves] == [11, 11]
