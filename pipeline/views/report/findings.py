@@ -9,14 +9,13 @@ from tidegauge.pipeline.metrics.intervals import Interval, Z, corrected_z
 from tidegauge.pipeline.metrics.paired import paired_difference
 from tidegauge.pipeline.metrics.score import by_task
 from tidegauge.pipeline.results import NO_MEMORY
+from tidegauge.pipeline.settings import Thresholds, split
 from tidegauge.pipeline.views.report.numbers import estimate, interval_of
 from tidegauge.pipeline.views.report.reading import ReadRun
 from tidegauge.pipeline.views.text import plain
 from tidegauge.tasks.errors import UserError
 
 MOST_NAMED = 5
-NOTABLE_LOOP_RATIO = 0.05
-"""A run is said to loop when its whole interval lies above this."""
 
 
 class Claim(NamedTuple):
@@ -129,7 +128,8 @@ def _auv(run: ReadRun, horizon: int) -> float:
 
 def _memory(remembering: Sequence[ReadRun], runs: Sequence[ReadRun]) -> Iterator[Claim]:
     z = corrected_z(len(remembering))
-    helped, unclear, hurt = _by_sign([gap for run in remembering if (gap := _memory_gap(run, runs, z))])
+    gaps = [gap for run in remembering if (gap := _memory_gap(run, runs, z))]
+    helped, unclear, hurt = _by_sign(sorted(gaps, key=lambda each: -abs(each[1].estimate)))
     against = "against the same agent with no memory"
     for verb, some in (("helps", helped), ("hurts", hurt)):
         if some:
@@ -159,11 +159,17 @@ def _memory_gap(run: ReadRun, runs: Sequence[ReadRun], z: float) -> Gap | None:
 def _looping(runs: Sequence[ReadRun]) -> Iterator[Claim]:
     agents = [run for run in runs if run.result.uses_model] or runs
     ratios = [(run, ratio) for run in agents if (ratio := interval_of(run.result.metrics, "loop_ratio"))]
-    looping = sorted((e for e in ratios if e[1].low > NOTABLE_LOOP_RATIO), key=lambda e: -e[1].estimate)
+    looping = sorted((e for e in ratios if e[1].low > _loop_threshold(e[0])), key=lambda e: -e[1].estimate)
     if looping:
         who = f"{_quoted(looping[0][0])} goes" if len(looping) == 1 else f"{len(looping)} runs go"
         shares = [f"{_quoted(run)} {estimate(run.result.metrics, 'loop_ratio')}" for run, _ in looping]
         yield Claim(f"{who} in circles.", f"The share of turns that repeat a loop: {_joined(shares)}.")
+
+
+def _loop_threshold(run: ReadRun) -> float:
+    """The diagnosis's own, so that the two never disagree."""
+    limits, _ = split(Thresholds, run.folder.manifest.definition.config.get("diagnosis", {}), "diagnosis")
+    return limits.loop_ratio
 
 
 def _unjudged(runs: Sequence[ReadRun]) -> Iterator[Claim]:
@@ -194,5 +200,4 @@ def _listed(gaps: Sequence[Gap]) -> str:
 
 def _joined(items: Sequence[str]) -> str:
     """With semicolons, since the names of runs hold commas."""
-    more = len(items) - MOST_NAMED
-    return "; ".join(items[:MOST_NAMED]) + (f"; and {more} more" if more > 0 else "")
+    return "; ".join(items if len(items) <= MOST_NAMED else [*items[:2], f"and {len(items) - 2} more"])

@@ -15,7 +15,7 @@ from tidegauge.tasks.contract import Task
 MOST_JSON_BYTES = 60_000_000
 """Bounds the time to build the report, and the memory that a search of it takes."""
 MOST_PACKED_BYTES = 15_000_000
-"""With base64's third on top once more in a mail, the report still passes a limit of 25 MB."""
+"""A mail adds a third to a file's size, and the report should still pass a limit of 25 MB there."""
 
 
 def pack_sample(runs: Sequence[ReadRun], cited: Iterable[Place]) -> dict[Place, str]:
