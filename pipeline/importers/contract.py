@@ -17,7 +17,7 @@ UNKNOWN_USAGE = Usage(None, None, None, None)
 
 
 class Unreadable(Exception):
-    """A log cannot be read. The message gives the cause and, where it can, the line; the caller adds the file."""
+    """A log cannot be read. The message gives the cause and the line; the caller adds the file."""
 
 
 class Move(Struct, kw_only=True):
