@@ -147,6 +147,7 @@ class Controller(Protocol):
     A controller may also offer:
 
     - `uses_model = True`, `uses_worker = True`: it calls `scene.model`, or `scene.worker`.
+    - `uses_memory = False`: it ignores `scene.memory`, so cells that differ only in that run once.
     - `baseline = True`: it is a script with no memory, and is marked as one.
     - `interactive = True`: it needs the terminal, and so plays one episode at a time.
     - `end(scene)`, after the last turn, and `close()`, however the episode ended.

@@ -12,6 +12,7 @@ MOST_LISTED = 40
 
 class Human:
     interactive: ClassVar[bool] = True
+    uses_memory: ClassVar[bool] = False
 
     def decide(self, scene: Scene) -> str:
         if scene.turn == 1:

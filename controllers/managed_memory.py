@@ -24,14 +24,15 @@ class SummaryMemory:
     def __post_init__(self) -> None:
         self._prompt = load_prompt(self.prompt)
         self._summary: list[Exchange] = []
-        self._covered = 0
+        self._covered = self._asked_at = 0
 
     @property
     def fingerprint(self) -> object:
         return self._prompt.sources
 
     async def recall(self, scene: Scene) -> Sequence[Exchange]:
-        if len(scene.history) - self._covered >= self.every:
+        if len(scene.history) - self._asked_at >= self.every:
+            self._asked_at = len(scene.history)
             text = self._prompt.render(
                 rules=scene.environment.rules,
                 goal=scene.environment.goal,
@@ -39,12 +40,12 @@ class SummaryMemory:
                 history=scene.history[self._covered :],
             )
             reply = await scene.model.ask([Message("user", text)], purpose="summary")
-            self._covered = len(scene.history)
-            # As an exchange of its own, so that roles still alternate.
-            question = f"Sum up your first {self._covered} turns."
-            self._summary = [
-                Exchange(self._covered, "", question, without_thinking(reply.text).strip(), "", "", True)
-            ]
+            # An empty summary, as from a reply cut off while thinking, must not wipe what is known.
+            if summary := without_thinking(reply.text).strip():
+                self._covered = len(scene.history)
+                # As an exchange of its own, so that roles still alternate.
+                question = f"Sum up your first {self._covered} turns."
+                self._summary = [Exchange(self._covered, "", question, summary, "", "", True)]
         return [*self._summary, *scene.history[self._covered :]]
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import re
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from contextlib import closing, suppress
 from functools import partial
@@ -10,8 +11,10 @@ from typing import Any, Generic, TypeVar, cast
 
 from msgspec import Struct
 
-from tidegauge.controllers.contract import Scene
+from tidegauge.controllers.contract import Decision, Scene
+from tidegauge.controllers.parsing import read_reply
 from tidegauge.tasks.awaiting import Sideline
+from tidegauge.tasks.record import Reply
 from tidegauge.tasks.transcript import Message, Role
 
 T = TypeVar("T")
@@ -66,6 +69,8 @@ class AsyncSession(_Session[Awaitable[Outcome]]):
 class OwnLoop:
     """Runs the function beside the episode's loop. A function with a `model` parameter is handed ours."""
 
+    uses_memory = False
+
     def __init__(self, function: Callable[..., Any]) -> None:
         self.uses_model = "model" in inspect.signature(function).parameters
         self._function = function
@@ -73,14 +78,17 @@ class OwnLoop:
         self._reply: asyncio.Future[Outcome] | None = None
         self._over = False
 
-    async def decide(self, scene: Scene) -> str:
+    async def decide(self, scene: Scene) -> str | Decision:
         self._action: asyncio.Future[str] = asyncio.get_running_loop().create_future()
         if self._running is None:
             self._running = asyncio.create_task(self._run(scene))
         self._tell(scene)
         await asyncio.wait([self._action, self._running], return_when=asyncio.FIRST_COMPLETED)
         if self._action.done():
-            return self._action.result()
+            action = self._action.result()
+            # An agent may hand on a model's reply as it came.
+            is_reply = isinstance(action, str) and re.search("</(action|think)>", action, re.I)
+            return read_reply(Reply(action), scene.environment) if is_reply else action
         self._running.result()
         return "finish"
 

@@ -2,7 +2,9 @@
 
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
 
 import msgspec
 
@@ -16,6 +18,9 @@ _ACTION_TAG = re.compile(r"<(/?)action>", re.I)
 _FENCED = re.compile(r"```(?:[\w+-]*\n)?(.*)```", re.S)
 _FULL_STOP = re.compile(r"""(?<=[\w*`"')\]])[.。]\Z""")
 _LABEL = re.compile(r"\**action\**:\**\s", re.I)
+_OBJECT = re.compile(r'\{\s*"')
+_MOST_OBJECTS = 100
+_decode = json.JSONDecoder(strict=False).raw_decode
 _WRAPPERS = ("**", "*", "`", '"', "'")
 
 
@@ -32,6 +37,8 @@ def read_reply(reply: Reply, environment: object) -> Decision:
 def _decision(text: str, environment: object, preface: str, raw: str, truncated: bool) -> Decision:
     said = (preface + text).strip()
     if own_reader := getattr(environment, "read_action", None):
+        if truncated and _tagged(text) is None:  # What it holds may be a plan for later.
+            return Decision(None, said, raw, truncated, "It was cut off.")
         try:
             return Decision(own_reader(text), said, raw, truncated)
         except UnreadableAction as problem:
@@ -46,7 +53,7 @@ def without_thinking(text: str) -> str:
     """Drop think blocks, an unclosed one, and all before a closing tag that the chat template opened."""
     kept: list[str] = []
     start, thinking = 0, False
-    for tag in _THINK_TAG.finditer(text):
+    for tag in _think_tags(text):
         closes = bool(tag[1])
         if not thinking:
             if closes:
@@ -55,6 +62,20 @@ def without_thinking(text: str) -> str:
                 kept.append(text[start : tag.start()])
         start, thinking = tag.end(), not closes
     return "".join(kept) + ("" if thinking else text[start:])
+
+
+def _think_tags(text: str) -> Iterator[re.Match[str]]:
+    """Those outside JSON objects. Inside one, a tag is a file's content."""
+    if not _THINK_TAG.search(text):
+        return
+    position = 0
+    for start in islice(_OBJECT.finditer(text), _MOST_OBJECTS):
+        with suppress(ValueError, RecursionError):
+            if start.start() >= position:
+                _, end = _decode(text, start.start())
+                yield from _THINK_TAG.finditer(text, position, start.start())
+                position = end
+    yield from _THINK_TAG.finditer(text, position)
 
 
 def undecorated(text: str) -> str:

@@ -89,7 +89,9 @@ class FailureSummary:
         scene.note("failure_summary", "\n".join(lines))
 
     def review(self, scene: Scene, action: str) -> str | None:
-        attempt = scene.state, " ".join(action.lower().split())
+        if not self._tried:  # A fork starts with turns behind it.
+            self._tried.update((past.state, _spelling(past.action)) for past in scene.history)
+        attempt = scene.state, _spelling(action)
         self._tried[attempt] += 1
         if self._tried[attempt] <= self.most_identical or declaration(action):
             return None
@@ -180,6 +182,10 @@ class Hints:
 
 def _loop_marks(history: Sequence[Exchange]) -> list[bool]:
     return loop_turns([(past.state, past.action) for past in history])
+
+
+def _spelling(action: str) -> str:
+    return " ".join(action.lower().split())
 
 
 def _likeness(failure: Exchange) -> str:

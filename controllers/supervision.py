@@ -142,14 +142,25 @@ def read_order(text: str) -> Order | None:
         with suppress(ValueError, RecursionError):
             fields = decode(text, start)[0]
             decision = str(fields.get("decision") or fields.get("action") or fields.get("type")).lower()
-            order = msgspec.convert(fields | {"decision": decision}, Order, strict=False)
+            order = msgspec.convert({"decision": decision, **_details(fields)}, Order)
             msgspec.json.encode(order)  # refuses half a surrogate pair, which no file can store
             return order
     tagged = re.split("</?action>", text, flags=re.I)
     words = undecorated(tagged[-2] if len(tagged) > 2 else text)
-    if found := re.fullmatch(r"(advance|verify)\b[\s:]*(.*)|stop", words, re.I | re.S):
+    if found := re.fullmatch(r"(advance|verify)\b[\s:]*(.*)|stop(?::.*)?", words, re.I | re.S):
         return msgspec.convert({"decision": (found[1] or "stop").lower(), "assignment": found[2]}, Order)
     return None
+
+
+def _details(fields: dict[str, object]) -> dict[str, object]:
+    """The decision alone makes an order readable. Models fill the other fields in every way."""
+    assignment, turns, give_up = (fields.get(name) for name in ("assignment", "turns", "give_up"))
+    gives_up = give_up and str(give_up).strip().lower() not in ("", "no", "false", "null", "none", "n/a")
+    return {
+        "assignment": " ".join(map(str, assignment)) if isinstance(assignment, list) else str(assignment or "") or None,
+        "turns": int(str(turns)) if str(turns).isdecimal() else None,
+        "give_up": str(fields.get("reason", give_up) if give_up is True else give_up) if gives_up else None,
+    }
 
 
 def _stops(decision: Decision) -> bool:

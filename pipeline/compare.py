@@ -17,7 +17,7 @@ from tidegauge.pipeline.metrics.paired import task_differences
 from tidegauge.pipeline.metrics.score import Score, score
 from tidegauge.pipeline.naming import labels
 from tidegauge.pipeline.run_folder import RunFolder
-from tidegauge.pipeline.sweep_folder import SweepFolder
+from tidegauge.pipeline.sweep_folder import run_at
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.record import Episode, Usage
 
@@ -58,14 +58,15 @@ class Comparison:
 
 
 def compare(a: Path, b: Path, horizon: int | None = None) -> Comparison:
-    """B minus A, paired by task and repeat. `horizon` defaults to the shorter of the two runs' own."""
+    """B minus A, paired by task and repeat. `horizon` defaults to the shorter budget."""
     if horizon is not None and not 1 <= horizon <= LONGEST_HORIZON:
         raise UserError(f"--horizon should be from 1 to {LONGEST_HORIZON:,} turns, not {horizon}.")
-    folders = _run_at(a), _run_at(b)
+    folders = run_at(a), run_at(b)
     definitions = [folder.manifest.definition for folder in folders]
     own = [int(definition.config["max_turns"]) for definition in definitions]
-    horizon = horizon or min(own)
-    # A log's horizon was never a budget, so only between played runs did one have more turns to use.
+    # A log's horizon is only its longest episode, never a budget: an agent that crashes early must not shrink it.
+    budgets = [turns for turns, each in zip(own, definitions, strict=True) if not each.imported]
+    horizon = horizon or min(budgets, default=max(own))
     cut = None if any(each.imported for each in definitions) else max(horizon, min(own))
     in_a, in_b = ([score(_within(episode, cut)) for episode in folder.episodes()] for folder in folders)
 
@@ -95,20 +96,6 @@ def compare(a: Path, b: Path, horizon: int | None = None) -> Comparison:
         lost=[task for task, (before, after) in solved.items() if after < before],
         notes=notes,
     )
-
-
-def _run_at(path: Path) -> RunFolder:
-    path = path.expanduser()
-    if (path / "run.json").is_file():
-        return RunFolder(path)
-    runs = SweepFolder(path).runs()
-    if not runs:
-        raise UserError(f"{path} is not a run's folder. Try outputs/NAME/runs/RUN.")
-    if len(runs) > 1:
-        raise UserError(
-            f"{path} has {len(runs)} runs. Name one, such as {path / 'runs' / runs[0].path.name}."
-        )
-    return runs[0]
 
 
 def _within(episode: Episode, budget: int | None) -> Episode:

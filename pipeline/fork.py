@@ -12,6 +12,8 @@ from tidegauge.pipeline.launch import launch
 from tidegauge.pipeline.plan import plan
 from tidegauge.pipeline.planner import SWEEP_WIDE
 from tidegauge.pipeline.run_folder import RunFolder
+from tidegauge.pipeline.sweep_folder import run_at
+from tidegauge.controllers.own_loop import OwnLoop
 from tidegauge.pipeline.spec import Fork
 from tidegauge.pipeline.views.comparison import print_comparison
 from tidegauge.pipeline.views.terminal import say
@@ -32,7 +34,7 @@ def fork(run: Path, turn: str, overrides: Sequence[str], command: Sequence[str])
     if not (turn.isdecimal() or turn == "first-loop"):
         raise UserError(f"--at takes a number of turns, or first-loop, not '{turn}'.")
     at: Point = int(turn) if turn.isdecimal() else "first-loop"
-    folder = RunFolder(run.absolute())
+    folder = run_at(run.absolute())
     definition = folder.manifest.definition
     if definition.imported:
         raise UserError(f"{run} was imported from logs, so there is no environment to go on in.")
@@ -59,8 +61,14 @@ def fork(run: Path, turn: str, overrides: Sequence[str], command: Sequence[str])
     planned = plan(_cells(folder, branch, overrides), branch)
     if len(planned.runs) < 2:
         raise UserError("Name what to change, such as remedy=loop_breaker, memory=none or model=b.")
+    if Path(planned.options.output_dir, str(planned.options.name)).resolve() == folder.path.parents[1].resolve():
+        raise UserError("A fork is a sweep of its own: give it another name.")
     stored = folder.tasks()
     for each in planned.runs:
+        if isinstance(each.parts["controller"], OwnLoop):
+            raise UserError("An agent that owns its loop cannot be started in mid-episode, so it cannot fork.")
+        if each.spec.budget.max_turns <= max(map(len, turns.values())):
+            raise UserError(f"max_turns={each.spec.budget.max_turns} leaves no turn after the fork.")
         if changed := [
             task.id for task in each.tasks if task.id in stored and stored[task.id].hash != task.hash
         ]:

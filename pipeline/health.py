@@ -17,6 +17,7 @@ class Health:
         self._errors: Counter[str] = Counter()
         self._served: set[str] = set()
         self._caveats: Counter[str] = Counter()
+        self._asides_cut: Counter[str] = Counter()
         self._turns = 0
         self._format_errors = 0
         self._cut_short = 0
@@ -28,6 +29,7 @@ class Health:
         self._served.update(call.reply.model for call in acts if call.reply.model)
         self.prompts_cut = self.prompts_cut or _prompts_were_cut(acts)
         self._caveats.update({n.text for turn in episode.turns for n in turn.notes if n.source == "oracle"})
+        self._asides_cut.update(c.purpose for c in episode.calls() if c.purpose != "act" and c.reply.truncated)
         self._turns += len(episode.turns)
         self._format_errors += sum(turn.unreadable and not turn.truncated for turn in episode.turns)
         self._cut_short += sum(turn.unreadable and turn.truncated for turn in episode.turns)
@@ -50,6 +52,8 @@ class Health:
             )
         if self._cut_short > self._turns / 4:
             found.append("Many replies were cut off before their action. Raise model.max_tokens.")
+        for purpose, count in self._asides_cut.items():
+            found.append(f"{count} of its {purpose} calls were cut off by model.max_tokens.")
         if len(self._served) > 1:
             found.append(f"The server answered under several model names: {served}.")
         return found

@@ -28,7 +28,8 @@ def identify(spec: RunSpec, parts: Mapping[str, object], extent: object = None) 
         spec.fork and spec.fork.identity,
         extent,
     )
-    memory = None if spec.baseline else marks("memory", spec.memory)
+    remembers = not spec.baseline and getattr(parts["controller"], "uses_memory", True)
+    memory = marks("memory", spec.memory) if remembers else None
     remedies = [marks(f"remedy.{name}", node) for name, node in spec.remedies.items()]
     unhinted = [
         mark for mark, node in zip(remedies, spec.remedies.values(), strict=True) if node["_target_"] != HINTS

@@ -13,6 +13,7 @@ from tidegauge.controllers.models.secrets import Secrets
 from tidegauge.pipeline import growth, journal, provenance
 from tidegauge.pipeline.cluster import Cluster
 from tidegauge.pipeline.components import Node, blaming
+from tidegauge.pipeline.enrolment import enrol, record
 from tidegauge.pipeline.jobs import OpenRun, cut
 from tidegauge.pipeline.ledger import Ledger
 from tidegauge.pipeline.lifetime import terminate_like_ctrl_c
@@ -84,7 +85,8 @@ class _Launch:
 
     def run(self) -> Outcome:
         try:
-            self._enrol()
+            self.folders = enrol(self.sweep, self.plan.runs)
+            self._record()
             self._play()
             while self._all_played() and (news := growth.grow(self.folders)):
                 say("\n".join(news))
@@ -98,53 +100,8 @@ class _Launch:
             self._cannot_write(error)
         return self._report()
 
-    def _enrol(self) -> None:
-        """Give each run its folder, which an earlier launch may have begun."""
-        before = [folder.manifest.definition for folder in self.sweep.runs()]
-        for run in self.plan.runs:
-            folder = self.sweep.folder_for(run)
-            self.folders[folder.path] = run
-            earlier = folder.manifest if (folder.path / "run.json").exists() else None
-            self._notice_changes(run, earlier, before)
-        growth.catch_up(self.folders)
-        self._record()
-
     def _record(self) -> None:
-        versions, known = provenance.versions(), len(self.sweep.runs())
-        for path, run in self.folders.items():
-            folder = RunFolder(path)
-            earlier = folder.manifest if (path / "run.json").exists() else None
-            if earlier:
-                run.definition.typed = [*dict.fromkeys(earlier.definition.typed + run.definition.typed)]
-                run.definition.swept = [*dict.fromkeys(earlier.definition.swept + run.definition.swept)]
-            known += earlier is None
-            manifest = Manifest(
-                id=earlier.id if earlier else uuid.uuid4().hex,
-                number=earlier.number if earlier else known,
-                definition=run.definition,
-                planned=len({*run.episodes, *folder.endings()}),
-                repeats=max(run.repeats, earlier.repeats if earlier else 1),
-                journal=run.spec.journal,
-                addresses={role: model.address for role, model in run.spec.models.items()},
-                command=self.command,
-                program=self.program,
-                versions=versions,
-            )
-            folder.save(manifest, run.tasks)
-
-    def _notice_changes(
-        self, run: PlannedRun, earlier: Manifest | None, others: Sequence[Definition]
-    ) -> None:
-        for role, model in run.spec.models.items():
-            if earlier and (address := earlier.addresses[role]) != model.address:
-                say(f"{model.name} was at {address}, and goes on at {model.address}.", "yellow")
-            if not earlier and any(
-                _relabelled(old.config[role], run.definition.config[role]) for old in others
-            ):
-                say(
-                    f"Under its new label, {model.name} counts as another model, and is called anew.",
-                    "yellow",
-                )
+        record(self.sweep, self.folders, self.command, self.program)
 
     def _play(self) -> None:
         runs = self._open_runs()
@@ -274,10 +231,6 @@ def _models(runs: Sequence[PlannedRun | OpenRun]) -> list[ModelSpec]:
 
 def _without(runs: Sequence[OpenRun], identities: set[str]) -> list[OpenRun]:
     return [run for run in runs if identities.isdisjoint(model.identity for model in _models([run]))]
-
-
-def _relabelled(was: Node | None, now: Node) -> bool:
-    return bool(was and was != now and was | {"label": now["label"]} == now)
 
 
 def _count(number: int, noun: str) -> str:

@@ -14,7 +14,7 @@ LONGEST_ACTION = 400
 
 
 async def play_turns(
-    controller: Controller, referee: Referee, scene: Scene, meter: Meter, budget: Budget, episode: Episode
+    controller: Controller, referee: Referee, scene: Scene, meter: Meter, episode: Episode
 ) -> Ending:
     """Turns join `episode` as they are played, so that an exception loses none."""
     episode.opening, episode.opening_progress = scene.observation, referee.step.progress
@@ -32,7 +32,7 @@ async def play_turns(
         scene.advance(decision.said, turn.action, step)
 
         seconds += turn.seconds
-        if ending := referee.ending or _spent(budget, len(episode.turns), seconds, meter):
+        if ending := referee.ending or _spent(len(episode.turns), seconds, meter):
             return ending
 
 
@@ -67,13 +67,12 @@ def _record(scene: Scene, decision: Decision, step: Step) -> Turn:
     )
 
 
-def _spent(budget: Budget, turns: int, seconds: float, meter: Meter) -> Ending | None:
+def _spent(turns: int, seconds: float, meter: Meter) -> Ending | None:
+    budget = meter.budget
     if turns >= budget.max_turns:
         return "max_turns"
-    if budget.max_tokens and meter.tokens >= budget.max_tokens:
-        return "max_tokens"
-    if budget.max_cost and meter.cost >= budget.max_cost:
-        return "max_cost"
+    if ending := meter.spent():
+        return ending
     if budget.max_seconds and seconds >= budget.max_seconds:
         return "max_seconds"
     return None

@@ -111,8 +111,7 @@ class Planner:
         )
         with blaming(f"task '{tasks[0].id}'"):
             run_to_end(Rig(spec, task_set).rehearse(tasks[0]))
-        if advice := getattr(task_set, "advice", lambda *_: None)(tasks, budget.max_turns):
-            self.notices.append(advice)
+        self._look_ahead(spec, parts, task_set, tasks)
         self.interactive |= getattr(parts["controller"], "interactive", False)
         # What a notebook or a script defines cannot be imported by a worker.
         self.in_process |= any(str(value).startswith("__main__.") for _, value in flattened(config))
@@ -121,6 +120,20 @@ class Planner:
         source_ids = None if drawn else {task.id for task in listed}
         definition = _define(cell, config, spec, parts, task_set)
         return PlannedRun(spec, definition, parts, tasks, sampling.repeats, source_ids)
+
+    def _look_ahead(self, spec: RunSpec, parts: Mapping[str, object], task_set: object, tasks: Sequence[Task]) -> None:
+        """What one rehearsed episode does not show."""
+        if advice := getattr(task_set, "advice", lambda *_: None)(tasks, spec.budget.max_turns):
+            self.notices.append(advice)
+        if spec.growth and not (spec.models or spec.baseline):
+            self.notices.append(
+                "This controller's own calls are not journaled, so each stage of max_turns=auto plays the "
+                "unfinished episodes again from their first turn."
+            )
+        if not spec.baseline and any("expert_action" in getattr(part, "needs", ()) for part in parts.values()):
+            for task in tasks:
+                if not getattr(task_set, "has_expert", bool)(task):
+                    raise UserError(f"The task {task.id} has no solution to take hints from.")
 
     def _list_tasks(self, node: Node) -> tuple[TaskSet, Sequence[Task]]:
         if (key := digest(node)) not in self._tasks:

@@ -10,7 +10,7 @@ from tidegauge.controllers.models.secrets import Secrets
 from tidegauge.controllers.remedies import Remedied
 from tidegauge.pipeline.components import factory
 from tidegauge.pipeline.guests import hosted, is_guest
-from tidegauge.pipeline.handle import Door, Handle, Meter
+from tidegauge.pipeline.handle import MOST_CALLS_IN_A_TURN, Door, Handle, Meter, OverBudget
 from tidegauge.pipeline.loop import play_turns
 from tidegauge.pipeline.recorded import Recorded
 from tidegauge.pipeline.spec import RunSpec
@@ -36,7 +36,7 @@ class Rig:
     def meter(self, task: Task, repeat: int, doors: dict[str, Door] | None = None) -> Meter:
         """An episode's seed ignores the settings being compared, so that all arms meet the same luck."""
         fork = self.spec.fork
-        return Meter(derive_seed(self.spec.seed, task.id, repeat), doors, fork.identity if fork else None)
+        return Meter(derive_seed(self.spec.seed, task.id, repeat), self.spec.budget, doors, fork.identity if fork else None)
 
     async def play(
         self, task: Task, repeat: int, meter: Meter, controller: Controller | None = None
@@ -53,9 +53,18 @@ class Rig:
             async with self._stage(task, meter, controller) as (controller, remedies, referee, scene):
                 player = Remedied(controller, remedies) if remedies else controller
                 if self.spec.fork:
-                    player = Recorded(self.spec.fork.turns[task.id, repeat], then=player)
-                episode.ending = await play_turns(player, referee, scene, meter, self.spec.budget, episode)
+                    kept = self.spec.fork.turns[task.id, repeat]
+                    player = Recorded(kept, then=player)
+                    # The stored turns are free, but the budget that they used is not given back.
+                    spent = Usage.total(call.usage for turn in kept for call in turn.calls)
+                    meter.tokens = (spent.prompt_tokens or 0) + (spent.completion_tokens or 0)
+                    meter.cost = spent.cost_usd or 0
+                episode.ending = await play_turns(player, referee, scene, meter, episode)
                 await _call(controller, "end", scene)
+        except OverBudget as over:
+            episode.ending = over.ending
+            if over.ending == "error":
+                episode.error = f"The controller made {MOST_CALLS_IN_A_TURN} calls without taking an action."
         except ContextOverflow as error:
             if episode.turns:
                 episode.ending = "context_overflow"
@@ -66,7 +75,7 @@ class Rig:
         except Exception:
             episode.ending, episode.error = "error", self._secrets.hide(traceback.format_exc())
         episode.success = None if episode.ending == "error" else episode.ending == "solved"
-        episode.unfinished_calls, episode.texts = meter.calls, meter.transcript.texts
+        episode.unfinished_calls, episode.texts = meter.end_turn()[0], meter.transcript.texts
         episode.usage = Usage.total(call.usage for call in episode.calls())
         if not (self.spec.models or self.spec.baseline):
             episode.usage = Usage(None, None, None, None)  # It may call a model that we do not see.
@@ -74,7 +83,7 @@ class Rig:
 
     async def rehearse(self, task: Task) -> None:
         """Set up an episode without playing it, to find what would fail in all of them."""
-        async with self._stage(task, Meter(0)) as (controller, remedies, _, scene):
+        async with self._stage(task, Meter(0, self.spec.budget)) as (controller, remedies, _, scene):
             for name, part in [("controller", controller), *(("remedy", remedy) for remedy in remedies)]:
                 for offer in getattr(part, "needs", ()):
                     if not hasattr(scene.environment, offer):

@@ -81,3 +81,16 @@ class SweepFolder:
                 return False
             raise UserError(f"Cannot make {self.path}: {error.strerror}. Check output_dir.") from error
         return True
+
+
+def run_at(path: Path) -> RunFolder:
+    """The run in this folder, which may also be a sweep of one run."""
+    path = path.expanduser()
+    if (path / "run.json").is_file():
+        return RunFolder(path)
+    runs = SweepFolder(path).runs()
+    if not runs:
+        raise UserError(f"{path} is not a run's folder. Try outputs/NAME/runs/RUN.")
+    if len(runs) > 1:
+        raise UserError(f"{path} has {len(runs)} runs. Name one, such as {path / 'runs' / runs[0].path.name}.")
+    return runs[0]

@@ -104,6 +104,7 @@ class TaskSet(Protocol):
 
     - `check()`: raises `UserError` for what is missing on this machine.
     - `advice(tasks, max_turns) -> str | None`: a warning to print before play.
+    - `has_expert(task) -> bool`: where only some tasks have one.
     - `observability`: `full` if one observation shows the whole state, else `partial`.
     - `incidental: Sequence[str]`: on the class, the settings that do not define a result.
     """

@@ -44,7 +44,7 @@ def ending_of(success: bool | None, stop: Stop | None) -> Ending:
     if success:
         return "solved"
     if success is False:
-        return "failed" if stop is None or stop == "error" else stop
+        return "failed" if stop == "error" else stop or "unknown"
     # `finished` and `gave_up` would say that the task was not solved, which nobody knows.
     return "unknown" if stop is None or stop in ("finished", "gave_up") else stop
 

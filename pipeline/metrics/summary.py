@@ -56,8 +56,8 @@ def summarize(
         "auv_with_loops": _mean([s.auv(horizon) for s in scored if s.loop_turns]),
         "auv_without_loops": _mean([s.auv(horizon) for s in scored if not s.loop_turns]),
         "mean_turns": _mean([s.turns for s in scored]),
-        "premature_finish_rate": _mean([s.ending == "finished" for s in scored]),
-        "exhaustion_rate": _mean([s.ending == "max_turns" for s in scored]),
+        "premature_finish_rate": _ending_rate(scored, "finished"),
+        "exhaustion_rate": _ending_rate(scored, "max_turns"),
         "overrun_turns": _mean([s.overrun_turns for s in scored if s.overrun_turns is not None]),
         **control_metrics([s.control for s in unbroken if s.control]),
         "invalid_action_rate": _ratio(sum(s.invalid_actions for s in unbroken), unbroken_turns),
@@ -105,6 +105,12 @@ def success_curve(scores: Sequence[Score], horizon: int) -> Curve:
             point = mean_interval([solved[task_id] / len(repeats) for task_id, repeats in tasks.items()])
         points.append(point or points[-1])
     return Curve([p.estimate for p in points], [p.low for p in points], [p.high for p in points])
+
+
+def _ending_rate(scored: Sequence[Score], ending: str) -> float | None:
+    """Unknown where a log never says how its failures ended."""
+    silent = {s.ending for s in scored} - {"solved"} == {"unknown"}
+    return None if silent else _mean([s.ending == ending for s in scored])
 
 
 def _ratio(part: int, whole: int) -> float | None:

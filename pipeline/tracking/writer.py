@@ -36,6 +36,7 @@ COLOUR = "mlflow.runColor"
 
 def main() -> None:
     follow(int(sys.argv[1]))
+    os.nice(10)  # Its seconds of start-up are not to delay the first request.
     receipts, sys.stdout = sys.stdout, sys.stderr
     destination = msgspec.json.decode(sys.stdin.buffer.readline(), type=Destination)
     try:

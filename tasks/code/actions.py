@@ -123,7 +123,10 @@ def _objects(text: str) -> list[tuple[range, dict[str, Any] | UnreadableAction]]
     while (start := _OBJECT.search(text, position)) and broken < _MOST_BROKEN_OBJECTS:
         try:
             value, position = _decode(text, start.start())
-            found.append((range(start.start(), position), value))
+            # After a broken action, an object in mid-line is part of its content.
+            after_broken = found and isinstance(found[-1][1], UnreadableAction)
+            if not after_broken or text[: start.start()].rstrip(" ").endswith(("\n", ">", "`", "json")):
+                found.append((range(start.start(), position), value))
         except (ValueError, RecursionError) as error:
             broken, position = broken + 1, max(start.end(), getattr(error, "pos", 0))
             if re.search(r"""["']type["']""", text[start.start() : position + 8]):

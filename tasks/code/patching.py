@@ -51,6 +51,8 @@ def _diffed(diff: str, default: str, workspace: Workspace) -> dict[str, str | No
     changed: dict[str, str | None] = {}
     for part in _parts(diff, default):
         source = None if part.source == _NO_FILE else _named(part.source, workspace)
+        if source and source not in workspace.files and part.target != _NO_FILE:  # such as app.py.orig
+            source = _named(part.target, workspace)
         text = "" if source is None else changed.get(source) or workspace.text(source)
         if source is not None:
             changed[source] = None
@@ -68,7 +70,7 @@ def _named(name: str, workspace: Workspace) -> str:
 
 def _parts(diff: str, default: str) -> Iterator[_FileDiff]:
     """Models miscount lines, so a hunk ends where the next begins, whatever its header says."""
-    lines = diff.rstrip("\n").split("\n")
+    lines = re.sub(r"\n{2,1000}(?=@@|diff |--- )", "\n", diff.rstrip("\n")).split("\n")
     part, hunk = _FileDiff(default, default), None
     for line, following in zip(lines, [*lines[1:], ""], strict=True):
         if line.startswith("--- ") and following.startswith("+++ "):

@@ -44,6 +44,9 @@ class CodeRepair:
     def tasks(self) -> list[Task]:
         return read_problems(self.path) if self.path else _dealt(read_problems(HERE / "repair-set"))
 
+    def has_expert(self, task: Task) -> bool:
+        return task.data["solution"] is not None or task.data["impossible"] or task.kind == "flaky"
+
     def environment(self, task: Task) -> CodeEnvironment:
         return CodeEnvironment(Problem.of(task), self._grader, self.require_verification)
 

@@ -188,3 +188,15 @@ def test_the_floor_is_a_fifth_and_the_oracle_wins_all(sweep):
         ("finish_at_once", "flaky"),
         ("give_up_at_once", "impossible"),
     }
+
+
+def test_a_plan_in_a_reply_that_was_cut_off_is_no_action(sweep, serve):
+    server = serve(lambda _: completion(f"Later I will send {json.dumps(FINISH)}. First", finish="length"))
+    launched = sweep(*server.settings, *ADD, "max_turns=1")
+    assert (launched.endings, float(launched.row["truncation_rate"])) == (["max_turns"], 1)
+
+
+def test_think_tags_in_a_files_content_are_kept(sweep, serve):
+    patch = write('PATTERN = "<think>.*</think>"\n')
+    launched = sweep(*serve(in_turn(f"<think>hm</think>{json.dumps(patch)}")).settings, *ADD, "max_turns=1")
+    assert json.loads(launched.episodes()[0]["turns"][0]["action"]) == patch

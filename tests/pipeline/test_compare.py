@@ -201,3 +201,13 @@ def test_the_interval_of_a_loop_ratio_difference_holds_the_truth(tasks, stuck):
         held += low <= b - a <= high
     print(f"{tasks} tasks, stuck in {stuck}: held in {held / 400:.1%}")
     assert held / 400 >= 0.92
+
+
+def test_logs_of_an_agent_that_crashes_early_are_a_regression(home, capfd):
+    for name, turns, success in (("old", 8, True), ("new", 2, False)):
+        rows = [f"{task},{turn},a{turn},o{turn},{success}" for task in range(30) for turn in range(turns)]
+        (home / f"{name}.csv").write_text("\n".join(["episode,turn,action,observation,success", *rows]))
+        assert main(["analyze", f"{name}.csv", "--out", name, "--no-mlflow", "--n-jobs", "1"]) == 0
+    assert main(["compare", "old", "new", "--fail-on-regression"]) == 1
+    [metrics] = home.glob("new/runs/*/metrics.json")
+    assert json.loads(metrics.read_text())["exhaustion_rate"] is None

@@ -70,6 +70,7 @@ def test_another_model_takes_over_at_its_own_address(sweep, serve, fork):
         (["--at", "2", "task=sudoku"], "keeps the stored tasks"),
         (["--at", "2", "memory=nope"], "No memory 'nope'"),
         (["--at", "2", "memory=none", "task.min_size=15"], "no longer the one"),
+        (["--at", "3", "memory=none", "max_turns=2"], "leaves no turn"),
         (["--at", "soon", "memory=none"], "first-loop"),
     ],
 )
@@ -80,3 +81,10 @@ def test_a_mistake_costs_no_call(sweep, serve, fork, arguments, message):
     forked = fork(played, *arguments)
     assert (forked.status, len(server.requests)) == (2, before)
     assert message in forked.err
+
+
+def test_the_stored_turns_count_against_the_budget(sweep, serve, fork):
+    server = serve(lambda _: "<action>up</action>")
+    played = sweep(*server.settings, "task=sudoku", "task.limit=1", "max_tokens=500")
+    forked = fork(played, "--at", "3", "memory=none")
+    assert [row["turns"] for row in forked.rows] == [played.row["turns"]] * 2 == ["5", "5"]

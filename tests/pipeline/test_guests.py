@@ -16,7 +16,7 @@ from tidegauge.pipeline.grid import Grid
 from tidegauge.pipeline.settings import TaskOptions, split
 
 OWN = """
-import sqlite3, threading
+import asyncio, sqlite3, threading
 import gymnasium
 from tidegauge import Message, Step, Task, TransientFailure
 
@@ -87,6 +87,13 @@ async def waits(env):
     while not (await env.step("more")).done: pass
 def asks(env, model):
     while not env.done: env.step(model([{"role": "user", "content": env.observation}])[8:12])
+async def votes(env, model):
+    await asyncio.gather(*(model("?") for _ in range(3)))
+    await env.step("<action>more</action>")
+def dithers(env, model):
+    while True:
+        try: model("?")
+        except Exception: pass
 def returns(env): env.step("more")
 def raises(env):
     env.step("more")
@@ -264,3 +271,17 @@ def test_the_papers_protocol(sweep, serve):
     both = [float(launched.rows[n]["memory_index"]) for n in (0, 2)]
     assert float(full["memory_index"]) == pytest.approx(sum(both) / 2)
     assert "partly observable" in launched.out
+
+
+def test_calls_made_at_once_are_sampled_apart_and_a_tagged_reply_is_understood(own, serve):
+    server = serve()
+    launched = own("-m", *server.settings, "task.limit=1", "memory=full,none", controller="votes")
+    assert len({request["seed"] for request in server.requests}) == int(launched.row["calls"]) == 3
+    assert (launched.episodes()[0]["turns"][0]["action"], launched.row["memory_index"]) == ("more", "")
+
+
+@pytest.mark.parametrize(("budget", "ending", "calls"), [("50", "max_tokens", 8), ("null", "error", 500)])
+def test_an_agent_that_calls_and_never_acts_is_stopped(own, serve, budget, ending, calls):
+    server = serve()
+    launched = own(*server.settings, "task.limit=1", f"max_tokens={budget}", controller="dithers")
+    assert (launched.endings, len(server.requests), launched.row["calls"]) == ([ending], calls, str(calls))

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.pipeline.test_arena import ADD, FINISH, FIX, TEST, WRONG, in_turn
+from tests.server import completion
 from tidegauge.pipeline.cli import main
 
 
@@ -114,3 +115,13 @@ def test_forgetting_drops_what_was_read_before_a_change(sweep, serve):
     server = serve(in_turn({"type": "read", "path": "main.py"}, TEST, FIX, TEST, FINISH))
     sweep(*server.settings, *ADD, "memory=forget")
     assert [json.loads(said)["type"] for said in recalled(server.requests[-1]["messages"])] == ["patch", "test"]
+
+
+def test_an_empty_summary_wipes_nothing_and_is_reported(sweep, serve):
+    def script(request):
+        return "<action>up</action>" if len(request["messages"]) > 1 else completion("<think>", finish="length")
+
+    server = serve(script)
+    launched = sweep(*server.settings, "task=sudoku", "task.limit=1", "max_turns=7", "memory=summary")
+    assert len(recalled(server.requests[-1]["messages"])) == 6
+    assert "1 of its summary calls were cut off" in launched.out

@@ -170,7 +170,7 @@ def test_unclear_verdicts_are_refused(analyze, content, cause):
         (False, "finished", "finished"),
         (False, "max_turns", "max_turns"),
         (False, "error", "failed"),
-        (False, None, "failed"),
+        (False, None, "unknown"),
         (None, "finished", "unknown"),
         (None, "gave_up", "unknown"),
         (None, "max_cost", "max_cost"),
