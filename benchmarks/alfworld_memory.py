@@ -13,8 +13,8 @@ from pathlib import Path
 
 import psutil
 
-from tidegauge.tasks.alfworld import AlfWorld
-from tidegauge.tasks.alfworld_data import find_split
+from tidegauge.tasks.alfworld.data import find_split
+from tidegauge.tasks.alfworld.task_set import AlfWorld
 from tidegauge.tasks.contract import Task
 
 

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import psutil
 
-from tidegauge.tasks.frozenlake import FrozenLake
+from tidegauge.tasks.frozenlake.task_set import FrozenLake
 
 HERE = Path(__file__).parent
 INSPECT = "inspect-ai==0.3.298"

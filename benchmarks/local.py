@@ -22,11 +22,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tidegauge.controllers.models import local_files
 from tidegauge.controllers.models.contract import Request
-from tidegauge.controllers.models.local import Local
-from tidegauge.pipeline.sweep_folder import SweepFolder
-from tidegauge.tasks.frozenlake_rules import ACTIONS
+from tidegauge.controllers.models.local import files as local_files
+from tidegauge.controllers.models.local.model import Local
+from tidegauge.pipeline.store.sweep_folder import SweepFolder
+from tidegauge.tasks.frozenlake.rules import ACTIONS
 from tidegauge.tasks.record import Reply
 from tidegauge.tasks.seeds import derive_seed, digest
 from tidegauge.tasks.transcript import prompts

@@ -14,9 +14,9 @@ from pathlib import Path
 import msgspec
 from playwright.sync_api import sync_playwright
 
-from tidegauge.pipeline.results import NO_MEMORY, judge
-from tidegauge.pipeline.run_folder import Manifest, RunFolder
-from tidegauge.pipeline.spec import Definition
+from tidegauge.pipeline.judging.results import NO_MEMORY, judge
+from tidegauge.pipeline.planning.spec import Definition
+from tidegauge.pipeline.store.run_folder import Manifest, RunFolder
 from tidegauge.pipeline.views.report import write_report
 from tidegauge.tasks.contract import Task
 from tidegauge.tasks.record import Call, Episode, Reply, Turn, Usage

@@ -157,7 +157,9 @@ def _details(fields: dict[str, object]) -> dict[str, object]:
     assignment, turns, give_up = (fields.get(name) for name in ("assignment", "turns", "give_up"))
     gives_up = give_up and str(give_up).strip().lower() not in ("", "no", "false", "null", "none", "n/a")
     return {
-        "assignment": " ".join(map(str, assignment)) if isinstance(assignment, list) else str(assignment or "") or None,
+        "assignment": " ".join(map(str, assignment))
+        if isinstance(assignment, list)
+        else str(assignment or "") or None,
         "turns": int(str(turns)) if str(turns).isdecimal() else None,
         "give_up": str(fields.get("reason", give_up) if give_up is True else give_up) if gives_up else None,
     }

@@ -46,8 +46,8 @@ def run(*overrides: str, config_dir: str | os.PathLike[str] | None = None) -> Sw
 
     A mistake raises `UserError` before any call. An interrupted sweep returns what it has.
     """
-    from tidegauge.pipeline.grid import Grid
-    from tidegauge.pipeline.run_command import run_grid
+    from tidegauge.pipeline.commands.run import run_grid
+    from tidegauge.pipeline.planning.grid import Grid
 
     arguments = [override for override in overrides if override not in ("-m", "--multirun")]
     folder = None if config_dir is None else os.fspath(config_dir)
@@ -59,6 +59,6 @@ def run(*overrides: str, config_dir: str | os.PathLike[str] | None = None) -> Sw
 
 def load(path: str | os.PathLike[str]) -> Sweep:
     """Open a sweep's folder. Its tables are computed from the stored episodes."""
-    from tidegauge.pipeline.sweep_folder import SweepFolder
+    from tidegauge.pipeline.store.sweep_folder import SweepFolder
 
     return Sweep(SweepFolder.existing(Path(path)).path)

@@ -28,7 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _dispatch(arguments: Sequence[str]) -> int:
     # Hydra has a parser of its own, with its own --help.
     if arguments[:1] == ["run"]:
-        from tidegauge.pipeline.run_command import run
+        from tidegauge.pipeline.commands.run import run
 
         return COMPLETE if run(arguments[1:]) else INCOMPLETE
 
@@ -43,7 +43,7 @@ def _dispatch(arguments: Sequence[str]) -> int:
 
             serve(options.folder, options.port, browser=not options.no_browser)
         case "report":
-            from tidegauge.pipeline.rebuild import rebuild
+            from tidegauge.pipeline.commands.rebuild import rebuild
 
             complete = rebuild(options.sweeps, options.horizon, options.out, options.mlflow)
             return COMPLETE if complete else INCOMPLETE
@@ -54,21 +54,21 @@ def _dispatch(arguments: Sequence[str]) -> int:
         case "fork":
             return COMPLETE if _fork(options, arguments) else INCOMPLETE
         case "replay":
-            from tidegauge.pipeline.replay import replay
+            from tidegauge.pipeline.commands.replay import replay
 
             different, missing = replay(options.sweep, options.trust)
             return DIFFERS if different else INCOMPLETE if missing else COMPLETE
         case "analyze":
             return COMPLETE if _analyze(options, arguments) else INCOMPLETE
         case "export":
-            from tidegauge.pipeline.exporting import export
+            from tidegauge.pipeline.commands.export import export
 
             export(options.run, options.format, options.out)
     return COMPLETE
 
 
 def _fork(options: Namespace, arguments: Sequence[str]) -> bool:
-    from tidegauge.pipeline.fork import fork
+    from tidegauge.pipeline.commands.fork import fork
 
     return fork(options.run, options.at, options.overrides, ["tidegauge", *arguments])
 
@@ -81,7 +81,7 @@ def _analyze(options: Namespace, arguments: Sequence[str]) -> bool:
 
 
 def _show(options: Namespace) -> None:
-    from tidegauge.pipeline.show import Selection, show
+    from tidegauge.pipeline.commands.show import Selection, show
 
     selection = Selection(
         task_id=options.task_id,
@@ -94,7 +94,7 @@ def _show(options: Namespace) -> None:
 
 
 def _compare(options: Namespace) -> int:
-    from tidegauge.pipeline.compare import compare
+    from tidegauge.pipeline.judging.compare import compare
     from tidegauge.pipeline.views.comparison import print_comparison, print_json
 
     comparison = compare(options.a, options.b, options.horizon)

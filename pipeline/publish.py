@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from rich.console import Console
 
-from tidegauge.pipeline.results import RunResult
-from tidegauge.pipeline.sweep_folder import SweepFolder
+from tidegauge.pipeline.judging.results import RunResult
+from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.pipeline.tracking.tracker import Tracker, TrackingFailure
 from tidegauge.pipeline.views.files import write_numbers, write_pictures
 from tidegauge.pipeline.views.findings import print_diagnosis

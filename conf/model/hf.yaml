@@ -1,5 +1,5 @@
 # A transformers model in this process: model=hf/OWNER/NAME. Needs the 'local' extra. See docs/local-models.md.
-_target_: tidegauge.controllers.models.local.Local
+_target_: tidegauge.controllers.models.local.model.Local
 id: ???              # a name on the Hugging Face hub, or a folder
 revision: null       # a branch, tag or commit on the hub
 device: auto         # the GPU if there is one; or cpu, cuda, cuda:1, mps

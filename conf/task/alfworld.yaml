@@ -1,5 +1,5 @@
 # ALFWorld's household games, on its own engine. Needs the `alfworld` extra and the official data.
-_target_: tidegauge.tasks.alfworld.AlfWorld
+_target_: tidegauge.tasks.alfworld.task_set.AlfWorld
 horizon: 60           # the default for max_turns
 show_kinds: true      # break the results down by task type
 split: seen           # or unseen

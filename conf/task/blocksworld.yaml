@@ -1,5 +1,5 @@
 # BlocksWorld under TIDE's protocol.
-_target_: tidegauge.tasks.blocksworld.BlocksWorld
+_target_: tidegauge.tasks.blocksworld.task_set.BlocksWorld
 horizon: 20    # the default for max_turns
 count: 100     # how many problems to draw
 seed: 0        # makes the problems

@@ -1,5 +1,5 @@
 # FrozenLake under TIDE's protocol.
-_target_: tidegauge.tasks.frozenlake.FrozenLake
+_target_: tidegauge.tasks.frozenlake.task_set.FrozenLake
 horizon: 30        # the default for max_turns
 count: 100         # how many lakes to draw
 seed: 0            # makes the lakes

@@ -1,5 +1,5 @@
 # Small lakes told in words, sized for small models on a laptop's CPU. Not comparable with TIDE's scores.
-_target_: tidegauge.tasks.frozenlake.FrozenLake
+_target_: tidegauge.tasks.frozenlake.task_set.FrozenLake
 horizon: 10         # the default for max_turns
 count: 24           # how many lakes to draw
 seed: 0             # makes the lakes

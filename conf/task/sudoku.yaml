@@ -1,5 +1,5 @@
 # Sudoku as in TIDE, but each puzzle has one solution and entries can be corrected.
-_target_: tidegauge.tasks.sudoku.Sudoku
+_target_: tidegauge.tasks.sudoku.task_set.Sudoku
 horizon: 20        # the default for max_turns
 count: 100         # how many puzzles to draw
 seed: 0            # makes the puzzles

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tidegauge.pipeline.metrics.score import Score
-from tidegauge.pipeline.run_folder import Manifest
+from tidegauge.pipeline.store.run_folder import Manifest
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,7 @@ from tidegauge.pipeline.diagnosis.finding import Case, Finding
 from tidegauge.pipeline.diagnosis.trials import Trials
 from tidegauge.pipeline.metrics.intervals import Interval
 from tidegauge.pipeline.metrics.score import Score
-from tidegauge.pipeline.settings import Thresholds, split
+from tidegauge.pipeline.planning.settings import Thresholds, split
 
 
 def diagnose(case: Case) -> list[Finding]:

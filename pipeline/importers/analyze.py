@@ -11,7 +11,6 @@ from pathlib import Path
 
 from joblib import Parallel, delayed, parallel_config
 
-from tidegauge.pipeline import provenance
 from tidegauge.pipeline.importers import formats
 from tidegauge.pipeline.importers.contract import Options
 from tidegauge.pipeline.importers.convert import encodable
@@ -20,14 +19,15 @@ from tidegauge.pipeline.importers.progress import with_progress
 from tidegauge.pipeline.importers.reading import read_file
 from tidegauge.pipeline.importers.sources import Source, find_sources
 from tidegauge.pipeline.importers.verdict_files import Verdicts, given_verdicts
-from tidegauge.pipeline.lifetime import follow, terminate_like_ctrl_c
-from tidegauge.pipeline.naming import IMPORTED
+from tidegauge.pipeline.judging.naming import IMPORTED
+from tidegauge.pipeline.judging.results import judge
+from tidegauge.pipeline.planning.settings import MlflowOptions
+from tidegauge.pipeline.planning.spec import Definition
+from tidegauge.pipeline.playing.lifetime import follow, terminate_like_ctrl_c
 from tidegauge.pipeline.publish import publish
-from tidegauge.pipeline.results import judge
-from tidegauge.pipeline.run_folder import Manifest, RunFolder
-from tidegauge.pipeline.settings import MlflowOptions
-from tidegauge.pipeline.spec import Definition
-from tidegauge.pipeline.sweep_folder import SweepFolder
+from tidegauge.pipeline.store import provenance
+from tidegauge.pipeline.store.run_folder import Manifest, RunFolder
+from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.pipeline.tracking.tracker import Tracker
 from tidegauge.pipeline.views.terminal import say
 from tidegauge.pipeline.views.text import plain

@@ -54,7 +54,7 @@ def _search(path: Path, out: Path) -> Source:
         except OSError as error:
             source.faults.append(f"{folder}: {error.strerror}")
             continue
-        below = []
+        below: list[Path] = []
         for entry in entries:
             place = Path(entry.path)
             if entry.name.startswith(".") or entry.name in _NEVER_SEARCHED:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
 
-from tidegauge.pipeline.metrics.intervals import Z, Interval, difference_interval, named
+from tidegauge.pipeline.metrics.intervals import Interval, Z, difference_interval, named
 from tidegauge.pipeline.metrics.score import Score, by_task
 from tidegauge.pipeline.metrics.summary import Metrics
 from tidegauge.tasks.errors import UserError

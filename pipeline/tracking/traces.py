@@ -6,7 +6,7 @@ from heapq import nsmallest
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tidegauge.pipeline.run_folder import RunFolder
+from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.views.episode import loop_marks
 from tidegauge.tasks.record import Episode, Turn
 

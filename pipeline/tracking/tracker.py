@@ -13,11 +13,11 @@ from pathlib import Path
 import msgspec
 
 from tidegauge.controllers.models.secrets import Secrets
-from tidegauge.pipeline.keys import flattened
-from tidegauge.pipeline.results import RunResult
-from tidegauge.pipeline.run_folder import RunFolder
-from tidegauge.pipeline.settings import MlflowOptions
-from tidegauge.pipeline.sweep_folder import SweepFolder
+from tidegauge.pipeline.judging.results import RunResult
+from tidegauge.pipeline.planning.keys import flattened
+from tidegauge.pipeline.planning.settings import MlflowOptions
+from tidegauge.pipeline.store.run_folder import RunFolder
+from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.pipeline.tracking.protocol import (
     Destination,
     Receipt,

@@ -12,7 +12,7 @@ from contextlib import closing, suppress
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
-from tidegauge.pipeline.lifetime import terminate_like_ctrl_c
+from tidegauge.pipeline.playing.lifetime import terminate_like_ctrl_c
 from tidegauge.pipeline.tracking.protocol import mlflow_environment, runs_page
 from tidegauge.pipeline.views.terminal import say
 from tidegauge.tasks.errors import UserError

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING
 import msgspec
 from filelock import FileLock
 
-from tidegauge.pipeline.lifetime import follow
+from tidegauge.pipeline.playing.lifetime import follow
 from tidegauge.pipeline.tracking import traces
 from tidegauge.pipeline.tracking.protocol import Destination, Receipt, TrackedRun
 from tidegauge.tasks.seeds import digest

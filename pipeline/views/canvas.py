@@ -8,7 +8,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tidegauge.pipeline.lines import replace
+from tidegauge.pipeline.store.lines import replace
 from tidegauge.pipeline.views.style import Style
 
 if TYPE_CHECKING:

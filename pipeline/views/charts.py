@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from tidegauge.pipeline.judging.results import RunResult
 from tidegauge.pipeline.metrics.summary import Metrics
-from tidegauge.pipeline.results import RunResult
-from tidegauge.pipeline.run_folder import RunFolder
+from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.views.style import Style, style_of
 from tidegauge.pipeline.views.text import plain
 

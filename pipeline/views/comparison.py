@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from tidegauge.pipeline.compare import Comparison
+from tidegauge.pipeline.judging.compare import Comparison
 from tidegauge.pipeline.metrics.differences import Difference
 from tidegauge.pipeline.views.terminal import say
 from tidegauge.pipeline.views.text import plain

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tidegauge.pipeline.results import RunResult
+from tidegauge.pipeline.judging.results import RunResult
 from tidegauge.pipeline.views.canvas import MOST_BANDS, MUTED, canvas, pen, save
 from tidegauge.pipeline.views.style import Style, style_of
 from tidegauge.pipeline.views.text import plain

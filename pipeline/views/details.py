@@ -6,8 +6,8 @@ from rich import box
 from rich.table import Column, Table
 from rich.text import Text
 
+from tidegauge.pipeline.judging.results import RunResult
 from tidegauge.pipeline.metrics.summary import Metrics
-from tidegauge.pipeline.results import RunResult
 from tidegauge.pipeline.views.text import plain
 
 CONTROL = {

@@ -7,7 +7,7 @@ from math import ceil
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tidegauge.pipeline.lines import replace
+from tidegauge.pipeline.store.lines import replace
 from tidegauge.pipeline.views.canvas import GRID, MOST_BANDS, MUTED, RULE, canvas, pen, save
 from tidegauge.pipeline.views.charts import Axis, Chart, Point, Series
 from tidegauge.pipeline.views.style import DASHES

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import msgspec
 
-from tidegauge.pipeline.lines import replace
-from tidegauge.pipeline.observability import Summary, memory_by_observability
-from tidegauge.pipeline.results import RunResult
+from tidegauge.pipeline.judging.observability import Summary, memory_by_observability
+from tidegauge.pipeline.judging.results import RunResult
+from tidegauge.pipeline.store.lines import replace
 from tidegauge.pipeline.views.charts import charts
 from tidegauge.pipeline.views.curves import draw_curves
 from tidegauge.pipeline.views.figures import write_figures

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tidegauge.pipeline.diagnosis.finding import Finding, show_command
-from tidegauge.pipeline.results import RunResult
+from tidegauge.pipeline.judging.results import RunResult
 from tidegauge.pipeline.views.terminal import say
 from tidegauge.pipeline.views.text import plain
 

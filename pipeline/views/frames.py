@@ -6,9 +6,9 @@ from pathlib import Path
 from msgspec import structs
 from pandas import DataFrame
 
+from tidegauge.pipeline.judging.results import judge
 from tidegauge.pipeline.metrics.score import score
-from tidegauge.pipeline.results import judge
-from tidegauge.pipeline.sweep_folder import SweepFolder
+from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.tasks.loops import loop_turns, repeat_turns
 from tidegauge.tasks.record import Usage
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
-from tidegauge.pipeline.results import RunResult
+from tidegauge.pipeline.judging.results import RunResult
 from tidegauge.pipeline.views.table import HEADLINES
 from tidegauge.pipeline.views.text import plain
 

@@ -9,10 +9,10 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from tidegauge.pipeline.judging.naming import IMPORTED
+from tidegauge.pipeline.judging.observability import memory_by_observability
+from tidegauge.pipeline.judging.results import RunResult
 from tidegauge.pipeline.metrics.summary import Metrics
-from tidegauge.pipeline.naming import IMPORTED
-from tidegauge.pipeline.observability import memory_by_observability
-from tidegauge.pipeline.results import RunResult
 from tidegauge.pipeline.views.details import detail_tables
 from tidegauge.pipeline.views.text import plain
 

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from tidegauge.pipeline.status import Status
+from tidegauge.pipeline.playing.status import Status
 from tidegauge.pipeline.views.text import plain
 
 SECONDS_BETWEEN_LOG_LINES = 15

@@ -12,14 +12,14 @@ from hydra import compose, initialize_config_module
 from hydra.utils import instantiate
 
 from tidegauge.controllers.models.contract import ContextOverflow, ModelUnusable, Request
-from tidegauge.controllers.models.local import _THREAD, Local
+from tidegauge.controllers.models.local.model import _THREAD, Local
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.transcript import Message
 
 torch = pytest.importorskip("torch", reason="needs the 'local' extra")
 transformers = pytest.importorskip("transformers", reason="needs the 'local' extra")
 
-from tidegauge.controllers.models.local_engine import load  # noqa: E402
+from tidegauge.controllers.models.local.engine import load  # noqa: E402
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TEMPLATE = (
@@ -251,7 +251,7 @@ def test_a_seed_draws_the_same_reply_alone_and_in_a_batch(tiny, copy, cache_mb):
 
 
 def test_a_prompt_longer_than_a_pass_equals_plain_generate(copy, monkeypatch):
-    monkeypatch.setattr("tidegauge.controllers.models.local_reader.CPU_PASS_TOKENS", 7)
+    monkeypatch.setattr("tidegauge.controllers.models.local.reader.CPU_PASS_TOKENS", 7)
     replies, _ = together(copy, [Request(messages, 0) for messages in INTERLEAVED])
     assert list(map(outcome, replies)) == list(map(Plain(copy).generate, INTERLEAVED))
 
@@ -423,7 +423,7 @@ def test_checking_is_light_and_playing_is_quiet(tiny):
     script = f"""
 import asyncio, sys
 from tidegauge.controllers.models.contract import Message, Request
-from tidegauge.controllers.models.local import Local
+from tidegauge.controllers.models.local.model import Local
 model = Local(id={str(tiny)!r}, max_tokens=2)
 model.check()
 model.prepare()

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 torch = pytest.importorskip("torch", reason="needs the 'local' extra")
 
-from tidegauge.controllers.models.local_prefixes import Prefixes  # noqa: E402
+from tidegauge.controllers.models.local.prefixes import Prefixes  # noqa: E402
 
 ROW_BYTES = 8
 

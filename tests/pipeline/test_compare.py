@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from tests.pipeline.metrics.episodes import played, turn
 from tidegauge.pipeline.cli import main
-from tidegauge.pipeline.compare import compare
+from tidegauge.pipeline.judging.compare import compare
 from tidegauge.pipeline.metrics.differences import auv_difference, ratio_difference, smallest_effect
-from tidegauge.pipeline.run_folder import Manifest, RunFolder
-from tidegauge.pipeline.spec import Definition
+from tidegauge.pipeline.planning.spec import Definition
+from tidegauge.pipeline.store.run_folder import Manifest, RunFolder
 from tidegauge.tasks.record import Episode, Usage
 
 HORIZON = 20

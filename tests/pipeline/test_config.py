@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from tests.sweeps import ROOT
-from tidegauge.pipeline.grid import Grid
+from tidegauge.pipeline.planning.grid import Grid
 
 LOCAL = ["model=vllm/x", "model.base_url=http://127.0.0.1:9/v1"]
 

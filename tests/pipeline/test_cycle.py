@@ -9,9 +9,9 @@ import pytest
 from tests.pipeline.test_arena import FINISH, TEST, write
 from tests.server import completion, failure
 from tidegauge.pipeline.cli import main
-from tidegauge.pipeline.compare import compare
-from tidegauge.pipeline.results import judge
-from tidegauge.pipeline.sweep_folder import SweepFolder
+from tidegauge.pipeline.judging.compare import compare
+from tidegauge.pipeline.judging.results import judge
+from tidegauge.pipeline.store.sweep_folder import SweepFolder
 
 
 def corridors(home, lengths, rows=1):

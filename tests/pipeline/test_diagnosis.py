@@ -9,12 +9,12 @@ from tests.pipeline.metrics.episodes import played, solved_at, turn
 from tidegauge.pipeline.cli import main
 from tidegauge.pipeline.diagnosis.finding import Case, show_command
 from tidegauge.pipeline.diagnosis.rules import diagnose
-from tidegauge.pipeline.grid import Grid
-from tidegauge.pipeline.plan import plan
-from tidegauge.pipeline.results import judge
-from tidegauge.pipeline.run_folder import Manifest
-from tidegauge.pipeline.settings import Thresholds
-from tidegauge.pipeline.sweep_folder import SweepFolder
+from tidegauge.pipeline.judging.results import judge
+from tidegauge.pipeline.planning.grid import Grid
+from tidegauge.pipeline.planning.plan import plan
+from tidegauge.pipeline.planning.settings import Thresholds
+from tidegauge.pipeline.store.run_folder import Manifest
+from tidegauge.pipeline.store.sweep_folder import SweepFolder
 
 GRID = Grid()
 

@@ -9,7 +9,9 @@ from tests.server import failure
 def corridors(home):
     """Walking right solves one task at each of the turns 1 to 8, and never the last."""
     maps = [["S" + "F" * n + "G"] for n in range(8)] + [["GS"]]
-    (home / "m.jsonl").write_text("\n".join(json.dumps({"id": n, "map": rows}) for n, rows in enumerate(maps)))
+    (home / "m.jsonl").write_text(
+        "\n".join(json.dumps({"id": n, "map": rows}) for n, rows in enumerate(maps))
+    )
     return ["task=frozenlake", "task.path=m.jsonl", "max_turns=auto", "auto.start=3", "auto.cap=50"]
 
 

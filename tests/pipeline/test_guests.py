@@ -11,9 +11,9 @@ import pytest
 import tidegauge
 from tidegauge import ContractError, Step, Task, check_environment
 from tidegauge.pipeline.cli import main
-from tidegauge.pipeline.components import build
-from tidegauge.pipeline.grid import Grid
-from tidegauge.pipeline.settings import TaskOptions, split
+from tidegauge.pipeline.planning.components import build
+from tidegauge.pipeline.planning.grid import Grid
+from tidegauge.pipeline.planning.settings import TaskOptions, split
 
 OWN = """
 import asyncio, sqlite3, threading

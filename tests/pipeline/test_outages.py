@@ -6,8 +6,8 @@ import pytest
 
 from tests.server import Server, failure, wander
 from tidegauge.controllers.models.contract import ModelFailure, Request, TransientFailure
-from tidegauge.pipeline.caller import Caller
-from tidegauge.pipeline.gate import Gate
+from tidegauge.pipeline.playing.caller import Caller
+from tidegauge.pipeline.playing.gate import Gate
 from tidegauge.tasks.record import Reply
 
 SMALL = ["task=frozenlake", "task.termination=self", "task.limit=6", "max_turns=4", "concurrency=2"]
@@ -46,7 +46,7 @@ def test_an_outage_beyond_the_users_patience_scores_nothing_and_stops(sweep, ser
 
 
 def test_a_server_that_fails_from_the_start_is_not_waited_for(sweep, serve, monkeypatch):
-    monkeypatch.setattr("tidegauge.pipeline.caller.FIRST_REPLY_SECONDS", 0.3)
+    monkeypatch.setattr("tidegauge.pipeline.playing.caller.FIRST_REPLY_SECONDS", 0.3)
     launched = sweep(*serve(lambda _: failure(503, "Loading model")).settings, *SMALL, "max_outage=9999")
     assert (launched.status, "Loading model" in launched.err, launched.row["success_rate"]) == (3, True, "")
 
@@ -119,7 +119,7 @@ def test_a_server_that_refuses_everything_is_not_sent_every_task(sweep, serve):
 
 
 def test_a_worker_waits_out_an_outage_if_any_other_has_had_a_reply(tmp_path, monkeypatch):
-    monkeypatch.setattr("tidegauge.pipeline.caller.FIRST_REPLY_SECONDS", 0)
+    monkeypatch.setattr("tidegauge.pipeline.playing.caller.FIRST_REPLY_SECONDS", 0)
 
     class Failing:
         def __init__(self, times):

@@ -7,7 +7,7 @@ import pytest
 from tests.server import failure
 from tests.sweeps import Launched
 from tidegauge.pipeline.cli import main
-from tidegauge.pipeline.sweep_folder import SweepFolder
+from tidegauge.pipeline.store.sweep_folder import SweepFolder
 
 
 @pytest.fixture

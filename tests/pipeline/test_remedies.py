@@ -19,14 +19,21 @@ def play(sweep, serve, home):
 
         def script(request):
             acting = request["messages"][0]["role"] == "system"
-            return f"<action>{next(actions)}</action>" if acting else f"<think>hm</think>Aside {next(asides)}."
+            return (
+                f"<action>{next(actions)}</action>" if acting else f"<think>hm</think>Aside {next(asides)}."
+            )
 
         server = serve(script)
         lake = ["task=frozenlake", "task.path=lake.jsonl", f"max_turns={len(moves.split())}"]
         launched = sweep(*server.settings, *lake, *settings)
         assert launched.status == main(["replay", str(launched.folder)]) == 0, launched.out + launched.err
-        acts = [request["messages"] for request in server.requests if request["messages"][0]["role"] == "system"]
-        assert all([m["role"] for m in each[1:]] == ["user", "assistant"] * (len(each) // 2 - 1) + ["user"] for each in acts)
+        acts = [
+            request["messages"] for request in server.requests if request["messages"][0]["role"] == "system"
+        ]
+        assert all(
+            [m["role"] for m in each[1:]] == ["user", "assistant"] * (len(each) // 2 - 1) + ["user"]
+            for each in acts
+        )
         return launched, acts
 
     return launch
@@ -49,7 +56,9 @@ def test_the_loop_breaker_names_the_loop_and_hides_it_from_memory(play):
 
 
 def test_the_loop_breaker_waits_for_its_threshold(play):
-    _, acts = play("right right right up up up up", "remedy=loop_breaker", "remedy.loop_breaker.threshold=0.3")
+    _, acts = play(
+        "right right right up up up up", "remedy=loop_breaker", "remedy.loop_breaker.threshold=0.3"
+    )
     assert told(acts, "circles") == [7]
 
 
@@ -75,7 +84,9 @@ def test_remedies_combine(play, spelling):
 
 
 def test_hints_are_valued_against_the_same_run_without_them(sweep, serve):
-    server = serve(lambda r: f"<action>{r['messages'][-1]['content'].partition('this action: ')[2] or 'wait'}</action>")
+    server = serve(
+        lambda r: f"<action>{r['messages'][-1]['content'].partition('this action: ')[2] or 'wait'}</action>"
+    )
     plain, hinted = sweep("-m", *server.settings, "remedy=none,hints", "remedy.hints.rate=0.5").rows
     hints = int(hinted["interventions_hints"]) / int(hinted["episodes"])
     assert 0.4 < int(hinted["interventions_hints"]) / int(hinted["turns"]) < 0.7
@@ -114,12 +125,17 @@ def test_forgetting_drops_what_was_redone_or_refuted(play):
 def test_forgetting_drops_what_was_read_before_a_change(sweep, serve):
     server = serve(in_turn({"type": "read", "path": "main.py"}, TEST, FIX, TEST, FINISH))
     sweep(*server.settings, *ADD, "memory=forget")
-    assert [json.loads(said)["type"] for said in recalled(server.requests[-1]["messages"])] == ["patch", "test"]
+    assert [json.loads(said)["type"] for said in recalled(server.requests[-1]["messages"])] == [
+        "patch",
+        "test",
+    ]
 
 
 def test_an_empty_summary_wipes_nothing_and_is_reported(sweep, serve):
     def script(request):
-        return "<action>up</action>" if len(request["messages"]) > 1 else completion("<think>", finish="length")
+        return (
+            "<action>up</action>" if len(request["messages"]) > 1 else completion("<think>", finish="length")
+        )
 
     server = serve(script)
     launched = sweep(*server.settings, "task=sudoku", "task.limit=1", "max_turns=7", "memory=summary")

@@ -76,10 +76,10 @@ def test_the_first_turn_that_differs_is_named(played, replay, change, finding):
 
 def test_code_that_a_sweep_names_runs_only_on_request(played, replay, home):
     (home / "theirs.py").write_text(
-        "from tidegauge.tasks.frozenlake import FrozenLake\nopen('ran', 'w').close()"
+        "from tidegauge.tasks.frozenlake.task_set import FrozenLake\nopen('ran', 'w').close()"
     )
     [path] = played.folder.glob("runs/*/run.json")
-    path.write_text(path.read_text().replace("tidegauge.tasks.frozenlake", "theirs"))
+    path.write_text(path.read_text().replace("tidegauge.tasks.frozenlake.task_set", "theirs"))
     assert (replay(played.folder)[0], (home / "ran").exists()) == (2, False)
     assert (replay(played.folder, "--trust")[0], (home / "ran").exists()) == (0, True)
 

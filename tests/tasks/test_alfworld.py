@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 from tests.sweeps import SHARED, finish, start
 from tidegauge.pipeline.cli import main
-from tidegauge.tasks.alfworld import AlfWorld
-from tidegauge.tasks.alfworld_data import find_split, list_games
+from tidegauge.tasks.alfworld.data import find_split, list_games
+from tidegauge.tasks.alfworld.task_set import AlfWorld
 from tidegauge.tasks.errors import UserError
 
 OFFICIAL = SHARED / "benchmarks"

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tidegauge.tasks.blocksworld import BlocksWorld
-from tidegauge.tasks.blocksworld_environment import BlocksEnvironment
-from tidegauge.tasks.blocksworld_planner import Goal, plan
-from tidegauge.tasks.blocksworld_rules import TABLE, applicable, apply, facts, placements, refusal
+from tidegauge.tasks.blocksworld.environment import BlocksEnvironment
+from tidegauge.tasks.blocksworld.planner import Goal, plan
+from tidegauge.tasks.blocksworld.rules import TABLE, applicable, apply, facts, placements, refusal
+from tidegauge.tasks.blocksworld.task_set import BlocksWorld
 
 SUSSMAN = {"a": TABLE, "b": TABLE, "c": "a"}
 

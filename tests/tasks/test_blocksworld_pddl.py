@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from tests.sweeps import SHARED
 from tests.tasks.test_blocksworld import WORLDS
-from tidegauge.tasks import blocksworld_environment
-from tidegauge.tasks.blocksworld import BlocksWorld
-from tidegauge.tasks.blocksworld_planner import Goal, good_plan
-from tidegauge.tasks.blocksworld_rules import apply, facts, refusal
+from tidegauge.tasks.blocksworld import environment as blocksworld_environment
+from tidegauge.tasks.blocksworld.planner import Goal, good_plan
+from tidegauge.tasks.blocksworld.rules import apply, facts, refusal
+from tidegauge.tasks.blocksworld.task_set import BlocksWorld
 from tidegauge.tasks.errors import UserError
 
 PLANBENCH = SHARED / "benchmarks" / "blocksworld"

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tidegauge.tasks import jsonl
 from tidegauge.tasks.contract import Task
 from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.frozenlake import FrozenLake
+from tidegauge.tasks.frozenlake.task_set import FrozenLake
 
 CODES = {"left": gym.LEFT, "right": gym.RIGHT, "up": gym.UP, "down": gym.DOWN}
 MAPS = [task.data["map"] for task in FrozenLake(count=10, min_size=2, max_size=6).tasks()]

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.tasks.test_frozenlake import CODES, MAPS, lake
-from tidegauge.tasks.frozenlake import FrozenLake
+from tidegauge.tasks.frozenlake.task_set import FrozenLake
 
 OPEN = ["FFFF", "FSFF", "FFFF", "FFFG"]
 CROWDED = ["SFHHHH", "HFHHHH", "HFFFHH", "HHHFHH", "FFHFFG"]

@@ -12,10 +12,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from omegaconf import OmegaConf
 
-from tidegauge.tasks.blocksworld import BlocksWorld
+from tidegauge.tasks.blocksworld.task_set import BlocksWorld
 from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.frozenlake import FrozenLake
-from tidegauge.tasks.sudoku import Sudoku
+from tidegauge.tasks.frozenlake.task_set import FrozenLake
+from tidegauge.tasks.sudoku.task_set import Sudoku
 
 each_set = pytest.mark.parametrize("name", ["frozenlake_small", "frozenlake", "blocksworld", "sudoku"])
 

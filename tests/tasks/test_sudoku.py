@@ -4,9 +4,9 @@ from random import Random
 import pytest
 
 from tidegauge.tasks.contract import Task
-from tidegauge.tasks.sudoku import Sudoku
-from tidegauge.tasks.sudoku_planner import next_entry
-from tidegauge.tasks.sudoku_rules import clashes, solutions
+from tidegauge.tasks.sudoku.planner import next_entry
+from tidegauge.tasks.sudoku.rules import clashes, solutions
+from tidegauge.tasks.sudoku.task_set import Sudoku
 
 # Its solution is 1234 3412 2143 4321. A 2 in the first cell breaks no rule, but is wrong.
 PUZZLE = "0034301001404321"

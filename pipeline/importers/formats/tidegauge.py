@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import msgspec
 
 from tidegauge.pipeline.importers.contract import Log, Options, Unreadable
-from tidegauge.pipeline.run_folder import RunFolder
+from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.record import VERSION, Episode
 

@@ -5,11 +5,11 @@ from math import comb
 from statistics import fmean
 from typing import NamedTuple
 
+from tidegauge.pipeline.judging.results import NO_MEMORY
 from tidegauge.pipeline.metrics.intervals import Interval, Z, corrected_z
 from tidegauge.pipeline.metrics.paired import paired_difference
 from tidegauge.pipeline.metrics.score import by_task
-from tidegauge.pipeline.results import NO_MEMORY
-from tidegauge.pipeline.settings import Thresholds, split
+from tidegauge.pipeline.planning.settings import Thresholds, split
 from tidegauge.pipeline.views.report.numbers import estimate, interval_of
 from tidegauge.pipeline.views.report.reading import ReadRun
 from tidegauge.pipeline.views.text import plain

@@ -9,8 +9,8 @@ from urllib.parse import urlencode
 
 from jinja2 import Environment, StrictUndefined, Template
 
-from tidegauge.pipeline.lines import replace
-from tidegauge.pipeline.results import RunResult
+from tidegauge.pipeline.judging.results import RunResult
+from tidegauge.pipeline.store.lines import replace
 from tidegauge.pipeline.views.charts import charts
 from tidegauge.pipeline.views.report.data import page_data
 from tidegauge.pipeline.views.report.findings import findings, warnings

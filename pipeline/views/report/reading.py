@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import msgspec
 
+from tidegauge.pipeline.judging.results import RunResult
 from tidegauge.pipeline.metrics.score import Score, score
-from tidegauge.pipeline.results import RunResult
-from tidegauge.pipeline.run_folder import RunFolder
+from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.views.charts import name_of
 from tidegauge.pipeline.views.text import plain
 from tidegauge.tasks.loops import loop_turns

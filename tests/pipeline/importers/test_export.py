@@ -5,8 +5,8 @@ import msgspec
 import pytest
 
 from tidegauge.pipeline.cli import main
-from tidegauge.pipeline.exporting import export
-from tidegauge.pipeline.run_folder import RunFolder
+from tidegauge.pipeline.commands.export import export
+from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.record import Episode, Turn, Usage
 

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from tidegauge.pipeline.judging.results import RunResult
 from tidegauge.pipeline.metrics.score import score
 from tidegauge.pipeline.metrics.summary import success_curve, summarize
-from tidegauge.pipeline.results import RunResult
 from tidegauge.tasks.record import Episode, Turn
 
 

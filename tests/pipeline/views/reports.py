@@ -2,9 +2,9 @@
 
 import msgspec
 
-from tidegauge.pipeline.results import NO_MEMORY, judge
-from tidegauge.pipeline.run_folder import Manifest, RunFolder
-from tidegauge.pipeline.spec import Definition
+from tidegauge.pipeline.judging.results import NO_MEMORY, judge
+from tidegauge.pipeline.planning.spec import Definition
+from tidegauge.pipeline.store.run_folder import Manifest, RunFolder
 from tidegauge.pipeline.views.report import write_report
 from tidegauge.tasks.contract import Task
 from tidegauge.tasks.record import Episode, Turn

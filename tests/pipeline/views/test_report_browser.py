@@ -8,10 +8,10 @@ from tests.browser import browser, visit  # noqa: F401
 from tests.pipeline.views.reports import judged, report, solving, store, walk
 from tests.server import Server
 from tidegauge.pipeline.cli import main
+from tidegauge.pipeline.judging.results import Finding
 from tidegauge.pipeline.metrics.score import score
 from tidegauge.pipeline.metrics.summary import summarize
-from tidegauge.pipeline.results import Finding
-from tidegauge.pipeline.run_folder import RunFolder
+from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.views.report import sample
 from tidegauge.tasks.record import Call, Episode, Note, Reply, TestResult, Turn
 

@@ -43,7 +43,10 @@ def test_an_action_is_found_bare_fenced_or_tagged(text, action):
         ("Give up? Never.", "Write one JSON object"),
         (f'{READ} was an example. {{"type": "patch", "path": "a.py" "content": ""}}', "not valid"),
         ("{'type': 'test'}", "not valid"),
-        ('{"type": "patch", "path": "a", "content": "x = {"type": "finish"}; y = {"type": "finish"}"}', "not valid"),
+        (
+            '{"type": "patch", "path": "a", "content": "x = {"type": "finish"}; y = {"type": "finish"}"}',
+            "not valid",
+        ),
         ('{"type": "deploy"}', "no action 'deploy'"),
         ('{"type": "read"}', "missing required field `path`"),
         ('{"type": "read", "path": "\\ud83d"}', "not valid"),
@@ -81,7 +84,9 @@ def test_a_unified_diff_gives_the_text_that_it_was_made_from(old, new, context):
 
 
 def test_a_diff_may_miscount_create_and_delete():
-    diff = "--- f.orig\n+++ b/f\n@@ -40,9 +40,9 @@\n a\n-b\n+c\n--- /dev/null\n+++ b/p/new\n@@ -0,0 +1 @@\n+n\n"
+    diff = (
+        "--- f.orig\n+++ b/f\n@@ -40,9 +40,9 @@\n a\n-b\n+c\n--- /dev/null\n+++ b/p/new\n@@ -0,0 +1 @@\n+n\n"
+    )
     diff += "\n--- a/old\n+++ /dev/null\n@@ -1 +0,0 @@\n-o\n"
     assert patched({"f": "a\nb\n", "old": "o\n"}, diff=diff) == {"f": "a\nc\n", "p/new": "n\n"}
 

@@ -1,0 +1,1 @@
+"""One module for each subcommand that is more than a call."""

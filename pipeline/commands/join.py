@@ -1,0 +1,123 @@
+"""Copying the runs of several sweeps into one that stands on its own."""
+
+import uuid
+from collections.abc import Iterator, Sequence
+from itertools import chain, count
+from pathlib import Path
+
+import msgspec
+from msgspec import structs
+
+from tidegauge.pipeline.judging.results import NO_MEMORY
+from tidegauge.pipeline.store.lines import replace
+from tidegauge.pipeline.store.run_folder import EpisodeKey, Manifest, RunFolder
+from tidegauge.pipeline.store.sweep_folder import SweepFolder
+from tidegauge.tasks.record import Episode
+from tidegauge.tasks.seeds import digest
+
+
+def join(sources: Sequence[SweepFolder], out: SweepFolder) -> list[str]:
+    """Fill `out`, which must be locked, whole or not at all. Returns what the user should know."""
+    draft = SweepFolder(out.scratch)
+    notes = [note for source in sources for note in _add(source, draft)]
+    (draft.path / "runs").rename(out.path / "runs")
+    return notes
+
+
+def _add(source: SweepFolder, draft: SweepFolder) -> Iterator[str]:
+    earlier, runs = draft.runs(), source.runs()
+    namesakes = {run: [old for old in earlier if _defined_alike(run, old)] for run in runs}
+    twins = {run: next((old for old in namesakes[run] if _played_alike(run, old)), None) for run in runs}
+    # With two different runs without memory, each sweep's arms keep the partner that they had.
+    apart = {
+        run.manifest.definition.memory_arms
+        for run in runs
+        if namesakes[run] and not twins[run] and _has_no_memory(run)
+    }
+    for run in runs:
+        definition = run.manifest.definition
+        if definition.memory_arms in apart:
+            definition = structs.replace(definition, memory_arms=digest(definition.memory_arms, len(earlier)))
+        elif twin := twins[run]:
+            _pool(run, twin)
+            yield f"{run.path} is a run that an earlier sweep has too. Each episode counts once."
+            continue
+        # Under its old id, the copy would replace the original in MLflow.
+        number = len(list(draft.path.glob("runs/*"))) + 1
+        manifest = structs.replace(run.manifest, id=uuid.uuid4().hex, number=number, definition=definition)
+        copy = RunFolder(_free_name(draft.path / "runs", run.path.name))
+        copy.save(manifest, list(run.tasks().values()))
+        replace(copy.path / "episodes.jsonl", map(_line, run.episodes()))
+        if namesakes[run]:
+            yield f"{run.path} has the settings of an earlier run, and is kept apart as {copy.path.name}."
+
+
+def _defined_alike(a: RunFolder, b: RunFolder) -> bool:
+    alike = a.manifest.definition.identity == b.manifest.definition.identity
+    return alike and a.agrees_with(list(b.tasks().values()), None)
+
+
+def _played_alike(a: RunFolder, b: RunFolder) -> bool:
+    """Played runs must agree where they overlap. Two logs are one run only if they agree throughout."""
+    if a.manifest.definition.config["max_turns"] != b.manifest.definition.config["max_turns"]:
+        return False
+    ours, theirs = _outcomes(a), _outcomes(b)
+    if a.manifest.definition.imported:
+        return ours == theirs and a.endings() == b.endings()
+    return all(ours[key] == theirs[key] for key in ours.keys() & theirs.keys())
+
+
+def _outcomes(run: RunFolder) -> dict[EpisodeKey, str]:
+    return {
+        (episode.task_id, episode.repeat): digest(
+            episode.ending,
+            episode.success,
+            [(turn.action, turn.observation) for turn in episode.turns],
+            [call.reply.text for call in episode.calls()],
+        )
+        for episode in run.episodes()
+        if episode.ending != "error"
+    }
+
+
+def _has_no_memory(run: RunFolder) -> bool:
+    definition = run.manifest.definition
+    return not (definition.baseline or definition.imported) and (
+        definition.config["memory"]["_target_"] == NO_MEMORY
+    )
+
+
+def _pool(run: RunFolder, twin: RunFolder) -> None:
+    """Give `twin` the episodes that it lacks, or has only in error."""
+    endings = twin.endings()
+    new = (each for each in run.episodes() if endings.get((each.task_id, each.repeat), "error") == "error")
+    twin.save(_pooled(run, twin), list(run.tasks().values()))
+    (twin.path / "parts").mkdir()
+    replace(twin.path / "parts" / "joined.jsonl", map(_line, new))
+    twin.merge()
+
+
+def _pooled(run: RunFolder, twin: RunFolder) -> Manifest:
+    a, b = run.manifest, twin.manifest
+    asked = {
+        (task_id, repeat)
+        for each in (run, twin)
+        for task_id in each.tasks()
+        for repeat in range(each.manifest.repeats)
+    }
+    planned = max(a.planned, b.planned, min(len(asked), a.planned + b.planned))
+    definition = structs.replace(
+        b.definition,
+        typed=[*dict.fromkeys(b.definition.typed + a.definition.typed)],
+        swept=[*dict.fromkeys(b.definition.swept + a.definition.swept)],
+    )
+    return structs.replace(b, planned=planned, repeats=max(a.repeats, b.repeats), definition=definition)
+
+
+def _free_name(runs: Path, name: str) -> Path:
+    paths = chain([runs / name], (runs / f"{name}-{number}" for number in count(2)))
+    return next(path for path in paths if not path.exists())
+
+
+def _line(episode: Episode) -> bytes:
+    return msgspec.json.encode(episode) + b"\n"

@@ -1,0 +1,164 @@
+"""`tidegauge replay`: stored replies go through the environments again, with no model and no network."""
+
+import asyncio
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import closing
+from importlib.resources import files
+from pathlib import Path
+from typing import NamedTuple
+
+import yaml
+
+from tidegauge.pipeline.planning.components import Node, blaming, import_from
+from tidegauge.pipeline.planning.settings import Budget, TaskOptions, split
+from tidegauge.pipeline.planning.spec import RunSpec
+from tidegauge.pipeline.playing.recorded import END_OF_RECORD, Recorded
+from tidegauge.pipeline.playing.rig import Rig
+from tidegauge.pipeline.store.journal import Journal
+from tidegauge.pipeline.store.run_folder import RunFolder
+from tidegauge.pipeline.store.sweep_folder import SweepFolder
+from tidegauge.pipeline.views.terminal import say
+from tidegauge.tasks.awaiting import run_to_end
+from tidegauge.tasks.contract import Task
+from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.record import Episode
+
+MOST_SHOWN = 5
+
+_OUR_LLM = "tidegauge.controllers.llm.LLMController"
+_COMPARED = (
+    "state",
+    "action",
+    "observation",
+    "valid",
+    "progress",
+    "unreadable",
+    "truncated",
+    "passed",
+    "changed",
+)
+# The environment had no part in these, so a replay can only confirm that it had not ended the episode.
+_CUT_OFF = ("max_tokens", "max_seconds", "max_cost", "context_overflow", "error")
+
+
+class Replayed(NamedTuple):
+    different: int
+    missing: int
+
+
+def replay(path: Path, trust: bool) -> Replayed:
+    sweep = SweepFolder.existing(path)
+    if trust:
+        import_from(".")
+    rigs = [(folder, _rig(folder, trust)) for folder in sweep.runs()]
+    played = different = missing = 0
+    for folder, rig in rigs:
+        findings = run_to_end(_replay_run(sweep, folder, rig))
+        differences = [finding for finding in findings if finding]
+        played, different = played + len(findings), different + len(differences)
+        same = f"{len(findings) - len(differences)} of {len(findings)} episodes are the same"
+        unplayed = folder.manifest.planned - len(findings)
+        # As in the table, a run that never got going is no part of the sweep.
+        missing += max(0, unplayed) if any(ending != "error" for ending in folder.endings().values()) else 0
+        say(f"{folder.path.name}: {same}" + (f", {unplayed} more are missing" * (unplayed > 0)), stderr=False)
+        for difference in differences[:MOST_SHOWN]:
+            say(f"  {difference}", "red", stderr=False)
+    if not played:
+        raise UserError(f"{path} holds no episode to replay.")
+    return Replayed(different, missing)
+
+
+def _rig(folder: RunFolder, trust: bool) -> Rig:
+    config = folder.manifest.definition.config
+    options, node = split(TaskOptions, config["task"], "task")
+    if not trust:
+        _refuse_foreign_code(node, folder)
+        node |= {"sandbox": "bubblewrap"} if "sandbox" in node else {}
+    # Only the task set is built. A sweep from elsewhere must not choose what else runs here.
+    unused = {"_target_": "tidegauge.controllers.memory.NoMemory"}
+    spec = RunSpec(
+        task=node,
+        termination=options.termination,
+        models={},
+        controller=unused,
+        baseline=True,
+        memory=unused,
+        budget=Budget(max_turns=config["max_turns"], max_tokens=None, max_seconds=None, max_cost=None),
+        seed=config["seed"],
+    )
+    with blaming("task"):
+        rig = Rig(spec)
+        getattr(rig.task_set, "check", lambda: None)()
+    return rig
+
+
+def _refuse_foreign_code(node: Node, folder: RunFolder) -> None:
+    presets = files("tidegauge.conf").joinpath("task").iterdir()
+    ours = [yaml.safe_load(preset.read_text()).get("_target_") for preset in presets]
+    nested = [value["_target_"] for value in node.values() if isinstance(value, dict) and "_target_" in value]
+    if foreign := nested if node["_target_"] in ours else [node["_target_"]]:
+        raise UserError(f"Replaying {folder.path.name} would run {foreign[0]}. If you trust it, add --trust.")
+
+
+async def _replay_run(sweep: SweepFolder, folder: RunFolder, rig: Rig) -> list[str | None]:
+    """For each episode, its first difference, if any."""
+    tasks = folder.tasks()
+    reread = folder.manifest.definition.config["controller"]["_target_"] == _OUR_LLM
+    findings: dict[int, str | None] = {}
+
+    async def take(episodes: Iterator[tuple[int, Episode]]) -> None:
+        for number, stored in episodes:
+            found = await _difference(stored, tasks.get(stored.task_id), rig, reread)
+            found = found or _unjournaled(stored, sweep, folder.manifest.journal)
+            findings[number] = found and f"task {stored.task_id}, repeat {stored.repeat}, {found}"
+
+    episodes = enumerate(folder.episodes())
+    await asyncio.gather(*(take(episodes) for _ in range(os.cpu_count() or 1)))
+    return [findings[number] for number in sorted(findings)]
+
+
+async def _difference(stored: Episode, task: Task | None, rig: Rig, reread: bool) -> str | None:
+    if task is None or task.hash != stored.task_hash:
+        return "before turn 1: tasks.jsonl does not hold the task that was played"
+    again = await rig.play(
+        task, stored.repeat, rig.meter(task, stored.repeat), Recorded(stored.turns, reread=reread)
+    )
+    if stored.turns and again.opening != stored.opening and again.error in (None, END_OF_RECORD):
+        return _contrast("before turn 1: the observation", stored.opening, again.opening)
+    for number, (was, now) in enumerate(zip(stored.turns, again.turns, strict=False), 1):
+        for name in _COMPARED:
+            if getattr(was, name) != getattr(now, name):
+                return _contrast(f"turn {number}: {name}", getattr(was, name), getattr(now, name))
+    if len(again.turns) < len(stored.turns):
+        cause = (again.error or "").strip().rpartition("\n")[2] or f"it ended as {again.ending}"
+        return f"turn {len(again.turns) + 1}: could not be played, since {cause}"
+    ending = again.ending
+    if stored.ending in _CUT_OFF and again.error == END_OF_RECORD:
+        ending = stored.ending
+    verdict = ending, None if ending == "error" else ending == "solved"
+    if verdict != (stored.ending, stored.success):
+        return _contrast(f"turn {len(stored.turns)}: the ending", (stored.ending, stored.success), verdict)
+    return None
+
+
+def _unjournaled(episode: Episode, sweep: SweepFolder, name: str) -> str | None:
+    """A sweep may be published without its journal. Where it is there, it must agree."""
+    with closing(Journal(sweep.path, name, episode.task_id, episode.repeat)) as journal:
+        replies = defaultdict(list)
+        for entry in journal.entries.values():
+            replies[entry.request].append(entry.reply)
+        for number, turn in enumerate(episode.turns, 1):
+            for call in turn.calls:
+                if call.key in replies and call.reply not in replies[call.key]:
+                    return f"turn {number}: the reply is not the one in the journal"
+    return None
+
+
+def _contrast(what: str, stored: object, replayed: object) -> str:
+    was, now = repr(stored), repr(replayed)
+    alike = next((n for n, pair in enumerate(zip(was, now, strict=False)) if pair[0] != pair[1]), 0)
+    start = max(0, alike - 30)
+    was, now = (("..." if start else "") + text[start : start + 90] for text in (was, now))
+    return f"{what} was {was}, and is now {now}"

@@ -1,0 +1,123 @@
+"""`tidegauge show`: a sweep's runs, a run's episodes, or one episode."""
+
+import shlex
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import get_args
+
+from rich.console import Console
+from rich.text import Text
+
+from tidegauge.pipeline.judging.naming import labels
+from tidegauge.pipeline.store.run_folder import RunFolder
+from tidegauge.pipeline.store.sweep_folder import SweepFolder
+from tidegauge.pipeline.views.episode import ending, episode_lines, loop_marks
+from tidegauge.pipeline.views.text import plain
+from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.record import Ending, Episode
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    task_id: str | None = None
+    repeat: int | None = None
+    endings: Collection[str] = ()
+    failed: bool = False
+    loops: bool = False
+
+    def __post_init__(self) -> None:
+        if unknown := [name for name in self.endings if name not in get_args(Ending)]:
+            raise UserError(f"No ending '{unknown[0]}'. The endings are {', '.join(get_args(Ending))}.")
+
+    def admits(self, episode: Episode) -> bool:
+        return (
+            self.task_id in (None, episode.task_id)
+            and self.repeat in (None, episode.repeat)
+            and (not self.endings or episode.ending in self.endings)
+            and (not self.failed or episode.success is False)
+            and (not self.loops or any(loop_marks(episode)))
+        )
+
+
+class _Pipe(Console):
+    def on_broken_pipe(self) -> None:
+        """`| head` has what it wants. rich would exit with 1, which here means a regression."""
+        with suppress(SystemExit):
+            super().on_broken_pipe()
+        raise SystemExit(0)
+
+
+def show(path: Path, selection: Selection, with_prompts: bool = False) -> None:
+    if with_prompts and selection.task_id is None:
+        raise UserError("--prompts goes with one episode: tidegauge show RUN TASK_ID --prompts.")
+    is_run = (path / "run.json").is_file()
+    folders = [RunFolder(path)] if is_run else SweepFolder(path).runs()
+    if not folders:
+        raise UserError(f"{path} is the folder of neither a run nor a sweep. Try outputs/NAME.")
+    if selection.task_id is None:
+        _print(_episodes(folders[0], selection) if is_run else _runs(path, folders, selection))
+    elif len(folders) == 1:
+        _print(_attempts(folders[0], selection, with_prompts))
+    else:
+        example = shlex.join([str(path / "runs" / folders[0].path.name), selection.task_id])
+        raise UserError(f"{path} has {len(folders)} runs. Name one: tidegauge show {example}")
+
+
+def _runs(sweep: Path, folders: Sequence[RunFolder], selection: Selection) -> Iterator[Text]:
+    rows = []
+    for folder, label in zip(folders, labels([each.manifest.definition for each in folders]), strict=True):
+        verdicts = [episode.success for episode in folder.episodes() if selection.admits(episode)]
+        counts = len(verdicts), verdicts.count(True), verdicts.count(None)
+        name = label + " (baseline)" * folder.manifest.definition.baseline
+        rows.append([name, *counts, shlex.quote(str(sweep / "runs" / folder.path.name))])
+    yield from _columns(["Run", "Episodes", "Solved", "Unscored", "Folder"], rows)
+
+
+def _episodes(folder: RunFolder, selection: Selection) -> Iterator[Text]:
+    rows = [
+        [each.task_id, each.repeat, ending(each), len(each.turns), sum(loop_marks(each))]
+        for each in folder.episodes()
+        if selection.admits(each)
+    ]
+    if rows:
+        yield from _columns(["Task", "Repeat", "Ending", "Turns", "Loop turns"], rows)
+    yield Text(f"{len(rows)} of {len(folder.endings())} episodes.", "dim")
+
+
+def _attempts(folder: RunFolder, selection: Selection, with_prompts: bool) -> Iterator[Text]:
+    task_id, stored = str(selection.task_id), folder.endings()
+    repeats = sorted(repeat for task, repeat in stored if task == task_id)
+    if not repeats:
+        near = get_close_matches(task_id, {task for task, _ in stored}, n=1)
+        mend = f"Did you mean '{near[0]}'?" if near else "Leave out the task to list them."
+        raise UserError(f"{folder.path} has no episode of the task '{task_id}'. {mend}")
+    if selection.repeat not in (None, *repeats):
+        raise UserError(f"The repeats of '{task_id}' are {repeats}, and {selection.repeat} is not one.")
+    episodes = [episode for episode in folder.episodes() if selection.admits(episode)]
+    if not episodes:
+        yield Text(f"No episode of '{plain(task_id)}' passes the filters.")
+        return
+    yield from episode_lines(episodes[0], with_prompts)
+    if others := ", ".join(str(episode.repeat) for episode in episodes[1:]):
+        yield Text(f"--repeat shows the others: {others}.", "dim")
+
+
+def _columns(titles: Sequence[str], rows: Sequence[Sequence[object]]) -> Iterator[Text]:
+    """A row is one line however narrow the terminal, so that it can be copied and piped."""
+    cells = [[Text(title, "bold") for title in titles]]
+    cells += [[cell if isinstance(cell, Text) else Text(plain(cell)) for cell in row] for row in rows]
+    for column, example in zip(zip(*cells, strict=True), rows[0], strict=True):
+        width = max(cell.cell_len for cell in column)
+        for cell in column:
+            cell.align("right" if isinstance(example, int) else "left", width)
+    return (Text("  ").join(row) for row in cells)
+
+
+def _print(lines: Iterable[Text]) -> None:
+    console = _Pipe()
+    for line in lines:
+        line.rstrip()
+        console.print(line, soft_wrap=True)

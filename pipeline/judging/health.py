@@ -1,0 +1,83 @@
+"""Signs that a run measured its set-up and not its model."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from tidegauge.tasks.record import Call, Episode
+
+# No tokenizer packs this many characters into a token, so a prompt that seems to was cut.
+_MOST_CHARACTERS_PER_TOKEN = 25
+_LEAST_GROWTH = 200
+_SMALLEST_CONTEXT = 1024
+
+
+class Health:
+    def __init__(self) -> None:
+        self.prompts_cut = False
+        self._errors: Counter[str] = Counter()
+        self._served: set[str] = set()
+        self._caveats: Counter[str] = Counter()
+        self._asides_cut: Counter[str] = Counter()
+        self._turns = 0
+        self._format_errors = 0
+        self._cut_short = 0
+
+    def add(self, episode: Episode) -> None:
+        if episode.error:
+            self._errors[episode.error.strip().rpartition("\n")[2]] += 1
+        acts = [call for call in episode.calls() if call.purpose == "act"]
+        self._served.update(call.reply.model for call in acts if call.reply.model)
+        self.prompts_cut = self.prompts_cut or _prompts_were_cut(acts)
+        self._caveats.update({n.text for turn in episode.turns for n in turn.notes if n.source == "oracle"})
+        self._asides_cut.update(
+            c.purpose for c in episode.calls() if c.purpose != "act" and c.reply.truncated
+        )
+        self._turns += len(episode.turns)
+        self._format_errors += sum(turn.unreadable and not turn.truncated for turn in episode.turns)
+        self._cut_short += sum(turn.unreadable and turn.truncated for turn in episode.turns)
+
+    def warnings(self) -> list[str]:
+        found = [f"In {count} of its episodes: {caveat}" for caveat, count in self._caveats.most_common(3)]
+        if self._errors:
+            [(commonest, _)] = self._errors.most_common(1)
+            found.append(f"{self._errors.total()} of its episodes ended in error. {commonest[:500]}")
+        if self.prompts_cut:
+            found.append(
+                "prompt_tokens stopped growing while the history grew: the server cuts long prompts, so "
+                "the Memory Index is void. On Ollama, raise num_ctx (OLLAMA_CONTEXT_LENGTH)."
+            )
+        served = ", ".join(sorted(self._served)[:5])
+        if self._format_errors > self._turns / 2:
+            found.append(
+                "Most turns are format errors. Check the prompt, model.action_format and that the right "
+                "model is served" + (f" (the server says: {served})." if served else ".")
+            )
+        if self._cut_short > self._turns / 4:
+            found.append("Many replies were cut off before their action. Raise model.max_tokens.")
+        for purpose, count in self._asides_cut.items():
+            found.append(f"{count} of its {purpose} calls were cut off by model.max_tokens.")
+        if len(self._served) > 1:
+            found.append(f"The server answered under several model names: {served}.")
+        return found
+
+
+def _prompts_were_cut(calls: Sequence[Call]) -> bool:
+    """Whether the token count came to a stand, though each prompt extended the one before."""
+    sizes = [(call.prompt_chars, call.reply.prompt_tokens or 0) for call in calls]
+    length = 0
+    for call in calls:
+        if call.kept < length or not call.reply.prompt_tokens:
+            return False
+        length = call.kept + len(call.added)
+    if len(sizes) < 3:
+        return False
+    most = max(tokens for _, tokens in sizes)
+    # A small count that never moved comes from a server that does not count.
+    if most < _SMALLEST_CONTEXT and most == min(tokens for _, tokens in sizes):
+        return False
+    last_characters, last_tokens = sizes[-1]
+    return any(
+        (growth := last_characters - characters) >= _LEAST_GROWTH
+        and last_tokens - tokens < growth / _MOST_CHARACTERS_PER_TOKEN
+        for characters, tokens in sizes[:-2]
+    )

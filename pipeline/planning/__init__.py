@@ -1,0 +1,1 @@
+"""From Hydra's cells to checked runs."""

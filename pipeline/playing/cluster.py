@@ -1,0 +1,100 @@
+"""Playing jobs on a Dask cluster, through joblib."""
+
+import logging
+import pickle
+import threading
+import uuid
+from collections.abc import Iterator, Sequence
+from concurrent.futures import BrokenExecutor
+from contextlib import contextmanager, suppress
+from importlib import metadata
+from importlib.util import find_spec
+from pathlib import Path
+
+from joblib import Parallel, delayed, parallel_config
+
+from tidegauge.pipeline.playing.cluster_job import LEASE_SECONDS, Errand, run_errand
+from tidegauge.pipeline.playing.jobs import Job
+from tidegauge.pipeline.playing.status import Status
+from tidegauge.tasks.errors import UserError, missing_extra
+
+CONNECT_SECONDS = 8
+WORKER_SECONDS = 60
+
+
+class Cluster:
+    """Someone else's scheduler. Its workers are borrowed, and left as they were found."""
+
+    def __init__(self, address: str) -> None:
+        if not find_spec("distributed"):
+            raise missing_extra("dask", "scheduler=")
+        from distributed import Client
+
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        try:
+            self._client = Client(address, timeout=CONNECT_SECONDS)  # type: ignore[no-untyped-call]
+        except (OSError, ValueError) as error:
+            raise UserError(
+                f"No Dask scheduler answers at {address}. Write scheduler=tcp://HOST:PORT."
+            ) from error
+        try:
+            self._client.wait_for_workers(1, timeout=WORKER_SECONDS)
+        except TimeoutError:
+            self.close()
+            raise UserError(
+                f"The scheduler at {address} has no worker. Start some, and launch again."
+            ) from None
+
+    @property
+    def workers(self) -> int:
+        return len(self._client.nthreads())  # type: ignore[no-untyped-call]
+
+    def play(self, jobs: Sequence[Job], scratch: Path) -> Status:
+        with _lease(scratch) as lease:
+            self._check(Errand(jobs[0], lease, only_check=True))
+            # As bytes, since joblib would park a larger object on one worker, and lose it with that worker.
+            errands = [pickle.dumps(Errand(job, lease)) for job in jobs]
+            parallel = delayed(run_errand)
+            try:
+                with parallel_config("dask", client=self._client):
+                    statuses = Parallel(-1, batch_size=1, pre_dispatch="all")(map(parallel, errands))
+            except (UserError, BrokenExecutor):
+                raise
+            except Exception as error:
+                raise BrokenExecutor(f"The cluster failed: {error}") from error
+        return sum(statuses, Status())
+
+    def close(self) -> None:
+        self._client.close(timeout=2)  # type: ignore[no-untyped-call]
+
+    def _check(self, errand: Errand) -> None:
+        """Every worker must have the package, the folders and the keys, before any of them calls a model."""
+        ours = metadata.version("tidegauge")
+        for worker, theirs in self._client.run(metadata.version, "tidegauge", on_error="return").items():
+            if theirs != ours:
+                has = f"tidegauge {theirs}" if isinstance(theirs, str) else "no tidegauge"
+                raise UserError(f"The Dask worker {worker} has {has}. Install {ours} in its environment.")
+        for worker, answer in self._client.run(run_errand, pickle.dumps(errand), on_error="return").items():
+            if isinstance(answer, Exception):
+                raise UserError(f"On the Dask worker {worker}: {answer}")
+
+
+@contextmanager
+def _lease(scratch: Path) -> Iterator[Path]:
+    """A file that keeps changing while this launch lives. Jobs stop when it does not, or is gone."""
+    path, done = scratch / f"{uuid.uuid4().hex}.lease", threading.Event()
+
+    def renew() -> None:
+        while not done.wait(LEASE_SECONDS / 20):
+            with suppress(OSError):
+                path.write_text(uuid.uuid4().hex)
+
+    path.touch()
+    thread = threading.Thread(target=renew, daemon=True)
+    thread.start()
+    try:
+        yield path
+    finally:
+        done.set()
+        thread.join()
+        path.unlink(missing_ok=True)

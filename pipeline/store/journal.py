@@ -1,0 +1,102 @@
+"""The journal of replies. Resuming is playing again with the journal answering."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from tidegauge.pipeline.planning.settings import ModelOptions
+from tidegauge.pipeline.store.lines import Appender
+from tidegauge.tasks.record import Reply, Usage
+from tidegauge.tasks.seeds import digest
+
+# Ordinary text has about four. A budget should rather end early than late.
+CHARACTERS_PER_TOKEN = 3
+
+
+class Entry(Struct, kw_only=True):
+    version: int = 1
+    key: str
+    """A hash of the request and its place, and then the run's name if replies are not shared."""
+    model: str
+    """The identity of the model that was asked."""
+    reply: Reply
+    prompt_chars: int
+    seconds: float
+    cost_usd: float | None = None
+    """What the sweep's cost cap was charged. None where the model had no prices."""
+
+    @property
+    def request(self) -> str:
+        return self.key.partition(" ")[0]
+
+    @property
+    def tokens(self) -> tuple[int, int]:
+        """Prompt and completion tokens for budgets, estimated where the server is silent."""
+        reply = self.reply
+        prompt, completion = reply.prompt_tokens, reply.completion_tokens
+        if prompt is None:
+            prompt = self.prompt_chars // CHARACTERS_PER_TOKEN
+        if completion is None:
+            written = [reply.text, reply.reasoning or "", *(call.arguments for call in reply.tool_calls)]
+            completion = sum(map(len, written)) // CHARACTERS_PER_TOKEN
+        return prompt, completion
+
+
+_decode = msgspec.json.Decoder(Entry).decode
+
+
+class Journal:
+    """One model's replies on one attempt at a task, under every run. One worker owns it."""
+
+    def __init__(self, sweep: Path, model: str, task_id: str, repeat: int) -> None:
+        path = sweep / "journal" / model / f"{digest(task_id)}-{repeat}.jsonl"
+        self.entries = {entry.key: entry for entry in _read(path)}
+        self._file = Appender(path)
+        self._asked: dict[str, asyncio.Event] = {}
+
+    async def answer(self, key: str, pay: Callable[[], Awaitable[Entry]]) -> Entry:
+        """The stored reply, or the one that another run is waiting for, or else a new one."""
+        while key in self._asked:
+            await self._asked[key].wait()
+        if key not in self.entries:
+            self._asked[key] = asyncio.Event()
+            try:
+                entry = await pay()
+                self._file.append(entry)
+                self.entries[key] = entry
+            finally:
+                self._asked.pop(key).set()
+        return self.entries[key]
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def total_cost(sweep: Path, prices: Mapping[str, ModelOptions]) -> float:
+    """What the sweep has paid. A call made before its model had prices is charged at the present ones."""
+
+    def cost(entry: Entry) -> float:
+        present = prices.get(entry.model)
+        return entry.cost_usd or (present and present.cost(*entry.tokens)) or 0.0
+
+    return sum(cost(entry) for path in sweep.glob("journal/*/*.jsonl") for entry in _read(path))
+
+
+def total_usage(sweep: Path) -> Usage:
+    def usage(entry: Entry) -> Usage:
+        tokens = entry.reply.prompt_tokens, entry.reply.completion_tokens
+        return Usage(1, *tokens, None if None in tokens else entry.cost_usd)
+
+    return Usage.total(usage(entry) for path in sweep.glob("journal/*/*.jsonl") for entry in _read(path))
+
+
+def _read(path: Path) -> Iterator[Entry]:
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        for line in file:
+            # A torn line stays where it is, and its call is made again.
+            with suppress(msgspec.DecodeError, UnicodeDecodeError):
+                yield _decode(line)

@@ -1,0 +1,161 @@
+"""A run's folder: what the run is, its tasks, and its episodes."""
+
+import shutil
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+import yaml
+from msgspec import Struct
+
+from tidegauge.pipeline.planning.spec import Definition
+from tidegauge.pipeline.store.lines import replace
+from tidegauge.tasks.contract import Task
+from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.record import VERSION, Ending, Episode
+
+T = TypeVar("T")
+
+EpisodeKey = tuple[str, int]
+
+
+class Manifest(Struct, kw_only=True):
+    """`run.json`."""
+
+    version: int = VERSION
+    id: str
+    """Unique in the world, and kept when the folder moves."""
+    number: int
+    """Runs are listed in the order in which they joined the sweep."""
+    definition: Definition
+    planned: int
+    """The episodes that the last launch asked for, and those of earlier launches."""
+    repeats: int
+    journal: str
+    addresses: dict[str, str | None]
+    """By role."""
+    command: str
+    program: tuple[str, ...] = ("tidegauge", "run")
+    """How to start another cell of this sweep: the command, less its overrides."""
+    versions: dict[str, str]
+
+
+class _Versioned(Struct):
+    version: int = VERSION
+
+
+class _Head(Struct):
+    task_id: str
+    repeat: int
+    ending: Ending
+    turns: list[msgspec.Raw] = []
+
+
+class _Place(Struct):
+    path: Path
+    line: int
+    offset: int
+    ending: Ending
+
+
+class RunFolder:
+    """Workers append to `parts/`, and the parent merges those into `episodes.jsonl`. Readers see both."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        path = self.path / "run.json"
+        if not path.is_file():
+            raise UserError(f"{self.path} is not a run's folder: it has no run.json.")
+        return decode(path.read_bytes(), Manifest, path)
+
+    def save(self, manifest: Manifest, tasks: Sequence[Task]) -> None:
+        """Record what is about to be played. Tasks only ever join those already stored."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        known = self.tasks() | {task.id: task for task in tasks}
+        replace(self.path / "tasks.jsonl", (msgspec.json.encode(task) + b"\n" for task in known.values()))
+        config = yaml.safe_dump(manifest.definition.config, sort_keys=False, allow_unicode=True)
+        replace(self.path / "config.yaml", [config.encode()])
+        replace(self.path / "run.json", [msgspec.json.format(msgspec.json.encode(manifest)), b"\n"])
+        self.manifest = manifest
+
+    def tasks(self) -> dict[str, Task]:
+        path = self.path / "tasks.jsonl"
+        lines = path.read_bytes().splitlines() if path.exists() else []
+        tasks = (decode(line, Task, f"{path}, line {n}") for n, line in enumerate(lines, 1) if line.strip())
+        return {task.id: task for task in tasks}
+
+    def agrees_with(self, tasks: Sequence[Task], source_ids: Collection[str] | None) -> bool:
+        """Whether no task that is known here has been changed, or taken out of its source."""
+        known = self.tasks()
+        if source_ids is not None and any(task_id not in source_ids for task_id in known):
+            return False
+        return all(known[task.id].hash == task.hash for task in tasks if task.id in known)
+
+    def endings(self) -> dict[EpisodeKey, Ending]:
+        return {key: place.ending for key, place in self._index().items()}
+
+    def episodes(self) -> Iterator[Episode]:
+        """The latest attempt at each episode, one at a time, in the order of the tasks."""
+        for place, line in self._latest():
+            yield decode(line, Episode, f"{place.path}, line {place.line}")
+
+    def merge(self) -> None:
+        parts = self.path / "parts"
+        if parts.exists():
+            replace(self.path / "episodes.jsonl", (line.rstrip() + b"\n" for _, line in self._latest()))
+            shutil.rmtree(parts)
+
+    def _latest(self) -> Iterator[tuple[_Place, bytes]]:
+        index = self._index()
+        order = {task_id: n for n, task_id in enumerate(self.tasks())}
+        with ExitStack() as stack:
+            paths = {place.path for place in index.values()}
+            files = {path: stack.enter_context(path.open("rb")) for path in paths}
+            for key in sorted(index, key=lambda key: (order.get(key[0], len(order)), key)):
+                place = index[key]
+                files[place.path].seek(place.offset)
+                yield place, files[place.path].readline()
+
+    def _index(self) -> dict[EpisodeKey, _Place]:
+        index, grown_to = {}, 0
+        if (self.path / "run.json").exists() and self.manifest.definition.exploratory:
+            grown_to = self.manifest.definition.config["max_turns"]
+        for path in [*self.path.glob("episodes.jsonl"), *self.path.glob("parts/*.jsonl")]:
+            with path.open("rb") as file:
+                offset = 0
+                for number, line in enumerate(file, 1):
+                    if head := _head(line, path, number):
+                        index[head.task_id, head.repeat] = _Place(path, number, offset, head.ending)
+                        # The horizon has grown, so it is open again. Its replies are in the journal.
+                        if head.ending == "max_turns" and len(head.turns) < grown_to:
+                            del index[head.task_id, head.repeat]
+                    offset += len(line)
+        return index
+
+
+def decode(content: bytes, kind: type[T], where: object) -> T:
+    """Read one stored record, or say where and why it cannot be read."""
+    try:
+        if (version := msgspec.json.decode(content, type=_Versioned).version) > VERSION:
+            raise UserError(f"{where} has format version {version}, which needs a newer tidegauge.")
+        return msgspec.json.decode(content, type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise UserError(f"{where} is damaged: {error}.") from error
+
+
+def _head(line: bytes, path: Path, number: int) -> _Head | None:
+    """None for a blank line, and for a write that was cut off: that episode is played again, for free."""
+    if not line.strip():
+        return None
+    try:
+        return decode(line, _Head, f"{path}, line {number}")
+    except UserError:
+        if line.endswith(b"\n") and path.parent.name != "parts":
+            raise
+        return None

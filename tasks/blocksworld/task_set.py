@@ -1,0 +1,145 @@
+"""The BlocksWorld task set."""
+
+from collections.abc import Container, Sequence
+from random import Random
+from string import ascii_lowercase
+from typing import Annotated, ClassVar
+
+from pydantic import Field
+
+from tidegauge.tasks.blocksworld.environment import BlocksEnvironment
+from tidegauge.tasks.blocksworld.pddl import read_problems
+from tidegauge.tasks.blocksworld.planner import Goal, good_plan, plan
+from tidegauge.tasks.blocksworld.rules import (
+    TABLE,
+    Problem,
+    World,
+    applicable,
+    apply,
+    clear_blocks,
+    placements,
+    placing_facts,
+)
+from tidegauge.tasks.contract import Task
+from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.seeds import derive_seed
+from tidegauge.tasks.settings import configurable
+
+Blocks = Annotated[int, Field(ge=3, le=12)]
+Level = Annotated[int, Field(ge=1, le=18)]
+
+_TRIES_FOR_A_NEW_ONE = 200
+
+
+@configurable
+class BlocksWorld:
+    """Seeded problems, or PDDL files from `path`. conf/task/blocksworld.yaml explains the settings."""
+
+    incidental: ClassVar = ("count",)
+    observability: ClassVar = "full"
+
+    count: Annotated[int, Field(ge=1, le=10_000)] = 100
+    seed: int = 0
+    min_blocks: Blocks = 3
+    max_blocks: Blocks = 8
+    min_level: Level = 1
+    max_level: Level = 10
+    path: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.min_blocks > self.max_blocks:
+            raise UserError(
+                f"task.min_blocks ({self.min_blocks}) exceeds task.max_blocks ({self.max_blocks})."
+            )
+        if self.min_level > self.max_level:
+            raise UserError(f"task.min_level ({self.min_level}) exceeds task.max_level ({self.max_level}).")
+        if self.max_level > _top_level(self.max_blocks):
+            raise UserError(
+                f"Levels stop at {_top_level(self.max_blocks)} with {self.max_blocks} blocks. "
+                "Lower task.max_level or raise task.max_blocks."
+            )
+
+    def tasks(self) -> list[Task]:
+        if self.path is None:
+            return self._draw()
+        problems = read_problems(self.path)
+        return [_task(name, problem, f"{len(problem[0])} blocks") for name, problem in problems.items()]
+
+    def advice(self, tasks: Sequence[Task], max_turns: int) -> str | None:
+        if self.path is None:
+            return None
+        plans = (good_plan(placements(task.data["start"]), Goal(task.data["goal"])) for task in tasks)
+        if long := [len(plan) for plan in plans if plan and len(plan) > max_turns]:
+            return (
+                f"{len(long)} of {len(tasks)} problems may need more than {max_turns} turns. "
+                f"max_turns={max(long) + 1} is enough for perfect play."
+            )
+        return None
+
+    def environment(self, task: Task) -> BlocksEnvironment:
+        return BlocksEnvironment(placements(task.data["start"]), Goal(task.data["goal"]))
+
+    def _draw(self) -> list[Task]:
+        # Each round holds every level once, shuffled, so that the first N tasks are a fair sample.
+        levels = range(self.min_level, self.max_level + 1)
+        tasks = []
+        taken: set[Problem] = set()
+        for index in range(self.count):
+            lap, place = divmod(index, len(levels))
+            level = Random(derive_seed("levels", self.seed, lap)).sample(levels, len(levels))[place]
+            rng = Random(derive_seed("blocksworld", self.seed, index))
+            sizes = [n for n in range(self.min_blocks, self.max_blocks + 1) if level <= _top_level(n)]
+            problem = _new_problem(rng, sizes, level, taken)
+            taken.add(problem)
+            tasks.append(_task(f"blocks-{index:03}", problem, f"level {level}"))
+        return tasks
+
+
+def _task(name: str, problem: Problem, kind: str) -> Task:
+    start, goal = problem
+    return Task(name, {"start": [list(fact) for fact in start], "goal": [list(fact) for fact in goal]}, kind)
+
+
+def _top_level(blocks: int) -> int:
+    """Longer shortest plans exist from four blocks up, but are too rare to draw."""
+    return 2 * blocks + 2
+
+
+def _new_problem(rng: Random, sizes: list[int], level: int, taken: Container[Problem]) -> Problem:
+    """It repeats a taken problem only if no other turns up."""
+    for _ in range(_TRIES_FOR_A_NEW_ONE):
+        problem = _draw_problem(rng, rng.choice(sizes), level)
+        if problem not in taken:
+            break
+    return problem
+
+
+def _draw_problem(rng: Random, size: int, level: int) -> Problem:
+    while True:
+        start = _draw_world(rng, size)
+        if end := _walk_away(rng, start, level):
+            return tuple(placing_facts(start)), tuple(placing_facts(end))
+
+
+def _draw_world(rng: Random, size: int) -> World:
+    world: World = {}
+    for block in rng.sample(ascii_lowercase[:size], size):
+        world[block] = rng.choice([TABLE, *clear_blocks(world)])
+    world = dict(sorted(world.items()))
+    # As in TIDE, some problems start with a block in the hand.
+    return apply(world, rng.choice(applicable(world))) if rng.random() < 0.25 else world
+
+
+def _walk_away(rng: Random, start: World, steps: int) -> World | None:
+    """A world exactly `steps` actions from the start, or None if the walk meets a dead end."""
+    # Every action can be undone by one other, so the way back is as long as the way out.
+    home = Goal(placing_facts(start))
+    world = start
+    for distance in range(steps):
+        actions = applicable(world)
+        nearby = (apply(world, action) for action in rng.sample(actions, len(actions)))
+        farther = next((after for after in nearby if plan(after, home, limit=distance) is None), None)
+        if farther is None:
+            return None
+        world = farther
+    return world
