@@ -6,6 +6,7 @@ Being apart, it neither slows an event loop nor takes the results down with it.
 
 import hashlib
 import os
+import select
 import sqlite3
 import sys
 import time
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 
 SQLITE = "sqlite:///"
 LOCK_SECONDS = 120
+HEAD_START_SECONDS = 1.5
 TRACE_SECONDS = 20
 COLOUR = "mlflow.runColor"
 """Ours only at first, since users can pick another in MLflow."""
@@ -36,9 +38,10 @@ COLOUR = "mlflow.runColor"
 
 def main() -> None:
     follow(int(sys.argv[1]))
-    os.nice(10)  # Its seconds of start-up are not to delay the first request.
     receipts, sys.stdout = sys.stdout, sys.stderr
     destination = msgspec.json.decode(sys.stdin.buffer.readline(), type=Destination)
+    # Importing MLflow takes a core for seconds, which must not delay the sweep's first request.
+    select.select([sys.stdin], [], [], HEAD_START_SECONDS)
     try:
         receipt = _serve(destination)
     except Exception as error:

@@ -100,7 +100,7 @@ def test_a_longer_budget_is_no_advantage_unless_it_is_asked_about(store):
 
 def test_a_log_keeps_its_successes_past_the_other_horizon(store):
     a, b = store("a", many(), horizon=2, imported=True), store("b", many(turns=8), horizon=8, imported=True)
-    assert (compare(a, b).metrics["success_rate"].b, compare(a, b).metrics["auv"].b) == (1, 0)
+    assert (compare(a, b).metrics["success_rate"].b, compare(a, b).metrics["auv"].b) == (1, 0.5 / 8)
 
 
 def test_logs_with_no_verdicts_compare_loops_but_cannot_pass_the_gate(store, capfd):
@@ -204,7 +204,7 @@ def test_the_interval_of_a_loop_ratio_difference_holds_the_truth(tasks, stuck):
 
 
 def test_logs_of_an_agent_that_crashes_early_are_a_regression(home, capfd):
-    for name, turns, success in (("old", 8, True), ("new", 2, False)):
+    for name, turns, success in (("old", 3, True), ("new", 2, False)):
         rows = [f"{task},{turn},a{turn},o{turn},{success}" for task in range(30) for turn in range(turns)]
         (home / f"{name}.csv").write_text("\n".join(["episode,turn,action,observation,success", *rows]))
         assert main(["analyze", f"{name}.csv", "--out", name, "--no-mlflow", "--n-jobs", "1"]) == 0

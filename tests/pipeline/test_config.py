@@ -19,7 +19,7 @@ LOCAL = ["model=vllm/x", "model.base_url=http://127.0.0.1:9/v1"]
         (["+task.colour=red"], "No setting 'task.colour'"),
         (["+mlflow.colour=red"], "No setting 'mlflow.colour'"),
         (["memory.window=3"], "No setting 'memory.window'"),
-        (["memory=ful"], "No memory 'ful'. Choose from: full, "),
+        (["memory=ful"], "No memory 'ful'. Choose from: forget, full, "),
         (["experiment=nope"], "No experiment 'nope'"),
         (["model=gpt-4o"], "Give a preset (a, b), or PROVIDER/ID with one of: openai, "),
         (["model=opnai/gpt-4o"], "No model 'opnai/gpt-4o'"),
@@ -154,7 +154,7 @@ def test_help_shows_the_groups_and_commands(sweep):
     launched = sweep("--help")
     assert launched.status == 0
     assert "python run.py -m model=a,b memory=full,none" in launched.out
-    assert "memory: full, none" in launched.out.replace("forget, ", "").replace("importance, ", "")
+    assert "memory: forget, full" in launched.out
 
 
 def test_hydras_cfg_flag_takes_a_model_id(sweep):

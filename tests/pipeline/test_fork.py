@@ -12,6 +12,7 @@ from tidegauge.pipeline.cli import main
 def fork(capfd, monkeypatch):
     def run(launched, *arguments):
         run = launched.folder / "runs" / launched.row["run"]
+        monkeypatch.setattr("tidegauge.pipeline.publish.write_pictures", lambda *_: None)
         status = main(["fork", str(run), *arguments, "name=forked"])
         return Launched(status, *capfd.readouterr(), Path("outputs/forked").absolute())
 

@@ -1,4 +1,4 @@
-"""A transformers model in this process. Only `local_engine` is heavy, and it is imported on use."""
+"""A transformers model in this process. What needs torch is imported on use."""
 
 import asyncio
 from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
