@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 from tidegauge.controllers.contract import Decision, Exchange, Scene
 from tidegauge.controllers.models.contract import ActionFormat
 from tidegauge.controllers.parsing import read_reply
-from tidegauge.controllers.prompt import load_prompt
+from tidegauge.controllers.prompt import OURS, load_prompt
 from tidegauge.tasks.awaiting import awaited
 from tidegauge.tasks.contract import Tool
 from tidegauge.tasks.record import Reply
@@ -39,6 +39,8 @@ class LLMController:
     def __post_init__(self) -> None:
         self._system = load_prompt(self.prompt)
         self._turn = load_prompt(self.turn_prompt)
+        # Our template then gives just the observation, and rendering it costs a twentieth of a turn.
+        self._bare = self._turn.path == OURS / "turn.j2" and not (self.show_budget or self.show_spent)
         self._opening: list[Message] = []
         self._shown: dict[int, Message] = {}
         self._recalled: dict[Exchange, tuple[Message, Message]] = {}
@@ -100,6 +102,8 @@ class LLMController:
         return self._recalled[past]
 
     def _observe(self, scene: Scene, turn: int, observation: str, notes: Sequence[str] = ()) -> Message:
+        if self._bare and observation and not notes:
+            return Message("user", observation.strip() or "(nothing)")
         spent = scene.model.spent if self.show_spent else None
         text = self._turn.render(
             observation=observation, turn=turn, max_turns=self._budget(scene), spent=spent

@@ -37,22 +37,28 @@ def run(arguments: Sequence[str]) -> bool:
 def run_grid(
     grid: Grid, overrides: Sequence[str], multirun: bool, program: Sequence[str], arguments: Sequence[str]
 ) -> "Outcome":
-    # Imported only now, so that --help answers at once.
-    from tidegauge.pipeline.commands.dry_run import dry_run
+    # Imported step by step, so that --help answers at once and the workers start while the rest is loaded.
     from tidegauge.pipeline.planning.components import import_from
-    from tidegauge.pipeline.planning.plan import plan
-    from tidegauge.pipeline.playing.launch import Outcome, launch
-    from tidegauge.pipeline.views.terminal import say
+    from tidegauge.pipeline.playing.workers import starting_early
 
     for folder in (*(each.parent for each in grid.folders), *grid.folders, Path()):
         import_from(folder)
-    planned = plan(grid.cells(overrides, multirun))
-    for notice in planned.notices:
-        say(notice, "yellow")
-    if planned.options.dry_run:
-        dry_run(planned)
-        return Outcome(Path(planned.options.output_dir, str(planned.options.name or "")), [], complete=True)
-    return launch(planned, [*program, *arguments], (*program, *grid.flags))
+    cells = grid.cells(overrides, multirun)
+    with starting_early(cells[0].config):
+        from tidegauge.pipeline.commands.dry_run import dry_run
+        from tidegauge.pipeline.planning.plan import plan
+        from tidegauge.pipeline.playing.launch import Outcome, launch
+        from tidegauge.pipeline.views.terminal import say
+
+        planned = plan(cells)
+        for notice in planned.notices:
+            say(notice, "yellow")
+        if planned.options.dry_run:
+            dry_run(planned)
+            return Outcome(
+                Path(planned.options.output_dir, str(planned.options.name or "")), [], complete=True
+            )
+        return launch(planned, [*program, *arguments], (*program, *grid.flags))
 
 
 def _answer_flag(grid: Grid, parser: ArgumentParser, flags: Namespace) -> None:

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
-from hydra.utils import get_object, instantiate
 from pydantic import ValidationError
 
 from tidegauge.controllers.own_loop import OwnLoop, is_agent_function
@@ -19,10 +19,25 @@ from tidegauge.tasks.seeds import digest
 Node = dict[str, Any]
 
 
+def get_object(target: str) -> Any:
+    """Ours are found without Hydra, whose import would take a worker a fifth of its start-up."""
+    if target.startswith("tidegauge."):
+        return resolve_name(target)
+    from hydra.utils import get_object
+
+    return get_object(target)
+
+
+def _instantiate(node: Node) -> Any:
+    from hydra.utils import instantiate
+
+    return instantiate(node, _convert_="all")
+
+
 def factory(node: Node) -> Callable[[], Any]:
     """The target with its arguments bound: unlike `instantiate`, cheap enough to call for each episode."""
     arguments = {
-        key: instantiate(value, _convert_="all") if isinstance(value, dict) and "_target_" in value else value
+        key: _instantiate(value) if isinstance(value, dict) and "_target_" in value else value
         for key, value in node.items()
         if key != "_target_"
     }

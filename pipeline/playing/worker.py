@@ -63,6 +63,9 @@ class _Worker:
             # What start-up allocated lives on, and need not be walked at each collection.
             gc.freeze()
             stack.callback(gc.unfreeze)
+            # Turns make many objects that live on, and few cycles.
+            stack.callback(gc.set_threshold, *gc.get_threshold())
+            gc.set_threshold(20_000)
             await asyncio.gather(*map(self._play_lane, self.job.lanes))
         return self.status
 

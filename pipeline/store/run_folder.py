@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -52,6 +52,10 @@ class _Head(Struct):
     repeat: int
     ending: Ending
     turns: list[msgspec.Raw] = []
+    version: int = VERSION
+
+
+_decode_head = msgspec.json.Decoder(_Head).decode
 
 
 class _Place(Struct):
@@ -151,8 +155,11 @@ def decode(content: bytes, kind: type[T], where: object) -> T:
 
 def _head(line: bytes, path: Path, number: int) -> _Head | None:
     """None for a blank line, and for a write that was cut off: that episode is played again, for free."""
-    if not line.strip():
+    if line.isspace():
         return None
+    with suppress(msgspec.DecodeError, UnicodeDecodeError):  # One pass, where all is well.
+        if (head := _decode_head(line)).version <= VERSION:
+            return head
     try:
         return decode(line, _Head, f"{path}, line {number}")
     except UserError:
