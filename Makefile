@@ -20,8 +20,7 @@ lint: install
 	$(BIN)/mypy
 
 bench: install
-	$(BIN)/python benchmarks/overhead.py
-	$(BIN)/python benchmarks/arena.py
+	for name in overhead arena analyze report local; do $(BIN)/python benchmarks/$$name.py || exit; done
 
 install: $(VENV)/.local,dev,webshop,gui,dask
 

@@ -99,7 +99,7 @@ def _measure(address: str, command: list[object]) -> Measured:
         while process.poll() is None:
             with suppress(psutil.Error, OSError):
                 peak = max([peak, *map(_peak_megabytes, process.children())])
-            time.sleep(0.1)
+            time.sleep(0.25)
         cpu, wall = _children_cpu() - cpu, time.time() - began
         if process.returncode:
             output.seek(0)

@@ -24,7 +24,9 @@ def cpu(peers, rounds):
                 contestant(address, Load(2, 2))  # fills the caches of bytecode and fonts
                 each = []
                 for _ in range(1 if contestant is inspect_ai else rounds):
-                    start, whole = (contestant(address, Load(count, turns)) for count in (2, episodes + 2))
+                    # Inspect would take over ten minutes for 64 long episodes.
+                    size = 4 if contestant is inspect_ai and turns > 30 else episodes
+                    start, whole = (contestant(address, Load(count, turns)) for count in (2, size + 2))
                     each.append(1000 * (whole.cpu - start.cpu) / (whole.requests - start.requests))
                 costs[contestant] = median(each)
                 line = (
@@ -78,7 +80,7 @@ def main():
     parts = {part.__name__: part for part in (cpu, busy, start, scale)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--no-inspect", action="store_true")
     options = parser.parse_args()
     for name in options.only:

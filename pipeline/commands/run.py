@@ -43,14 +43,13 @@ def run_grid(
 
     for folder in (*(each.parent for each in grid.folders), *grid.folders, Path()):
         import_from(folder)
-    cells = grid.cells(overrides, multirun)
-    with starting_early(cells[0].config):
+    with starting_early(overrides):
         from tidegauge.pipeline.commands.dry_run import dry_run
         from tidegauge.pipeline.planning.plan import plan
         from tidegauge.pipeline.playing.launch import Outcome, launch
         from tidegauge.pipeline.views.terminal import say
 
-        planned = plan(cells)
+        planned = plan(grid.cells(overrides, multirun))
         for notice in planned.notices:
             say(notice, "yellow")
         if planned.options.dry_run:

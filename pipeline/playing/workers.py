@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 from joblib import Parallel, cpu_count, delayed, parallel_config
 from joblib.externals.loky import get_reusable_executor
 
-from tidegauge.pipeline.planning.keys import flattened
 from tidegauge.pipeline.playing.lifetime import follow
 from tidegauge.pipeline.playing.status import Status
 
@@ -21,6 +20,7 @@ if TYPE_CHECKING:
 # More are not started on a guess: the sweep may turn out to have few jobs.
 MOST_STARTED_EARLY = 8
 
+_LIKELY_MODULES = ("tidegauge.pipeline.playing.worker", "tidegauge.controllers.models.endpoint")
 _starting: list[Thread] = []
 
 
@@ -42,23 +42,21 @@ def play_jobs(jobs: Sequence["Job"], workers: int) -> Status:
 
 
 @contextmanager
-def starting_early(config: dict[str, Any]) -> Iterator[None]:
-    """Workers import their modules while the parent checks the cells."""
-    workers = cpu_count() if config["n_jobs"] == -1 else config["n_jobs"]
-    if (
-        config["dry_run"]
-        or config["scheduler"]
-        or not (isinstance(workers, int) and 1 < workers <= MOST_STARTED_EARLY)
-    ):
+def starting_early(overrides: Sequence[str]) -> Iterator[None]:
+    """Workers import their modules while the parent composes and checks the cells.
+
+    Their number is guessed from the command line. If the config says otherwise, joblib starts others.
+    """
+    typed = dict(override.partition("=")[::2] for override in overrides)
+    n_jobs = typed.get("n_jobs", "2")
+    workers = cpu_count() if n_jobs == "-1" else int(n_jobs) if n_jobs.isdecimal() else 0
+    if "dry_run" in typed or "scheduler" in typed or not 1 < workers <= MOST_STARTED_EARLY:
         yield
         return
 
-    targets = (str(value) for key, value in flattened(config) if key.endswith("_target_"))
-    ours = [target.rpartition(".")[0] for target in targets if target.startswith("tidegauge.")]
-
     def start() -> None:
         with suppress(Exception):  # Whatever is wrong will show when they are given their jobs.
-            _on_workers(workers, _import, [["tidegauge.pipeline.playing.worker", *ours]] * workers)
+            _on_workers(workers, _import, [_LIKELY_MODULES] * workers)
 
     thread = Thread(target=start, daemon=True)
     _starting.append(thread)
