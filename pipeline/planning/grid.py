@@ -20,6 +20,7 @@ from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.object_type import ObjectType
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.core.utils import setup_globals
@@ -55,6 +56,20 @@ class Cell(Struct):
     arguments: list[str]
 
 
+class _Loader(ConfigLoaderImpl):
+    def get_group_options(
+        self,
+        group_name: str,
+        results_filter: ObjectType | None = ObjectType.CONFIG,
+        config_name: str | None = None,
+        overrides: list[str] | None = None,
+    ) -> list[str]:
+        """Hydra copies its whole repository for each listing, which would be half of the time of --help."""
+        if config_name or overrides:
+            return super().get_group_options(group_name, results_filter, config_name, overrides)
+        return self.repository.get_group_options(group_name, results_filter)
+
+
 class Grid:
     """Our config, with the options in `config_dir` and in `./conf` added."""
 
@@ -76,7 +91,7 @@ class Grid:
         for folder in filter(None, (config_dir, "conf")):
             if Path(folder).is_dir():
                 search_path.prepend("user", f"file://{Path(folder).resolve()}", SearchPathQuery("schema"))
-        self.loader = ConfigLoaderImpl(search_path)
+        self.loader = _Loader(search_path)
         self._parser = OverridesParser.create(self.loader)
         self._base: dict[str, Any] = {}
         self._composed: dict[tuple[str, ...], DictConfig] = {}
