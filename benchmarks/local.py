@@ -25,10 +25,11 @@ from typing import Any, NamedTuple
 from tidegauge.controllers.models.contract import Request
 from tidegauge.controllers.models.local import files as local_files
 from tidegauge.controllers.models.local.model import Local
+from tidegauge.pipeline.store.journal import Keys
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.tasks.frozenlake.rules import ACTIONS
 from tidegauge.tasks.record import Reply
-from tidegauge.tasks.seeds import derive_seed, digest
+from tidegauge.tasks.seeds import derive_seed
 from tidegauge.tasks.transcript import prompts
 
 CHOICES = [f"<action>{action}</action>" for action in ACTIONS]
@@ -88,7 +89,7 @@ def distinct_calls(folder: Path) -> dict[str, list[Asked]]:
             for turn, (call, prompt) in enumerate(zip(episode.calls(), prompts(episode), strict=True), 1):
                 place = (turn, call.purpose, 0)
                 request = Request(prompt, derive_seed(luck, place), choices=CHOICES)
-                if digest(run.manifest.journal, place, request) != call.key:
+                if Keys(run.manifest.journal).of(request, place) != call.key:
                     sys.exit(f"A request of {run.path.name} could not be rebuilt as it was sent.")
                 calls[config["model"]["id"]][call.key] = Asked(request, call.reply)
     return {model: list(by_key.values()) for model, by_key in calls.items()}

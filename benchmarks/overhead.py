@@ -1,6 +1,7 @@
 """What a sweep costs beyond its model: tidegauge, Inspect AI and a bare loop, in turn, against one server.
 
-CPU a turn is that of the whole process tree, less a run of two episodes, which stands for start-up.
+CPU a turn is that of the whole process tree, less a run of two episodes, which stands for start-up. Each of
+the two counts with its cheapest round, since a busy host only ever adds time.
 Linux only. Inspect is installed into an environment of its own: build/inspect-venv, or $INSPECT_VENV.
 """
 
@@ -8,6 +9,7 @@ import argparse
 import subprocess
 import sys
 import time
+from operator import attrgetter
 from statistics import median
 
 from contestants import ENVIRONMENT, HERE, Load, bare_loop, inspect_ai, server, tidegauge
@@ -22,16 +24,13 @@ def cpu(peers, rounds):
             costs = {}
             for contestant in (tidegauge, *peers):
                 contestant(address, Load(2, 2))  # fills the caches of bytecode and fonts
-                each = []
-                for _ in range(1 if contestant is inspect_ai else rounds):
-                    # Inspect would take over ten minutes for 64 long episodes.
-                    size = 4 if contestant is inspect_ai and turns > 30 else episodes
-                    start, whole = (contestant(address, Load(count, turns)) for count in (2, size + 2))
-                    each.append(1000 * (whole.cpu - start.cpu) / (whole.requests - start.requests))
-                costs[contestant] = median(each)
-                line = (
-                    f"  {contestant.__name__:11}{median(each):7.2f} ms ({min(each):.2f} to {max(each):.2f})"
-                )
+                # One round of long episodes takes Inspect over ten minutes.
+                times = 1 if contestant is inspect_ai and turns > 30 else rounds
+                loads = Load(2, turns), Load(episodes + 2, turns)
+                played = [[contestant(address, load) for load in loads] for _ in range(times)]
+                start, whole = (min(runs, key=attrgetter("cpu")) for runs in zip(*played, strict=True))
+                costs[contestant] = 1000 * (whole.cpu - start.cpu) / (whole.requests - start.requests)
+                line = f"  {contestant.__name__:11}{costs[contestant]:7.2f} ms, after {start.cpu:.1f} s"
                 if contestant is tidegauge:
                     stored = whole.stored_bytes / whole.requests
                     print(f"{line}; {stored:.0f} bytes stored a turn; {_peak(whole)}")

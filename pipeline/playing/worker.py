@@ -19,7 +19,7 @@ from tidegauge.pipeline.playing.jobs import Attempt, Job, Lane
 from tidegauge.pipeline.playing.ledger import Ledger
 from tidegauge.pipeline.playing.rig import FIRST_PROMPT_TOO_LONG, Rig
 from tidegauge.pipeline.playing.status import Status
-from tidegauge.pipeline.store.journal import Entry, Journal
+from tidegauge.pipeline.store.journal import Entry, Journal, Keys
 from tidegauge.pipeline.store.lines import Appender, Halt
 from tidegauge.tasks.awaiting import awaited, run_to_end
 from tidegauge.tasks.contract import Task, TaskSet
@@ -120,12 +120,13 @@ class _Worker:
 
     def _door(self, model: ModelSpec, journal: Journal, owner: str | None) -> Door:
         action_format: ActionFormat = getattr(self.callers[model.identity].model, "action_format", "text")
-        return Door(partial(self._answer, model, journal, owner), model.options, action_format)
+        keys = Keys(model.identity, owner)
+        return Door(partial(self._answer, model, journal, keys), model.options, action_format)
 
     async def _answer(
-        self, model: ModelSpec, journal: Journal, owner: str | None, request: Request, place: Place
+        self, model: ModelSpec, journal: Journal, keys: Keys, request: Request, place: Place
     ) -> Entry:
-        key = digest(model.identity, place, request) + (f" {owner}" if owner else "")
+        key = keys.of(request, place)
         paid = False
 
         async def pay() -> Entry:
@@ -135,7 +136,7 @@ class _Worker:
                 key=key,
                 model=model.identity,
                 reply=reply,
-                prompt_chars=sum(len(message.content) for message in request.messages),
+                prompt_chars=sum([len(message.content) for message in request.messages]),
                 seconds=round(seconds, 4),
             )
             entry.cost_usd = model.options.cost(*entry.tokens)
