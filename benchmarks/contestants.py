@@ -44,8 +44,8 @@ class Measured(NamedTuple):
 
 
 @contextmanager
-def server(latency: float = 0, give_up: float = 0) -> Iterator[str]:
-    command = [sys.executable, HERE / "server.py", f"--latency={latency}", f"--give-up={give_up}"]
+def server(latency: float = 0, longest: int = 0) -> Iterator[str]:
+    command = [sys.executable, HERE / "server.py", f"--latency={latency}", f"--longest={longest}"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         try:
             yield f"http://127.0.0.1:{int(process.stdout.readline())}"

@@ -40,12 +40,12 @@ def cpu(peers, rounds):
 
 def busy(peers, _):
     loads = [("equal episodes of 30 turns", Load(IN_FLIGHT, 30, IN_FLIGHT), 0)]
-    loads += [("20 times as many episodes, of 1 to 30 turns", Load(20 * IN_FLIGHT, 30, IN_FLIGHT), 0.1)]
-    for title, load, give_up in loads:
+    loads += [("20 times as many episodes, of 1 to 30 turns", Load(20 * IN_FLIGHT, 30, IN_FLIGHT), 30)]
+    for title, load, longest in loads:
         print(f"\nServer busy: {IN_FLIGHT} in flight at {LATENCY * 1000:.0f} ms, {title}")
-        with server(LATENCY, give_up) as address:
+        with server(LATENCY, longest) as address:
             # Inspect would take many minutes over the second load.
-            for contestant in (tidegauge, *(peer for peer in peers if not (give_up and peer is inspect_ai))):
+            for contestant in (tidegauge, *(peer for peer in peers if not (longest and peer is inspect_ai))):
                 run = contestant(address, load)
                 print(f"  {contestant.__name__:11}{run.requests * LATENCY / (IN_FLIGHT * run.span):7.1%}")
 

@@ -1,17 +1,27 @@
 """A chat-completions server that always answers the same, after a set latency. It is no model.
 
-It walks into the edge of a lake, so an episode lasts its whole horizon, unless the server is told to give up
-on a share of the requests. It prints its port. GET /stats tells what it saw since the last such request.
+It walks into the edge of a lake, so an episode lasts its whole horizon, unless --longest=N makes it give up
+at a turn drawn evenly from 1 to N. It prints its port. GET /stats tells what it saw since the last one.
+
+It shares the cores with the client that is measured, so it speaks just enough HTTP: under aiohttp's server,
+256 requests in flight took half a core.
 """
 
 import argparse
 import asyncio
 import json
-import socket
+import re
 import time
+from contextlib import closing, suppress
 from random import Random
 
-from aiohttp import web
+HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n"
+LENGTH = re.compile(rb"content-length: *(\d+)", re.IGNORECASE)
+
+
+def response(content: object) -> bytes:
+    body = json.dumps(content).encode()
+    return HEAD % len(body) + body
 
 
 def reply(action: str) -> bytes:
@@ -19,12 +29,12 @@ def reply(action: str) -> bytes:
     choice = {"index": 0, "finish_reason": "stop", "message": message}
     usage = {"prompt_tokens": 100, "completion_tokens": 7, "total_tokens": 107}
     body = {"id": "1", "object": "chat.completion", "created": 0, "model": "scripted"}
-    return json.dumps(body | {"choices": [choice], "usage": usage}).encode()
+    return response(body | {"choices": [choice], "usage": usage})
 
 
 class Server:
-    def __init__(self, latency: float, give_up: float) -> None:
-        self.latency, self.give_up = latency, give_up
+    def __init__(self, latency: float, longest: int) -> None:
+        self.latency, self.longest = latency, longest
         self.up, self.stop = reply("up"), reply("give_up")
         self.reset()
 
@@ -32,29 +42,34 @@ class Server:
         self.luck = Random(0)
         self.seen = {"requests": 0, "first": None, "last": None}
 
-    async def complete(self, request: web.Request) -> web.Response:
+    async def serve(self) -> None:
+        listener = await asyncio.start_server(self.converse, "127.0.0.1", 0, backlog=1024, limit=2**20)
+        print(listener.sockets[0].getsockname()[1], flush=True)
+        await listener.serve_forever()
+
+    async def converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with closing(writer), suppress(asyncio.IncompleteReadError, ConnectionError):
+            while head := await reader.readuntil(b"\r\n\r\n"):
+                if head.startswith(b"POST"):
+                    body = await reader.readexactly(int(LENGTH.search(head)[1]))
+                    writer.write(await self.complete(body))
+                else:
+                    writer.write(response(self.seen))
+                    if head.startswith(b"GET /stats"):
+                        self.reset()
+
+    async def complete(self, body: bytes) -> bytes:
         self.seen["first"] = self.seen["first"] or time.time()
-        await request.read()
         if self.latency:
             await asyncio.sleep(self.latency)
         self.seen["requests"] += 1
         self.seen["last"] = time.time()
-        body = self.stop if self.luck.random() < self.give_up else self.up
-        return web.Response(body=body, content_type="application/json")
-
-    async def stats(self, _: web.Request) -> web.Response:
-        seen = self.seen
-        self.reset()
-        return web.json_response(seen)
+        ends = self.longest and self.luck.randint(body.count(b'"user"'), self.longest) == self.longest
+        return self.stop if ends else self.up
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--latency", type=float, default=0)
-    parser.add_argument("--give-up", type=float, default=0)
-    server = Server(**vars(parser.parse_args()))
-    app = web.Application(client_max_size=2**26)
-    app.add_routes([web.post("/v1/chat/completions", server.complete), web.get("/stats", server.stats)])
-    listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
-    print(listener.getsockname()[1], flush=True)
-    web.run_app(app, sock=listener, print=None, access_log=None, backlog=1024)
+    parser.add_argument("--longest", type=int, default=0)
+    asyncio.run(Server(**vars(parser.parse_args())).serve())
