@@ -26,6 +26,7 @@ from tidegauge.tasks.contract import Task, TaskSet
 from tidegauge.tasks.seeds import digest
 
 HEARTBEAT_SECONDS = 0.25
+TURNS_AT_A_TIME = 6
 
 
 def play_job(job: Job) -> Status:
@@ -49,6 +50,7 @@ class _Worker:
         self.gates: defaultdict[str, Gate] = defaultdict(lambda: Gate(job.concurrency))
         self.models = {model.identity: model for lane in job.lanes for model in lane.models}
         self.callers = {identity: self._caller(model) for identity, model in self.models.items()}
+        self.turnstile = Gate(TURNS_AT_A_TIME)
         self.halt: Halt | None = None
         cap = job.options.max_sweep_cost
         self.ledger = Ledger(self.scratch / "ledger", job.number, cap) if cap else None
@@ -146,6 +148,10 @@ class _Worker:
         entry = await journal.answer(key, pay)
         if paid:
             self._charge(entry)
+            # Replies come in bursts. If all went on in one round of the event loop, the first one's next
+            # request would wait for the last one's turn, and the server would stand idle meanwhile.
+            async with self.turnstile:
+                await asyncio.sleep(0)
         else:
             self.status.reused += 1
         return entry
