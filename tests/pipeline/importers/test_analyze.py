@@ -17,7 +17,7 @@ from tidegauge.tasks.cleaning import cleaned
 
 LOGS = Path(__file__).parents[4] / "shared/data/logs"
 EXPECTED = json.loads((LOGS / "expected.json").read_text())["entries"] if LOGS.exists() else {}
-needs_logs = pytest.mark.skipif(not EXPECTED, reason="the real logs are not in ../shared/data/logs")
+needs_logs = pytest.mark.skipif(not EXPECTED, reason="the third-party logs are absent")
 
 
 @pytest.fixture
