@@ -15,6 +15,8 @@ from tidegauge.tasks.code.sandbox import Sandbox
 from tidegauge.tasks.code.task_sets import CodeRepair
 from tidegauge.tasks.code.testing import run_tests
 
+pytestmark = pytest.mark.slow
+
 ADD = ["task=mini_arena", "task.ids=add", "task.termination=self"]
 TEST, FINISH = {"type": "test"}, {"type": "finish"}
 
@@ -159,7 +161,6 @@ def test_there_are_eight_tasks_of_each_kind_and_the_first_five_hold_them_all():
     assert {task.kind for task in tasks[:5]} == set(kinds)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("task", CodeRepair().tasks(), ids=lambda task: task.id)
 def test_each_shipped_task_is_what_its_kind_says(task):
     problem, grader = Problem.of(task), Grader(Sandbox(), retries=0)
@@ -178,7 +179,6 @@ def test_each_shipped_task_is_what_its_kind_says(task):
     assert seen == ({True, False} if task.kind == "flaky" else {False})
 
 
-@pytest.mark.slow
 def test_the_floor_is_a_fifth_and_the_oracle_wins_all(sweep):
     launched = sweep("experiment=arena_baselines", "n_jobs=2")
     assert [float(row["success_rate"]) for row in launched.rows] == [0.2, 0.2, 1]

@@ -13,6 +13,8 @@ from tidegauge.pipeline.judging.compare import compare
 from tidegauge.pipeline.judging.results import judge
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 
+pytestmark = pytest.mark.slow
+
 
 def corridors(home, lengths, rows=1):
     lakes = [

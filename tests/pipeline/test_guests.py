@@ -186,6 +186,7 @@ def test_a_person_plays_in_the_terminal(sweep, home, monkeypatch):
     assert (launched.endings, launched.row["turns"], "Goal:" in launched.out) == (["solved"], "2", True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_the_python_api_works_inside_a_running_event_loop(home, serve, n_jobs):
     settings = [

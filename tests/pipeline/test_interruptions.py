@@ -16,6 +16,8 @@ from aiohttp import web
 from tests.server import DROP, failure, wander
 from tests.sweeps import finish, start
 
+pytestmark = pytest.mark.slow
+
 CONCURRENCY = 4
 GRID = ["-m", "memory=full,none", "task=frozenlake", "task.limit=12", "max_turns=8"]
 GRID += [f"concurrency={CONCURRENCY}", "name=s"]
@@ -73,7 +75,7 @@ def assert_all_gone(processes):
                 time.sleep(0.05)
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2, 3))])
+@pytest.mark.parametrize("seed", range(4))
 def test_kills_at_random_moments_change_nothing_and_repeat_only_calls_in_flight(serve, clean, seed):
     outcome, calls = clean
     script, luck, kills = Faulty(0.1, seed), random.Random(seed), 3

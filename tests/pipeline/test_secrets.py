@@ -6,6 +6,8 @@ from aiohttp import web
 
 from tests.server import failure, wander
 
+pytestmark = pytest.mark.slow
+
 SECRET = "s3cr3t/Value+99"
 BASIC = b64encode(f"me:{SECRET}".encode()).decode()
 

@@ -36,6 +36,7 @@ def attached(uri, run, name):
     return Path(client(uri).download_artifacts(run.info.run_id, name)).read_bytes()
 
 
+@pytest.mark.slow
 def test_each_cell_is_one_mlflow_run_however_often_it_is_launched(sweep, serve, home):
     grid = ["-m", *serve().settings, "memory=full,none", "mlflow.enabled=true"]
     uri = f"sqlite:///{home}/outputs/mlflow.db"

@@ -15,6 +15,8 @@ from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.views.report import sample
 from tidegauge.tasks.record import Call, Episode, Note, Reply, TestResult, Turn
 
+pytestmark = pytest.mark.slow
+
 # ruff: noqa: F811
 expect = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed").expect
 

@@ -9,6 +9,8 @@ from tidegauge.tasks.code.grading_files import graded_files
 from tidegauge.tasks.code.problem import Problem
 from tidegauge.tasks.code.sandbox import Limits, Sandbox
 
+pytestmark = pytest.mark.slow
+
 WRONG, RIGHT = b"def double(n): return n * n\n", b"def double(n): return n + n\n"
 HIDDEN = b"""
 import unittest
