@@ -47,25 +47,31 @@ class Cluster:
 
     @property
     def workers(self) -> int:
-        return len(self._client.nthreads())  # type: ignore[no-untyped-call]
+        with _watching():
+            return len(self._client.nthreads())  # type: ignore[no-untyped-call]
 
     def play(self, jobs: Sequence[Job], scratch: Path) -> Status:
-        with _lease(scratch) as lease:
+        with _lease(scratch) as lease, _watching():
             self._check(Errand(jobs[0], lease, only_check=True))
             # As bytes, since joblib would park a larger object on one worker, and lose it with that worker.
             errands = [pickle.dumps(Errand(job, lease)) for job in jobs]
             parallel = delayed(run_errand)
-            try:
-                with parallel_config("dask", client=self._client):
-                    statuses = Parallel(-1, batch_size=1, pre_dispatch="all")(map(parallel, errands))
-            except (UserError, BrokenExecutor):
-                raise
-            except Exception as error:
-                raise BrokenExecutor(f"The cluster failed: {error}") from error
+            with parallel_config(self._backend()):
+                statuses = Parallel(-1, batch_size=1, pre_dispatch="all")(map(parallel, errands))
         return sum(statuses, Status())
 
     def close(self) -> None:
         self._client.close(timeout=2)  # type: ignore[no-untyped-call]
+
+    def _backend(self) -> object:
+        from joblib._dask import DaskDistributedBackend
+
+        class Remote(DaskDistributedBackend):  # type: ignore[misc]
+            def effective_n_jobs(self, n_jobs: int) -> int:
+                """Given a cluster of one thread, joblib would play the jobs on this machine."""
+                return max(2, int(super().effective_n_jobs(n_jobs)))
+
+        return Remote(client=self._client)
 
     def _check(self, errand: Errand) -> None:
         """Every worker must have the package, the folders and the keys, before any of them calls a model."""
@@ -77,6 +83,17 @@ class Cluster:
         for worker, answer in self._client.run(run_errand, pickle.dumps(errand), on_error="return").items():
             if isinstance(answer, Exception):
                 raise UserError(f"On the Dask worker {worker}: {answer}")
+
+
+@contextmanager
+def _watching() -> Iterator[None]:
+    """A lost connection is an OSError, which the launch would take for a fault of the disk."""
+    try:
+        yield
+    except (UserError, BrokenExecutor):
+        raise
+    except Exception as error:
+        raise BrokenExecutor(f"The cluster failed: {error}") from error
 
 
 @contextmanager

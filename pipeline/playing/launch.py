@@ -121,7 +121,11 @@ class _Launch:
                     if restarts < MOST_RESTARTS:
                         say("A worker died. Starting new ones where it stopped.", "yellow")
                         runs = self._open_runs()
-        self.status.stops.append("Workers keep dying, perhaps for lack of memory. Try a lower n_jobs.")
+        self.status.stops.append(
+            "The cluster keeps failing. Check that its scheduler and its workers are running."
+            if self.cluster
+            else "Workers keep dying, perhaps for lack of memory. Try a lower n_jobs."
+        )
 
     def _open_runs(self) -> list[OpenRun]:
         runs = []

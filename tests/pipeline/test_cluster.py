@@ -62,6 +62,28 @@ def test_losing_a_worker_loses_nothing(sweep, serve, cluster):
     assert script.billed <= len(alone.requests) + CONCURRENCY
 
 
+def test_a_cluster_of_one_thread_plays_the_jobs_itself(serve, cluster):
+    scheduler, (lost, left) = cluster
+    lost.kill()
+    script = Faulty()
+    process = script.start_until(1, *GRID, *serve(script).settings, scheduler, hold=True)
+    jobs = left.children()
+    script.holding = False
+    assert (finish(process, "s").status, len(jobs)) == (0, 1)
+
+
+def test_losing_the_scheduler_ends_the_launch_and_says_so(sweep, serve, cluster):
+    script = Faulty()
+    settings = [*GRID, *serve(script).settings]
+    process = script.start_until(40, *settings, cluster[0], hold=True)
+    ours = psutil.Process().children()
+    next(each for each in ours if "distributed.cli.dask_scheduler" in each.cmdline()).kill()
+    launched = finish(process, "s")
+    assert (launched.status, "The cluster keeps failing" in launched.err) == (3, True), launched.err
+    script.holding = False
+    assert sweep(*settings).status == 0
+
+
 def test_an_interrupted_launch_stops_its_jobs_and_resumes(sweep, serve, cluster):
     scheduler, workers = cluster
     script = Faulty()
