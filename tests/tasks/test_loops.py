@@ -1,13 +1,13 @@
 import json
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.sweeps import SHARED
 from tidegauge.tasks.loops import loop_turns, repeat_turns
 
-CASES = Path(__file__).parents[3] / "shared" / "metric_cases.json"
+CASES = SHARED.parent / "metric_cases.json"
 
 step = st.tuples(st.sampled_from("ABCD"), st.sampled_from("xy"))
 # Steps drawn one by one seldom loop, so episodes are made of repeated stretches.

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.sweeps import SHARED
 from tidegauge.pipeline.cli import main
 from tidegauge.pipeline.importers import logfile
 from tidegauge.pipeline.importers.contract import Move, Trajectory
@@ -15,7 +16,7 @@ from tidegauge.pipeline.importers.convert import to_episode
 from tidegauge.pipeline.metrics.score import score
 from tidegauge.tasks.cleaning import cleaned
 
-LOGS = Path(__file__).parents[4] / "shared/data/logs"
+LOGS = SHARED / "logs"
 EXPECTED = json.loads((LOGS / "expected.json").read_text())["entries"] if LOGS.exists() else {}
 needs_logs = pytest.mark.skipif(not EXPECTED, reason="the third-party logs are absent")
 

@@ -7,13 +7,13 @@ import struct
 import zipfile
 import zlib
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.sweeps import SHARED
 from tidegauge.pipeline.importers.contract import UNKNOWN_USAGE, Options, Unreadable
 from tidegauge.pipeline.importers.convert import to_episode
 from tidegauge.pipeline.importers.formats import (
@@ -33,7 +33,7 @@ from tidegauge.pipeline.importers.logfile import LogFile
 from tidegauge.tasks.record import Usage
 
 READERS = [swe_agent, mini_swe_agent, atif, openhands, inspect, tau_bench, tau2_bench, messages, react]
-DATA = Path(__file__).parents[3].parent / "shared/data/logs"
+DATA = SHARED / "logs"
 
 
 def write(path, content):

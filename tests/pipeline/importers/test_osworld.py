@@ -1,10 +1,10 @@
 import json
 import sys
-from pathlib import Path
 
 import pytest
 from PIL import Image, ImageDraw, ImageFont
 
+from tests.sweeps import SHARED
 from tidegauge.pipeline import importers
 from tidegauge.pipeline.importers.contract import Options, Unreadable
 from tidegauge.pipeline.importers.convert import to_episode
@@ -13,7 +13,7 @@ from tidegauge.pipeline.importers.logfile import LogFile
 from tidegauge.pipeline.metrics.score import score
 from tidegauge.tasks.errors import UserError
 
-SAMPLES = Path(__file__).parents[4] / "shared/data/logs/osworld"
+SAMPLES = SHARED / "logs/osworld"
 CLICK = "pyautogui.click(5, 5)"
 
 

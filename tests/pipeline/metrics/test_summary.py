@@ -1,6 +1,5 @@
 import json
 from itertools import pairwise
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -8,10 +7,11 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from tests.pipeline.metrics.episodes import played, solved_at, turn
+from tests.sweeps import SHARED
 from tidegauge.pipeline.metrics.summary import MAX_KINDS, success_curve, summarize
 from tidegauge.tasks.record import Usage
 
-CASES = Path(__file__).parents[4] / "shared" / "metric_cases.json"
+CASES = SHARED.parent / "metric_cases.json"
 
 attempts = st.tuples(
     st.integers(0, 4),
