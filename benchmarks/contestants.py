@@ -118,7 +118,5 @@ def _children_cpu() -> float:
 
 
 def _peak_megabytes(process: psutil.Process) -> float:
-    if "LokyProcess" not in " ".join(process.cmdline()):
-        return 0
     lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()
     return next((int(line.split()[1]) * 1024 / 1e6 for line in lines if line.startswith("VmHWM")), 0)

@@ -46,15 +46,13 @@ def run(*overrides: str, config_dir: str | os.PathLike[str] | None = None) -> Sw
 
     A mistake raises `UserError` before any call. An interrupted sweep returns what it has.
     """
-    from tidegauge.pipeline.commands.run import run_grid
+    from tidegauge.pipeline.commands.run import run_order
     from tidegauge.pipeline.planning.grid import Grid
 
     arguments = [override for override in overrides if override not in ("-m", "--multirun")]
     folder = None if config_dir is None else os.fspath(config_dir)
-    grid = Grid(config_dir=folder)
-    return Sweep(
-        run_grid(grid, arguments, True, ["tidegauge", "run"], ["-m", *arguments, *grid.flags]).folder
-    )
+    order = Grid(config_dir=folder).order(arguments, multirun=True)
+    return Sweep(run_order(order, ["tidegauge", "run"], ["-m", *arguments, *order.flags]).folder)
 
 
 def load(path: str | os.PathLike[str]) -> Sweep:

@@ -1,20 +1,7 @@
 """Judge LLM agents over many turns. These names are the whole public API; docs/extending.md explains them."""
 
-from tidegauge.controllers.contract import Controller, Decision, Exchange, Memory, Remedy, Scene
-from tidegauge.controllers.models.contract import (
-    ContextOverflow,
-    Model,
-    ModelFailure,
-    Request,
-    TransientFailure,
-)
-from tidegauge.controllers.own_loop import AsyncSession, Session
-from tidegauge.pipeline.api import Sweep, load, run
-from tidegauge.tasks.checking import ContractError, check_environment
-from tidegauge.tasks.contract import Environment, Step, Task, TaskSet
-from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.record import Reply
-from tidegauge.tasks.transcript import Message
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 __all__ = [
     "AsyncSession",
@@ -43,3 +30,35 @@ __all__ = [
     "load",
     "run",
 ]
+
+if TYPE_CHECKING:
+    from tidegauge.controllers.contract import Controller, Decision, Exchange, Memory, Remedy, Scene
+    from tidegauge.controllers.models.contract import (
+        ContextOverflow,
+        Model,
+        ModelFailure,
+        Request,
+        TransientFailure,
+    )
+    from tidegauge.controllers.own_loop import AsyncSession, Session
+    from tidegauge.pipeline.api import Sweep, load, run
+    from tidegauge.tasks.checking import ContractError, check_environment
+    from tidegauge.tasks.contract import Environment, Step, Task, TaskSet
+    from tidegauge.tasks.errors import UserError
+    from tidegauge.tasks.record import Reply
+    from tidegauge.tasks.transcript import Message
+else:
+    # Every command passes through here, --help too, so the names are imported at their first use.
+    _HOMES = (
+        *("tasks.contract", "tasks.checking", "controllers.models.contract", "controllers.contract"),
+        *("controllers.own_loop", "pipeline.api"),
+    )
+
+    def __getattr__(name: str) -> object:
+        for home in _HOMES if name in __all__ else ():
+            if hasattr(module := import_module(f"tidegauge.{home}"), name):
+                return globals().setdefault(name, getattr(module, name))
+        raise AttributeError(f"module 'tidegauge' has no attribute '{name}'")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

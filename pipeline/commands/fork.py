@@ -7,8 +7,9 @@ from typing import Any, Literal
 from tidegauge.controllers.own_loop import OwnLoop
 from tidegauge.pipeline.commands.dry_run import dry_run
 from tidegauge.pipeline.judging.compare import compare
-from tidegauge.pipeline.planning.components import import_from
-from tidegauge.pipeline.planning.grid import Cell, Grid
+from tidegauge.pipeline.planning.cell import Cell
+from tidegauge.pipeline.planning.grid import Grid
+from tidegauge.pipeline.planning.imports import import_from
 from tidegauge.pipeline.planning.plan import plan
 from tidegauge.pipeline.planning.planner import SWEEP_WIDE
 from tidegauge.pipeline.planning.spec import Fork

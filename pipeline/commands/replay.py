@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import yaml
 
-from tidegauge.pipeline.planning.components import Node, blaming, import_from
+from tidegauge.pipeline.planning.components import Node, blaming
+from tidegauge.pipeline.planning.imports import import_from
 from tidegauge.pipeline.planning.settings import Budget, TaskOptions, split
 from tidegauge.pipeline.planning.spec import RunSpec
 from tidegauge.pipeline.playing.recorded import END_OF_RECORD, Recorded

@@ -1,8 +1,6 @@
 """Building the objects that a config names with `_target_`."""
 
-import importlib
 import inspect
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -94,19 +92,6 @@ def _source(node: Node) -> Node:
     with suppress(OSError, TypeError):  # A notebook's class has no file.
         return {"_source_": digest(Path(inspect.getfile(get_object(name))).read_bytes())}
     return {}
-
-
-imported_folders: list[str] = []
-"""What `import_from` was given, for workers to repeat."""
-
-
-def import_from(folder: str | Path) -> None:
-    """Let `_target_` name the modules in the user's folder, as if a script there had been started."""
-    importlib.invalidate_caches()
-    if (path := str(Path(folder).resolve())) not in sys.path:
-        sys.path.insert(0, path)
-    if path not in imported_folders:
-        imported_folders.append(path)
 
 
 def _first_problem(error: ValidationError, group: str) -> str:

@@ -6,8 +6,9 @@ before any runs. That takes Hydra's config loader and sweeper from `_internal`: 
 
 import copy
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
+from functools import cache, cached_property
 from itertools import islice, product
 from math import prod
 from pathlib import Path
@@ -26,10 +27,11 @@ from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.core.utils import setup_globals
 from hydra.errors import HydraException, OverrideParseException
 from hydra.types import RunMode
-from msgspec import Struct
 from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
+from tidegauge.pipeline.planning.cell import Cell, Order
+from tidegauge.pipeline.planning.imports import import_from
 from tidegauge.pipeline.planning.keys import GROUPS, ROLES, flattened
 from tidegauge.tasks.errors import UserError
 
@@ -43,20 +45,11 @@ MOST_CELLS = 10_000
 _NUMERIC_NAME = re.compile(r"^(name|output_dir|mlflow\.experiment|\w+\.label|task\.ids)=(\d[\w.]*)$")
 
 
-class Cell(Struct):
-    """One point of the grid, as plain data. Its config is resolved, so it may hold secrets."""
-
-    choices: dict[str, str]
-    """Each group's option, as typed."""
-    config: dict[str, Any]
-    typed: list[str]
-    """The keys that the command or the experiment set."""
-    swept: list[str]
-    """Those of them that were given several values."""
-    arguments: list[str]
-
-
 class _Loader(ConfigLoaderImpl):
+    @cached_property
+    def _listed(self) -> Callable[[str, ObjectType | None], list[str]]:
+        return cache(self.repository.get_group_options)
+
     def get_group_options(
         self,
         group_name: str,
@@ -64,10 +57,10 @@ class _Loader(ConfigLoaderImpl):
         config_name: str | None = None,
         overrides: list[str] | None = None,
     ) -> list[str]:
-        """Hydra copies its whole repository for each listing, which would be half of the time of --help."""
+        """Hydra copies its whole repository for each listing, and repeats them: half the time of --help."""
         if config_name or overrides:
             return super().get_group_options(group_name, results_filter, config_name, overrides)
-        return self.repository.get_group_options(group_name, results_filter)
+        return self._listed(group_name, results_filter)
 
 
 class Grid:
@@ -95,6 +88,11 @@ class Grid:
         self._parser = OverridesParser.create(self.loader)
         self._base: dict[str, Any] = {}
         self._composed: dict[tuple[str, ...], DictConfig] = {}
+
+    def order(self, arguments: Sequence[str], multirun: bool) -> Order:
+        folders = [*(each.parent for each in self.folders), *self.folders, Path()]
+        import_from(*folders)
+        return Order(self.cells(arguments, multirun), self.flags, folders)
 
     def cells(self, arguments: Sequence[str], multirun: bool) -> list[Cell]:
         try:

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from tidegauge.controllers.prompt import load_prompt
-from tidegauge.pipeline.planning.grid import Cell
+from tidegauge.pipeline.planning.cell import Cell
 from tidegauge.pipeline.planning.identity import identify
 from tidegauge.pipeline.planning.planner import PlannedRun, Planner
 from tidegauge.pipeline.planning.settings import SweepOptions, split

@@ -6,8 +6,8 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from tidegauge.controllers.models.secrets import Secrets
+from tidegauge.pipeline.planning.cell import Cell
 from tidegauge.pipeline.planning.components import Node, blaming, build, essence
-from tidegauge.pipeline.planning.grid import Cell
 from tidegauge.pipeline.planning.identity import identify
 from tidegauge.pipeline.planning.keys import GROUPS, ROLES, flattened
 from tidegauge.pipeline.planning.settings import (

@@ -17,7 +17,8 @@ from typing import NamedTuple
 
 from filelock import FileLock
 
-from tidegauge.pipeline.planning.components import blaming, build, import_from
+from tidegauge.pipeline.planning.components import blaming, build
+from tidegauge.pipeline.planning.imports import import_from
 from tidegauge.pipeline.playing.jobs import Job
 from tidegauge.pipeline.playing.lifetime import follow
 from tidegauge.pipeline.playing.status import Status
@@ -84,8 +85,7 @@ def _wait(process: subprocess.Popen[bytes], lease: Path) -> None:
 
 def _check(job: Job) -> Status:
     os.chdir(job.cwd)
-    for folder in job.import_folders:
-        import_from(folder)
+    import_from(*job.import_folders)
     for spec in job.specs.values():
         nodes = {"task": spec.task, "controller": spec.controller, "memory": spec.memory}
         for group, node in (nodes | {role: model.node for role, model in spec.models.items()}).items():

@@ -12,7 +12,7 @@ from joblib import cpu_count
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tidegauge.pipeline.planning.components import imported_folders
+from tidegauge.pipeline.planning.imports import imported_folders
 from tidegauge.pipeline.planning.settings import SweepOptions
 from tidegauge.pipeline.planning.spec import ModelSpec, RunSpec
 from tidegauge.tasks.contract import Task

@@ -10,7 +10,8 @@ from functools import partial
 from pathlib import Path
 
 from tidegauge.controllers.models.contract import ActionFormat, ModelUnusable, Request
-from tidegauge.pipeline.planning.components import factory, import_from
+from tidegauge.pipeline.planning.components import factory
+from tidegauge.pipeline.planning.imports import import_from
 from tidegauge.pipeline.planning.spec import ModelSpec
 from tidegauge.pipeline.playing.caller import Caller
 from tidegauge.pipeline.playing.gate import Gate
@@ -32,8 +33,7 @@ TURNS_AT_A_TIME = 6
 def play_job(job: Job) -> Status:
     os.chdir(job.cwd)
     os.environ["TIDEGAUGE_CORES"] = str(job.cores)
-    for folder in job.import_folders:
-        import_from(folder)
+    import_from(*job.import_folders)
     return run_to_end(_Worker(job).play())
 
 

@@ -1,0 +1,29 @@
+"""What Hydra composes, as plain data that can be used without it."""
+
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+
+class Cell(Struct):
+    """One point of the grid. Its config is resolved, so it may hold secrets."""
+
+    choices: dict[str, str]
+    """Each group's option, as typed."""
+    config: dict[str, Any]
+    typed: list[str]
+    """The keys that the command or the experiment set."""
+    swept: list[str]
+    """Those of them that were given several values."""
+    arguments: list[str]
+
+
+class Order(Struct):
+    """All that a command asks for."""
+
+    cells: list[Cell]
+    flags: list[str]
+    """Those that say where its config is."""
+    import_folders: list[Path]
+    """Where the modules that its `_target_`s name may be."""
