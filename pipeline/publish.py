@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 
-from rich.console import Console
-
 from tidegauge.pipeline.judging.results import RunResult
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.pipeline.tracking.tracker import Tracker, TrackingFailure
 from tidegauge.pipeline.views.files import write_numbers, write_pictures
 from tidegauge.pipeline.views.findings import print_diagnosis
 from tidegauge.pipeline.views.table import results_table
-from tidegauge.pipeline.views.terminal import say
+from tidegauge.pipeline.views.terminal import Terminal, say
 
 
 def publish(sweep: SweepFolder, runs: Sequence[RunResult], tracker: Tracker | None, command: str) -> None:
@@ -19,7 +17,7 @@ def publish(sweep: SweepFolder, runs: Sequence[RunResult], tracker: Tracker | No
         save(sweep, runs)
     finally:
         # Also when the disk is full.
-        console = Console()
+        console = Terminal()
         console.print(results_table(runs, console.width))
     print_diagnosis(runs)
     write_pictures(sweep.path, runs)

@@ -2,14 +2,13 @@
 
 from pathlib import Path
 
-from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
 from tidegauge.pipeline.judging.naming import labels
 from tidegauge.pipeline.planning.plan import Plan
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
-from tidegauge.pipeline.views.terminal import say
+from tidegauge.pipeline.views.terminal import Terminal, say
 from tidegauge.pipeline.views.text import plain
 
 
@@ -27,5 +26,5 @@ def dry_run(plan: Plan) -> None:
         table.add_row(
             Text(plain(label)), *(f"{number:,}" for number in (asked, asked - lacking, lacking, calls))
         )
-    Console().print(table)
+    Terminal().print(table)
     say(f"At most {total:,} model calls, retries aside. Nothing was called or written.", stderr=False)

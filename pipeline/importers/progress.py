@@ -4,10 +4,9 @@ from collections.abc import Iterable, Iterator
 from time import monotonic
 from typing import TypeVar
 
-from rich.console import Console
 from rich.progress import track
 
-from tidegauge.pipeline.views.terminal import say
+from tidegauge.pipeline.views.terminal import Terminal, say
 
 T = TypeVar("T")
 
@@ -16,7 +15,7 @@ SECONDS_BETWEEN_LOG_LINES = 3
 
 def with_progress(files: Iterable[T], total: int) -> Iterator[T]:
     """A bar on a terminal; elsewhere a line now and then."""
-    console = Console(stderr=True)
+    console = Terminal(stderr=True)
     if console.is_terminal:
         yield from track(files, "Reading", total, console=console, transient=True)
         return

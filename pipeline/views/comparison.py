@@ -5,13 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
 from rich import box
-from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from tidegauge.pipeline.judging.compare import Comparison
 from tidegauge.pipeline.metrics.differences import Difference
-from tidegauge.pipeline.views.terminal import say
+from tidegauge.pipeline.views.terminal import Terminal, say
 from tidegauge.pipeline.views.text import plain
 
 MOST_LISTED = 8
@@ -22,7 +21,7 @@ _ALWAYS_SHOWN = ("auv", "success_rate", "loop_ratio")
 def print_comparison(comparison: Comparison) -> None:
     for name, side in (("A", comparison.a), ("B", comparison.b)):
         say(plain(f"{name}: {side.label}  ({side.folder})"), stderr=False)
-    Console().print(Text(), _table(comparison), Text())
+    Terminal().print(Text(), _table(comparison), Text())
     say(_verdict(comparison), f"bold {_STYLES[comparison.verdict or 'inconclusive']}", stderr=False)
     for note in _notes(comparison):
         say(plain(f"- {note}"), stderr=False)

@@ -1,9 +1,11 @@
 """Messages and live progress. They go to standard error, and results to standard output."""
 
+import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from math import inf
+from pathlib import Path
 from time import monotonic
 
 from rich.console import Console
@@ -16,12 +18,19 @@ from tidegauge.pipeline.views.text import plain
 SECONDS_BETWEEN_LOG_LINES = 15
 
 
+class Terminal(Console):
+    def on_broken_pipe(self) -> None:
+        """Rich would exit when `| head` has read enough, with the results still unwritten."""
+        with Path(os.devnull).open("w") as nowhere:
+            os.dup2(nowhere.fileno(), self.file.fileno())
+
+
 def say(message: object, style: str = "", *, stderr: bool = True) -> None:
     """Print text as text. Lines are not wrapped, so that a path or a command can be copied."""
     lines = "\n".join(map(plain, str(message).split("\n")))
     # A terminal that was closed must not keep results from being saved.
     with suppress(OSError):
-        Console(stderr=stderr).print(Text(lines, style), soft_wrap=True)
+        Terminal(stderr=stderr).print(Text(lines, style), soft_wrap=True)
 
 
 def spending(status: Status) -> str:
@@ -35,7 +44,7 @@ def spending(status: Status) -> str:
 @contextmanager
 def live_progress(total: int, read: Callable[[], Status]) -> Iterator[None]:
     """A bar on a terminal; elsewhere a line now and then."""
-    console = Console(stderr=True)
+    console = Terminal(stderr=True)
     columns = BarColumn(20), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}")
     progress = Progress(*columns, console=console, transient=True, auto_refresh=False)
     bar = progress.add_task("", total=total)
