@@ -1,7 +1,7 @@
 """What a sweep costs beyond its model: tidegauge, Inspect AI and a bare loop, in turn, against one server.
 
-CPU a turn is that of the whole process tree, less a run of two episodes, which stands for start-up. Each of
-the two counts with its cheapest round, since a busy host only ever adds time.
+CPU a turn is that of the whole process tree, less a run of two episodes, which stands for start-up. It is a
+mean, with its standard error: the least would favour short runs, which can fall into a host's quiet second.
 Linux only. Inspect is installed into an environment of its own: build/inspect-venv, or $INSPECT_VENV.
 """
 
@@ -10,7 +10,7 @@ import subprocess
 import sys
 import time
 from operator import attrgetter
-from statistics import median
+from statistics import mean, median, stdev
 
 from contestants import ENVIRONMENT, HERE, Load, bare_loop, inspect_ai, server, tidegauge
 
@@ -21,21 +21,36 @@ def cpu(peers, rounds):
     with server() as address:
         for episodes, turns in ((100, 30), (64, 300)):
             print(f"\nCPU a turn: {episodes} episodes of {turns} turns, 64 in flight, instant replies")
-            costs = {}
-            for contestant in (tidegauge, *peers):
+            loads = Load(2, turns), Load(episodes + 2, turns)
+            pairs = {contestant: [] for contestant in (tidegauge, *peers)}
+            for contestant in pairs:
                 contestant(address, Load(2, 2))  # fills the caches of bytecode and fonts
-                # One round of long episodes takes Inspect over ten minutes.
-                times = 1 if contestant is inspect_ai and turns > 30 else rounds
-                loads = Load(2, turns), Load(episodes + 2, turns)
-                played = [[contestant(address, load) for load in loads] for _ in range(times)]
-                start, whole = (min(runs, key=attrgetter("cpu")) for runs in zip(*played, strict=True))
-                costs[contestant] = 1000 * (whole.cpu - start.cpu) / (whole.requests - start.requests)
-                line = f"  {contestant.__name__:11}{costs[contestant]:7.2f} ms, after {start.cpu:.1f} s"
+            for contestant in _turns(list(pairs), rounds, long=turns > 30):
+                pairs[contestant].append([contestant(address, load) for load in loads])
+            costs = {contestant: [*map(_milliseconds, played)] for contestant, played in pairs.items()}
+            for contestant, each in costs.items():
+                error = f"± {stdev(each) / len(each) ** 0.5:.2f}" if len(each) > 1 else ""
+                line = f"  {contestant.__name__:11}{mean(each):6.2f} {error:6} ms over {len(each):2} runs"
                 if contestant is tidegauge:
-                    stored = whole.stored_bytes / whole.requests
-                    print(f"{line}; {stored:.0f} bytes stored a turn; {_peak(whole)}")
+                    whole = max((whole for _, whole in pairs[tidegauge]), key=attrgetter("worker_megabytes"))
+                    print(f"{line}; {whole.stored_bytes / whole.requests:.0f} bytes a turn; {_peak(whole)}")
                 else:
-                    print(f"{line}; {costs[contestant] / costs[tidegauge]:.2f} times tidegauge's")
+                    print(f"{line}; {mean(each) / mean(costs[tidegauge]):.2f} times tidegauge's")
+
+
+def _turns(contestants, rounds, long):
+    """They alternate, so that all meet the host's good and bad minutes. The quick ones play more often."""
+    quick = [each for each in contestants if each is not inspect_ai]
+    for number in range(rounds):
+        yield from quick * (1 if long else 4)
+        # One run of long episodes takes Inspect ten minutes.
+        if inspect_ai in contestants and (not long or number == rounds // 2):
+            yield inspect_ai
+
+
+def _milliseconds(pair):
+    start, whole = pair
+    return 1000 * (whole.cpu - start.cpu) / (whole.requests - start.requests)
 
 
 def busy(peers, _):
