@@ -44,6 +44,7 @@ class LLMController:
         self._opening: list[Message] = []
         self._shown: dict[int, Message] = {}
         self._recalled: dict[Exchange, tuple[Message, Message]] = {}
+        self._last: tuple[int, list[Exchange], list[Message]] = 0, [], []
 
     @property
     def fingerprint(self) -> object:
@@ -69,12 +70,20 @@ class LLMController:
 
     async def _prompt(self, scene: Scene) -> list[Message]:
         self._opening = self._opening or self._open(scene)
-        messages = self._opening.copy()
-        for past in await awaited(scene.memory.recall(scene)):
+        past = self._past(scene, [*await awaited(scene.memory.recall(scene))])
+        now = self._shown[scene.turn] = self._observe(scene, scene.turn, scene.observation, scene.advice)
+        return [*self._opening, *past, now]
+
+    def _past(self, scene: Scene, turns: list[Exchange]) -> list[Message]:
+        """Where memory has only grown since the last turn, only what it has gained is looked at."""
+        forgotten, known, messages = self._last
+        if forgotten != scene.forgotten or turns[: len(known)] != known:
+            known, messages = [], []
+        for past in turns[len(known) :]:
             if past.turn > scene.forgotten:
                 messages += self._recalled.get(past) or self._recall(scene, past)
-        self._shown[scene.turn] = self._observe(scene, scene.turn, scene.observation, scene.advice)
-        return [*messages, self._shown[scene.turn]]
+        self._last = scene.forgotten, turns, messages
+        return messages
 
     def _open(self, scene: Scene) -> list[Message]:
         examples = [(seen, _answer(scene, act)) for seen, act in getattr(scene.environment, "examples", ())]

@@ -5,6 +5,8 @@ opening one), `rN` the reply to call N, counted from 0, and `tN` is `Episode.tex
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
+from operator import eq
 from typing import Literal, cast
 
 from msgspec import Struct
@@ -26,7 +28,7 @@ class Transcript:
         self.texts: list[str] = []
         self._references: dict[str, str] = {}
         self._stored: dict[Message, str] = {}
-        self._previous: Sequence[Message] = ()
+        self._previous: tuple[Message, ...] = ()
         self._observation = ""
         self._observations = 0
         self._replies = 0
@@ -38,13 +40,11 @@ class Transcript:
 
     def exchanged(self, prompt: Sequence[Message], reply: str) -> tuple[int, list[str]]:
         """How many messages `prompt` keeps of the prompt before, and references to the others."""
-        kept = 0
-        for old, new in zip(self._previous, prompt, strict=False):
-            if old is not new and old != new:
-                break
-            kept += 1
+        previous, self._previous = self._previous, prompt if isinstance(prompt, tuple) else tuple(prompt)
+        kept = len(previous)
+        if self._previous[:kept] != previous:  # Most prompts extend the last, and are spared the walk.
+            kept = sum(takewhile(bool, map(eq, previous, prompt)))
         added = [self._store(message) for message in prompt[kept:]]
-        self._previous = tuple(prompt)
         self._references.setdefault(reply, f"r{self._replies}")
         self._replies += 1
         return kept, added

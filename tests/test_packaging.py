@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+import tidegauge
 from tests.sweeps import ROOT
 
 pytestmark = pytest.mark.slow
@@ -80,3 +81,9 @@ def test_the_examples_run_against_the_wheel(installed, home):
 def test_the_installed_sandbox_and_tasks_work(installed, home):
     out = run(installed / "tidegauge", "run", "task=mini_arena", "controller=oracle", "mlflow.enabled=false")
     assert "2/2" in out
+
+
+def test_every_public_name_can_be_imported():
+    assert [getattr(tidegauge, name).__name__ for name in tidegauge.__all__] == tidegauge.__all__
+    assert set(tidegauge.__all__) <= set(dir(tidegauge))
+    assert not hasattr(tidegauge, "Struct")

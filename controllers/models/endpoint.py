@@ -14,6 +14,7 @@ import msgspec
 from yarl import URL
 
 from tidegauge.controllers.models.contract import ModelUnusable, Request, TransientFailure, folded
+from tidegauge.controllers.models.conversation import Conversation
 from tidegauge.controllers.models.responses import read_response
 from tidegauge.controllers.models.secrets import Secrets
 from tidegauge.tasks.errors import UserError
@@ -90,10 +91,10 @@ class Endpoint:
 
     async def complete(self, request: Request) -> Reply:
         self._session = self._session or self._connect()
-        body = msgspec.json.encode(self._body(request))
+        body = aiohttp.BytesPayload(msgspec.json.encode(self._body(request)))
         try:
-            async with self._session.post(self._completions, data=body, allow_redirects=False) as response:
-                content = await response.read()
+            response = await self._session.post(self._completions, data=body, allow_redirects=False)
+            content = await response.read()  # This frees the connection, however it ends.
         except TimeoutError:
             raise TransientFailure(f"No answer in time (model.timeout is {self.timeout:g} s).") from None
         except aiohttp.ClientError as error:
@@ -105,9 +106,10 @@ class Endpoint:
             await self._session.close()
 
     def _body(self, request: Request) -> dict[str, Any]:
+        messages = request.messages
         body: dict[str, Any] = {
             "model": self.id,
-            "messages": folded(request.messages) if self.fold_system else request.messages,
+            "messages": folded(messages) if self.fold_system else msgspec.Raw(Conversation.of(messages).json),
             "temperature": self.temperature,
             self.max_tokens_parameter: self.max_tokens,
             "seed": request.seed if self.send_seed else None,

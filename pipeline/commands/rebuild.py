@@ -11,7 +11,6 @@ from tidegauge.pipeline.judging.results import RunResult, judge
 from tidegauge.pipeline.planning.settings import MlflowOptions
 from tidegauge.pipeline.playing.lifetime import terminate_like_ctrl_c
 from tidegauge.pipeline.publish import publish
-from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.pipeline.tracking.tracker import Tracker
 from tidegauge.pipeline.views.terminal import say
@@ -90,5 +89,5 @@ def _mark_rescored(run: RunResult) -> None:
 
 
 def _complete(run: RunResult) -> bool:
-    endings = RunFolder(run.folder).endings().values()
+    endings = [each.ending for each in run.scores]
     return len(endings) == run.metrics["planned"] and "error" not in endings

@@ -42,6 +42,7 @@ class RunResult:
     exploratory: bool = False
     """The horizon was chosen from the data."""
     diagnosis: list[Finding] = field(default_factory=list)
+    scores: Sequence[Score] = ()
 
 
 @dataclass
@@ -97,6 +98,7 @@ def judge(
                 metrics=metrics,
                 curve=success_curve(run.scores, horizon),
                 warnings=warnings,
+                scores=run.scores,
                 by_kind=by_kind(run.scores, horizon),
                 observability=run.definition.observability,
                 exploratory=run.definition.exploratory,

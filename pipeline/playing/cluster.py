@@ -93,7 +93,7 @@ def _watching() -> Iterator[None]:
     except (UserError, BrokenExecutor):
         raise
     except Exception as error:
-        raise BrokenExecutor(f"The cluster failed: {error}") from error
+        raise BrokenExecutor(f"{type(error).__name__}: {error}") from error
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from time import perf_counter
 from typing import Any
 
 from tidegauge.controllers.models.contract import ActionFormat, Request
+from tidegauge.controllers.models.conversation import Conversation
 from tidegauge.pipeline.planning.settings import Budget, ModelOptions
 from tidegauge.pipeline.store.journal import Entry
 from tidegauge.tasks.contract import Tool
@@ -105,8 +106,8 @@ class Meter:
         # A turn is charged the time that the model took. Queues and outages are not the agent's doing,
         # and a reply from the journal takes as long as it first did.
         self._began += perf_counter() - began - entry.seconds
-        self.tokens += sum(entry.tokens)
-        self.cost += door.prices.cost(*entry.tokens) or 0
+        self.tokens += sum(tokens := entry.tokens)
+        self.cost += door.prices.cost(*tokens) or 0
         return entry.reply
 
     def _record(self, asked: _Asked, entry: Entry) -> Call:
@@ -133,6 +134,7 @@ class Handle:
 
     def __post_init__(self) -> None:
         self._loop, self._home = asyncio.get_running_loop(), threading.current_thread()
+        self._prompt = Conversation()
 
     @property
     def action_format(self) -> ActionFormat:
@@ -153,7 +155,8 @@ class Handle:
         choices: Sequence[str] = (),
     ) -> Reply:
         place = self.meter.place(purpose)
-        request = Request(tuple(messages), derive_seed(self.meter.own_luck, place), tools, schema, choices)
+        self._prompt = self._prompt.then(messages)
+        request = Request(self._prompt, derive_seed(self.meter.own_luck, place), tools, schema, choices)
         return await self.meter.call(self.role, request, place)
 
     def ask_blocking(self, messages: Sequence[Message]) -> Reply:

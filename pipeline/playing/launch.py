@@ -79,16 +79,17 @@ class _Launch:
         self.folders: dict[Path, PlannedRun] = {}
         self.status = Status()
         named = [] if plan.options.name is not None else [f"name={sweep.path.name}"]
-        secrets = Secrets([plan.options.mlflow, *(model.node for model in _models(plan.runs))])
+        self.secrets = Secrets([plan.options.mlflow, *(model.node for model in _models(plan.runs))])
         self.program = program
-        self.command = shlex.join(map(secrets.hide_in_argument, [*command, *named]))
+        self.command = shlex.join(map(self.secrets.hide_in_argument, [*command, *named]))
 
     def run(self) -> Outcome:
         try:
             self.folders = enrol(self.sweep, self.plan.runs)
             self._record()
             self._play()
-            while self._all_played() and (news := growth.grow(self.folders)):
+            growing = any(run.spec.growth for run in self.plan.runs)
+            while growing and self._all_played() and (news := growth.grow(self.folders)):
                 say("\n".join(news))
                 self._record()
                 self._play()
@@ -117,12 +118,13 @@ class _Launch:
                 try:
                     self._play_runs(_without(runs, unready))
                     return
-                except BrokenExecutor:
+                except BrokenExecutor as error:
+                    cause = " ".join(self.secrets.hide(str(error)).split())[:300].rstrip(".")
                     if restarts < MOST_RESTARTS:
                         say("A worker died. Starting new ones where it stopped.", "yellow")
                         runs = self._open_runs()
         self.status.stops.append(
-            "The cluster keeps failing. Check that its scheduler and its workers are running."
+            f"The cluster keeps failing ({cause}). Check that its scheduler and its workers are running."
             if self.cluster
             else "Workers keep dying, perhaps for lack of memory. Try a lower n_jobs."
         )

@@ -3,13 +3,15 @@
 import asyncio
 import gc
 import os
+import resource
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import AsyncExitStack, closing
+from contextlib import AsyncExitStack, closing, suppress
 from functools import partial
 from pathlib import Path
 
 from tidegauge.controllers.models.contract import ActionFormat, ModelUnusable, Request
+from tidegauge.controllers.models.conversation import Conversation
 from tidegauge.pipeline.planning.components import factory
 from tidegauge.pipeline.planning.imports import import_from
 from tidegauge.pipeline.planning.spec import ModelSpec
@@ -20,21 +22,31 @@ from tidegauge.pipeline.playing.jobs import Attempt, Job, Lane
 from tidegauge.pipeline.playing.ledger import Ledger
 from tidegauge.pipeline.playing.rig import FIRST_PROMPT_TOO_LONG, Rig
 from tidegauge.pipeline.playing.status import Status
-from tidegauge.pipeline.store.journal import Entry, Journal, Keys
+from tidegauge.pipeline.playing.turnstile import Turnstile
+from tidegauge.pipeline.store.journal import Entry, Journal, key_of
 from tidegauge.pipeline.store.lines import Appender, Halt
 from tidegauge.tasks.awaiting import awaited, run_to_end
 from tidegauge.tasks.contract import Task, TaskSet
 from tidegauge.tasks.seeds import digest
 
 HEARTBEAT_SECONDS = 0.25
-TURNS_AT_A_TIME = 6
 
 
 def play_job(job: Job) -> Status:
     os.chdir(job.cwd)
     os.environ["TIDEGAUGE_CORES"] = str(job.cores)
     import_from(*job.import_folders)
+    _allow_open_files(job)
     return run_to_end(_Worker(job).play())
+
+
+def _allow_open_files(job: Job) -> None:
+    """Each request holds a socket and each attempt its journal, where a shell may allow 256 files in all."""
+    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    needed = 256 + len(job.specs) + 4 * job.concurrency * len(job.lanes)
+    if 0 <= allowed < needed:  # A negative limit is none.
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (needed if most < 0 else min(needed, most), most))
 
 
 class _Worker:
@@ -50,15 +62,15 @@ class _Worker:
         self.gates: defaultdict[str, Gate] = defaultdict(lambda: Gate(job.concurrency))
         self.models = {model.identity: model for lane in job.lanes for model in lane.models}
         self.callers = {identity: self._caller(model) for identity, model in self.models.items()}
-        self.turnstile = Gate(TURNS_AT_A_TIME)
+        self.turnstile = Turnstile()
         self.halt: Halt | None = None
         cap = job.options.max_sweep_cost
         self.ledger = Ledger(self.scratch / "ledger", job.number, cap) if cap else None
 
     async def play(self) -> Status:
         async with AsyncExitStack() as stack:
-            for resource in filter(None, [*self.parts.values(), self.ledger]):
-                stack.callback(resource.close)
+            for file in filter(None, [*self.parts.values(), self.ledger]):
+                stack.callback(file.close)
             stack.callback(self.status.publish, self.scratch, self.job.number)
             stack.push_async_callback(self._close_models)
             stack.callback(asyncio.create_task(self._heartbeat()).cancel)
@@ -91,17 +103,19 @@ class _Worker:
             await asyncio.sleep(HEARTBEAT_SECONDS)
 
     async def _play_lane(self, lane: Lane) -> None:
-        attempts = iter(lane.attempts)
-        seats = min(self.job.concurrency, len(lane.attempts))
-        await asyncio.gather(*(self._take_attempts(lane, attempts) for _ in range(seats)))
+        seats, parties = lane.seating(self.job.concurrency)
+        await asyncio.gather(*(self._fill_seat(lane, parties) for _ in range(seats)))
 
-    async def _take_attempts(self, lane: Lane, attempts: Iterator[Attempt]) -> None:
-        for attempt in attempts:
+    async def _fill_seat(self, lane: Lane, parties: Iterator[list[Attempt]]) -> None:
+        for party in parties:
             if self.halt or any(self.callers[model.identity].stopped for model in lane.models):
                 return
-            with closing(Journal(self.job.sweep, lane.journal, attempt.task_id, attempt.repeat)) as journal:
-                runs = attempt.tasks.items()
-                await asyncio.gather(*(self._play(run, task, attempt.repeat, journal) for run, task in runs))
+            await asyncio.gather(*(self._attempt(lane, attempt) for attempt in party))
+
+    async def _attempt(self, lane: Lane, attempt: Attempt) -> None:
+        with closing(Journal(self.job.sweep, lane.journal, attempt.task_id, attempt.repeat)) as journal:
+            runs = attempt.tasks.items()
+            await asyncio.gather(*(self._play(run, task, attempt.repeat, journal) for run, task in runs))
 
     async def _play(self, run: Path, task: Task, repeat: int, journal: Journal) -> None:
         rig = self.rigs[run]
@@ -122,13 +136,12 @@ class _Worker:
 
     def _door(self, model: ModelSpec, journal: Journal, owner: str | None) -> Door:
         action_format: ActionFormat = getattr(self.callers[model.identity].model, "action_format", "text")
-        keys = Keys(model.identity, owner)
-        return Door(partial(self._answer, model, journal, keys), model.options, action_format)
+        return Door(partial(self._answer, model, journal, owner), model.options, action_format)
 
     async def _answer(
-        self, model: ModelSpec, journal: Journal, keys: Keys, request: Request, place: Place
+        self, model: ModelSpec, journal: Journal, owner: str | None, request: Request, place: Place
     ) -> Entry:
-        key = keys.of(request, place)
+        key = key_of(model.identity, request, place, owner)
         paid = False
 
         async def pay() -> Entry:
@@ -138,7 +151,7 @@ class _Worker:
                 key=key,
                 model=model.identity,
                 reply=reply,
-                prompt_chars=sum([len(message.content) for message in request.messages]),
+                prompt_chars=Conversation.of(request.messages).characters,
                 seconds=round(seconds, 4),
             )
             entry.cost_usd = model.options.cost(*entry.tokens)
@@ -148,10 +161,7 @@ class _Worker:
         entry = await journal.answer(key, pay)
         if paid:
             self._charge(entry)
-            # Replies come in bursts. If all went on in one round of the event loop, the first one's next
-            # request would wait for the last one's turn, and the server would stand idle meanwhile.
-            async with self.turnstile:
-                await asyncio.sleep(0)
+            await self.turnstile.enter()
         else:
             self.status.reused += 1
         return entry

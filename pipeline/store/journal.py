@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import suppress
-from functools import reduce
 from pathlib import Path
 
 import msgspec
@@ -11,11 +10,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tidegauge.controllers.models.contract import Request
+from tidegauge.controllers.models.conversation import Conversation
 from tidegauge.pipeline.planning.settings import ModelOptions
 from tidegauge.pipeline.store.lines import Appender
 from tidegauge.tasks.record import Reply, Usage
 from tidegauge.tasks.seeds import digest
-from tidegauge.tasks.transcript import Message
 
 # Ordinary text has about four. A budget should rather end early than late.
 CHARACTERS_PER_TOKEN = 3
@@ -53,21 +52,10 @@ class Entry(Struct, kw_only=True):
 _decode = msgspec.json.Decoder(Entry).decode
 
 
-class Keys:
-    """Names one episode's requests to a model. A prompt that extends the last is not hashed anew."""
-
-    def __init__(self, model: str, owner: str | None = None) -> None:
-        self._model = model
-        self._suffix = f" {owner}" if owner else ""
-        self._last: tuple[Message, ...] = ()
-        self._hash = ""
-
-    def of(self, request: Request, place: object) -> str:
-        messages = tuple(request.messages)
-        if messages[: len(self._last)] != self._last:
-            self._last, self._hash = (), ""
-        self._last, self._hash = messages, reduce(digest, messages[len(self._last) :], self._hash)
-        return digest(self._model, place, self._hash, replace(request, messages=())) + self._suffix
+def key_of(model: str, request: Request, place: object, owner: str | None = None) -> str:
+    """Stored journals are read by these keys, so they must never change."""
+    key = digest(model, place, Conversation.of(request.messages).hash, replace(request, messages=()))
+    return f"{key} {owner}" if owner else key
 
 
 class Journal:

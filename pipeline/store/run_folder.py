@@ -55,9 +55,6 @@ class _Head(Struct):
     version: int = VERSION
 
 
-_decode_head = msgspec.json.Decoder(_Head).decode
-
-
 class _Place(Struct):
     path: Path
     line: int
@@ -145,6 +142,9 @@ class RunFolder:
 
 def decode(content: bytes, kind: type[T], where: object) -> T:
     """Read one stored record, or say where and why it cannot be read."""
+    with suppress(msgspec.DecodeError, UnicodeDecodeError):  # One pass, where all is well.
+        if getattr(record := msgspec.json.decode(content, type=kind), "version", None) == VERSION:
+            return record
     try:
         if (version := msgspec.json.decode(content, type=_Versioned).version) > VERSION:
             raise UserError(f"{where} has format version {version}, which needs a newer tidegauge.")
@@ -157,9 +157,6 @@ def _head(line: bytes, path: Path, number: int) -> _Head | None:
     """None for a blank line, and for a write that was cut off: that episode is played again, for free."""
     if line.isspace():
         return None
-    with suppress(msgspec.DecodeError, UnicodeDecodeError):  # One pass, where all is well.
-        if (head := _decode_head(line)).version <= VERSION:
-            return head
     try:
         return decode(line, _Head, f"{path}, line {number}")
     except UserError:

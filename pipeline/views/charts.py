@@ -210,9 +210,7 @@ def _loop_cost(runs: Sequence[RunResult], styles: _Styles) -> Iterator[Chart]:
 
 
 def _endings(runs: Sequence[RunResult], styles: _Styles) -> Iterator[Chart]:
-    counted = [
-        (run, counts) for run in runs if (counts := Counter[str](RunFolder(run.folder).endings().values()))
-    ]
+    counted = [(run, Counter[str](each.ending for each in run.scores)) for run in runs if run.scores]
     seen = {ending for _, counts in counted for ending in counts}
     if seen - {"unknown"}:
         yield Chart(

@@ -33,9 +33,11 @@ class Lake:
         """The fewest moves to the goal, from each cell that has a route."""
         distances = {self.goal: 0}
         queue = [self.goal]
+        unseen = {(n, m) for n, row in enumerate(self.rows) for m, letter in enumerate(row) if letter in "SF"}
         for row, column in queue:
             for cell in ((row, column - 1), (row, column + 1), (row - 1, column), (row + 1, column)):
-                if cell not in distances and self.is_ice(cell):
+                if cell in unseen:
+                    unseen.remove(cell)
                     distances[cell] = distances[row, column] + 1
                     queue.append(cell)
         return distances

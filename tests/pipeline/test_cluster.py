@@ -79,7 +79,7 @@ def test_losing_the_scheduler_ends_the_launch_and_says_so(sweep, serve, cluster)
     ours = psutil.Process().children()
     next(each for each in ours if "distributed.cli.dask_scheduler" in each.cmdline()).kill()
     launched = finish(process, "s")
-    assert (launched.status, "The cluster keeps failing" in launched.err) == (3, True), launched.err
+    assert (launched.status, "The cluster keeps failing (" in launched.err) == (3, True), launched.err
     script.holding = False
     assert sweep(*settings).status == 0
 

@@ -123,13 +123,20 @@ def test_a_dead_worker_is_replaced(serve, clean):
     outcome, calls = clean
     script = Faulty()
     process = script.start_until(calls // 2, *GRID, *serve(script).settings, hold=True)
-    children = psutil.Process(process.pid).children()
-    next(child for child in children if "LokyProcess" in " ".join(child.cmdline())).kill()
+    # The first workers are forks, and their replacements are loky's.
+    for _ in range(2):
+        script.alarm = script.billed + calls // 6
+        script.rang.clear()
+        children = psutil.Process(process.pid).children()
+        workers = [child for child in children if child.net_connections("tcp")]
+        workers[0].kill()
+        assert_all_gone(workers)
+        assert script.rang.wait(60)
     script.holding = False
     launched = finish(process, "s")
-    assert (launched.status, "A worker died" in launched.err) == (0, True), launched.err
+    assert (launched.status, launched.err.count("A worker died")) == (0, 2), launched.err
     assert launched.outcome() == outcome
-    assert script.billed <= calls + CONCURRENCY
+    assert script.billed <= calls + 2 * CONCURRENCY
 
 
 def test_a_second_launch_is_refused_while_the_first_runs(sweep, serve):

@@ -1,15 +1,20 @@
+import json
 from itertools import combinations
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from tidegauge import Message, Request
-from tidegauge.pipeline.store.journal import Keys
+from tidegauge.controllers.models.conversation import Conversation
+from tidegauge.pipeline.store.journal import key_of
 
 PLACE = (1, "act", 0)
 
 # Few values, so that prompts often extend, repeat or nearly match each other.
-messages = st.builds(Message, st.sampled_from(["user", "assistant"]), st.sampled_from(["", "a", "aa"]))
+messages = st.builds(
+    Message, st.sampled_from(["user", "assistant"]), st.sampled_from(["", "a", "aa", "[]", '"é'])
+)
 requests = st.builds(
     Request,
     st.lists(messages, max_size=3).map(tuple),
@@ -21,8 +26,18 @@ requests = st.builds(
 @settings(derandomize=True)
 @given(st.lists(requests, min_size=2, max_size=8))
 def test_a_key_names_its_request_whatever_was_asked_before(asked):
-    keys = Keys("model")
-    named = [(request, keys.of(request, PLACE)) for request in asked]
+    prompt, named = Conversation(), []
+    for request in asked:
+        prompt = prompt.then(request.messages)
+        named.append((request, key_of("model", replace(request, messages=prompt), PLACE)))
+        assert json.loads(prompt.json) == [{"role": m.role, "content": m.content} for m in request.messages]
+        assert prompt.characters == sum(len(message.content) for message in request.messages)
 
-    assert all(key == Keys("model").of(request, PLACE) for request, key in named)
+    assert all(key == key_of("model", request, PLACE) for request, key in named)
     assert all((a == b) == (a_key == b_key) for (a, a_key), (b, b_key) in combinations(named, 2))
+
+
+def test_keys_are_those_that_stored_journals_hold():
+    messages = Message("system", "Rules."), Message("user", "Zürich")
+    assert key_of("model", Request(messages, 7), PLACE) == "9394468d68a6f321273002a2"
+    assert key_of("model", Request((), 7, choices=("a",)), PLACE, "run") == "b96cedfa72c977d4bd784506 run"

@@ -78,6 +78,20 @@ def test_concurrency_bounds_one_endpoint_over_all_workers_and_models(sweep, serv
     assert server.most_in_flight == 5
 
 
+@pytest.mark.parametrize(("concurrency", "begun"), [(15, 15), (16, 32)])
+def test_only_a_large_server_is_given_more_episodes_than_requests(sweep, serve, concurrency, begun):
+    async def slowly(request):
+        await asyncio.sleep(0.1)
+        return wander(request)
+
+    lakes = ["task=frozenlake", "task.termination=self", "task.limit=32", "max_turns=4"]
+    server = serve(slowly)
+    launched = sweep(*server.settings, *lakes, f"concurrency={concurrency}")
+    turns = [len(request["messages"]) // 2 for request in server.requests]
+    assert (server.most_in_flight, turns[: turns.index(4)].count(1)) == (concurrency, begun)
+    assert launched.outcome() == sweep(*serve().settings, *lakes, "concurrency=1", name="alone").outcome()
+
+
 def test_memory_arms_differ_in_nothing_but_the_past_turns(sweep, serve, corridor):
     shown = {}
     for memory in (["memory=full"], ["memory=none"], ["memory=window", "memory.window=2"]):
@@ -184,17 +198,6 @@ def test_a_sweep_over_windows_reports_where_memory_saturates(sweep, serve, corri
     server = serve(lambda request: f"<action>{'right' if len(request['messages']) >= 6 else 'up'}</action>")
     launched = sweep("-m", *server.settings, *corridor, "memory=window", "memory.window=1,2,4")
     assert [row["saturation_window"] for row in launched.rows] == ["2"] * 3
-
-
-def test_workers_import_neither_mlflow_nor_matplotlib(sweep, home):
-    (home / "spy.py").write_text(
-        "import sys\n"
-        "class Spy:\n"
-        "    def decide(self, scene):\n"
-        "        return 'give_up ' + str(sorted({'mlflow', 'matplotlib', 'pandas'} & set(sys.modules)))\n"
-    )
-    launched = sweep("controller=oracle", "controller._target_=spy.Spy", "n_jobs=2", "task.limit=2")
-    assert {episode["turns"][0]["action"] for episode in launched.episodes()} == {"give_up []"}
 
 
 @pytest.mark.slow

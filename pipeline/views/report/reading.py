@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from tidegauge.pipeline.judging.results import RunResult
-from tidegauge.pipeline.metrics.score import Score, score
+from tidegauge.pipeline.metrics.score import Score
 from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.views.charts import name_of
 from tidegauge.pipeline.views.text import plain
@@ -39,10 +39,13 @@ class ReadRun:
     """Names the run in links, so it is the same when the report is rebuilt."""
     result: RunResult
     folder: RunFolder
-    scores: list[Score] = field(default_factory=list)
     sizes: dict[Place, int] = field(default_factory=dict)
     """Each episode's bytes as JSON."""
     laps: list[Lap] = field(default_factory=list)
+
+    @property
+    def scores(self) -> Sequence[Score]:
+        return self.result.scores
 
     @property
     def name(self) -> str:
@@ -64,9 +67,8 @@ def read(results: Sequence[RunResult]) -> list[ReadRun]:
         key += f"~{number}" if any(run.key == key for run in runs) else ""
         runs.append(run := ReadRun(number, key, result, RunFolder(result.folder)))
         for episode in run.folder.episodes():
-            run.scores.append(scored := score(episode))
             run.sizes[run.place(episode)] = len(msgspec.json.encode(episode))
-            if scored.loop_turns and episode.ending != "error":
+            if episode.ending != "error":
                 run.laps += laps(episode, run.place(episode))
     return runs
 
