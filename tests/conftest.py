@@ -1,3 +1,4 @@
+import copy
 import os
 import sys
 from pathlib import Path
@@ -7,6 +8,27 @@ import pytest
 from tests.server import Server
 from tests.sweeps import Launched
 from tidegauge.pipeline.cli import main
+from tidegauge.pipeline.planning.grid import _Loader
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compose_our_presets_once():
+    """Hydra would spend a third of the tests' time on composing the same few choices of unchanged files."""
+    compose, composed = _Loader.load_configuration, {}
+
+    def remembering(loader, config_name, overrides, *more, **options):
+        users = any(source.provider == "user" for source in loader.get_sources())
+        if users or options or any("hydra" in line for line in overrides):
+            return compose(loader, config_name, overrides, *more, **options)
+        if (key := (config_name, *overrides, *more)) not in composed:
+            composed[key] = compose(loader, config_name, overrides, *more)
+        config = copy.deepcopy(composed[key])
+        config.hydra.runtime.cwd = str(Path.cwd())
+        return config
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_Loader, "load_configuration", remembering)
+        yield
 
 
 @pytest.fixture
