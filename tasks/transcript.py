@@ -5,8 +5,6 @@ opening one), `rN` the reply to call N, counted from 0, and `tN` is `Episode.tex
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
-from operator import eq
 from typing import Literal, cast
 
 from msgspec import Struct
@@ -43,7 +41,8 @@ class Transcript:
         previous, self._previous = self._previous, prompt if isinstance(prompt, tuple) else tuple(prompt)
         kept = len(previous)
         if self._previous[:kept] != previous:  # Most prompts extend the last, and are spared the walk.
-            kept = sum(takewhile(bool, map(eq, previous, prompt)))
+            pairs = enumerate(zip(previous, prompt, strict=False))
+            kept = next((n for n, (old, new) in pairs if old != new), len(prompt))
         added = [self._store(message) for message in prompt[kept:]]
         self._references.setdefault(reply, f"r{self._replies}")
         self._replies += 1

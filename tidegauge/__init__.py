@@ -49,15 +49,22 @@ if TYPE_CHECKING:
     from tidegauge.tasks.transcript import Message
 else:
     # Every command passes through here, --help too, so the names are imported at their first use.
-    _HOMES = (
-        *("tasks.contract", "tasks.checking", "controllers.models.contract", "controllers.contract"),
-        *("controllers.own_loop", "pipeline.api"),
-    )
+    _HOMES = {
+        "controllers.contract": "Controller Decision Exchange Memory Remedy Scene",
+        "controllers.models.contract": "ContextOverflow Model ModelFailure Request TransientFailure",
+        "controllers.own_loop": "AsyncSession Session",
+        "pipeline.api": "Sweep load run",
+        "tasks.checking": "ContractError check_environment",
+        "tasks.contract": "Environment Step Task TaskSet",
+        "tasks.errors": "UserError",
+        "tasks.record": "Reply",
+        "tasks.transcript": "Message",
+    }
 
     def __getattr__(name: str) -> object:
-        for home in _HOMES if name in __all__ else ():
-            if hasattr(module := import_module(f"tidegauge.{home}"), name):
-                return globals().setdefault(name, getattr(module, name))
+        for home, names in _HOMES.items():
+            if name in names.split():
+                return globals().setdefault(name, getattr(import_module(f"tidegauge.{home}"), name))
         raise AttributeError(f"module 'tidegauge' has no attribute '{name}'")
 
     def __dir__() -> list[str]:

@@ -11,11 +11,13 @@ import msgspec
 from tidegauge.tasks.seeds import digest
 from tidegauge.tasks.transcript import Message
 
+_EMPTY = b"[]"
+
 
 class Conversation(tuple[Message, ...]):
     characters = 0
     hash = ""
-    json = b"[]"
+    json = _EMPTY
 
     @staticmethod
     def of(messages: Sequence[Message]) -> "Conversation":
@@ -34,6 +36,8 @@ class Conversation(tuple[Message, ...]):
 
 def _joined(first: bytes, second: bytes) -> bytes:
     """Two JSON arrays as one."""
-    if b"[]" in (first, second):
-        return max(first, second, key=len)
+    if first == _EMPTY:
+        return second
+    if second == _EMPTY:
+        return first
     return b",".join([memoryview(first)[:-1], second[1:]])

@@ -5,6 +5,7 @@ before any runs. That takes Hydra's config loader and sweeper from `_internal`: 
 """
 
 import copy
+import pickle
 import re
 from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
@@ -69,8 +70,7 @@ class Grid:
     def __init__(
         self, config_name: str = "config", config_dir: str | None = None, config_path: str | None = None
     ) -> None:
-        version.setbase("1.3")
-        setup_globals()
+        _set_up_hydra()
         self.config_name = config_name
         given = {"dir": config_dir, "path": config_path, "name": config_name != "config" and config_name}
         self.flags = [f"--config-{name}={value}" for name, value in given.items() if value]
@@ -92,7 +92,8 @@ class Grid:
     def order(self, arguments: Sequence[str], multirun: bool) -> Order:
         folders = [*(each.parent for each in self.folders), *self.folders, Path()]
         import_from(*folders)
-        return Order(self.cells(arguments, multirun), self.flags, folders)
+        cells = self.cells(arguments, multirun)
+        return Order(cells, self.flags, folders, pickle.dumps(HydraConfig.instance().cfg))
 
     def cells(self, arguments: Sequence[str], multirun: bool) -> list[Cell]:
         try:
@@ -255,6 +256,17 @@ class Grid:
         if isinstance(chosen.get("remedy"), list):
             chosen["remedy"] = f"[{','.join(chosen['remedy'])}]"
         return {group: str(chosen.get(group) or "") for group in (*GROUPS, "worker")}
+
+
+def resume_hydra(order: Order) -> None:
+    """Leave Hydra here as composing the order left it, perhaps in another process."""
+    _set_up_hydra()
+    HydraConfig.instance().cfg = pickle.loads(order.hydra_config)
+
+
+def _set_up_hydra() -> None:
+    version.setbase("1.3")
+    setup_globals()
 
 
 def _literal(value: Any) -> Any:

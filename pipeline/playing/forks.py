@@ -5,8 +5,9 @@ import os
 import sys
 import threading
 from concurrent.futures import ProcessPoolExecutor
+from multiprocessing.process import BaseProcess
 
-from tidegauge.pipeline.playing.lifetime import follow
+from tidegauge.pipeline.playing.lifetime import ctrl_c_put_off, follow
 
 
 def can_fork() -> bool:
@@ -19,13 +20,22 @@ def can_fork() -> bool:
 
 
 class Forks(ProcessPoolExecutor):
-    """A pool whose processes are all made now, and which does not wait for them when it is left."""
+    """A pool whose processes are all made now, and killed when it is left."""
 
     def __init__(self, count: int) -> None:
         super().__init__(count, multiprocessing.get_context("fork"), follow, (os.getpid(),))
         others = set(multiprocessing.active_children())
-        self.submit(int)  # The first task makes them.
-        self.processes = set(multiprocessing.active_children()) - others
+        self.processes: set[BaseProcess] = set()
+        try:
+            # Python drops an exception that is raised in its hooks around a fork, and the sweep would go on.
+            with ctrl_c_put_off():
+                try:
+                    self.submit(int)  # The first task makes them.
+                finally:
+                    self.processes = set(multiprocessing.active_children()) - others
+        except BaseException:
+            self.__exit__()
+            raise
 
     def __exit__(self, *_: object) -> None:
         for process in self.processes:

@@ -5,7 +5,7 @@ owner: its journal has one writer, and runs share replies with no lock.
 """
 
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from joblib import cpu_count
@@ -16,9 +16,6 @@ from tidegauge.pipeline.planning.imports import imported_folders
 from tidegauge.pipeline.planning.settings import SweepOptions
 from tidegauge.pipeline.planning.spec import ModelSpec, RunSpec
 from tidegauge.tasks.contract import Task
-
-LARGE_SHARE = 16
-"""Of the requests in flight, for one job."""
 
 
 class OpenRun(Struct):
@@ -43,19 +40,6 @@ class Lane(Struct):
     journal: str
     models: list[ModelSpec]
     attempts: list[Attempt]
-
-    def seating(self, concurrency: int) -> tuple[int, Iterator[list[Attempt]]]:
-        """How many seats there are, and the attempts that take a free one together.
-
-        A large server is kept busy by a few episodes more than may be in flight, whose requests stand ready,
-        and by starting the last ones all at once, so that no long one begins late and ends alone. A small one
-        may keep a prompt's cache for each of its slots, and more episodes would push each other out.
-        """
-        seats, last = concurrency, 1
-        if concurrency >= LARGE_SHARE and any(model.address for model in self.models):
-            seats, last = concurrency + concurrency // LARGE_SHARE, concurrency
-        parties = [*([attempt] for attempt in self.attempts[:-last]), self.attempts[-last:]]
-        return min(seats, len(parties)), iter(parties)
 
 
 class Job(Struct):

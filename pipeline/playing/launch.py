@@ -18,6 +18,7 @@ from tidegauge.pipeline.planning.planner import PlannedRun
 from tidegauge.pipeline.planning.spec import ModelSpec
 from tidegauge.pipeline.playing.cluster import Cluster
 from tidegauge.pipeline.playing.enrolment import enrol, record
+from tidegauge.pipeline.playing.forks import Forks
 from tidegauge.pipeline.playing.jobs import OpenRun, cut
 from tidegauge.pipeline.playing.ledger import Ledger
 from tidegauge.pipeline.playing.lifetime import terminate_like_ctrl_c
@@ -43,7 +44,12 @@ class Outcome:
     complete: bool
 
 
-def launch(plan: Plan, command: Sequence[str], program: tuple[str, ...] = ("tidegauge", "run")) -> Outcome:
+def launch(
+    plan: Plan,
+    command: Sequence[str],
+    program: tuple[str, ...] = ("tidegauge", "run"),
+    forks: Forks | None = None,
+) -> Outcome:
     """`command` is what would resume this launch, and `program` what would start another cell beside it."""
     options = plan.options
     output_dir = Path(options.output_dir)
@@ -59,7 +65,7 @@ def launch(plan: Plan, command: Sequence[str], program: tuple[str, ...] = ("tide
         cluster = None
         if options.scheduler:
             cluster = stack.enter_context(closing(Cluster(options.scheduler)))
-        return _Launch(plan, sweep, command, program, tracker, cluster).run()
+        return _Launch(plan, sweep, command, program, tracker, cluster, forks).run()
 
 
 class _Launch:
@@ -71,11 +77,13 @@ class _Launch:
         program: tuple[str, ...],
         tracker: Tracker | None,
         cluster: Cluster | None,
+        forks: Forks | None,
     ) -> None:
         self.plan = plan
         self.sweep = sweep
         self.tracker = tracker
         self.cluster = cluster
+        self.forks = forks
         self.folders: dict[Path, PlannedRun] = {}
         self.status = Status()
         named = [] if plan.options.name is not None else [f"name={sweep.path.name}"]
@@ -173,9 +181,9 @@ class _Launch:
         if options.max_sweep_cost:
             prices = {model.identity: model.options for model in _models(self.plan.runs)}
             Ledger.start(scratch / "ledger", len(jobs), journal.total_cost(self.sweep.path, prices))
-        played = None
+        played, forks, self.forks = None, self.forks, None
         try:
-            played = self.cluster.play(jobs, scratch) if self.cluster else play_jobs(jobs, workers)
+            played = self.cluster.play(jobs, scratch) if self.cluster else play_jobs(jobs, workers, forks)
         finally:
             played = played or Status.gather(scratch)
             for path in scratch.glob("*.status"):

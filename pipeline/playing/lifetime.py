@@ -21,6 +21,19 @@ def follow(parent: int) -> None:
 
 
 @contextmanager
+def ctrl_c_put_off() -> Iterator[None]:
+    """It takes effect when the block is left."""
+    pressed: list[int] = []
+    before = signal.signal(signal.SIGINT, lambda number, _: pressed.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
+        if pressed:
+            signal.raise_signal(signal.SIGINT)
+
+
+@contextmanager
 def terminate_like_ctrl_c() -> Iterator[None]:
     """Let SIGTERM and SIGHUP raise KeyboardInterrupt, so that there is one way of being interrupted."""
     if threading.current_thread() is not threading.main_thread():

@@ -1,9 +1,10 @@
-"""Playing one job. This is all that a worker imports: neither MLflow nor matplotlib."""
+"""Playing one job. It imports neither MLflow nor matplotlib."""
 
 import asyncio
 import gc
 import os
 import resource
+import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, closing, suppress
@@ -21,6 +22,7 @@ from tidegauge.pipeline.playing.handle import Door, Place
 from tidegauge.pipeline.playing.jobs import Attempt, Job, Lane
 from tidegauge.pipeline.playing.ledger import Ledger
 from tidegauge.pipeline.playing.rig import FIRST_PROMPT_TOO_LONG, Rig
+from tidegauge.pipeline.playing.seating import seating
 from tidegauge.pipeline.playing.status import Status
 from tidegauge.pipeline.playing.turnstile import Turnstile
 from tidegauge.pipeline.store.journal import Entry, Journal, key_of
@@ -37,7 +39,11 @@ def play_job(job: Job) -> Status:
     os.environ["TIDEGAUGE_CORES"] = str(job.cores)
     import_from(*job.import_folders)
     _allow_open_files(job)
-    return run_to_end(_Worker(job).play())
+    try:
+        return run_to_end(_Worker(job).play())
+    finally:
+        with suppress(OSError):
+            sys.stdout.flush()  # A worker is killed, with what the user's code has printed.
 
 
 def _allow_open_files(job: Job) -> None:
@@ -103,7 +109,7 @@ class _Worker:
             await asyncio.sleep(HEARTBEAT_SECONDS)
 
     async def _play_lane(self, lane: Lane) -> None:
-        seats, parties = lane.seating(self.job.concurrency)
+        seats, parties = seating(self.job, lane)
         await asyncio.gather(*(self._fill_seat(lane, parties) for _ in range(seats)))
 
     async def _fill_seat(self, lane: Lane, parties: Iterator[list[Attempt]]) -> None:

@@ -78,13 +78,16 @@ def test_concurrency_bounds_one_endpoint_over_all_workers_and_models(sweep, serv
     assert server.most_in_flight == 5
 
 
-@pytest.mark.parametrize(("concurrency", "begun"), [(15, 15), (16, 32)])
-def test_only_a_large_server_is_given_more_episodes_than_requests(sweep, serve, concurrency, begun):
+@pytest.mark.parametrize(("concurrency", "cap", "begun"), [(15, "null", 15), (16, "null", 32), (16, 9, 16)])
+def test_only_a_large_server_with_no_cap_gets_more_episodes_than_requests(
+    sweep, serve, concurrency, cap, begun
+):
     async def slowly(request):
         await asyncio.sleep(0.1)
         return wander(request)
 
     lakes = ["task=frozenlake", "task.termination=self", "task.limit=32", "max_turns=4"]
+    lakes += ["model.input_price=1", "model.output_price=1", f"max_sweep_cost={cap}"]
     server = serve(slowly)
     launched = sweep(*server.settings, *lakes, f"concurrency={concurrency}")
     turns = [len(request["messages"]) // 2 for request in server.requests]

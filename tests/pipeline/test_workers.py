@@ -6,10 +6,12 @@ import resource
 import signal
 import sys
 import time
+from contextlib import suppress
 
 import psutil
 import pytest
 
+from tests.pipeline.test_interruptions import assert_all_gone
 from tests.sweeps import finish, start
 
 SPY = """
@@ -49,6 +51,7 @@ def test_a_worker_is_light_has_its_share_of_cores_and_inherits_none_of_the_users
         assert seen == {"heavy": [], "own_import": True, "threads": [1, 1], "forked": forked}
 
 
+@pytest.mark.slow
 def test_more_jobs_than_forks_give_the_same_episodes(sweep, serve):
     grid = ["-m", *serve().settings, "controller=llm,random", "memory=full,none", "task.limit=7"]
     assert finish(start(*grid, "name=forks"), "forks").outcome() == sweep(*grid).outcome()
@@ -73,6 +76,87 @@ def test_a_command_stopped_while_hydra_composes_leaves_no_process(home, send, nu
     send(process.pid, number)
     # The pipes close only when the copy has gone too.
     assert "Traceback" not in process.communicate(timeout=30)[1]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("forks", [1, 3])
+def test_ctrl_c_in_the_middle_of_a_fork_is_obeyed(home, forks):
+    """The first fork is Hydra's, and the others are workers."""
+    (home / "sitecustomize.py").write_text(
+        "import itertools, os, signal\n"
+        "count = itertools.count(1)\n"
+        f"press = lambda: next(count) == {forks} and signal.raise_signal(signal.SIGINT)\n"
+        "os.register_at_fork(after_in_parent=press)\n"
+    )
+    launched = finish(start("controller=random", "n_jobs=4", env=os.environ | {"PYTHONPATH": str(home)}), "s")
+    assert (launched.status, launched.err) == (3, "Interrupted.\n")
+
+
+DYING = """
+import multiprocessing, os, subprocess, time
+from pathlib import Path
+
+class Dying:
+    def decide(self, scene):
+        if not Path("died").exists():
+            try:
+                Path("first").touch(exist_ok=False)
+            except FileExistsError:
+                child = multiprocessing.Process(target=wait_for, args=["over"])
+                child.start()
+                wait_for("sleeper")
+                Path("died").touch()
+                os._exit(1)
+            Path("pid").write_text(str(subprocess.Popen(["sleep", "300"]).pid))
+            Path("sleeper").touch()
+            time.sleep(300)
+        return "give_up"
+
+def wait_for(name):
+    while not Path(name).exists():
+        time.sleep(0.05)
+"""
+
+
+@pytest.mark.slow
+def test_a_death_is_seen_past_the_workers_own_child_and_ends_the_children_of_the_others(home):
+    (home / "dying.py").write_text(DYING)
+    process = start("controller=oracle", "controller._target_=dying.Dying", "task.limit=2", "name=s")
+    try:
+        deadline = time.monotonic() + 90
+        while not (home / "outputs/s/results.csv").exists():
+            assert time.monotonic() < deadline
+            time.sleep(0.1)
+    finally:
+        (home / "over").touch()
+        if not (home / "outputs/s/results.csv").exists():
+            os.killpg(process.pid, signal.SIGKILL)
+    with suppress(psutil.NoSuchProcess):
+        assert_all_gone([psutil.Process(int((home / "pid").read_text()))])
+    assert finish(process, "s").status == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("plugin", [False, True])
+def test_the_users_code_finds_hydra_and_its_plugins_set_up_and_can_print(home, plugin):
+    (home / "asking.py").write_text(
+        "import os\n"
+        "class Asking:\n"
+        "    def rehearse(self, scene):\n"
+        "        from hydra.utils import get_original_cwd\n"
+        "        print('Started in', get_original_cwd())\n"
+        "    def decide(self, scene):\n"
+        "        print('Plugged:', os.environ.get('PLUGGED'))\n"
+        "        return 'give_up'\n"
+    )
+    if plugin:
+        (home / "hydra_plugins").mkdir()
+        (home / "hydra_plugins/mine.py").write_text("import os\nos.environ['PLUGGED'] = 'yes'\n")
+    environment = os.environ | {"PYTHONPATH": str(home), "PYTHONUNBUFFERED": ""}
+    settings = ["controller=oracle", "controller._target_=asking.Asking", "task.limit=2", "name=s"]
+    launched = finish(start(*settings, env=environment), "s")
+    assert f"Started in {home}" in launched.out, launched.err
+    assert launched.out.count(f"Plugged: {'yes' if plugin else None}") == 2
 
 
 @pytest.mark.slow
