@@ -1,7 +1,7 @@
 """The controller that asks a language model."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from typing import Any, ClassVar, Literal
 
 from tidegauge.controllers.contract import Decision, Exchange, Scene
@@ -123,19 +123,19 @@ class LLMController:
         return scene.max_turns if self.show_budget else None
 
 
-async def _ask(scene: Scene, messages: Sequence[Message], purpose: str) -> Reply:
+def _ask(scene: Scene, messages: Sequence[Message], purpose: str) -> Awaitable[Reply]:
     tools: Sequence[Tool] = getattr(scene.environment, "tools", ())
     match _format(scene):
         case "tool":
-            return await scene.model.ask(messages, purpose=purpose, tools=tools or [ACT])
+            return scene.model.ask(messages, purpose=purpose, tools=tools or [ACT])
         case "json":
-            return await scene.model.ask(messages, purpose=purpose, schema=_schema(tools))
+            return scene.model.ask(messages, purpose=purpose, schema=_schema(tools))
         case "choice":
             ways_out = ["finish"] if scene.termination == "self" else []
             choices = [_answer(scene, each) for each in [*scene.legal_actions(), *ways_out] or ["give_up"]]
-            return await scene.model.ask(messages, purpose=purpose, choices=choices)
+            return scene.model.ask(messages, purpose=purpose, choices=choices)
         case "text":
-            return await scene.model.ask(messages, purpose=purpose)
+            return scene.model.ask(messages, purpose=purpose)
 
 
 def _format(scene: Scene) -> ActionFormat:

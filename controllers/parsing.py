@@ -51,6 +51,8 @@ def _decision(text: str, environment: object, preface: str, raw: str, truncated:
 
 def without_thinking(text: str) -> str:
     """Drop think blocks, an unclosed one, and all before a closing tag that the chat template opened."""
+    if not _THINK_TAG.search(text):
+        return text
     kept: list[str] = []
     start, thinking = 0, False
     for tag in _think_tags(text):
@@ -66,8 +68,6 @@ def without_thinking(text: str) -> str:
 
 def _think_tags(text: str) -> Iterator[re.Match[str]]:
     """Those outside JSON objects. Inside one, a tag is a file's content."""
-    if not _THINK_TAG.search(text):
-        return
     position = 0
     for start in islice(_OBJECT.finditer(text), _MOST_OBJECTS):
         with suppress(ValueError, RecursionError):
@@ -81,6 +81,8 @@ def _think_tags(text: str) -> Iterator[re.Match[str]]:
 def undecorated(text: str) -> str:
     """Drop a code fence, emphasis, quotes and a full stop from around an action."""
     text = text.strip()
+    if text[-1:].isalnum():
+        return text
     if fenced := _FENCED.fullmatch(text):
         text = fenced[1].strip()
     text = _FULL_STOP.sub("", text)

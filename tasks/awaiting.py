@@ -12,9 +12,13 @@ from typing import Any, TypeVar, cast
 T = TypeVar("T")
 
 
-async def awaited(result: T | Awaitable[T]) -> T:
-    # Cheaper than inspect.isawaitable, and this runs several times a turn.
-    return await cast(Awaitable[T], result) if hasattr(result, "__await__") else result
+def awaited(result: T | Awaitable[T]) -> Awaitable[T]:
+    # This runs several times a turn: inspect.isawaitable and a coroutine around each would cost too much.
+    return cast("Awaitable[T]", result) if hasattr(result, "__await__") else _ready(result)
+
+
+async def _ready(result: T) -> T:
+    return result
 
 
 def run_to_end(coroutine: Coroutine[Any, Any, T]) -> T:

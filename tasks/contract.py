@@ -51,7 +51,9 @@ class Step(Struct, frozen=True, kw_only=True):
 
     @property
     def text(self) -> str:
-        return "\n".join(filter(None, (self.feedback, self.observation)))
+        if self.feedback and self.observation:
+            return f"{self.feedback}\n{self.observation}"
+        return self.feedback or self.observation
 
 
 class Tool(Struct, frozen=True):

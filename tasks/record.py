@@ -31,20 +31,21 @@ class Usage(Struct, frozen=True):
     cost_usd: float | None = 0.0
 
     def __add__(self, other: "Usage") -> "Usage":
-        def plus(a: int | None, b: int | None) -> int | None:
-            return None if a is None or b is None else a + b
-
-        cost = None if self.cost_usd is None or other.cost_usd is None else self.cost_usd + other.cost_usd
-        return Usage(
-            plus(self.calls, other.calls),
-            plus(self.prompt_tokens, other.prompt_tokens),
-            plus(self.completion_tokens, other.completion_tokens),
-            cost,
-        )
+        return Usage.total([self, other])
 
     @staticmethod
     def total(usages: Iterable["Usage"]) -> "Usage":
-        return sum(usages, Usage())
+        calls: int | None = 0
+        prompt: int | None = 0
+        completion: int | None = 0
+        cost: float | None = 0.0
+        for each in usages:
+            calls = None if calls is None or each.calls is None else calls + each.calls
+            prompt = None if prompt is None or each.prompt_tokens is None else prompt + each.prompt_tokens
+            written = each.completion_tokens
+            completion = None if completion is None or written is None else completion + written
+            cost = None if cost is None or each.cost_usd is None else cost + each.cost_usd
+        return Usage(calls, prompt, completion, cost)
 
 
 class ToolCall(Struct, frozen=True):

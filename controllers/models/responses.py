@@ -8,6 +8,8 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
 
+import msgspec
+
 from tidegauge.controllers.models.contract import (
     ContextOverflow,
     ModelFailure,
@@ -47,14 +49,21 @@ _ORDERLY = ("stop", "length", "tool_calls")
 
 def read_response(status: int, headers: Mapping[str, str], content: bytes, secrets: Secrets) -> Reply:
     """The body is read before the status, since servers send errors as 200 and overflows as 500."""
-    text = content.decode(errors="replace")
-    try:
-        body = json.loads(text)
-    except (ValueError, RecursionError):
-        body = text
+    body = _parsed(content)
     if status == 200 and (reply := _reply(body, secrets.hide_in_reply)):
         return reply
     raise _failure(status, headers, body, secrets)
+
+
+def _parsed(content: bytes) -> Any:
+    try:
+        return msgspec.json.decode(content)
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        text = content.decode(errors="replace")
+    try:
+        return json.loads(text)  # Slower, but it takes NaN and half a character, which servers do send.
+    except (ValueError, RecursionError):
+        return text
 
 
 def _reply(body: Any, hide: Callable[[str], str]) -> Reply | None:
@@ -93,7 +102,7 @@ def _reply(body: Any, hide: Callable[[str], str]) -> Reply | None:
 
 
 def _count(tokens: object) -> int | None:
-    return int(tokens) if isinstance(tokens, int | float) and 0 <= tokens < 2**53 else None
+    return int(tokens) if isinstance(tokens, (int, float)) and 0 <= tokens < 2**53 else None
 
 
 def _text(value: object) -> str:

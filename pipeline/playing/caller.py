@@ -15,7 +15,8 @@ from tidegauge.controllers.models.contract import (
     TransientFailure,
 )
 from tidegauge.pipeline.playing.gate import Gate
-from tidegauge.pipeline.playing.guests import complete
+from tidegauge.pipeline.playing.guests import completer
+from tidegauge.tasks.awaiting import awaited
 from tidegauge.tasks.record import Reply
 
 # A server that has never replied is more likely misconfigured than briefly down.
@@ -41,6 +42,7 @@ class Caller:
     ) -> None:
         self.model = model
         self.stopped: ModelFailure | None = None
+        self._complete = completer(model)
         self._failing_with: str | None = None
         self._born = monotonic()
         self._proof = proof
@@ -67,7 +69,7 @@ class Caller:
             self._before_sending()
             began = monotonic()
             try:
-                reply = await complete(self.model, request)
+                reply = await awaited(self._complete(request))
             except TransientFailure as failure:
                 self._gate.narrow()
                 self._down_since = self._down_since or monotonic()

@@ -1,6 +1,6 @@
 """The user's own parts: their sync code is kept off the event loop, and what they return is checked."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import closing
 from functools import partial
 from typing import Any, TypeVar, cast
@@ -45,9 +45,11 @@ class _Guest:
         return checked(result) if name in _STEPS else result
 
 
-async def complete(model: Model, request: Request) -> Reply:
-    if not is_guest(model):
-        return await awaited(model.complete(request))
+def completer(model: Model) -> Callable[[Request], Reply | Awaitable[Reply]]:
+    return partial(_complete_as_guest, model) if is_guest(model) else model.complete
+
+
+async def _complete_as_guest(model: Model, request: Request) -> Reply:
     with closing(Sideline()) as thread:
         reply: object = await thread.call(model.complete, request)
     # A journal line that cannot be read back would be paid for again at each launch.
