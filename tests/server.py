@@ -60,6 +60,7 @@ class Server:
             asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
             self._loop.call_soon_threadsafe(self._loop.stop)
             self._thread.join()
+            self._loop.close()
 
     async def _start(self, ssl, port):
         app = web.Application(client_max_size=2**26)
