@@ -25,7 +25,7 @@ from typing import Any, NamedTuple
 from tidegauge.controllers.models.contract import Request
 from tidegauge.controllers.models.local import files as local_files
 from tidegauge.controllers.models.local.model import Local
-from tidegauge.pipeline.store.journal import Keys
+from tidegauge.pipeline.store.journal import key_of
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.tasks.frozenlake.rules import ACTIONS
 from tidegauge.tasks.record import Reply
@@ -89,7 +89,7 @@ def distinct_calls(folder: Path) -> dict[str, list[Asked]]:
             for turn, (call, prompt) in enumerate(zip(episode.calls(), prompts(episode), strict=True), 1):
                 place = (turn, call.purpose, 0)
                 request = Request(prompt, derive_seed(luck, place), choices=CHOICES)
-                if Keys(run.manifest.journal).of(request, place) != call.key:
+                if key_of(run.manifest.journal, request, place) != call.key:
                     sys.exit(f"A request of {run.path.name} could not be rebuilt as it was sent.")
                 calls[config["model"]["id"]][call.key] = Asked(request, call.reply)
     return {model: list(by_key.values()) for model, by_key in calls.items()}
