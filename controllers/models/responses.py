@@ -112,8 +112,7 @@ def _text(value: object) -> str:
 def _failure(status: int, headers: Mapping[str, str], body: Any, secrets: Secrets) -> ModelFailure:
     error = _error_object(body)
     evidence = _text(error or body)
-    # Hidden before it is cut, or half a key could be left.
-    words = " ".join(secrets.hide(_text(error.get("message") or error or body)[:100_000]).split())[:300]
+    words = secrets.excerpt(_text(error.get("message") or error or body)[:100_000])
     said = (
         f"The server answered {status}: {words.encode(errors='replace').decode().rstrip('.') or 'nothing'}."
     )

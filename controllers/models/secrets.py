@@ -40,6 +40,10 @@ class Secrets:
             text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", HIDDEN, text)
         return text
 
+    def excerpt(self, error: str) -> str:
+        """An error's start, on one line. It is hidden before it is cut, or half a key could be left."""
+        return " ".join(self.hide(error).split())[:300]
+
     def hide_in_reply(self, text: str) -> str:
         return _without(self._in_replies, text)
 

@@ -127,7 +127,7 @@ class _Launch:
                     self._play_runs(_without(runs, unready))
                     return
                 except BrokenExecutor as error:
-                    cause = " ".join(self.secrets.hide(str(error)).split())[:300].rstrip(".")
+                    cause = self.secrets.excerpt(str(error)).rstrip(".")
                     if restarts < MOST_RESTARTS:
                         say("A worker died. Starting new ones where it stopped.", "yellow")
                         runs = self._open_runs()

@@ -69,7 +69,7 @@ class Tracker:
         ]
         answer, _ = self._writer.communicate(msgspec.json.encode(tracked) + b"\n")
         receipt = msgspec.json.decode(answer, type=Receipt) if answer else Receipt(problem="its writer died")
-        problem = " ".join(self._secrets.hide(str(receipt.problem)).split())[:300]
+        problem = self._secrets.excerpt(str(receipt.problem))
         if receipt.experiment_id is None:
             raise TrackingFailure(f"{self._secrets.hide(self.uri)}: {problem}")
         if receipt.problem:
