@@ -8,13 +8,13 @@ import pytest
 from tests.server import Server
 from tests.sweeps import Launched
 from tidegauge.pipeline.cli import main
-from tidegauge.pipeline.planning.grid import _Loader
+from tidegauge.pipeline.planning.hydra_setup import Loader
 
 
 @pytest.fixture(scope="session", autouse=True)
 def compose_our_presets_once():
     """Hydra would spend a third of the tests' time on composing the same few choices of unchanged files."""
-    compose, composed = _Loader.load_configuration, {}
+    compose, composed = Loader.load_configuration, {}
 
     def remembering(loader, config_name, overrides, *more, **options):
         users = any(source.provider == "user" for source in loader.get_sources())
@@ -27,7 +27,7 @@ def compose_our_presets_once():
         return config
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_Loader, "load_configuration", remembering)
+        patch.setattr(Loader, "load_configuration", remembering)
         yield
 
 

@@ -53,7 +53,7 @@ def run_order(
     from tidegauge.pipeline.views.terminal import say
 
     if order.targets(ours=False):
-        from tidegauge.pipeline.planning.grid import resume_hydra
+        from tidegauge.pipeline.planning.hydra_setup import resume_hydra
 
         resume_hydra(order)
     planned = plan(order.cells)

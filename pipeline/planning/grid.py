@@ -7,31 +7,27 @@ before any runs. That takes Hydra's config loader and sweeper from `_internal`: 
 import copy
 import pickle
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
-from functools import cache, cached_property
 from itertools import islice, product
 from math import prod
 from pathlib import Path
 from typing import Any, cast
 
 import yaml
-from hydra import version
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.hydra_config import HydraConfig
-from hydra.core.object_type import ObjectType
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString
-from hydra.core.utils import setup_globals
 from hydra.errors import HydraException, OverrideParseException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
 from tidegauge.pipeline.planning.cell import Cell, Order
+from tidegauge.pipeline.planning.hydra_setup import Loader, set_up_hydra
 from tidegauge.pipeline.planning.imports import import_from
 from tidegauge.pipeline.planning.keys import GROUPS, ROLES, flattened
 from tidegauge.tasks.errors import UserError
@@ -46,31 +42,13 @@ MOST_CELLS = 10_000
 _NUMERIC_NAME = re.compile(r"^(name|output_dir|mlflow\.experiment|\w+\.label|task\.ids)=(\d[\w.]*)$")
 
 
-class _Loader(ConfigLoaderImpl):
-    @cached_property
-    def _listed(self) -> Callable[[str, ObjectType | None], list[str]]:
-        return cache(self.repository.get_group_options)
-
-    def get_group_options(
-        self,
-        group_name: str,
-        results_filter: ObjectType | None = ObjectType.CONFIG,
-        config_name: str | None = None,
-        overrides: list[str] | None = None,
-    ) -> list[str]:
-        """Hydra copies its whole repository for each listing, and repeats them: half the time of --help."""
-        if config_name or overrides:
-            return super().get_group_options(group_name, results_filter, config_name, overrides)
-        return self._listed(group_name, results_filter)
-
-
 class Grid:
     """Our config, with the options in `config_dir` and in `./conf` added."""
 
     def __init__(
         self, config_name: str = "config", config_dir: str | None = None, config_path: str | None = None
     ) -> None:
-        _set_up_hydra()
+        set_up_hydra()
         self.config_name = config_name
         given = {"dir": config_dir, "path": config_path, "name": config_name != "config" and config_name}
         self.flags = [f"--config-{name}={value}" for name, value in given.items() if value]
@@ -84,7 +62,7 @@ class Grid:
         for folder in filter(None, (config_dir, "conf")):
             if Path(folder).is_dir():
                 search_path.prepend("user", f"file://{Path(folder).resolve()}", SearchPathQuery("schema"))
-        self.loader = _Loader(search_path)
+        self.loader = Loader(search_path)
         self._parser = OverridesParser.create(self.loader)
         self._base: dict[str, Any] = {}
         self._composed: dict[tuple[str, ...], DictConfig] = {}
@@ -256,17 +234,6 @@ class Grid:
         if isinstance(chosen.get("remedy"), list):
             chosen["remedy"] = f"[{','.join(chosen['remedy'])}]"
         return {group: str(chosen.get(group) or "") for group in (*GROUPS, "worker")}
-
-
-def resume_hydra(order: Order) -> None:
-    """Leave Hydra here as composing the order left it, perhaps in another process."""
-    _set_up_hydra()
-    HydraConfig.instance().cfg = pickle.loads(order.hydra_config)
-
-
-def _set_up_hydra() -> None:
-    version.setbase("1.3")
-    setup_globals()
 
 
 def _literal(value: Any) -> Any:
