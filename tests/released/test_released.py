@@ -1,0 +1,85 @@
+"""Sweeps that a release stored open, replay and resume in every later one."""
+
+import csv
+import shutil
+from pathlib import Path
+
+import pytest
+
+import tidegauge
+from tests.released import commands
+from tests.server import failure
+from tests.sweeps import Launched
+from tidegauge.pipeline.cli import main
+
+STORED = Path(__file__).with_name("version_1")
+PLAYED = [*commands.SWEEPS, "fork"]
+
+
+@pytest.fixture(autouse=True)
+def project(home, monkeypatch):
+    shutil.copytree(commands.PROJECT, home, dirs_exist_ok=True)
+    shutil.copytree(STORED, "outputs")
+    monkeypatch.setattr("tidegauge.pipeline.publish.write_pictures", lambda *_: None)
+
+
+def stored(name):
+    return Launched(0, "", "", STORED / name)
+
+
+def assert_same_numbers(folder, name):
+    """A later release may add columns, but keeps each stored one and its values."""
+    with (folder / "results.csv").open(encoding="utf-8", newline="") as file:
+        rows = {row["run"]: row for row in csv.DictReader(file)}
+    assert list(rows) == [row["run"] for row in stored(name).rows]
+    for before in stored(name).rows:
+        now = {column: number(rows[before["run"]][column]) for column in before}
+        assert now == pytest.approx({column: number(cell) for column, cell in before.items()})
+
+
+def number(cell):
+    try:
+        return float(cell)
+    except ValueError:
+        return cell
+
+
+def launch_again(name, serve):
+    server = serve(lambda _: failure(401, "This reply was already paid for."))
+    status = main(commands.fork(server) if name == "fork" else commands.run(name, server))
+    assert (status, server.requests) == (0, [])
+    return Launched(status, "", "", Path("outputs", name))
+
+
+def episodes(launched):
+    return {run: played for run, (_, played) in launched.outcome().items()}
+
+
+@pytest.mark.parametrize("name", [*PLAYED, "imported"])
+def test_a_stored_sweep_loads_with_the_same_numbers(name):
+    sweep = tidegauge.load(f"outputs/{name}")
+    assert len(sweep.turns) == sum(int(row["turns"]) for row in stored(name).rows) > 0
+    (sweep.path / "results.csv").unlink()
+    assert main(["report", str(sweep.path), "--no-mlflow"]) == 0
+    assert_same_numbers(sweep.path, name)
+
+
+@pytest.mark.parametrize("name", PLAYED)
+def test_a_stored_sweep_replays(name):
+    assert main(["replay", f"outputs/{name}", *["--trust"] * (name == "own")]) == 0
+
+
+@pytest.mark.parametrize("name", PLAYED)
+def test_a_stored_sweep_resumes_with_no_call(name, serve, capfd):
+    resumed = launch_again(name, serve)
+    count = sum(int(row["episodes"]) for row in stored(name).rows)
+    assert f"{count} episodes, {count} already done" in capfd.readouterr().err
+    assert_same_numbers(resumed.folder, name)
+
+
+@pytest.mark.parametrize("name", PLAYED)
+def test_a_stored_sweep_plays_again_from_its_journal_alone(name, serve):
+    shutil.rmtree(f"outputs/{name}/runs")
+    again = launch_again(name, serve)
+    assert episodes(again) == episodes(stored(name))
+    assert_same_numbers(again.folder, name)
