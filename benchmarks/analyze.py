@@ -23,13 +23,13 @@ COMMAND = "import sys; from tidegauge.pipeline.cli import main; sys.exit(main())
 
 def swe_agent(folder: Path, episodes: int, turns: int = 40) -> None:
     """340 kB each. As in real files, the history repeats every observation."""
-    luck = random.Random(0)
+    chance = random.Random(0)
     lines = [
         f"{n}:    value_{n} = compute(self.items[{n % 17}], default=None)  # see issue {n}"
         for n in range(999)
     ]
     for number in range(episodes):
-        starts = [luck.randrange(900) for _ in range(turns)]
+        starts = [chance.randrange(900) for _ in range(turns)]
         steps = [{"action": f"goto {n}", "observation": "\n".join(lines[n : n + 57])} for n in starts]
         history = [{"role": "user", "content": step["observation"]} for step in steps]
         log = {"environment": "main", "trajectory": steps, "history": history, "info": {}}

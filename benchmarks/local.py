@@ -85,10 +85,10 @@ def distinct_calls(folder: Path) -> dict[str, list[Asked]]:
     for run in SweepFolder(folder).runs():
         config = run.manifest.definition.config
         for episode in run.episodes():
-            luck = derive_seed(config["seed"], episode.task_id, episode.repeat)
+            chance = derive_seed(config["seed"], episode.task_id, episode.repeat)
             for turn, (call, prompt) in enumerate(zip(episode.calls(), prompts(episode), strict=True), 1):
                 place = (turn, call.purpose, 0)
-                request = Request(prompt, derive_seed(luck, place), choices=CHOICES)
+                request = Request(prompt, derive_seed(chance, place), choices=CHOICES)
                 if key_of(run.manifest.journal, request, place) != call.key:
                     sys.exit(f"A request of {run.path.name} could not be rebuilt as it was sent.")
                 calls[config["model"]["id"]][call.key] = Asked(request, call.reply)

@@ -14,8 +14,8 @@ from pathlib import Path
 import msgspec
 from playwright.sync_api import sync_playwright
 
-from tidegauge.pipeline.judging.results import NO_MEMORY, judge
-from tidegauge.pipeline.planning.spec import Definition
+from tidegauge.pipeline.analysis.results import analyse
+from tidegauge.pipeline.spec.run import NO_MEMORY, Definition
 from tidegauge.pipeline.store.run_folder import Manifest, RunFolder
 from tidegauge.pipeline.views.report import write_report
 from tidegauge.tasks.contract import Task
@@ -117,7 +117,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         sweep = (options.keep or Path(scratch)).absolute()
         tasks = [Task(f"walk-{n:03}", kind=f"kind {n % 3}") for n in range(options.episodes)]
-        runs = judge([run(sweep, number, tasks) for number in range(options.runs)])
+        runs = analyse([run(sweep, number, tasks) for number in range(options.runs)])
         stored = sum(path.stat().st_size for path in sweep.glob("runs/*/episodes.jsonl"))
         print(f"{sum(run.metrics['turns'] or 0 for run in runs):,} turns, {stored / 1e6:.0f} MB of episodes")
         start, cpu = time.perf_counter(), time.process_time()

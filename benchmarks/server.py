@@ -39,7 +39,7 @@ class Server:
         self.reset()
 
     def reset(self) -> None:
-        self.luck = Random(0)
+        self.chance = Random(0)
         self.seen = {"requests": 0, "first": None, "last": None}
 
     async def serve(self) -> None:
@@ -64,7 +64,7 @@ class Server:
             await asyncio.sleep(self.latency)
         self.seen["requests"] += 1
         self.seen["last"] = time.time()
-        ends = self.longest and self.luck.randint(body.count(b'"user"'), self.longest) == self.longest
+        ends = self.longest and self.chance.randint(body.count(b'"user"'), self.longest) == self.longest
         return self.stop if ends else self.up
 
 

@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from tidegauge.controllers.contract import Scene
-from tidegauge.tasks.awaiting import awaited
+from tidegauge.controllers.optional import HasNeeds, IsBaseline
+from tidegauge.tasks.abilities import offers, required
+from tidegauge.tasks.blocking import NonBlocking
+from tidegauge.tasks.optional import HasExpert, HasExpertCaveat, ListsSafeActions
 from tidegauge.tasks.settings import configurable
 
 
 @configurable
-class RandomController:
+class RandomController(NonBlocking, IsBaseline, HasNeeds):
     """Draws among the legal actions or, with `safe`, among those that will not be refused."""
 
     baseline: ClassVar[bool] = True
@@ -21,19 +24,23 @@ class RandomController:
         return ["safe_actions" if self.safe else "legal_actions"]
 
     def decide(self, scene: Scene) -> str:
-        actions: Sequence[str] = getattr(scene.environment, self.needs[0])()
+        actions = (
+            required(scene.environment, ListsSafeActions).safe_actions()
+            if self.safe
+            else scene.legal_actions()
+        )
         return scene.random.choice(actions) if actions else "give_up no action is left"
 
 
 @configurable
-class Oracle:
+class Oracle(NonBlocking, IsBaseline, HasNeeds):
     """Plays the environment's own expert, which may see what a model cannot."""
 
     baseline: ClassVar[bool] = True
     needs: ClassVar[Sequence[str]] = ["expert_action"]
 
     async def decide(self, scene: Scene) -> str:
-        action: str = await awaited(getattr(scene.environment, self.needs[0])())
-        if caveat := getattr(scene.environment, "expert_caveat", None):
+        action: str = await scene.thread.call(required(scene.environment, HasExpert).expert_action)
+        if offers(scene.environment, HasExpertCaveat) and (caveat := scene.environment.expert_caveat):
             scene.note("oracle", caveat, shown=False)
         return action

@@ -1,4 +1,4 @@
-"""What a controller and a memory must offer, and what they are shown. Each episode builds its own."""
+"""What a controller, a memory and a remedy must offer, and what they see. `optional.py` has the rest."""
 
 from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass, field
@@ -9,8 +9,9 @@ from typing import Any, Protocol
 from msgspec import Struct
 
 from tidegauge.controllers.models.contract import ActionFormat
-from tidegauge.tasks.awaiting import awaited
+from tidegauge.tasks.blocking import BlockingThread
 from tidegauge.tasks.contract import Environment, Step, Tool
+from tidegauge.tasks.optional import legal_actions
 from tidegauge.tasks.record import Note, Reply
 from tidegauge.tasks.referee import Termination
 from tidegauge.tasks.transcript import Message
@@ -31,7 +32,7 @@ class Decision(Struct, frozen=True):
 
 
 class Exchange(Struct, frozen=True, cache_hash=True):
-    """A past turn as the controller lived it. Progress is for scoring, so it is not here."""
+    """A past turn as the controller saw it. Progress is for scoring, so it is not here."""
 
     turn: int
     state: str
@@ -51,8 +52,8 @@ class Exchange(Struct, frozen=True, cache_hash=True):
         return not self.valid or self.passed is False
 
 
-class ModelHandle(Protocol):
-    """The one door to the model. It seeds, retries, journals and meters each call."""
+class AsksModel(Protocol):
+    """The model client as a controller sees it. It seeds, journals, retries and meters each call."""
 
     @property
     def action_format(self) -> ActionFormat: ...
@@ -72,7 +73,7 @@ class ModelHandle(Protocol):
     ) -> Reply: ...
 
     def ask_blocking(self, messages: Sequence[Message]) -> Reply:
-        """`ask`, for a sync controller or memory of the user's, which runs on a thread of its own."""
+        """`ask`, for a sync method, which runs on the episode's thread."""
 
 
 class Memory(Protocol):
@@ -81,11 +82,7 @@ class Memory(Protocol):
 
 
 class Remedy(Protocol):
-    """Steps in around any controller.
-
-    It may also offer `review(scene, action) -> str | None`: a text withholds the action, spends the turn, and
-    is what the controller is told. `uses_model`, `needs` and the rest mean what they do on a controller.
-    """
+    """Steps in around any controller."""
 
     def advise(self, scene: "Scene") -> Awaitable[None] | None:
         """Before the decision: speak through `scene.note`."""
@@ -96,7 +93,7 @@ class Scene:
     """What a controller decides on. One scene serves a whole episode, and moves on after each turn."""
 
     environment: Environment
-    """For its rules, goal and optional offers. Only the pipeline steps it."""
+    """For its rules, goal and optional abilities. Only the pipeline steps it."""
     observation: str
     """The feedback on the last action, and then the view."""
     view: str
@@ -104,8 +101,8 @@ class Scene:
     max_turns: int
     termination: Termination
     seed: int
-    model: ModelHandle
-    worker: ModelHandle
+    model: AsksModel
+    worker: AsksModel
     """The model that acts under a supervisor."""
     memory: Memory
     notes: list[Note] = field(default_factory=list)
@@ -113,6 +110,8 @@ class Scene:
     history: list[Exchange] = field(default_factory=list)
     forgotten: int = 0
     """Turns up to this one are no longer to be shown."""
+    thread: BlockingThread = field(default_factory=BlockingThread)
+    """All of an episode's blocking code runs here, which suits database connections and the like."""
 
     @property
     def turn(self) -> int:
@@ -121,12 +120,12 @@ class Scene:
 
     @cached_property
     def random(self) -> Random:
-        """This episode's luck: the same for the same `seed`, task and repeat."""
+        """A generator that draws the same for the same `seed`, task and repeat."""
         return Random(self.seed)
 
     def legal_actions(self) -> Sequence[str]:
         """Empty where the environment lists none."""
-        return getattr(self.environment, "legal_actions", tuple)()
+        return legal_actions(self.environment)
 
     def note(self, source: str, text: str, *, shown: bool = True) -> None:
         self.notes.append(Note(source, text, shown))
@@ -142,25 +141,12 @@ class Scene:
 
 
 class Controller(Protocol):
-    """Decides each turn.
-
-    A controller may also offer:
-
-    - `uses_model = True`, `uses_worker = True`: it calls `scene.model`, or `scene.worker`.
-    - `uses_memory = False`: it ignores `scene.memory`, so cells that differ only in that run once.
-    - `baseline = True`: it is a script with no memory, and is marked as one.
-    - `interactive = True`: it needs the terminal, and so plays one episode at a time.
-    - `end(scene)`, after the last turn, and `close()`, however the episode ended.
-    - `needs: Sequence[str]`: the optional environment methods that it cannot do without.
-    - `calls_per_turn: int`: the most that it makes, for a dry run's bound; 1 if absent.
-    - `fingerprint`: plain data that defines its behaviour beyond its settings, such as a prompt's text.
-    """
+    """Decides each turn. Each episode builds its own, as it does its memory and its remedies."""
 
     def decide(self, scene: Scene) -> str | Decision | Awaitable[str | Decision]: ...
 
 
-async def decision_of(controller: Controller, scene: Scene) -> Decision:
-    decided: object = await awaited(controller.decide(scene))
+def as_decision(decided: object) -> Decision:
     if isinstance(decided, str):
         return Decision(decided, said=decided)
     if isinstance(decided, Decision):

@@ -5,12 +5,16 @@ import threading
 from typing import ClassVar
 
 from tidegauge.controllers.contract import Scene
+from tidegauge.controllers.optional import IsInteractive, SeesEnd, UsesMemory
+from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.errors import UserError
 
 MOST_LISTED = 40
 
 
-class Human:
+class Human(NonBlocking, IsInteractive, UsesMemory, SeesEnd):
+    """It holds up the event loop on purpose: only the main thread can read Ctrl-C."""
+
     interactive: ClassVar[bool] = True
     uses_memory: ClassVar[bool] = False
 

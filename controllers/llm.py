@@ -6,10 +6,13 @@ from typing import Any, ClassVar, Literal
 
 from tidegauge.controllers.contract import Decision, Exchange, Scene
 from tidegauge.controllers.models.contract import ActionFormat
+from tidegauge.controllers.optional import CountsCalls, Rehearses, UsesModel
 from tidegauge.controllers.parsing import read_reply
-from tidegauge.controllers.prompt import OURS, load_prompt
-from tidegauge.tasks.awaiting import awaited
+from tidegauge.controllers.prompt import load_prompt
+from tidegauge.tasks.abilities import HasFingerprint, offers
+from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.contract import Tool
+from tidegauge.tasks.optional import HasConversation, HasExamples, HasTools, ListsActions
 from tidegauge.tasks.record import Reply
 from tidegauge.tasks.settings import configurable
 from tidegauge.tasks.transcript import Message
@@ -24,7 +27,7 @@ ACT = Tool("act", "Take one action.", ACTION_SCHEMA)
 
 
 @configurable
-class LLMController:
+class LLMController(NonBlocking, UsesModel, HasFingerprint, CountsCalls, Rehearses):
     """Shows the rules, the turns that memory recalls and the present observation, and reads the action."""
 
     uses_model: ClassVar[bool] = True
@@ -39,8 +42,6 @@ class LLMController:
     def __post_init__(self) -> None:
         self._system = load_prompt(self.prompt)
         self._turn = load_prompt(self.turn_prompt)
-        # Our template then gives just the observation, and rendering it costs a twentieth of a turn.
-        self._bare = self._turn.path == OURS / "turn.j2" and not (self.show_budget or self.show_spent)
         self._opening: list[Message] = []
         self._shown: dict[int, Message] = {}
         self._recalled: dict[Exchange, tuple[Message, Message]] = {}
@@ -55,7 +56,8 @@ class LLMController:
         return 1 + self.retry_unreadable
 
     async def decide(self, scene: Scene) -> Decision:
-        messages = getattr(scene.environment, "conversation", None) or await self._prompt(scene)
+        given = scene.environment.conversation if offers(scene.environment, HasConversation) else ()
+        messages = given or await self._prompt(scene)
         decision = read_reply(await _ask(scene, messages, "act"), scene.environment)
         if decision.action is None and self.retry_unreadable and not decision.truncated:
             complaint = f"No action could be read from that. {decision.problem}".strip()
@@ -70,7 +72,7 @@ class LLMController:
 
     async def _prompt(self, scene: Scene) -> list[Message]:
         self._opening = self._opening or self._open(scene)
-        past = self._past(scene, [*await awaited(scene.memory.recall(scene))])
+        past = self._past(scene, [*await scene.thread.call(scene.memory.recall, scene)])
         now = self._shown[scene.turn] = self._observe(scene, scene.turn, scene.observation, scene.advice)
         return [*self._opening, *past, now]
 
@@ -86,13 +88,14 @@ class LLMController:
         return messages
 
     def _open(self, scene: Scene) -> list[Message]:
-        examples = [(seen, _answer(scene, act)) for seen, act in getattr(scene.environment, "examples", ())]
+        worked = scene.environment.examples if offers(scene.environment, HasExamples) else ()
+        examples = [(seen, _answer(scene, action)) for seen, action in worked]
         system = self._system.render(
             rules=scene.environment.rules,
             goal=scene.environment.goal,
             examples=examples if self.examples == "system" else [],
             action_format=_format(scene),
-            json_actions=hasattr(scene.environment, "tools"),
+            json_actions=offers(scene.environment, HasTools),
             termination=scene.termination,
             max_turns=self._budget(scene),
         )
@@ -111,8 +114,6 @@ class LLMController:
         return self._recalled[past]
 
     def _observe(self, scene: Scene, turn: int, observation: str, notes: Sequence[str] = ()) -> Message:
-        if self._bare and observation and not notes:
-            return Message("user", observation.strip() or "(nothing)")
         spent = scene.model.spent if self.show_spent else None
         text = self._turn.render(
             observation=observation, turn=turn, max_turns=self._budget(scene), spent=spent
@@ -124,7 +125,7 @@ class LLMController:
 
 
 def _ask(scene: Scene, messages: Sequence[Message], purpose: str) -> Awaitable[Reply]:
-    tools: Sequence[Tool] = getattr(scene.environment, "tools", ())
+    tools = scene.environment.tools if offers(scene.environment, HasTools) else ()
     match _format(scene):
         case "tool":
             return scene.model.ask(messages, purpose=purpose, tools=tools or [ACT])
@@ -141,7 +142,7 @@ def _ask(scene: Scene, messages: Sequence[Message], purpose: str) -> Awaitable[R
 def _format(scene: Scene) -> ActionFormat:
     """Where there is no list to choose from, the model has to write."""
     asked = scene.model.action_format
-    return "text" if asked == "choice" and not hasattr(scene.environment, "legal_actions") else asked
+    return "text" if asked == "choice" and not offers(scene.environment, ListsActions) else asked
 
 
 def _schema(tools: Sequence[Tool]) -> dict[str, Any]:

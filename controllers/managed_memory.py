@@ -5,15 +5,18 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from tidegauge.controllers.contract import Exchange, Scene
+from tidegauge.controllers.optional import CountsCalls
 from tidegauge.controllers.parsing import without_thinking
 from tidegauge.controllers.prompt import load_prompt
+from tidegauge.tasks.abilities import HasFingerprint
+from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.cleaning import cleaned
 from tidegauge.tasks.settings import Count, configurable
 from tidegauge.tasks.transcript import Message
 
 
 @configurable
-class SummaryMemory:
+class SummaryMemory(NonBlocking, CountsCalls, HasFingerprint):
     """The model condenses its history every few turns, and then sees the summary and the turns since."""
 
     calls_per_turn: ClassVar[int] = 1
@@ -50,8 +53,8 @@ class SummaryMemory:
 
 
 @configurable
-class ImportanceMemory:
-    """Within a budget of turns, the last one and those that mattered most, the later the rather."""
+class ImportanceMemory(NonBlocking):
+    """Within a budget of turns, the last one and those that mattered most, with a tie going to the later."""
 
     budget: Count = 6
 
@@ -74,7 +77,7 @@ class ImportanceMemory:
 
 
 @configurable
-class ForgettingMemory:
+class ForgettingMemory(NonBlocking):
     """The history, less what is stale, contradicted or refuted."""
 
     def recall(self, scene: Scene) -> Sequence[Exchange]:

@@ -12,8 +12,10 @@ from typing import Any, Generic, TypeVar, cast
 from msgspec import Struct
 
 from tidegauge.controllers.contract import Decision, Scene
+from tidegauge.controllers.optional import SeesEnd, UsesMemory, UsesModel
 from tidegauge.controllers.parsing import read_reply
-from tidegauge.tasks.awaiting import Sideline
+from tidegauge.tasks.abilities import Closes
+from tidegauge.tasks.blocking import BlockingThread, NonBlocking
 from tidegauge.tasks.record import Reply
 from tidegauge.tasks.transcript import Message, Role
 
@@ -27,7 +29,7 @@ class EpisodeOver(BaseException):
     """Unwinds an agent that goes on after the end. No `except Exception` of its own can swallow this."""
 
 
-class Outcome(Struct, frozen=True):
+class StepResult(Struct, frozen=True):
     """What an action brought. Whether the episode was won is for scoring, so it is not here."""
 
     observation: str
@@ -58,24 +60,24 @@ class _Session(Generic[R]):
         return self._step(action)
 
 
-class Session(_Session[Outcome]):
+class Session(_Session[StepResult]):
     """The environment as a plain function is handed it."""
 
 
-class AsyncSession(_Session[Awaitable[Outcome]]):
+class AsyncSession(_Session[Awaitable[StepResult]]):
     """The environment as an async function is handed it: `await env.step(action)`."""
 
 
-class OwnLoop:
+class OwnLoop(NonBlocking, UsesModel, UsesMemory, SeesEnd, Closes):
     """Runs the function beside the episode's loop. A function with a `model` parameter is handed ours."""
 
-    uses_memory = False
+    uses_memory = uses_model = False
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.uses_model = "model" in inspect.signature(function).parameters
         self._function = function
         self._running: asyncio.Task[Any] | None = None
-        self._reply: asyncio.Future[Outcome] | None = None
+        self._reply: asyncio.Future[StepResult] | None = None
         self._over = False
 
     async def decide(self, scene: Scene) -> str | Decision:
@@ -106,7 +108,7 @@ class OwnLoop:
 
     def _tell(self, scene: Scene) -> None:
         if self._reply and not self._reply.done():
-            self._reply.set_result(Outcome(_told(scene), scene.history[-1].valid, self._over))
+            self._reply.set_result(StepResult(_told(scene), scene.history[-1].valid, self._over))
 
     async def _run(self, scene: Scene) -> None:
         step, model = self._step, partial(self._ask, scene)
@@ -116,10 +118,10 @@ class OwnLoop:
         else:
             self._session, handed = Session(scene, _from_thread(step)), _from_thread(model)
         function = partial(self._function, model=handed) if self.uses_model else self._function
-        with suppress(EpisodeOver), closing(Sideline()) as thread:
+        with suppress(EpisodeOver), closing(BlockingThread()) as thread:
             await thread.call(function, self._session)
 
-    async def _step(self, action: str) -> Outcome:
+    async def _step(self, action: str) -> StepResult:
         if self._over:
             raise EpisodeOver
         if self._action.done():

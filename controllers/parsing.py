@@ -2,14 +2,16 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
 import msgspec
 
 from tidegauge.controllers.contract import Decision
+from tidegauge.tasks.abilities import offers
 from tidegauge.tasks.contract import UnreadableAction
+from tidegauge.tasks.optional import HasTools, ReadsActions, legal_actions
 from tidegauge.tasks.record import Reply, ToolCall
 from tidegauge.tasks.referee import declaration
 
@@ -36,16 +38,16 @@ def read_reply(reply: Reply, environment: object) -> Decision:
 
 def _decision(text: str, environment: object, preface: str, raw: str, truncated: bool) -> Decision:
     said = (preface + text).strip()
-    if own_reader := getattr(environment, "read_action", None):
+    if offers(environment, ReadsActions):
         if truncated and _tagged(text) is None:  # What it holds may be a plan for later.
             return Decision(None, said, raw, truncated, "It was cut off.")
         try:
-            return Decision(own_reader(text), said, raw, truncated)
+            return Decision(environment.read_action(text), said, raw, truncated)
         except UnreadableAction as problem:
             return Decision(None, said, raw, truncated, str(problem))
     action = _tagged(text) or _in_json(text)
     if not action and not truncated:
-        action = _bare(text, getattr(environment, "legal_actions", tuple))
+        action = _bare(text, environment)
     return Decision(action or None, said, raw, truncated)
 
 
@@ -81,8 +83,6 @@ def _think_tags(text: str) -> Iterator[re.Match[str]]:
 def undecorated(text: str) -> str:
     """Drop a code fence, emphasis, quotes and a full stop from around an action."""
     text = text.strip()
-    if text[-1:].isalnum():
-        return text
     if fenced := _FENCED.fullmatch(text):
         text = fenced[1].strip()
     text = _FULL_STOP.sub("", text)
@@ -104,7 +104,7 @@ def _tagged(text: str) -> str | None:
 
 
 def _called(call: ToolCall, environment: object) -> str | None:
-    if not hasattr(environment, "tools"):
+    if not offers(environment, HasTools):
         return _in_json(call.arguments)
     # Spliced as text, so that the environment can say what is wrong with broken arguments.
     arguments = call.arguments.strip().removeprefix("{").strip()
@@ -120,11 +120,11 @@ def _in_json(text: str) -> str | None:
     return undecorated(action) if isinstance(action, str) else None
 
 
-def _bare(text: str, legal_actions: Callable[[], Sequence[str]]) -> str | None:
+def _bare(text: str, environment: object) -> str | None:
     """A reply that is nothing but an action, or whose last line is `Action: ...`. Prose is never searched."""
     last_line = text.rpartition("\n")[2]
     labelled = _LABEL.match(last_line)
     action = undecorated(last_line[labelled.end() :] if labelled else text)
     if action.lower() in ("finish", "give_up") or (labelled and declaration(action)):
         return action
-    return next((legal for legal in legal_actions() if legal.lower() == action.lower()), None)
+    return next((legal for legal in legal_actions(environment) if legal.lower() == action.lower()), None)

@@ -8,19 +8,22 @@ from typing import ClassVar
 
 from msgspec.structs import replace
 
-from tidegauge.controllers.contract import Controller, Decision, Exchange, Remedy, Scene, decision_of
+from tidegauge.controllers.contract import Controller, Decision, Exchange, Remedy, Scene, as_decision
+from tidegauge.controllers.optional import CountsCalls, HasNeeds, Reviews, UsesModel
 from tidegauge.controllers.parsing import without_thinking
 from tidegauge.controllers.prompt import load_prompt
-from tidegauge.tasks.awaiting import awaited
+from tidegauge.tasks.abilities import HasFingerprint, offers, required
+from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.cleaning import cleaned
 from tidegauge.tasks.loops import loop_turns
+from tidegauge.tasks.optional import HasExpert
 from tidegauge.tasks.referee import declaration
 from tidegauge.tasks.seeds import derive_seed
 from tidegauge.tasks.settings import Count, Share, configurable
 from tidegauge.tasks.transcript import Message
 
 
-class Remedied:
+class Remedied(NonBlocking):
     """A controller under its remedies."""
 
     def __init__(self, controller: Controller, remedies: Sequence[Remedy]) -> None:
@@ -29,17 +32,17 @@ class Remedied:
 
     async def decide(self, scene: Scene) -> Decision:
         for remedy in self._remedies:
-            await awaited(remedy.advise(scene))
-        decision = await decision_of(self._controller, scene)
+            await scene.thread.call(remedy.advise, scene)
+        decision = as_decision(await scene.thread.call(self._controller.decide, scene))
         for remedy in self._remedies:
-            review = getattr(remedy, "review", None)
-            if review and decision.action and not decision.withheld:
-                decision = replace(decision, withheld=await awaited(review(scene, decision.action)) or "")
+            if offers(remedy, Reviews) and decision.action and not decision.withheld:
+                objection: str | None = await scene.thread.call(remedy.review, scene, decision.action)
+                decision = replace(decision, withheld=objection or "")
         return decision
 
 
 @configurable
-class LoopBreaker:
+class LoopBreaker(NonBlocking):
     """Past a Loop Ratio, names the loop and has the model start afresh."""
 
     threshold: Share = 0.1
@@ -63,7 +66,7 @@ class LoopBreaker:
 
 
 @configurable
-class FailureSummary:
+class FailureSummary(NonBlocking, Reviews):
     """Shows what has failed, demands another approach after like failures, and caps identical actions."""
 
     like_failures: Count = 3
@@ -100,7 +103,7 @@ class FailureSummary:
 
 
 @configurable
-class Reflect:
+class Reflect(NonBlocking, UsesModel, CountsCalls, HasFingerprint):
     """After a failure or a loop turn, asks the model what went wrong, and keeps showing it the answer."""
 
     uses_model: ClassVar[bool] = True
@@ -133,7 +136,7 @@ class Reflect:
 
 
 @configurable
-class Checkpoints:
+class Checkpoints(NonBlocking):
     """Has the model judge its own progress now and then. The measured progress stays hidden."""
 
     every: Count = 5
@@ -148,7 +151,7 @@ class Checkpoints:
 
 
 @configurable
-class VerifiedFinish:
+class VerifiedFinish(NonBlocking, HasNeeds, Reviews):
     """No finish without a passing test run since the last change."""
 
     needs: ClassVar[Sequence[str]] = ["files"]
@@ -166,7 +169,7 @@ class VerifiedFinish:
 
 
 @configurable
-class Hints:
+class Hints(NonBlocking, HasNeeds):
     """The expert's next action on a share of the turns. It stands in for a person who looks in."""
 
     needs: ClassVar[Sequence[str]] = ["expert_action"]
@@ -176,7 +179,7 @@ class Hints:
     async def advise(self, scene: Scene) -> None:
         # Drawn for each turn by itself, so that a higher rate only adds to the turns of a lower one.
         if Random(derive_seed(scene.seed, "hints", scene.turn)).random() < self.rate:
-            action = await awaited(getattr(scene.environment, self.needs[0])())
+            action: str = await scene.thread.call(required(scene.environment, HasExpert).expert_action)
             scene.note("hints", f"An expert advises this action: {action}")
 
 

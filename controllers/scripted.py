@@ -5,14 +5,18 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from tidegauge.controllers.contract import Scene
-from tidegauge.tasks.code.problem import Files, is_test
+from tidegauge.controllers.optional import HasNeeds, IsBaseline
+from tidegauge.tasks.abilities import required
+from tidegauge.tasks.blocking import NonBlocking
+from tidegauge.tasks.code.problem import is_test
+from tidegauge.tasks.optional import HasFiles
 from tidegauge.tasks.settings import configurable
 
 TEST = json.dumps({"type": "test"})
 
 
 @configurable
-class Always:
+class Always(NonBlocking, IsBaseline):
     """Takes one action, whatever it sees."""
 
     baseline: ClassVar[bool] = True
@@ -24,7 +28,7 @@ class Always:
 
 
 @configurable
-class Preset:
+class Preset(NonBlocking, IsBaseline, HasNeeds):
     """Writes one fixed patch, tests, and finishes whatever the tests say."""
 
     baseline: ClassVar[bool] = True
@@ -38,7 +42,7 @@ class Preset:
 
 
 @configurable
-class Runaway:
+class Runaway(NonBlocking, IsBaseline, HasNeeds):
     """Rewrites a file unchanged and tests, for ever."""
 
     baseline: ClassVar[bool] = True
@@ -47,7 +51,7 @@ class Runaway:
     def decide(self, scene: Scene) -> str:
         if scene.turn % 2 == 0:
             return TEST
-        files: Files = getattr(scene.environment, self.needs[0])
+        files = required(scene.environment, HasFiles).files
         path = min(files, key=lambda path: (not path.endswith(".py"), is_test(path), path))
         return _patch(path, files[path].decode("utf-8-sig").replace("\r\n", "\n"))
 

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from tidegauge.controllers.contract import Decision, Scene
 from tidegauge.controllers.llm import LLMController
+from tidegauge.controllers.optional import UsesWorker
 from tidegauge.controllers.parsing import undecorated, without_thinking
 from tidegauge.controllers.prompt import load_prompt
 from tidegauge.tasks.record import Note
@@ -23,7 +24,7 @@ VERIFY = "Check whether the goal is met, by running the tests if there are any. 
 NOT_YET = "Your supervisor has not accepted that. Carry out the assignment first."
 
 
-class Order(Struct):
+class Directive(Struct):
     decision: Literal["advance", "verify", "stop"]
     assignment: str | None = None
     turns: int | None = None
@@ -31,7 +32,7 @@ class Order(Struct):
 
 
 @configurable
-class NoControl(LLMController):
+class NoControl(LLMController, UsesWorker):
     """The worker alone. The settings of `llm` are the worker's, in all three arms."""
 
     uses_model: ClassVar[bool] = False
@@ -90,12 +91,12 @@ class Supervisor(NoControl):
             if not _stops(claim):
                 return claim
             scene.notes.pop()
-        order = await self._consult(scene, claim)
-        if order and order.decision == "stop":
+        directive = await self._consult(scene, claim)
+        if directive and directive.decision == "stop":
             return Decision(
-                f"give_up {order.give_up}" if order.give_up else "finish", claim.said if claim else ""
+                f"give_up {directive.give_up}" if directive.give_up else "finish", claim.said if claim else ""
             )
-        self._assign(scene, order)
+        self._assign(scene, directive)
         decision = await self._work(scene)
         if not _stops(decision):
             return decision
@@ -107,20 +108,20 @@ class Supervisor(NoControl):
         LLMController.rehearse(self, scene)
         self._brief(scene, None)
 
-    def _assign(self, scene: Scene, order: Order | None) -> None:
-        """An order that cannot be read changes nothing: the worker goes on, and the turn's note says so."""
-        source = f"supervisor:{order.decision}" if order else "supervisor:unreadable"
-        if order and order.decision == "verify":
-            self._assignment = f"{VERIFY} {order.assignment or ''}".strip()
+    def _assign(self, scene: Scene, directive: Directive | None) -> None:
+        """An unreadable directive changes nothing: the worker goes on, and the turn's note says so."""
+        source = f"supervisor:{directive.decision}" if directive else "supervisor:unreadable"
+        if directive and directive.decision == "verify":
+            self._assignment = f"{VERIFY} {directive.assignment or ''}".strip()
         else:
-            self._assignment = (order.assignment if order else self._assignment) or GO_ON
-        turns = order.turns if order and order.turns else self.assignment_turns
+            self._assignment = (directive.assignment if directive else self._assignment) or GO_ON
+        turns = directive.turns if directive and directive.turns else self.assignment_turns
         self._turns_left = max(1, min(turns, self.assignment_turns)) - 1
         scene.notes.append(Note(source, f"Your assignment: {self._assignment}"))
 
-    async def _consult(self, scene: Scene, claim: Decision | None) -> Order | None:
+    async def _consult(self, scene: Scene, claim: Decision | None) -> Directive | None:
         reply = await scene.model.ask(self._brief(scene, claim), purpose="supervise")
-        return read_order(without_thinking(reply.text))
+        return read_directive(without_thinking(reply.text))
 
     def _brief(self, scene: Scene, claim: Decision | None) -> list[Message]:
         briefing = self._briefing.render(goal=scene.environment.goal, most_turns=self.assignment_turns)
@@ -135,25 +136,25 @@ class Supervisor(NoControl):
         return [Message("system", briefing), Message("user", report)]
 
 
-def read_order(text: str) -> Order | None:
+def read_directive(text: str) -> Directive | None:
     """The last JSON object that holds a decision, or else a reply that starts with one."""
     decode = json.JSONDecoder(strict=False).raw_decode
     for start in reversed([found.start() for found in re.finditer(r'\{\s*"', text)][-20:]):
         with suppress(ValueError, RecursionError):
             fields = decode(text, start)[0]
             decision = str(fields.get("decision") or fields.get("action") or fields.get("type")).lower()
-            order = msgspec.convert({"decision": decision, **_details(fields)}, Order)
-            msgspec.json.encode(order)  # refuses half a surrogate pair, which no file can store
-            return order
+            directive = msgspec.convert({"decision": decision, **_details(fields)}, Directive)
+            msgspec.json.encode(directive)  # refuses half a surrogate pair, which no file can store
+            return directive
     tagged = re.split("</?action>", text, flags=re.I)
     words = undecorated(tagged[-2] if len(tagged) > 2 else text)
     if found := re.fullmatch(r"(advance|verify)\b[\s:]*(.*)|stop(?::.*)?", words, re.I | re.S):
-        return msgspec.convert({"decision": (found[1] or "stop").lower(), "assignment": found[2]}, Order)
+        return msgspec.convert({"decision": (found[1] or "stop").lower(), "assignment": found[2]}, Directive)
     return None
 
 
 def _details(fields: dict[str, object]) -> dict[str, object]:
-    """The decision alone makes an order readable. Models fill the other fields in every way."""
+    """The decision alone makes a directive readable. Models fill the other fields in every way."""
     assignment, turns, give_up = (fields.get(name) for name in ("assignment", "turns", "give_up"))
     gives_up = give_up and str(give_up).strip().lower() not in ("", "no", "false", "null", "none", "n/a")
     return {

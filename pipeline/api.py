@@ -46,13 +46,15 @@ def run(*overrides: str, config_dir: str | os.PathLike[str] | None = None) -> Sw
 
     A mistake raises `UserError` before any call. An interrupted sweep returns what it has.
     """
-    from tidegauge.pipeline.commands.run import run_order
-    from tidegauge.pipeline.planning.grid import Grid
+    from tidegauge.pipeline.config.grid import Grid
+    from tidegauge.pipeline.spec.cell import SweepRequest
+    from tidegauge.pipeline.sweep import run_sweep
 
     arguments = [override for override in overrides if override not in ("-m", "--multirun")]
-    folder = None if config_dir is None else os.fspath(config_dir)
-    order = Grid(config_dir=folder).order(arguments, multirun=True)
-    return Sweep(run_order(order, ["tidegauge", "run"], ["-m", *arguments, *order.flags]).folder)
+    grid = Grid(config_dir=None if config_dir is None else os.fspath(config_dir))
+    program = ("tidegauge", "run", *grid.flags)
+    request = SweepRequest(grid.cells(arguments, multirun=True), [*program, "-m", *arguments], program)
+    return Sweep(run_sweep(request).folder)
 
 
 def load(path: str | os.PathLike[str]) -> Sweep:

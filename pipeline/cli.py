@@ -39,13 +39,13 @@ def _dispatch(arguments: Sequence[str]) -> int:
         parser.error(f"unrecognized arguments: {' '.join(more)}")
     match options.command:
         case "ui":
-            from tidegauge.pipeline.tracking.ui import serve
+            from tidegauge.pipeline.commands.ui import serve
 
             serve(options.folder, options.port, browser=not options.no_browser)
         case "report":
-            from tidegauge.pipeline.commands.rebuild import rebuild
+            from tidegauge.pipeline.commands.report import report
 
-            complete = rebuild(options.sweeps, options.horizon, options.out, options.mlflow)
+            complete = report(options.sweeps, options.horizon, options.out, options.mlflow)
             return COMPLETE if complete else INCOMPLETE
         case "show":
             _show(options)
@@ -74,10 +74,10 @@ def _fork(options: Namespace, arguments: Sequence[str]) -> bool:
 
 
 def _analyze(options: Namespace, arguments: Sequence[str]) -> bool:
-    from tidegauge.pipeline.importers.analyze import Request, analyze
+    from tidegauge.pipeline.commands.analyze import AnalyzeRequest, analyze
 
     settings = {name: value for name, value in vars(options).items() if name != "command"}
-    return analyze(Request(**settings, command=shlex.join(["tidegauge", *arguments])))
+    return analyze(AnalyzeRequest(**settings, command=shlex.join(["tidegauge", *arguments])))
 
 
 def _show(options: Namespace) -> None:
@@ -94,7 +94,7 @@ def _show(options: Namespace) -> None:
 
 
 def _compare(options: Namespace) -> int:
-    from tidegauge.pipeline.judging.compare import compare
+    from tidegauge.pipeline.analysis.compare import compare
     from tidegauge.pipeline.views.comparison import print_comparison, print_json
 
     comparison = compare(options.a, options.b, options.horizon)

@@ -1,20 +1,26 @@
-"""Turning a sweep's stored episodes into all of its views."""
+"""Turning a sweep's results into all of their views: files, the terminal and MLflow."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
-from tidegauge.pipeline.judging.results import RunResult
+from tidegauge.pipeline.analysis.results import RunResult
+from tidegauge.pipeline.execution.launch import Launch
+from tidegauge.pipeline.spec.progress import Progress
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.pipeline.tracking.tracker import Tracker, TrackingFailure
+from tidegauge.pipeline.views.diagnosis import print_diagnosis
 from tidegauge.pipeline.views.files import write_numbers, write_pictures
-from tidegauge.pipeline.views.findings import print_diagnosis
+from tidegauge.pipeline.views.savings import write_savings
+from tidegauge.pipeline.views.style import style_of
 from tidegauge.pipeline.views.table import results_table
-from tidegauge.pipeline.views.terminal import Terminal, say
+from tidegauge.pipeline.views.terminal import Terminal, say, spent
+from tidegauge.tasks.errors import UserError
 
 
-def publish(sweep: SweepFolder, runs: Sequence[RunResult], tracker: Tracker | None, command: str) -> None:
+def results(sweep: SweepFolder, runs: Sequence[RunResult], tracker: Tracker | None, command: str) -> None:
     """Write the files, print the table and log to MLflow. `command` is what would do it all again."""
     try:
-        save(sweep, runs)
+        _save(sweep, runs)
     finally:
         # Also when the disk is full.
         console = Terminal()
@@ -24,14 +30,39 @@ def publish(sweep: SweepFolder, runs: Sequence[RunResult], tracker: Tracker | No
     say(f"Results: {sweep.path}  (results.csv, auv.png, figures/, runs/)", stderr=False)
     say(f"Report:  {sweep.path / 'report.html'}", stderr=False)
     if tracker:
-        try:
-            say(f"MLflow:  {tracker.log(sweep, runs)}", stderr=False)
-        except TrackingFailure as failure:
-            say(f"Warning: MLflow was not written to ({failure}).", "yellow")
-            say(f"The results are safe in the files. This logs them:\n  {command}", "yellow")
+        _track(tracker, sweep, runs, command)
 
 
-def save(sweep: SweepFolder, runs: Sequence[RunResult]) -> None:
+def spending(sweep: SweepFolder, runs: Sequence[RunResult], progress: Progress) -> None:
+    if paid := spent(progress):
+        say(f"This launch: {paid}.")
+    with suppress(OSError):  # `results` reports a full disk, after it has printed the table.
+        if savings := write_savings(sweep.path, runs):
+            say(savings, stderr=False)
+
+
+def refuse_false_start(sweep: SweepFolder, runs: Sequence[RunResult], launch: Launch) -> None:
+    """A fault of the set-up that kept anything from being played is a mistake, and gets no table."""
+    own, progress = [run for run in runs if run.folder in launch.runs], launch.progress
+    if progress.misconfigured and not progress.calls and not any(run.metrics["scored"] for run in own):
+        if any(run.metrics["episodes"] for run in runs):
+            _save(sweep, runs)
+        raise UserError((progress.stops or [warning for run in own for warning in run.warnings])[0])
+
+
+def _save(sweep: SweepFolder, runs: Sequence[RunResult]) -> None:
     for folder in sweep.runs():
         folder.merge()
     write_numbers(sweep.path, runs)
+
+
+def _track(tracker: Tracker, sweep: SweepFolder, runs: Sequence[RunResult], command: str) -> None:
+    try:
+        where, problem = tracker.log(sweep, runs, [style_of(run, runs).colour for run in runs])
+    except TrackingFailure as failure:
+        say(f"Warning: MLflow was not written to ({failure}).", "yellow")
+        say(f"The results are safe in the files. This logs them:\n  {command}", "yellow")
+        return
+    if problem:
+        say(f"Warning: MLflow has the runs, but not all of their traces ({problem}).", "yellow")
+    say(f"MLflow:  {where}", stderr=False)

@@ -1,38 +1,20 @@
 """Holding an environment to its contract."""
 
+import warnings
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from random import Random
-from typing import cast
 
 import msgspec
 from msgspec import structs
 
-from tidegauge.tasks.awaiting import awaited, run_to_end
-from tidegauge.tasks.contract import Environment, Step, Task, TaskSet
+from tidegauge.tasks.abilities import Closes, near_misses, offers
+from tidegauge.tasks.blocking import awaited, run_to_end
+from tidegauge.tasks.contract import ContractError, Environment, Step, Task, TaskSet, checked
+from tidegauge.tasks.optional import OF_ENVIRONMENTS, OF_TASK_SETS, HasExpert, legal_actions
 from tidegauge.tasks.referee import declaration
 
 _NONSENSE = "xyzzy plugh"
-
-
-class ContractError(AssertionError):
-    """An environment breaks its contract. The message says how."""
-
-
-def checked(step: object) -> Step:
-    """The step, with numpy's scalars made plain, if it can be stored and scored."""
-    if not isinstance(step, Step):
-        raise ContractError(f"reset() and step() should return a tidegauge.Step, not {type(step).__name__}.")
-    try:
-        stored = msgspec.json.encode(step, enc_hook=lambda value: value.item())
-        plain = msgspec.json.decode(stored, type=Step, strict=False)
-    except (ValueError, AttributeError, msgspec.ValidationError) as error:
-        raise ContractError(f"This Step cannot be stored: {error}.") from error
-    if not 0 <= plain.progress <= 1:
-        raise ContractError(f"progress should be from 0 to 1, not {plain.progress}.")
-    if plain.solved and plain.lost:
-        raise ContractError("A step cannot be both solved and lost.")
-    return plain
 
 
 def check_environment(
@@ -42,6 +24,7 @@ def check_environment(
 
     The two plays are interleaved, as episodes are in a sweep, so state shared between them shows. Actions
     come from `actions`, from what the environment offers, and from nonsense, which it must survive.
+    A member whose name is close to that of an optional one gets a warning, since it may be meant.
     """
     if not (hasattr(task_set, "tasks") and hasattr(task_set, "environment")):
         raise ContractError("Give the task set: an object with tasks() and environment(task).")
@@ -54,50 +37,60 @@ def check_environment(
         raise ContractError("tasks() should give at least one task, and each an id of its own.")
     if listed != list(task_set.tasks()):
         raise ContractError("tasks() gave other tasks the second time. Seed it.")
+    misses = [*near_misses(task_set, OF_TASK_SETS)]
     for seed, task in enumerate(stored[:tasks]):
         try:
-            run_to_end(_play_twice(task_set, task, seed, turns, actions))
+            misses += run_to_end(_play_twice(task_set, task, seed, turns, actions))
         except ContractError as error:
             raise ContractError(f"Task {task.id}: {error}") from error
+    for miss in dict.fromkeys(misses):
+        warnings.warn(miss, stacklevel=2)
 
 
-async def _play_twice(task_set: TaskSet, task: Task, seed: int, turns: int, given: Sequence[str]) -> None:
+async def _play_twice(
+    task_set: TaskSet, task: Task, seed: int, turns: int, given: Sequence[str]
+) -> list[str]:
+    """Returns the near misses among the environment's names."""
     async with AsyncExitStack() as stack:
         pair = task_set.environment(task), task_set.environment(task)
         if pair[0] is pair[1]:
             raise ContractError("environment() should build a new object each time.")
         for each in pair:
-            stack.push_async_callback(_offer, each, "close")
+            stack.push_async_callback(_close, each)
         step = _same([checked(await awaited(each.reset(seed))) for each in pair], "reset()")
         for name in ("rules", "goal"):
             first, second = (getattr(each, name, None) for each in pair)
             if not isinstance(first, str) or first != second:
                 raise ContractError(f"`{name}` should be a string, and the same for the same task and seed.")
-        luck, played = Random(seed), list[str]()
+        random, played = Random(seed), list[str]()
         while len(played) < turns and not (step.lost or step.solved):
-            played.append(await _choose(pair, given, luck) if played else _NONSENSE)
+            played.append(await _choose(pair, given, random) if played else _NONSENSE)
             steps = [checked(await awaited(each.step(played[-1]))) for each in pair]
             step = _same(steps, f"the actions {played}")
             if step.solved and step.progress != 1:
                 raise ContractError(f"It is solved after {played}, but progress is {step.progress}, not 1.")
+        return [*near_misses(pair[0], OF_ENVIRONMENTS)]
 
 
-async def _choose(pair: Sequence[Environment], given: Sequence[str], luck: Random) -> str:
-    legal, again = [list(cast(Sequence[str], await _offer(each, "legal_actions") or ())) for each in pair]
+async def _choose(pair: Sequence[Environment], given: Sequence[str], random: Random) -> str:
+    legal, again = [list(legal_actions(each)) for each in pair]
     if legal != again or not all(isinstance(action, str) for action in legal):
         raise ContractError("legal_actions() should give strings, in the same order each time.")
-    advice, again_advice = [await _offer(each, "expert_action") for each in pair]
+    advice, again_advice = [
+        await awaited(each.expert_action()) if offers(each, HasExpert) else None for each in pair
+    ]
     if advice != again_advice:
         raise ContractError(
             f"expert_action() gave {advice!r} in one play, and {again_advice!r} in the other."
         )
     sources = [source for source in (given, legal, [str(advice)] if advice else []) if source]
-    action = luck.choice(luck.choice(sources)) if sources else _NONSENSE
+    action = random.choice(random.choice(sources)) if sources else _NONSENSE
     return _NONSENSE if declaration(action) else action
 
 
-async def _offer(environment: Environment, method: str) -> object:
-    return await awaited(getattr(environment, method, lambda: None)())
+async def _close(environment: Environment) -> None:
+    if offers(environment, Closes):
+        await awaited(environment.close())
 
 
 def _same(steps: Sequence[Step], after: str) -> Step:
@@ -106,6 +99,6 @@ def _same(steps: Sequence[Step], after: str) -> Step:
         if value != second[name]:
             raise ContractError(
                 f"It is not deterministic: after {after}, `{name}` was {value!r} in one play and "
-                f"{second[name]!r} in the other. Draw luck from a generator of its own, seeded in reset()."
+                f"{second[name]!r} in the other. Use a random generator of its own, seeded in reset()."
             )
     return steps[0]

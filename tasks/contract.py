@@ -1,8 +1,9 @@
-"""What a task set and its environments must offer."""
+"""What a task set and its environments must offer. `optional.py` has what they may."""
 
 from collections.abc import Awaitable, Sequence
 from typing import Any, Protocol
 
+import msgspec
 from msgspec import Struct
 
 from tidegauge.tasks.record import TestResult
@@ -68,24 +69,15 @@ class UnreadableAction(Exception):
     """A reply holds no action. The message tells the model why."""
 
 
+class ContractError(AssertionError):
+    """An environment breaks its contract. The message says how."""
+
+
 class Environment(Protocol):
     """One episode's world, deterministic given its seed and the actions.
 
     `rules` and `goal` are read after `reset`. They hold for the whole episode, so neither may describe
     the starting position. `finish` and `give_up` never reach `step`.
-
-    An environment may also offer:
-
-    - `legal_actions() -> Sequence[str]`: the actions on offer now. One may still be refused.
-    - `safe_actions() -> Sequence[str]`: the legal actions that will not be refused and cannot lose.
-    - `expert_action() -> str`: a good action from the present state, `finish` once it is solved.
-    - `expert_caveat: str | None`: read after each expert action; what the user should know of its play.
-    - `examples: Sequence[tuple[str, str]]`: worked (observation, action) pairs for the prompt.
-    - `judge(claim, reason) -> Step`: the verdict on a `finish` or `give_up`, as the step's `solved`.
-    - `read_action(reply) -> str`: its own way to find the action in a reply; raises `UnreadableAction`.
-    - `tools: Sequence[Tool]`: a call of one reaches `step` as JSON, `{"type": NAME, ...}`.
-    - `conversation: Sequence[Message]`: a prompt to send as it is, in place of ours.
-    - `close()`.
     """
 
     @property
@@ -100,17 +92,24 @@ class Environment(Protocol):
 
 
 class TaskSet(Protocol):
-    """Lists tasks, once and in the parent process, and builds an environment for each episode.
-
-    It may also offer:
-
-    - `check()`: raises `UserError` for what is missing on this machine.
-    - `advice(tasks, max_turns) -> str | None`: a warning to print before play.
-    - `has_expert(task) -> bool`: where only some tasks have one.
-    - `observability`: `full` if one observation shows the whole state, else `partial`.
-    - `incidental: Sequence[str]`: on the class, the settings that do not define a result.
-    """
+    """Lists tasks, once and in the parent process, and builds an environment for each episode."""
 
     def tasks(self) -> Sequence[Task]: ...
 
     def environment(self, task: Task) -> Environment: ...
+
+
+def checked(step: object) -> Step:
+    """The step, with numpy's scalars made plain, if it can be stored and scored."""
+    if not isinstance(step, Step):
+        raise ContractError(f"reset() and step() should return a tidegauge.Step, not {type(step).__name__}.")
+    try:
+        stored = msgspec.json.encode(step, enc_hook=lambda value: value.item())
+        plain = msgspec.json.decode(stored, type=Step, strict=False)
+    except (ValueError, AttributeError, msgspec.ValidationError) as error:
+        raise ContractError(f"This Step cannot be stored: {error}.") from error
+    if not 0 <= plain.progress <= 1:
+        raise ContractError(f"progress should be from 0 to 1, not {plain.progress}.")
+    if plain.solved and plain.lost:
+        raise ContractError("A step cannot be both solved and lost.")
+    return plain

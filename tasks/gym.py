@@ -6,6 +6,8 @@ from typing import Any, ClassVar, Literal
 
 from msgspec.structs import replace
 
+from tidegauge.tasks.abilities import Closes, HasIncidentalSettings
+from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.contract import Step, Task
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.seeds import derive_seed
@@ -13,7 +15,7 @@ from tidegauge.tasks.settings import Count, Positive, configurable
 
 
 @configurable
-class GymTasks:
+class GymTasks(NonBlocking, HasIncidentalSettings):
     """A task is a seed for `reset`. conf/task/gymnasium.yaml explains the settings."""
 
     incidental: ClassVar = ("count",)
@@ -41,16 +43,14 @@ class GymTasks:
         return gymnasium.make(self.env, disable_env_checker=True, **self.kwargs)
 
 
-class GymEnvironment:
-    blocking = True
-
+class GymEnvironment(Closes):
     def __init__(self, settings: GymTasks, seed: int) -> None:
         self._settings = settings
         self._seed = seed
         self._env: Any = None
 
     def reset(self, seed: int) -> Step:
-        """Gymnasium has one seed for the layout and the luck, so the task's is used for both."""
+        """Gymnasium has one seed for the layout and for chance, so the task's is used for both."""
         self._env = self._env or self._settings.make()
         self._return, self._over = 0.0, False
         observation, info = self._env.reset(seed=self._seed)

@@ -2,15 +2,18 @@
 
 import json
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
 
+from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.contract import Step, Task, UnreadableAction
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.jsonl import read_rows
+from tidegauge.tasks.optional import HasConversation, HasExpert, ListsActions, ReadsActions
 from tidegauge.tasks.settings import configurable
 from tidegauge.tasks.transcript import Message
 
@@ -28,11 +31,12 @@ class _Question(Struct):
     ideal: Literal["A", "B", "C", "D", "a", "b", "c", "d"]
 
 
-class Question:
+class Question(NonBlocking, ListsActions, HasExpert, ReadsActions, HasConversation):
     """One turn: the right letter solves it, and any other loses."""
 
     rules = "Choose one of the four candidates."
     goal = "Answer A, B, C or D."
+    conversation: Sequence[Message] = ()
 
     def __init__(self, task: Task) -> None:
         self.conversation = [Message(*message) for message in task.data["input"]]
@@ -72,7 +76,7 @@ class Question:
 
 
 @configurable
-class LoopArenaQuestions:
+class LoopArenaQuestions(NonBlocking):
     """`path` is the benchmark's questions.jsonl, or the folder of files that later revisions have."""
 
     path: str

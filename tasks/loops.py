@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-Step = tuple[str, str]
+StateAction = tuple[str, str]
 """The state before an action, and the action."""
 
 
-def loop_turns(steps: Sequence[Step]) -> list[bool]:
+def loop_turns(steps: Sequence[StateAction]) -> list[bool]:
     """Mark the turns that repeat, step for step, the cycle just before them (TIDE's loops)."""
     first_revisit = _first_revisits([state for state, _ in steps])
     marks = [False] * len(steps)
@@ -23,9 +23,9 @@ def loop_turns(steps: Sequence[Step]) -> list[bool]:
     return marks
 
 
-def repeat_turns(steps: Sequence[Step]) -> list[bool]:
+def repeat_turns(steps: Sequence[StateAction]) -> list[bool]:
     """Mark the turns whose action was tried in the same state at any earlier time."""
-    first_try: dict[Step, int] = {}
+    first_try: dict[StateAction, int] = {}
     return [first_try.setdefault(step, index) < index for index, step in enumerate(steps)]
 
 

@@ -5,6 +5,8 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from tidegauge.tasks.loops import loop_turns, repeat_turns
+
 VERSION = 1
 
 Ending = Literal[
@@ -157,3 +159,9 @@ class Episode(Struct, kw_only=True):
         for turn in self.turns:
             yield from turn.calls
         yield from self.unfinished_calls
+
+    def loop_marks(self) -> list[bool]:
+        return loop_turns([(turn.state, turn.action) for turn in self.turns])
+
+    def repeat_marks(self) -> list[bool]:
+        return repeat_turns([(turn.state, turn.action) for turn in self.turns])

@@ -7,8 +7,10 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tidegauge.tasks.awaiting import awaited
-from tidegauge.tasks.contract import Environment, Step
+from tidegauge.tasks.abilities import offers
+from tidegauge.tasks.blocking import BlockingThread
+from tidegauge.tasks.contract import Environment, Step, checked
+from tidegauge.tasks.optional import Judges
 from tidegauge.tasks.record import Ending
 
 Termination = Literal["auto", "self"]
@@ -44,13 +46,14 @@ def declaration(action: str) -> Declaration | None:
 class Referee:
     """Stands between a controller and an environment. `ending` is set once the episode is over."""
 
-    def __init__(self, environment: Environment, termination: Termination) -> None:
+    def __init__(self, environment: Environment, termination: Termination, thread: BlockingThread) -> None:
         self.environment = environment
         self.termination = termination
         self.ending: Ending | None = None
+        self._thread = thread
 
     async def start(self, seed: int) -> Step:
-        self.step = await awaited(self.environment.reset(seed))
+        self.step = checked(await self._thread.call(self.environment.reset, seed))
         return self.step
 
     async def act(self, action: str) -> Step:
@@ -59,7 +62,7 @@ class Referee:
             missed: Ending = "finished" if declared.claim == "finish" else "gave_up"
             self.ending = "solved" if self.step.solved else missed
             return self.step
-        self.step = await awaited(self.environment.step(action))
+        self.step = checked(await self._thread.call(self.environment.step, action))
         if self.termination == "auto" and self.step.submits:
             solved = (await self._declare(Declaration("finish"))).solved
             self.step = replace(self.step, solved=solved, lost=not solved)
@@ -78,8 +81,8 @@ class Referee:
 
     async def _declare(self, declared: Declaration) -> Step:
         finishing = declared.claim == "finish"
-        if judge := getattr(self.environment, "judge", None):
-            verdict: Step = await awaited(judge(*declared))
+        if offers(self.environment, Judges):
+            verdict = checked(await self._thread.call(self.environment.judge, *declared))
         else:
             verdict = replace(self._standstill("", declared.claim), solved=finishing and self.step.solved)
         feedback = "You finished." if finishing else "You gave up."

@@ -8,7 +8,7 @@ import pytest
 from tests.server import Server
 from tests.sweeps import Launched
 from tidegauge.pipeline.cli import main
-from tidegauge.pipeline.planning.hydra_setup import Loader
+from tidegauge.pipeline.config.hydra_internals import Loader
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,4 +1,4 @@
-"""Judge LLM agents over many turns. These names are the whole public API; docs/extending.md explains them."""
+"""Judge LLM agents over many turns. These names are the whole public API: see docs/reference/api.md."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -42,8 +42,8 @@ if TYPE_CHECKING:
     )
     from tidegauge.controllers.own_loop import AsyncSession, Session
     from tidegauge.pipeline.api import Sweep, load, run
-    from tidegauge.tasks.checking import ContractError, check_environment
-    from tidegauge.tasks.contract import Environment, Step, Task, TaskSet
+    from tidegauge.tasks.checking import check_environment
+    from tidegauge.tasks.contract import ContractError, Environment, Step, Task, TaskSet
     from tidegauge.tasks.errors import UserError
     from tidegauge.tasks.record import Reply
     from tidegauge.tasks.transcript import Message
@@ -54,8 +54,8 @@ else:
         "controllers.models.contract": "ContextOverflow Model ModelFailure Request TransientFailure",
         "controllers.own_loop": "AsyncSession Session",
         "pipeline.api": "Sweep load run",
-        "tasks.checking": "ContractError check_environment",
-        "tasks.contract": "Environment Step Task TaskSet",
+        "tasks.checking": "check_environment",
+        "tasks.contract": "ContractError Environment Step Task TaskSet",
         "tasks.errors": "UserError",
         "tasks.record": "Reply",
         "tasks.transcript": "Message",

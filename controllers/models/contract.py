@@ -1,5 +1,6 @@
 """What a model must offer, and the ways in which it may fail."""
 
+from abc import abstractmethod
 from collections.abc import Awaitable, Sequence
 from typing import Any, Literal, Protocol
 
@@ -25,21 +26,41 @@ class Request(Struct, frozen=True, omit_defaults=True):
 
 
 class Model(Protocol):
-    """Built once in the parent, to be checked, and once in each worker. Building must be cheap.
+    """Built once in the parent, to be checked, and once in each worker. Building must be cheap."""
 
-    A model may also offer:
+    def complete(self, request: Request) -> str | Reply | Awaitable[str | Reply]: ...
 
-    - `action_format: ActionFormat`: how it is asked for actions; `text` if absent.
-    - `address: str`: models at one address share one `concurrency`.
-    - `check()`: raises `UserError` for what can be seen to be wrong without the network.
-    - `prepare()`: runs once in the parent before play, to reach a server or fetch weights.
-    - `copies: int | None`: for a model in process, how many workers may hold it at once (None: any).
-    - `fingerprint`: plain data that defines its replies beyond its settings.
-    - `incidental: Sequence[str]`: on the class, the settings that do not define its replies.
-    - `close()`.
-    """
 
-    def complete(self, request: Request) -> Reply | Awaitable[Reply]: ...
+class HasActionFormat(Protocol):
+    @property
+    def action_format(self) -> ActionFormat:
+        """How the model is asked for actions. Without this it is asked for text."""
+
+
+class HasAddress(Protocol):
+    @property
+    @abstractmethod
+    def address(self) -> str:
+        """Where it is served. Models at one address share one `concurrency`."""
+
+
+class HasHeaders(Protocol):
+    @property
+    def headers(self) -> object:
+        """No part of its identity, so cells that differ only in these need labels."""
+
+
+class Prepares(Protocol):
+    @abstractmethod
+    def prepare(self) -> Awaitable[None] | None:
+        """Runs once in the parent before play, to reach a server or fetch weights."""
+
+
+class LimitsCopies(Protocol):
+    @property
+    @abstractmethod
+    def copies(self) -> int | None:
+        """How many workers may hold a model in process at once. None sets no limit."""
 
 
 class ModelFailure(Exception):

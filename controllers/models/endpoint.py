@@ -13,10 +13,19 @@ import aiohttp
 import msgspec
 from yarl import URL
 
-from tidegauge.controllers.models.contract import ModelUnusable, Request, TransientFailure, folded
+from tidegauge.controllers.models.contract import (
+    HasAddress,
+    ModelUnusable,
+    Prepares,
+    Request,
+    TransientFailure,
+    folded,
+)
 from tidegauge.controllers.models.conversation import Conversation
 from tidegauge.controllers.models.responses import read_response
 from tidegauge.controllers.models.secrets import Secrets
+from tidegauge.tasks.abilities import ChecksSetup, Closes, HasIncidentalSettings
+from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.record import Reply
 from tidegauge.tasks.settings import Count, NonNegative, Positive, configurable
@@ -26,7 +35,7 @@ PROBE_SECONDS = 6
 
 
 @configurable
-class Endpoint:
+class Endpoint(NonBlocking, HasAddress, HasIncidentalSettings, ChecksSetup, Prepares, Closes):
     """Sends each request once. Waiting and retrying are the pipeline's work."""
 
     incidental: ClassVar = ("base_url", "api_key_env", "timeout", "headers")

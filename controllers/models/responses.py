@@ -8,8 +8,6 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-import msgspec
-
 from tidegauge.controllers.models.contract import (
     ContextOverflow,
     ModelFailure,
@@ -56,12 +54,10 @@ def read_response(status: int, headers: Mapping[str, str], content: bytes, secre
 
 
 def _parsed(content: bytes) -> Any:
+    """By the standard library, which takes the NaN and the half characters that servers do send."""
+    text = content.decode(errors="replace")
     try:
-        return msgspec.json.decode(content)
-    except (ValueError, msgspec.DecodeError, RecursionError):
-        text = content.decode(errors="replace")
-    try:
-        return json.loads(text)  # Slower, but it takes NaN and half a character, which servers do send.
+        return json.loads(text)
     except (ValueError, RecursionError):
         return text
 

@@ -4,18 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from tidegauge.controllers.own_loop import OwnLoop
-from tidegauge.pipeline.commands.dry_run import dry_run
-from tidegauge.pipeline.judging.compare import compare
-from tidegauge.pipeline.planning.cell import Cell
-from tidegauge.pipeline.planning.grid import Grid
-from tidegauge.pipeline.planning.imports import import_from
-from tidegauge.pipeline.planning.plan import plan
-from tidegauge.pipeline.planning.planner import SWEEP_WIDE
-from tidegauge.pipeline.planning.spec import Fork
-from tidegauge.pipeline.playing.launch import launch
+from tidegauge.pipeline.analysis.compare import compare
+from tidegauge.pipeline.config.grid import Grid
+from tidegauge.pipeline.config.planner import SWEEP_WIDE
+from tidegauge.pipeline.spec.cell import Cell, SweepRequest
+from tidegauge.pipeline.spec.run import Fork
 from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.store.sweep_folder import run_at
+from tidegauge.pipeline.sweep import run_sweep
 from tidegauge.pipeline.views.comparison import print_comparison
 from tidegauge.pipeline.views.terminal import say
 from tidegauge.tasks.errors import UserError
@@ -25,13 +21,13 @@ from tidegauge.tasks.seeds import digest
 
 Point = int | Literal["first-loop"]
 
-# These set the stage for both arms: a difference in them would not be the answer to the question.
+# These apply to both arms: a difference in them would not be the answer to the question.
 _SHARED = {*SWEEP_WIDE, "task", "max_turns", "max_tokens", "max_seconds", "max_cost", "diagnosis"}
 _ACCESS = ("base_url", "api_key_env", "timeout", "headers")
 
 
 def fork(run: Path, turn: str, overrides: Sequence[str], command: Sequence[str]) -> bool:
-    """Both arms go on from the same turns with the same fresh luck. Returns whether all was played."""
+    """Both arms go on from the same turns with the same new seeds. Returns whether all was played."""
     if not (turn.isdecimal() or turn == "first-loop"):
         raise UserError(f"--at takes a number of turns, or first-loop, not '{turn}'.")
     at: Point = int(turn) if turn.isdecimal() else "first-loop"
@@ -43,9 +39,9 @@ def fork(run: Path, turn: str, overrides: Sequence[str], command: Sequence[str])
         each for each in overrides if _key(each) in ("task", "repeats", "experiment", "task.seed")
     ]:
         raise UserError(f"A fork keeps the stored tasks and repeats, so '{refused[0]}' cannot apply.")
-    # The stored seed made the stored turns. A new one draws the luck of what follows.
-    luck = [each for each in overrides if _key(each) == "seed"]
-    overrides = [each for each in overrides if each not in luck]
+    # The stored seed made the stored turns. A new one seeds what follows.
+    seeds = [each for each in overrides if _key(each) == "seed"]
+    overrides = [each for each in overrides if each not in seeds]
 
     turns = {(e.task_id, e.repeat): kept for e in folder.episodes() if (kept := _kept(e, at)) is not None}
     if not turns:
@@ -53,40 +49,21 @@ def fork(run: Path, turn: str, overrides: Sequence[str], command: Sequence[str])
         raise UserError(f"No episode of {run} {went_on}, so there is nothing to fork.")
     where = "the first loop" if at == "first-loop" else f"turn {at}"
     branch = Fork(
-        identity=digest(definition.identity, at, luck),
+        identity=digest(definition.identity, at, seeds),
         description=f"{len(turns)} episodes of {folder.path.name}, from {where}",
         turns=turns,
+        task_hashes={task.id: task.hash for task in folder.tasks().values()},
     )
-
-    import_from(".")
-    planned = plan(_cells(folder, branch, overrides), branch)
-    if len(planned.runs) < 2:
-        raise UserError("Name what to change, such as remedy=loop_breaker, memory=none or model=b.")
+    cells = _cells(folder, branch, overrides)
     if (
-        Path(planned.options.output_dir, str(planned.options.name)).resolve()
+        Path(cells[0].config["output_dir"], str(cells[0].config["name"])).resolve()
         == folder.path.parents[1].resolve()
     ):
         raise UserError("A fork is a sweep of its own: give it another name.")
-    stored = folder.tasks()
-    for each in planned.runs:
-        if isinstance(each.parts["controller"], OwnLoop):
-            raise UserError(
-                "An agent that owns its loop cannot be started in mid-episode, so it cannot fork."
-            )
-        if each.spec.budget.max_turns <= max(map(len, turns.values())):
-            raise UserError(f"max_turns={each.spec.budget.max_turns} leaves no turn after the fork.")
-        if changed := [
-            task.id for task in each.tasks if task.id in stored and stored[task.id].hash != task.hash
-        ]:
-            raise UserError(f"The task {changed[0]} is no longer the one that was played.")
-    say(f"Forking {branch.description}.")
-    if planned.options.dry_run:
-        dry_run(planned)
-        return True
-    outcome = launch(planned, command)
+    outcome = run_sweep(SweepRequest(cells, command, fork=branch))
     for changed_arm in outcome.runs[1:] if outcome.complete else ():
         say("", stderr=False)
-        print_comparison(compare(outcome.runs[0].folder, changed_arm.folder))
+        print_comparison(compare(outcome.runs[0], changed_arm))
     return outcome.complete
 
 

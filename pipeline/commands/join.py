@@ -8,7 +8,6 @@ from pathlib import Path
 import msgspec
 from msgspec import structs
 
-from tidegauge.pipeline.judging.results import NO_MEMORY
 from tidegauge.pipeline.store.lines import replace
 from tidegauge.pipeline.store.run_folder import EpisodeKey, Manifest, RunFolder
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
@@ -32,7 +31,7 @@ def _add(source: SweepFolder, draft: SweepFolder) -> Iterator[str]:
     apart = {
         run.manifest.definition.memory_arms
         for run in runs
-        if namesakes[run] and not twins[run] and _has_no_memory(run)
+        if namesakes[run] and not twins[run] and run.manifest.definition.no_memory
     }
     for run in runs:
         definition = run.manifest.definition
@@ -78,13 +77,6 @@ def _outcomes(run: RunFolder) -> dict[EpisodeKey, str]:
         for episode in run.episodes()
         if episode.ending != "error"
     }
-
-
-def _has_no_memory(run: RunFolder) -> bool:
-    definition = run.manifest.definition
-    return not (definition.baseline or definition.imported) and (
-        definition.config["memory"]["_target_"] == NO_MEMORY
-    )
 
 
 def _pool(run: RunFolder, twin: RunFolder) -> None:

@@ -11,17 +11,16 @@ from typing import NamedTuple
 
 import yaml
 
-from tidegauge.pipeline.planning.components import Node, blaming
-from tidegauge.pipeline.planning.imports import import_from
-from tidegauge.pipeline.planning.settings import Budget, TaskOptions, split
-from tidegauge.pipeline.planning.spec import RunSpec
-from tidegauge.pipeline.playing.recorded import END_OF_RECORD, Recorded
-from tidegauge.pipeline.playing.rig import Rig
+from tidegauge.pipeline.episode.recorded import END_OF_RECORD, Recorded
+from tidegauge.pipeline.episode.runner import EpisodeRunner
+from tidegauge.pipeline.spec.run import NO_MEMORY, RunSpec
+from tidegauge.pipeline.spec.settings import Budget, TaskOptions, split
+from tidegauge.pipeline.spec.targets import Node, attributed_to, check_setup, factory, import_from
 from tidegauge.pipeline.store.journal import Journal
 from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.pipeline.views.terminal import say
-from tidegauge.tasks.awaiting import run_to_end
+from tidegauge.tasks.blocking import run_to_end
 from tidegauge.tasks.contract import Task
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.record import Episode
@@ -53,10 +52,10 @@ def replay(path: Path, trust: bool) -> Replayed:
     sweep = SweepFolder.existing(path)
     if trust:
         import_from(".")
-    rigs = [(folder, _rig(folder, trust)) for folder in sweep.runs()]
+    runners = [(folder, _runner(folder, trust)) for folder in sweep.runs()]
     played = different = missing = 0
-    for folder, rig in rigs:
-        findings = run_to_end(_replay_run(sweep, folder, rig))
+    for folder, runner in runners:
+        findings = run_to_end(_replay_run(sweep, folder, runner))
         differences = [finding for finding in findings if finding]
         played, different = played + len(findings), different + len(differences)
         same = f"{len(findings) - len(differences)} of {len(findings)} episodes are the same"
@@ -71,14 +70,14 @@ def replay(path: Path, trust: bool) -> Replayed:
     return Replayed(different, missing)
 
 
-def _rig(folder: RunFolder, trust: bool) -> Rig:
+def _runner(folder: RunFolder, trust: bool) -> EpisodeRunner:
     config = folder.manifest.definition.config
     options, node = split(TaskOptions, config["task"], "task")
     if not trust:
         _refuse_foreign_code(node, folder)
         node |= {"sandbox": "bubblewrap"} if "sandbox" in node else {}
     # Only the task set is built. A sweep from elsewhere must not choose what else runs here.
-    unused = {"_target_": "tidegauge.controllers.memory.NoMemory"}
+    unused = {"_target_": NO_MEMORY}
     spec = RunSpec(
         task=node,
         termination=options.termination,
@@ -89,10 +88,10 @@ def _rig(folder: RunFolder, trust: bool) -> Rig:
         budget=Budget(max_turns=config["max_turns"], max_tokens=None, max_seconds=None, max_cost=None),
         seed=config["seed"],
     )
-    with blaming("task"):
-        rig = Rig(spec)
-        getattr(rig.task_set, "check", lambda: None)()
-    return rig
+    with attributed_to("task"):
+        task_set = factory(node)()
+    check_setup(task_set, "task")
+    return EpisodeRunner(spec, task_set)
 
 
 def _refuse_foreign_code(node: Node, folder: RunFolder) -> None:
@@ -103,7 +102,7 @@ def _refuse_foreign_code(node: Node, folder: RunFolder) -> None:
         raise UserError(f"Replaying {folder.path.name} would run {foreign[0]}. If you trust it, add --trust.")
 
 
-async def _replay_run(sweep: SweepFolder, folder: RunFolder, rig: Rig) -> list[str | None]:
+async def _replay_run(sweep: SweepFolder, folder: RunFolder, runner: EpisodeRunner) -> list[str | None]:
     """For each episode, its first difference, if any."""
     tasks = folder.tasks()
     reread = folder.manifest.definition.config["controller"]["_target_"] == _OUR_LLM
@@ -111,7 +110,7 @@ async def _replay_run(sweep: SweepFolder, folder: RunFolder, rig: Rig) -> list[s
 
     async def take(episodes: Iterator[tuple[int, Episode]]) -> None:
         for number, stored in episodes:
-            found = await _difference(stored, tasks.get(stored.task_id), rig, reread)
+            found = await _difference(stored, tasks.get(stored.task_id), runner, reread)
             found = found or _unjournaled(stored, sweep, folder.manifest.journal)
             findings[number] = found and f"task {stored.task_id}, repeat {stored.repeat}, {found}"
 
@@ -120,12 +119,10 @@ async def _replay_run(sweep: SweepFolder, folder: RunFolder, rig: Rig) -> list[s
     return [findings[number] for number in sorted(findings)]
 
 
-async def _difference(stored: Episode, task: Task | None, rig: Rig, reread: bool) -> str | None:
+async def _difference(stored: Episode, task: Task | None, runner: EpisodeRunner, reread: bool) -> str | None:
     if task is None or task.hash != stored.task_hash:
         return "before turn 1: tasks.jsonl does not hold the task that was played"
-    again = await rig.play(
-        task, stored.repeat, rig.meter(task, stored.repeat), Recorded(stored.turns, reread=reread)
-    )
+    again = await runner.play(task, stored.repeat, controller=Recorded(stored.turns, reread=reread))
     if stored.turns and again.opening != stored.opening and again.error in (None, END_OF_RECORD):
         return _contrast("before turn 1: the observation", stored.opening, again.opening)
     for number, (was, now) in enumerate(zip(stored.turns, again.turns, strict=False), 1):

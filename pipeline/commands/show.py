@@ -11,10 +11,10 @@ from typing import get_args
 from rich.console import Console
 from rich.text import Text
 
-from tidegauge.pipeline.judging.naming import labels
+from tidegauge.pipeline.analysis.naming import labels
 from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
-from tidegauge.pipeline.views.episode import ending, episode_lines, loop_marks
+from tidegauge.pipeline.views.episode import ending, episode_lines
 from tidegauge.pipeline.views.text import plain
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.record import Ending, Episode
@@ -38,7 +38,7 @@ class Selection:
             and self.repeat in (None, episode.repeat)
             and (not self.endings or episode.ending in self.endings)
             and (not self.failed or episode.success is False)
-            and (not self.loops or any(loop_marks(episode)))
+            and (not self.loops or any(episode.loop_marks()))
         )
 
 
@@ -78,7 +78,7 @@ def _runs(sweep: Path, folders: Sequence[RunFolder], selection: Selection) -> It
 
 def _episodes(folder: RunFolder, selection: Selection) -> Iterator[Text]:
     rows = [
-        [each.task_id, each.repeat, ending(each), len(each.turns), sum(loop_marks(each))]
+        [each.task_id, each.repeat, ending(each), len(each.turns), sum(each.loop_marks())]
         for each in folder.episodes()
         if selection.admits(each)
     ]

@@ -12,6 +12,7 @@ from tidegauge.pipeline.importers.sources import Source
 from tidegauge.pipeline.importers.verdict_files import Verdicts
 from tidegauge.pipeline.importers.verdicts import NearbyVerdicts
 from tidegauge.tasks.contract import Task
+from tidegauge.tasks.wording import counted
 
 MOST_LISTED = 5
 
@@ -116,7 +117,3 @@ class ImportedRun:
                 repeat += 1
         taken.add(repeat)
         return repeat
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

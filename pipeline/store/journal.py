@@ -1,7 +1,8 @@
 """The journal of replies. Resuming is playing again with the journal answering."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 
 from tidegauge.controllers.models.contract import Request
 from tidegauge.controllers.models.conversation import Conversation
-from tidegauge.pipeline.planning.settings import ModelOptions
+from tidegauge.pipeline.spec.settings import ModelOptions
 from tidegauge.pipeline.store.lines import Appender
 from tidegauge.tasks.record import Reply, Usage
 from tidegauge.tasks.seeds import digest
@@ -23,7 +24,7 @@ CHARACTERS_PER_TOKEN = 3
 class Entry(Struct, kw_only=True):
     version: int = 1
     key: str
-    """A hash of the request and its place, and then the run's name if replies are not shared."""
+    """A hash of the request and its position, and then the run's name if replies are not shared."""
     model: str
     """The identity of the model that was asked."""
     reply: Reply
@@ -52,9 +53,9 @@ class Entry(Struct, kw_only=True):
 _decode = msgspec.json.Decoder(Entry).decode
 
 
-def key_of(model: str, request: Request, place: object, owner: str | None = None) -> str:
+def key_of(model: str, request: Request, position: object, owner: str | None = None) -> str:
     """Stored journals are read by these keys, so they must never change."""
-    key = digest(model, place, Conversation.of(request.messages).hash, replace(request, messages=()))
+    key = digest(model, position, Conversation.of(request.messages).hash, replace(request, messages=()))
     return f"{key} {owner}" if owner else key
 
 
@@ -65,21 +66,12 @@ class Journal:
         path = sweep / "journal" / model / f"{digest(task_id)}-{repeat}.jsonl"
         self.entries = {entry.key: entry for entry in _read(path)}
         self._file = Appender(path)
-        self._asked: dict[str, asyncio.Event] = {}
+        self.locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        """By key. Of the runs that make one request at once, the first pays and the others wait for it."""
 
-    async def answer(self, key: str, pay: Callable[[], Awaitable[Entry]]) -> Entry:
-        """The stored reply, or the one that another run is waiting for, or else a new one."""
-        while key in self._asked:
-            await self._asked[key].wait()
-        if key not in self.entries:
-            self._asked[key] = asyncio.Event()
-            try:
-                entry = await pay()
-                self._file.append(entry)
-                self.entries[key] = entry
-            finally:
-                self._asked.pop(key).set()
-        return self.entries[key]
+    def add(self, entry: Entry) -> None:
+        self._file.append(entry)
+        self.entries[entry.key] = entry
 
     def close(self) -> None:
         self._file.close()

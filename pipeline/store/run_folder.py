@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -11,7 +11,7 @@ import msgspec
 import yaml
 from msgspec import Struct
 
-from tidegauge.pipeline.planning.spec import Definition
+from tidegauge.pipeline.spec.run import Definition
 from tidegauge.pipeline.store.lines import replace
 from tidegauge.tasks.contract import Task
 from tidegauge.tasks.errors import UserError
@@ -55,7 +55,7 @@ class _Head(Struct):
     version: int = VERSION
 
 
-class _Place(Struct):
+class _Location(Struct):
     path: Path
     line: int
     offset: int
@@ -99,12 +99,12 @@ class RunFolder:
         return all(known[task.id].hash == task.hash for task in tasks if task.id in known)
 
     def endings(self) -> dict[EpisodeKey, Ending]:
-        return {key: place.ending for key, place in self._index().items()}
+        return {key: location.ending for key, location in self._index().items()}
 
     def episodes(self) -> Iterator[Episode]:
         """The latest attempt at each episode, one at a time, in the order of the tasks."""
-        for place, line in self._latest():
-            yield decode(line, Episode, f"{place.path}, line {place.line}")
+        for location, line in self._latest():
+            yield decode(line, Episode, f"{location.path}, line {location.line}")
 
     def merge(self) -> None:
         parts = self.path / "parts"
@@ -112,18 +112,18 @@ class RunFolder:
             replace(self.path / "episodes.jsonl", (line.rstrip() + b"\n" for _, line in self._latest()))
             shutil.rmtree(parts)
 
-    def _latest(self) -> Iterator[tuple[_Place, bytes]]:
+    def _latest(self) -> Iterator[tuple[_Location, bytes]]:
         index = self._index()
         order = {task_id: n for n, task_id in enumerate(self.tasks())}
         with ExitStack() as stack:
-            paths = {place.path for place in index.values()}
+            paths = {location.path for location in index.values()}
             files = {path: stack.enter_context(path.open("rb")) for path in paths}
             for key in sorted(index, key=lambda key: (order.get(key[0], len(order)), key)):
-                place = index[key]
-                files[place.path].seek(place.offset)
-                yield place, files[place.path].readline()
+                location = index[key]
+                files[location.path].seek(location.offset)
+                yield location, files[location.path].readline()
 
-    def _index(self) -> dict[EpisodeKey, _Place]:
+    def _index(self) -> dict[EpisodeKey, _Location]:
         index, grown_to = {}, 0
         if (self.path / "run.json").exists() and self.manifest.definition.exploratory:
             grown_to = self.manifest.definition.config["max_turns"]
@@ -132,7 +132,7 @@ class RunFolder:
                 offset = 0
                 for number, line in enumerate(file, 1):
                     if head := _head(line, path, number):
-                        index[head.task_id, head.repeat] = _Place(path, number, offset, head.ending)
+                        index[head.task_id, head.repeat] = _Location(path, number, offset, head.ending)
                         # The horizon has grown, so it is open again. Its replies are in the journal.
                         if head.ending == "max_turns" and len(head.turns) < grown_to:
                             del index[head.task_id, head.repeat]
@@ -142,9 +142,6 @@ class RunFolder:
 
 def decode(content: bytes, kind: type[T], where: object) -> T:
     """Read one stored record, or say where and why it cannot be read."""
-    with suppress(msgspec.DecodeError, UnicodeDecodeError):  # One pass, where all is well.
-        if getattr(record := msgspec.json.decode(content, type=kind), "version", None) == VERSION:
-            return record
     try:
         if (version := msgspec.json.decode(content, type=_Versioned).version) > VERSION:
             raise UserError(f"{where} has format version {version}, which needs a newer tidegauge.")

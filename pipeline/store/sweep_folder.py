@@ -10,7 +10,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from tidegauge.pipeline.planning.planner import PlannedRun
+from tidegauge.pipeline.spec.plan import PlannedRun
+from tidegauge.pipeline.spec.settings import SweepOptions
 from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.tasks.errors import UserError
 
@@ -28,8 +29,11 @@ class SweepFolder:
         return sweep
 
     @classmethod
-    def unnamed(cls, output_dir: Path) -> "SweepFolder":
-        """A new folder named after the time. Making it is what keeps two launches in one second apart."""
+    def of(cls, options: SweepOptions) -> "SweepFolder":
+        """With no name, a new folder named after the time. Making it keeps apart launches of one second."""
+        output_dir = Path(options.output_dir)
+        if options.name is not None:
+            return cls(output_dir / str(options.name))
         stamp = f"{datetime.now():%Y-%m-%d_%H-%M-%S}"
         for number in count(1):
             sweep = cls(output_dir / (stamp if number == 1 else f"{stamp}_{number}"))

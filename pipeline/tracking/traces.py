@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tidegauge.pipeline.store.run_folder import RunFolder
-from tidegauge.pipeline.views.episode import loop_marks
 from tidegauge.tasks.record import Episode, Turn
 
 if TYPE_CHECKING:
@@ -52,7 +51,7 @@ def sample(episodes: Iterable[Episode]) -> list[Episode]:
     """Failures that loop, other failures, the rest that loop; the longest loops first."""
 
     def rank(episode: Episode) -> tuple[bool, int]:
-        return episode.success is not False, -sum(loop_marks(episode))
+        return episode.success is not False, -sum(episode.loop_marks())
 
     return nsmallest(EPISODES_A_RUN, episodes, key=rank)
 
@@ -76,7 +75,7 @@ def _trace_ids(client: "MlflowClient", experiment_id: str, run_id: str) -> list[
 def _write(experiment_id: str, run_id: str, episode: Episode, turns: int) -> None:
     from mlflow import start_span_no_context
 
-    marks = loop_marks(episode)
+    marks = episode.loop_marks()
     # Turns are laid end to end, each as long as it took, so that queues do not show as gaps.
     lengths = [max(int((turn.seconds or 0) * 1e9), 1000) for turn in episode.turns]
     start = clock = time.time_ns() - sum(lengths)

@@ -7,15 +7,15 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from pathlib import Path
 
 import msgspec
 
 from tidegauge.controllers.models.secrets import Secrets
-from tidegauge.pipeline.judging.results import RunResult
-from tidegauge.pipeline.planning.keys import flattened
-from tidegauge.pipeline.planning.settings import MlflowOptions
+from tidegauge.pipeline.analysis.results import RunResult
+from tidegauge.pipeline.spec.keys import flattened
+from tidegauge.pipeline.spec.settings import MlflowOptions
 from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.pipeline.tracking.protocol import (
@@ -25,8 +25,6 @@ from tidegauge.pipeline.tracking.protocol import (
     mlflow_environment,
     runs_page,
 )
-from tidegauge.pipeline.views.style import style_of
-from tidegauge.pipeline.views.terminal import say
 
 # These do not define a result, and MLflow's params are for what does.
 _CIRCUMSTANCES = re.compile(
@@ -61,21 +59,24 @@ class Tracker:
         assert self._writer.stdin
         self._writer.stdin.write(msgspec.json.encode(Destination(self.uri, str(options.experiment))) + b"\n")
 
-    def log(self, sweep: SweepFolder, runs: Sequence[RunResult]) -> str:
-        """Log the runs, and say how to see them."""
+    def log(
+        self, sweep: SweepFolder, runs: Sequence[RunResult], colours: Sequence[str]
+    ) -> tuple[str, str | None]:
+        """Log the runs. Returns how to see them, and what went wrong with their traces, if anything."""
         tracked = [
-            _tracked(sweep, run, report, style_of(run, runs).colour)
-            for run, report in zip(runs, _reports(sweep, runs), strict=True)
+            _tracked(sweep, run, report, colour)
+            for run, report, colour in zip(runs, _reports(sweep, runs), colours, strict=True)
         ]
         answer, _ = self._writer.communicate(msgspec.json.encode(tracked) + b"\n")
         receipt = msgspec.json.decode(answer, type=Receipt) if answer else Receipt(problem="its writer died")
         problem = self._secrets.excerpt(str(receipt.problem))
         if receipt.experiment_id is None:
             raise TrackingFailure(f"{self._secrets.hide(self.uri)}: {problem}")
-        if receipt.problem:
-            say(f"Warning: MLflow has the runs, but not all of their traces ({problem}).", "yellow")
+        return self._whereabouts(receipt.experiment_id), receipt.problem and problem
+
+    def _whereabouts(self, experiment_id: str) -> str:
         if self.uri.startswith("http"):
-            return runs_page(re.sub(r"(?<=://).*@", "", self.uri), receipt.experiment_id)
+            return runs_page(re.sub(r"(?<=://).*@", "", self.uri), experiment_id)
         if self.uri != self._own:
             return self._secrets.hide(self.uri)
         default = self.output_dir == Path("outputs").absolute()
@@ -87,16 +88,20 @@ class Tracker:
             self._writer.communicate()
 
 
+def tracking(options: MlflowOptions, sweep: SweepFolder) -> AbstractContextManager[Tracker | None]:
+    return closing(Tracker(options, sweep.path.parent)) if options.enabled else nullcontext()
+
+
 def _reports(sweep: SweepFolder, runs: Sequence[RunResult]) -> list[Path]:
-    """MLflow stores a copy for each run. Where that is too much, all but the first get a signpost."""
+    """MLflow stores a copy for each run. Where that is too much, all but the first get a pointer to it."""
     report = sweep.path / "report.html"
     if not report.exists() or report.stat().st_size * len(runs) <= _ROOM_FOR_REPORTS:
         return [report] * len(runs)
-    signpost = sweep.scratch / report.name
-    signpost.parent.mkdir(exist_ok=True)
+    pointer = sweep.scratch / report.name
+    pointer.parent.mkdir(exist_ok=True)
     words = f"The report is large, so it is attached to the sweep's first run alone: {runs[0].label}"
-    signpost.write_text(f'<!doctype html><meta charset="utf-8"><p>{html.escape(words)}', encoding="utf-8")
-    return [report, *[signpost] * (len(runs) - 1)]
+    pointer.write_text(f'<!doctype html><meta charset="utf-8"><p>{html.escape(words)}', encoding="utf-8")
+    return [report, *[pointer] * (len(runs) - 1)]
 
 
 def _tracked(sweep: SweepFolder, run: RunResult, report: Path, colour: str) -> TrackedRun:

@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING
 import msgspec
 from filelock import FileLock
 
-from tidegauge.pipeline.playing.lifetime import follow
+from tidegauge.pipeline.processes import exit_with_parent
 from tidegauge.pipeline.tracking import traces
 from tidegauge.pipeline.tracking.protocol import Destination, Receipt, TrackedRun
 from tidegauge.tasks.seeds import digest
@@ -37,7 +37,7 @@ COLOUR = "mlflow.runColor"
 
 
 def main() -> None:
-    follow(int(sys.argv[1]))
+    exit_with_parent(int(sys.argv[1]))
     receipts, sys.stdout = sys.stdout, sys.stderr
     destination = msgspec.json.decode(sys.stdin.buffer.readline(), type=Destination)
     # Importing MLflow takes a core for seconds, which must not delay the sweep's first request.

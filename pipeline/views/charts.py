@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from tidegauge.pipeline.judging.results import RunResult
-from tidegauge.pipeline.metrics.summary import Metrics
+from tidegauge.pipeline.analysis.metrics.intervals import Metrics, interval_of
+from tidegauge.pipeline.analysis.results import RunResult
 from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.views.style import Style, style_of
 from tidegauge.pipeline.views.text import plain
@@ -64,6 +64,8 @@ class Series:
     points: list[Point]
     run: Path | None = None
     """The folder of the run that it stands for, if it stands for one."""
+    caption: str = ""
+    """What a figure's legend says of it in place of the label. The report's slider gives the AUV there."""
 
 
 @dataclass(frozen=True)
@@ -87,9 +89,10 @@ class Chart:
 
 def charts(runs: Sequence[RunResult]) -> list[Chart]:
     """Every chart that has something to say about these runs."""
-    makers = (_success, _memory, _windows, _loops, _loop_cost, _endings, _spending, _kinds)
+    makers = (_memory, _windows, _loops, _loop_cost, _endings, _spending, _kinds)
     styles = {run.folder: style_of(run, runs) for run in runs}
-    return [chart for make in makers for chart in make(runs, styles)]
+    curves = success_charts([run for run in runs if run.curve], among=runs)
+    return [*curves, *(chart for make in makers for chart in make(runs, styles))]
 
 
 def name_of(run: RunResult) -> str:
@@ -106,8 +109,11 @@ def by_task_set(runs: Sequence[RunResult]) -> dict[str, list[RunResult]]:
 _Styles = dict[Path, Style]
 
 
-def _success(runs: Sequence[RunResult], styles: _Styles) -> Iterator[Chart]:
-    for suffix, where, panel in _panels([run for run in runs if run.curve]):
+def success_charts(runs: Sequence[RunResult], among: Sequence[RunResult]) -> Iterator[Chart]:
+    """A chart for each task set. The runs keep the colours that they have `among` the whole sweep."""
+    for suffix, where, panel in _panels(runs):
+        # Best first, so that the legend reads in about the order in which the lines lie.
+        ranked = sorted(panel, key=lambda run: (not run.curve, -(run.metrics["auv"] or 0)))
         yield Chart(
             f"success{suffix}",
             "success",
@@ -116,8 +122,22 @@ def _success(runs: Sequence[RunResult], styles: _Styles) -> Iterator[Chart]:
             "lines",
             Axis("Turns, t", 0, max(run.horizon for run in panel), integer=True),
             Axis("Solved within t turns", 0, 1, percent=True),
-            [_series(run, styles, *_curve(run)) for run in panel],
+            [
+                Series(name_of(run), style_of(run, among), [*_curve(run)], run.folder, _with_auv(run))
+                for run in ranked
+            ],
         )
+
+
+def _with_auv(run: RunResult) -> str:
+    auv, scored, planned = interval_of(run.metrics, "auv"), run.metrics["scored"], run.metrics["planned"]
+    remarks = {
+        "AUV {:.3f} [{:.3f}, {:.3f}]".format(*auv) if auv else "no AUV": True,
+        f"{scored} of {planned} scored": scored != planned,
+        f"rescored at {run.horizon} turns": "horizon" in run.columns,
+        "exploratory": run.exploratory,
+    }
+    return f"{name_of(run)}\n{', '.join(remark for remark, holds in remarks.items() if holds)}"
 
 
 def _curve(run: RunResult) -> Iterator[Point]:
@@ -199,8 +219,8 @@ def _loop_cost(runs: Sequence[RunResult], styles: _Styles) -> Iterator[Chart]:
                 _series(
                     run,
                     styles,
-                    Point(_value(run.metrics, "auv_with_loops"), row, hollow=True),
-                    Point(_value(run.metrics, "auv_without_loops"), row),
+                    _dot(run.metrics, "auv_with_loops", row)._replace(hollow=True),
+                    _dot(run.metrics, "auv_without_loops", row),
                 )
                 for row, run in enumerate(shown)
             ],

@@ -8,10 +8,11 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from tidegauge.pipeline.judging.compare import Comparison
-from tidegauge.pipeline.metrics.differences import Difference
+from tidegauge.pipeline.analysis.compare import Comparison
+from tidegauge.pipeline.analysis.metrics.differences import Difference
 from tidegauge.pipeline.views.terminal import Terminal, say
 from tidegauge.pipeline.views.text import plain
+from tidegauge.tasks.wording import counted
 
 MOST_LISTED = 8
 _STYLES = {"better": "green", "worse": "red", "inconclusive": ""}
@@ -58,7 +59,7 @@ def _verdict(comparison: Comparison) -> str:
         return "AUV cannot be compared: no episode has a verdict in both runs."
     opening = "Inconclusive" if auv.verdict == "inconclusive" else f"B is {auv.verdict}"
     change = f"{auv.difference:+.3f} [{auv.low:+.3f}, {auv.high:+.3f}]"
-    return f"{opening}: AUV {change} over {comparison.horizon} turns, paired on {_tasks(auv.tasks)}."
+    return f"{opening}: AUV {change} over {comparison.horizon} turns, paired on {counted(auv.tasks, 'task')}."
 
 
 def _notes(comparison: Comparison) -> Iterator[str]:
@@ -84,8 +85,4 @@ def _notes(comparison: Comparison) -> Iterator[str]:
 
 def _listed(tasks: Sequence[str]) -> str:
     more = ", ...; --json lists all" * (len(tasks) > MOST_LISTED)
-    return f"{_tasks(len(tasks))} ({', '.join(task[:80] for task in tasks[:MOST_LISTED])}{more})."
-
-
-def _tasks(count: int) -> str:
-    return f"{count:,} task{'s' * (count != 1)}"
+    return f"{counted(len(tasks), 'task')} ({', '.join(task[:80] for task in tasks[:MOST_LISTED])}{more})."

@@ -5,16 +5,11 @@ from collections.abc import Iterator, Sequence
 from rich.text import Text
 
 from tidegauge.pipeline.views.text import plain
-from tidegauge.tasks.loops import loop_turns
 from tidegauge.tasks.record import Call, Episode, Turn
 from tidegauge.tasks.transcript import Message, prompts
 
 MARGIN = 11
 DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
-
-
-def loop_marks(episode: Episode) -> list[bool]:
-    return loop_turns([(turn.state, turn.action) for turn in episode.turns])
 
 
 def ending(episode: Episode) -> Text:
@@ -25,7 +20,7 @@ def ending(episode: Episode) -> Text:
 
 
 def episode_lines(episode: Episode, with_prompts: bool) -> Iterator[Text]:
-    marks = loop_marks(episode)
+    marks = episode.loop_marks()
     shown = prompts(episode) if with_prompts else None
     yield Text.assemble(
         (f"Task {plain(episode.task_id)}, repeat {episode.repeat}: ", "bold"),

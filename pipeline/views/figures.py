@@ -1,11 +1,11 @@
-"""figures/: every chart as PNG and SVG, for papers."""
+"""Drawing charts into files: auv.png, and figures/ as PNG and SVG for papers."""
 
 import textwrap
 from collections import Counter
 from collections.abc import Sequence
 from math import ceil
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tidegauge.pipeline.store.lines import replace
 from tidegauge.pipeline.views.canvas import GRID, MOST_BANDS, MUTED, RULE, canvas, pen, save
@@ -21,7 +21,8 @@ WIDTH, HEIGHT = 5.2, 3.3
 """In inches, as are the other lengths."""
 TEXT_LINE = 0.15
 CELL_WIDTH, CELL_HEIGHT, CELLS_ACROSS = 1.9, 1.0, 5
-LABEL_COLUMNS = 48
+CHART_GAP = 1.7
+LABEL_COLUMNS, CELL_COLUMNS = 48, 30
 BASELINE_MARKERS = dict(zip(DASHES, "dph<", strict=True))
 """Baselines have no marker on a line, but need one as a point."""
 
@@ -38,67 +39,118 @@ def write_figures(folder: Path, charts: Sequence[Chart]) -> None:
             path.unlink()
     replace(listing, ["\n".join(names).encode()], durable=False)
     for chart in charts:
-        crowded = chart.shape == "lines" and len(chart.series) > MOST_BANDS
-        (_draw_cells if crowded else _draw)(chart, paths[chart.name])
+        draw([chart], *paths[chart.name])
 
 
-def _draw(chart: Chart, paths: Sequence[Path]) -> None:
-    labels = [_wrapped(each.label) for each in chart.series]
-    if chart.shape == "scatter" and len(labels) > MOST_BANDS:
-        labels = [f"{number}  {label}" for number, label in enumerate(labels, 1)]
-    legend_height = chart.legend * sum(TEXT_LINE * (label.count("\n") + 1.25) for label in labels)
-    height = _rows_height(chart) if chart.rows else max(HEIGHT, legend_height)
-    with canvas(max(WIDTH, 0 if chart.rows else height), height) as figure:
-        axes = figure.add_axes((0, 0, 1, 1))
-        handles = {"lines": _lines, "scatter": _scatter, "dots": _dots, "bars": _bars}[chart.shape](
-            axes, chart
-        )
-        if chart.rule is not None:
-            axes.axvline(chart.rule, color=RULE, linewidth=0.9, zorder=1)
-        _frame(axes, chart)
-        axes.set(xlabel=chart.x.label, ylabel=chart.y.label)
-        if chart.legend:
-            handle = 2.8 if chart.shape == "lines" else 1.2
-            axes.legend(handles, labels, loc="upper left", bbox_to_anchor=(1.04, 1), handlelength=handle)
-        _head(figure, chart, gap=0.12)
+def draw(charts: Sequence[Chart], *paths: Path) -> None:
+    """One picture, with the charts one below the other."""
+    sizes = [*map(_size, charts)]
+    width, height = max(size[0] for size in sizes), sum(size[1] + CHART_GAP for size in sizes)
+    with canvas(width, height) as figure:
+        top = 1 - CHART_GAP / height
+        for chart, (own_width, own_height) in zip(charts, sizes, strict=True):
+            box = _Box(figure, own_width / width, top - own_height / height, own_height / height)
+            (_draw_cells if _is_crowded(chart) else _draw_panel)(box, chart)
+            top = box.bottom - CHART_GAP / height
         save(figure, *paths)
 
 
-def _draw_cells(chart: Chart, paths: Sequence[Path]) -> None:
+class _Box(NamedTuple):
+    """Where a chart's axes go, in fractions of the figure. Labels and legends lie outside it."""
+
+    figure: "Figure"
+    width: float
+    bottom: float
+    height: float
+
+    def text(self, x: float, y: float, shift: tuple[float, float], text: str, **style: Any) -> None:
+        """At a fraction of the box, shifted by inches."""
+        across, up = shift / self.figure.get_size_inches()
+        self.figure.text(x * self.width + across, self.bottom + y * self.height + up, text, **style)
+
+
+def _is_crowded(chart: Chart) -> bool:
+    return chart.shape == "lines" and len(chart.series) > MOST_BANDS
+
+
+def _size(chart: Chart) -> tuple[float, float]:
+    if _is_crowded(chart):
+        rows, title = ceil(len(chart.series) / CELLS_ACROSS), _title_height(chart)
+        return CELLS_ACROSS * CELL_WIDTH * 1.15, rows * (CELL_HEIGHT + title) - title
+    if chart.rows:
+        return WIDTH, _rows_height(chart)
+    height = max(
+        HEIGHT, chart.legend * sum(TEXT_LINE * (label.count("\n") + 1.25) for label in _labels(chart))
+    )
+    return max(WIDTH, height), height
+
+
+def _labels(chart: Chart, columns: int = LABEL_COLUMNS) -> list[str]:
+    labels = [
+        "\n".join(_wrapped(line, columns) for line in (each.caption or each.label).split("\n"))
+        for each in chart.series
+    ]
+    numbered = chart.shape == "scatter" and len(labels) > MOST_BANDS
+    return [f"{number}  {label}" if numbered else label for number, label in enumerate(labels, 1)]
+
+
+def _title_height(chart: Chart) -> float:
+    return 0.18 + 0.13 * max(title.count("\n") + 1 for title in _labels(chart, CELL_COLUMNS))
+
+
+def _draw_panel(box: _Box, chart: Chart) -> None:
+    axes = box.figure.add_axes((0, box.bottom, box.width, box.height))
+    handles = {"lines": _lines, "scatter": _scatter, "dots": _dots, "bars": _bars}[chart.shape](axes, chart)
+    if chart.rule is not None:
+        axes.axvline(chart.rule, color=RULE, linewidth=0.9, zorder=1)
+    _frame(axes, chart)
+    axes.set(xlabel=chart.x.label, ylabel=chart.y.label)
+    if chart.legend:
+        handle = 2.8 if chart.shape == "lines" else 1.2
+        axes.legend(handles, _labels(chart), loc="upper left", bbox_to_anchor=(1.04, 1), handlelength=handle)
+    _head(box, chart, gap=0.12)
+
+
+def _draw_cells(box: _Box, chart: Chart) -> None:
     """Many lines in one panel cannot be followed, so each gets a cell, with the others behind it."""
     from matplotlib.collections import LineCollection
 
-    titles = [_wrapped(each.label, 30) for each in chart.series]
-    title_height = 0.18 + 0.13 * max(title.count("\n") + 1 for title in titles)
-    rows = ceil(len(titles) / CELLS_ACROSS)
-    everyone = [[(point.x, point.y) for point in each.points] for each in chart.series]
-    width, height = CELLS_ACROSS * CELL_WIDTH * 1.15, rows * (CELL_HEIGHT + title_height) - title_height
-    with canvas(width, height) as figure:
-        spacing = {"wspace": 0.18, "hspace": title_height / CELL_HEIGHT}
-        grid = figure.add_gridspec(rows, CELLS_ACROSS, left=0, right=1, bottom=0, top=1, **spacing)
-        for place, (series, title) in enumerate(zip(chart.series, titles, strict=True)):
-            axes = figure.add_subplot(grid[divmod(place, CELLS_ACROSS)])
-            axes.add_collection(LineCollection(everyone, colors=GRID, linewidths=0.6, zorder=1))
-            axes.update_datalim([(p.x, max(p.y_range or [p.y])) for s in chart.series for p in s.points])
-            _line(axes, series, stagger=0)
-            _frame(axes, chart, ticks=3)
-            axes.grid(False)
-            axes.set_title(title, fontsize=8, fontweight="normal", pad=4)
-            axes.set(**{} if place + CELLS_ACROSS >= len(titles) else {"xticks": []})
-            axes.set(**{"yticks": []} if place % CELLS_ACROSS else {})
-        figure.text(0.5, -0.45 / height, chart.x.label, ha="center")
-        figure.text(-0.7 / width, 0.5, chart.y.label, va="center", rotation=90)
-        _head(figure, chart, gap=title_height)
-        save(figure, *paths)
+    titles, title_height = _labels(chart, CELL_COLUMNS), _title_height(chart)
+    everyone = [[(point.x, point.y) for point in each.points] for each in chart.series if each.points]
+    edges: dict[str, Any] = {
+        "left": 0,
+        "right": box.width,
+        "bottom": box.bottom,
+        "top": box.bottom + box.height,
+    }
+    grid = box.figure.add_gridspec(
+        ceil(len(titles) / CELLS_ACROSS),
+        CELLS_ACROSS,
+        wspace=0.18,
+        hspace=title_height / CELL_HEIGHT,
+        **edges,
+    )
+    for place, (series, title) in enumerate(zip(chart.series, titles, strict=True)):
+        axes = box.figure.add_subplot(grid[divmod(place, CELLS_ACROSS)])
+        axes.add_collection(LineCollection(everyone, colors=GRID, linewidths=0.6, zorder=1))
+        axes.update_datalim([(p.x, max(p.y_range or [p.y])) for s in chart.series for p in s.points])
+        _line(axes, series, stagger=0)
+        _frame(axes, chart, ticks=3)
+        axes.grid(False)
+        axes.set_title(title, fontsize=8, fontweight="normal", pad=4)
+        axes.set(**{} if place + CELLS_ACROSS >= len(titles) else {"xticks": []})
+        axes.set(**{"yticks": []} if place % CELLS_ACROSS else {})
+    box.text(0.5, 0, (0, -0.45), chart.x.label, ha="center")
+    box.text(0, 0.5, (-0.7, 0), chart.y.label, va="center", rotation=90)
+    _head(box, chart, gap=title_height)
 
 
-def _head(figure: "Figure", chart: Chart, gap: float) -> None:
+def _head(box: _Box, chart: Chart, gap: float) -> None:
     """The caption goes with the figure, since it says what its marks mean."""
-    width, height = figure.get_size_inches()
-    caption = textwrap.wrap(chart.caption, int(width * 19))
-    figure.text(0, 1 + gap / height, "\n".join(caption), va="bottom", fontsize=8, color=MUTED)
+    caption = textwrap.wrap(chart.caption, int(_size(chart)[0] * 19))
+    box.text(0, 1, (0, gap), "\n".join(caption), va="bottom", fontsize=8, color=MUTED)
     above = gap + 0.14 * len(caption) + 0.04
-    figure.text(0, 1 + above / height, _wrapped(chart.title, 56), va="bottom", fontsize=11, fontweight="bold")
+    box.text(0, 1, (0, above), _wrapped(chart.title, 56), va="bottom", fontsize=11, fontweight="bold")
 
 
 def _frame(axes: "Axes", chart: Chart, ticks: int = 6) -> None:
@@ -134,8 +186,9 @@ def _line(axes: "Axes", series: Series, stagger: float) -> "Artist":
     # Staggered markers show each of several lines that lie on one another.
     spacing = max(len(xs) // 5, 1)
     every = (int(stagger * spacing), spacing)
-    [line] = axes.plot(xs, ys, **pen(series.style), linewidth=1.7, markevery=every, clip_on=False, zorder=3)
-    lows, highs = zip(*(point.y_range or (point.y, point.y) for point in series.points), strict=True)
+    # An empty line that is not clipped would stretch the picture.
+    [line] = axes.plot(xs, ys, **pen(series.style), linewidth=1.7, markevery=every, clip_on=not xs, zorder=3)
+    lows, highs = ([(point.y_range or (point.y, point.y))[end] for point in series.points] for end in (0, 1))
     alpha = 0.07 if series.style.dashes else 0.13
     axes.fill_between(xs, lows, highs, color=series.style.colour, alpha=alpha, linewidth=0)
     for point in series.points:

@@ -6,12 +6,11 @@ from pathlib import Path
 
 import msgspec
 
-from tidegauge.pipeline.judging.observability import Summary, memory_by_observability
-from tidegauge.pipeline.judging.results import RunResult
+from tidegauge.pipeline.analysis.observability import Summary, memory_by_observability
+from tidegauge.pipeline.analysis.results import RunResult
 from tidegauge.pipeline.store.lines import replace
-from tidegauge.pipeline.views.charts import charts
-from tidegauge.pipeline.views.curves import draw_curves
-from tidegauge.pipeline.views.figures import write_figures
+from tidegauge.pipeline.views.charts import charts, success_charts
+from tidegauge.pipeline.views.figures import draw, write_figures
 from tidegauge.pipeline.views.markup import latex, markdown
 from tidegauge.pipeline.views.report import write_report
 from tidegauge.pipeline.views.results_csv import write_csv, write_results
@@ -36,7 +35,7 @@ def _of_kind(run: RunResult, kind: str) -> RunResult:
 
 def write_pictures(sweep: Path, runs: Sequence[RunResult]) -> None:
     write_report(sweep, runs)
-    draw_curves(runs, sweep / "auv.png")
+    draw([*success_charts(runs, among=runs)], sweep / "auv.png")
     write_figures(sweep / "figures", charts(runs))
     for run in runs:
-        draw_curves([run], run.folder / "auv.png", among=runs)
+        draw([*success_charts([run], among=runs)], run.folder / "auv.png")

@@ -6,15 +6,14 @@ from pathlib import Path
 from msgspec import structs
 from pandas import DataFrame
 
-from tidegauge.pipeline.judging.results import judge
-from tidegauge.pipeline.metrics.score import score
+from tidegauge.pipeline.analysis.metrics.table import score
+from tidegauge.pipeline.analysis.results import analyse
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
-from tidegauge.tasks.loops import loop_turns, repeat_turns
 from tidegauge.tasks.record import Usage
 
 
 def results_frame(sweep: Path) -> DataFrame:
-    runs = judge(SweepFolder(sweep).runs())
+    runs = analyse(SweepFolder(sweep).runs())
     frame = DataFrame(
         {"run": run.folder.name, "label": run.label, **run.columns, **run.metrics} for run in runs
     )
@@ -50,8 +49,7 @@ def turns_frame(sweep: Path) -> DataFrame:
     def rows() -> Iterator[dict[str, object]]:
         for folder in SweepFolder(sweep).runs():
             for episode in folder.episodes():
-                steps = [(turn.state, turn.action) for turn in episode.turns]
-                marked = zip(episode.turns, loop_turns(steps), repeat_turns(steps), strict=True)
+                marked = zip(episode.turns, episode.loop_marks(), episode.repeat_marks(), strict=True)
                 for number, (turn, loop, repeated) in enumerate(marked, 1):
                     usage = Usage.total(call.usage for call in turn.calls)
                     yield {

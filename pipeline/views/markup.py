@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
-from tidegauge.pipeline.judging.results import RunResult
-from tidegauge.pipeline.views.table import HEADLINES
+from tidegauge.pipeline.analysis.metrics.table import Metric
+from tidegauge.pipeline.analysis.results import RunResult
+from tidegauge.pipeline.views.table import headlines, written
 from tidegauge.pipeline.views.text import plain
 
 DAGGER, MINUS = "\N{DAGGER}", "\N{MINUS SIGN}"
@@ -60,16 +61,12 @@ def latex(runs: Sequence[RunResult]) -> str:
 
 
 def _cells(runs: Sequence[RunResult]) -> Iterator[list[str]]:
-    names = [
-        name
-        for name in HEADLINES
-        if name != "memory_index" or any(run.metrics[name] is not None for run in runs)
-    ]
-    yield ["Run", "Scored", *(HEADLINES[name] for name in names)]
+    metrics = headlines(runs)
+    yield ["Run", "Scored", *(metric.label for metric in metrics)]
     for run in runs:
         scored = f"{run.metrics['scored']}/{run.metrics['planned']}"
         scored += f" ({_unscored(run)} unscored)" if _unscored(run) else ""
-        yield [_name(run), scored, *(_estimate(run, name) for name in names)]
+        yield [_name(run), scored, *(_estimate(run, metric) for metric in metrics)]
 
 
 def _name(run: RunResult) -> str:
@@ -80,14 +77,10 @@ def _unscored(run: RunResult) -> float:
     return (run.metrics["planned"] or 0) - (run.metrics["scored"] or 0)
 
 
-def _estimate(run: RunResult, name: str) -> str:
-    value, low, high = (run.metrics[name + end] for end in ("", "_low", "_high"))
-    if value is None or low is None or high is None:
+def _estimate(run: RunResult, metric: Metric) -> str:
+    if (texts := written(run, metric)) is None:
         return "n/a"
-    digits = next((digits for digits in range(3, 6) if round(low, digits) != round(high, digits)), 6)
-    form = f"{'+' * (name == 'memory_index')}.{digits}f"
-    mark = DAGGER * (name == "auv" and run.exploratory)
-    return f"{value:{form}}{mark} [{low:{form}}, {high:{form}}]".replace("-", MINUS)
+    return f"{texts[0]}{DAGGER * (metric.name == 'auv' and run.exploratory)} {texts[1]}".replace("-", MINUS)
 
 
 def _key(runs: Sequence[RunResult]) -> Iterator[str]:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from tidegauge.pipeline.judging.results import RunResult
+from tidegauge.pipeline.analysis.results import RunResult
 
 FIRST_COLUMNS = ("run", "task", "model", "controller", "memory", "remedy", "max_turns")
 

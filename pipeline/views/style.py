@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tidegauge.pipeline.judging.results import RunResult
+from tidegauge.pipeline.analysis.results import RunResult
 
 # Okabe and Ito's colour-blind safe palette, less the yellow that fades on white and the black of baselines.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")

@@ -9,19 +9,14 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from tidegauge.pipeline.judging.naming import IMPORTED
-from tidegauge.pipeline.judging.observability import memory_by_observability
-from tidegauge.pipeline.judging.results import RunResult
-from tidegauge.pipeline.metrics.summary import Metrics
+from tidegauge.pipeline.analysis.metrics.intervals import interval_of
+from tidegauge.pipeline.analysis.metrics.table import Metric, in_section
+from tidegauge.pipeline.analysis.naming import IMPORTED
+from tidegauge.pipeline.analysis.observability import memory_by_observability
+from tidegauge.pipeline.analysis.results import RunResult
 from tidegauge.pipeline.views.details import detail_tables
 from tidegauge.pipeline.views.text import plain
 
-HEADLINES = {
-    "success_rate": "Success",
-    "auv": "AUV",
-    "loop_ratio": "Loop Ratio",
-    "memory_index": "Memory Index",
-}
 UNKNOWN = "-"
 GAP = 2
 LABEL_ROOM = 20
@@ -51,7 +46,7 @@ def results_table(runs: Sequence[RunResult], width: int) -> RenderableType:
     if not all(run.uses_model for run in runs):
         key += " A baseline uses no model."
     body = _table(_columns(runs, layout)) if layout else Group(*_listing(runs))
-    details = [part for table in detail_tables(runs) for part in (Text(), table)]
+    details = [part for table in detail_tables(runs, width) for part in (Text(), table)]
     parts: list[RenderableType] = [body, *details, Text(), Text(key, style="dim")]
     spending = () if layout and layout.with_spending else _spending_notes(runs)
     if notes := [*spending, *_memory_notes(runs), *_loop_notes(runs), *_warnings(runs)]:
@@ -64,9 +59,8 @@ def _columns(runs: Sequence[RunResult], layout: Layout) -> dict[str, list[Text]]
         columns = {"Run": [Text.assemble(_name(run), "\n", _standing(run)) for run in runs]}
     else:
         columns = {"Run": [*map(_name, runs)], "Scored": [*map(_scored, runs)]}
-    for name, title in HEADLINES.items():
-        if name != "memory_index" or any(run.metrics[name] is not None for run in runs):
-            columns[title] = [_estimate(run.metrics, name, layout) for run in runs]
+    for metric in headlines(runs):
+        columns[metric.label] = [_estimate(run, metric, layout) for run in runs]
     return columns | (_spending_columns(runs) if layout.with_spending else {})
 
 
@@ -93,8 +87,8 @@ def _listing(runs: Sequence[RunResult]) -> Iterator[Text]:
     """A line for each number, where no table fits."""
     for run in runs:
         yield Text.assemble(_name(run), ": ", _standing(run))
-        for name, title in HEADLINES.items():
-            yield Text.assemble(f"  {title:<13}", _estimate(run.metrics, name, ROOMIEST_FIRST[0]))
+        for metric in headlines(runs):
+            yield Text.assemble(f"  {metric.label:<13}", _estimate(run, metric, ROOMIEST_FIRST[0]))
 
 
 def _name(run: RunResult) -> Text:
@@ -110,16 +104,27 @@ def _standing(run: RunResult) -> Text:
     return Text.assemble(_scored(run), (" scored", "dim"))
 
 
-def _estimate(metrics: Metrics, name: str, layout: Layout) -> Text:
-    value, low, high = (metrics[name + end] for end in ("", "_low", "_high"))
-    if value is None or low is None or high is None:
-        return Text(UNKNOWN, style="dim")
-    digits = layout.digits
-    while round(low, digits) == round(high, digits) and digits < 6:  # It would seem to have no width.
+def headlines(runs: Sequence[RunResult]) -> list[Metric]:
+    """The Memory Index is left out of a sweep that has none."""
+    indexed = any(run.metrics["memory_index"] is not None for run in runs)
+    return [metric for metric in in_section("headline") if indexed or metric.name != "memory_index"]
+
+
+def written(run: RunResult, metric: Metric, digits: int = 3) -> tuple[str, str] | None:
+    """An estimate and its interval, with more digits where the interval would seem to have no width."""
+    if (interval := interval_of(run.metrics, metric.name)) is None:
+        return None
+    value, low, high = interval
+    while round(low, digits) == round(high, digits) and digits < 6:
         digits += 1
-    form = f"+.{digits}f" if name == "memory_index" else f".{digits}f"
-    interval = f"[{low:{form}}, {high:{form}}]"
-    return Text.assemble(f"{value:{form}}", "\n" if layout.stacked else " ", (interval, "dim"))
+    form = f"{'+' * metric.form.startswith('+')}.{digits}f"
+    return f"{value:{form}}", f"[{low:{form}}, {high:{form}}]"
+
+
+def _estimate(run: RunResult, metric: Metric, layout: Layout) -> Text:
+    if (texts := written(run, metric, layout.digits)) is None:
+        return Text(UNKNOWN, style="dim")
+    return Text.assemble(texts[0], "\n" if layout.stacked else " ", (texts[1], "dim"))
 
 
 def _tokens(run: RunResult) -> str | None:

@@ -2,17 +2,18 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from math import inf
 from pathlib import Path
 from time import monotonic
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeElapsedColumn
+from rich.progress import Progress as ProgressBar
 from rich.text import Text
 
-from tidegauge.pipeline.playing.status import Status
+from tidegauge.pipeline.spec.progress import Progress
 from tidegauge.pipeline.views.text import plain
 
 SECONDS_BETWEEN_LOG_LINES = 15
@@ -33,40 +34,45 @@ def say(message: object, style: str = "", *, stderr: bool = True) -> None:
         Terminal(stderr=stderr).print(Text(lines, style), soft_wrap=True)
 
 
-def spending(status: Status) -> str:
-    words = [f"{status.calls:,} calls"] if status.calls or status.reused else []
-    words += [f"{status.tokens:,} tokens"] if status.tokens else []
-    words += [f"${status.cost:,.4f}"] if status.cost else []
-    words += [f"{status.reused:,} replies reused"] if status.reused else []
+def say_how_to_resume(stops: Sequence[str], command: str) -> None:
+    say("\n".join([*stops, "The sweep is incomplete. This goes on where it stopped:"]), "yellow")
+    say(f"  {command}")
+
+
+def spent(progress: Progress) -> str:
+    words = [f"{progress.calls:,} calls"] if progress.calls or progress.reused else []
+    words += [f"{progress.tokens:,} tokens"] if progress.tokens else []
+    words += [f"${progress.cost:,.4f}"] if progress.cost else []
+    words += [f"{progress.reused:,} replies reused"] if progress.reused else []
     return ", ".join(words)
 
 
 @contextmanager
-def live_progress(total: int, read: Callable[[], Status]) -> Iterator[None]:
+def live_progress(total: int, read: Callable[[], Progress]) -> Iterator[None]:
     """A bar on a terminal; elsewhere a line now and then."""
     console = Terminal(stderr=True)
     columns = BarColumn(20), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}")
-    progress = Progress(*columns, console=console, transient=True, auto_refresh=False)
-    bar = progress.add_task("", total=total)
+    display = ProgressBar(*columns, console=console, transient=True, auto_refresh=False)
+    bar = display.add_task("", total=total)
     done = threading.Event()
 
-    def follow() -> None:
+    def refresh() -> None:
         logged, warned = monotonic(), -inf
         while not done.wait(0.25):
-            status, now = read(), monotonic()
-            words = spending(status) + (f" ({status.errors:,} in error)" if status.errors else "")
-            if status.troubles and now - warned > SECONDS_BETWEEN_LOG_LINES:
+            progress, now = read(), monotonic()
+            words = spent(progress) + (f" ({progress.errors:,} in error)" if progress.errors else "")
+            if progress.troubles and now - warned > SECONDS_BETWEEN_LOG_LINES:
                 warned = now
-                progress.console.print(Text(plain(status.troubles[0]), "yellow"), soft_wrap=True)
+                display.console.print(Text(plain(progress.troubles[0]), "yellow"), soft_wrap=True)
             if console.is_terminal:
-                progress.update(bar, completed=status.episodes, description=words, refresh=True)
+                display.update(bar, completed=progress.episodes, description=words, refresh=True)
             elif now - logged > SECONDS_BETWEEN_LOG_LINES:
                 logged = now
-                say(f"{status.episodes}/{total} episodes. {words}")
+                say(f"{progress.episodes}/{total} episodes. {words}")
 
-    thread = threading.Thread(target=follow, daemon=True)
+    thread = threading.Thread(target=refresh, daemon=True)
     if console.is_terminal:
-        progress.start()
+        display.start()
     thread.start()
     try:
         yield
@@ -75,4 +81,4 @@ def live_progress(total: int, read: Callable[[], Status]) -> Iterator[None]:
         thread.join()
         if console.is_terminal:
             with suppress(OSError):
-                progress.stop()
+                display.stop()

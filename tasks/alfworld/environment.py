@@ -7,11 +7,14 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from tidegauge.tasks.abilities import Closes
 from tidegauge.tasks.alfworld.data import GOAL_MARK, malformed, read_game
 from tidegauge.tasks.alfworld.engine import Engine, Snapshot, on_engine_thread
 from tidegauge.tasks.alfworld.planner import plan, read_goal
+from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.contract import Step
 from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.optional import HasExpert, ListsActions, ListsSafeActions
 from tidegauge.tasks.seeds import digest
 
 REFUSED = "Nothing happens. Your last observation still stands:"
@@ -29,7 +32,7 @@ Name each object and receptacle with its number, as the game does. A command tha
 out is answered "Nothing happens."."""
 
 
-class HouseEnvironment:
+class HouseEnvironment(NonBlocking, ListsActions, ListsSafeActions, HasExpert, Closes):
     rules = ""
     goal = ""
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.blocksworld.planner import Goal, OutOfReach, good_plan, plan
 from tidegauge.tasks.blocksworld.rules import (
     Action,
@@ -14,6 +15,7 @@ from tidegauge.tasks.blocksworld.rules import (
     refusal,
 )
 from tidegauge.tasks.contract import Step
+from tidegauge.tasks.optional import HasExpert, HasExpertCaveat, ListsActions, ListsSafeActions
 
 SEARCH_SIZE = 600_000
 """Worlds times blocks, since each world costs more the larger it is. A clock would not be repeatable."""
@@ -46,7 +48,7 @@ def read_action(text: str) -> Action | None:
     return tuple(part.replace(" ", "") for part in match.groups() if part) if match else None
 
 
-class BlocksEnvironment:
+class BlocksEnvironment(NonBlocking, ListsActions, ListsSafeActions, HasExpert, HasExpertCaveat):
     rules = (
         "You rearrange blocks with one hand, which holds one block at a time. "
         "A block is clear when nothing is on it and you are not holding it. The table always has room.\n"
@@ -58,12 +60,13 @@ class BlocksEnvironment:
         "An action that breaks these rules is refused and changes nothing."
     )
 
+    expert_caveat: str | None = None
+
     def __init__(self, start: World, target: Goal) -> None:
         self.world = self._start = start
         self._target = target
         self._first_estimate = max(1, target.estimate(start))
         self._advice: dict[tuple[str, ...], Action] = {}
-        self.expert_caveat: str | None = None
         wanted = sorted(target.facts, key=lambda fact: (fact[1:], fact[0]))
         self.goal = f"Make all of this true: {'; '.join(_FACTS[f[0]].format(*f[1:]) for f in wanted)}."
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.cleaning import cleaned
 from tidegauge.tasks.code import actions
 from tidegauge.tasks.code.actions import TOOLS, Action, GiveUp, List, Patch, Read, Run, Search, Test
@@ -14,6 +15,7 @@ from tidegauge.tasks.code.testing import run_tests, steady
 from tidegauge.tasks.code.workspace import MOST_CHARACTERS, Refusal, Workspace
 from tidegauge.tasks.contract import Step, Tool, UnreadableAction
 from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.optional import HasExpert, HasFiles, HasTools, Judges, ReadsActions
 from tidegauge.tasks.seeds import derive_seed, digest
 
 RULES = """\
@@ -36,7 +38,7 @@ VERIFICATION = "\nA finish counts only if a test action has passed since your la
 _EXPERT_TEST_RUNS = 12
 
 
-class CodeEnvironment:
+class CodeEnvironment(NonBlocking, HasTools, HasFiles, ReadsActions, Judges, HasExpert):
     tools: Sequence[Tool] = TOOLS
 
     def __init__(self, problem: Problem, grader: Grader, require_verification: bool) -> None:

@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationError
 
+from tidegauge.tasks.abilities import ChecksSetup
+from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.code.environment import CodeEnvironment
 from tidegauge.tasks.code.folders import read_problems
 from tidegauge.tasks.code.grading import Grader
@@ -14,13 +16,14 @@ from tidegauge.tasks.code.quixbugs import read_quixbugs
 from tidegauge.tasks.code.sandbox import Limits, Sandbox
 from tidegauge.tasks.contract import Task
 from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.optional import HasSomeExperts
 from tidegauge.tasks.settings import configurable
 
 HERE = Path(__file__).parent
 
 
 @configurable
-class CodeRepair:
+class CodeRepair(NonBlocking, ChecksSetup, HasSomeExperts):
     """conf/task/code_repair.yaml explains the settings."""
 
     path: str | None = None

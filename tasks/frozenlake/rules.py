@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
+from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.contract import Step
+from tidegauge.tasks.optional import HasExpert, ListsActions, ListsSafeActions
 
 Cell = tuple[int, int]
 """(row, column), from (0, 0) at the top left."""
@@ -63,7 +65,7 @@ def _open_ice(height: int, width: int) -> dict[str, list[int]]:
     return {name: [table[cell][code][0][1] for cell in range(height * width)] for name, code in codes.items()}
 
 
-class LakeEnvironment:
+class LakeEnvironment(NonBlocking, ListsActions, ListsSafeActions, HasExpert):
     """A walk on a lake, shown as a grid with coordinates."""
 
     rules = (

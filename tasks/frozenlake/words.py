@@ -5,9 +5,10 @@ work out. Its scores are not comparable with the grid's.
 """
 
 from tidegauge.tasks.frozenlake.rules import LakeEnvironment
+from tidegauge.tasks.optional import HasExamples
 
 
-class WordsEnvironment(LakeEnvironment):
+class WordsEnvironment(LakeEnvironment, HasExamples):
     rules = "You walk on a frozen lake. The actions are left, right, up and down. Take a safe move."
     goal = "Reach the goal."
     examples = (

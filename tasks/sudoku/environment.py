@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from functools import cache
 from math import isqrt
 
+from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.contract import Step
+from tidegauge.tasks.optional import HasExpert, ListsActions, ListsSafeActions
 from tidegauge.tasks.sudoku.planner import next_entry
 from tidegauge.tasks.sudoku.rules import Board, clashes, peers, solutions
 
@@ -41,7 +43,7 @@ def _frame(size: int) -> str:
     return "\n".join(lines)
 
 
-class SudokuEnvironment:
+class SudokuEnvironment(NonBlocking, ListsActions, ListsSafeActions, HasExpert):
     """What an agent is told follows from the rules alone. Only scoring and the expert use the solution."""
 
     goal = "Fill every empty cell."

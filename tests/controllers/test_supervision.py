@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.server import completion
-from tidegauge.controllers.supervision import Order, read_order
+from tidegauge.controllers.supervision import Directive, read_directive
 from tidegauge.pipeline.cli import main
 
 
@@ -73,17 +73,17 @@ def test_a_supervisor_who_never_stops_spends_the_budget(team):
     [
         (
             'Not {"decision": "stop"}, but ```{"decision": "Verify", "turns": "2"}```',
-            Order("verify", turns=2),
+            Directive("verify", turns=2),
         ),
-        ('{"decision": "stop", "give_up": "no data"}', Order("stop", give_up="no data")),
-        ("<action>advance: fix add</action>", Order("advance", "fix add")),
-        ('{"decision": "stop", "give_up": false, "turns": ""}', Order("stop")),
-        ('{"decision": "stop", "give_up": "no"}', Order("stop")),
-        ("stop: all tests pass", Order("stop")),
-        ("**Stop**.", Order("stop")),
+        ('{"decision": "stop", "give_up": "no data"}', Directive("stop", give_up="no data")),
+        ("<action>advance: fix add</action>", Directive("advance", "fix add")),
+        ('{"decision": "stop", "give_up": false, "turns": ""}', Directive("stop")),
+        ('{"decision": "stop", "give_up": "no"}', Directive("stop")),
+        ("stop: all tests pass", Directive("stop")),
+        ("**Stop**.", Directive("stop")),
         ("I would not stop yet.", None),
         ('{"decision": "wait"}', None),
     ],
 )
 def test_orders_are_read_as_models_write_them(text, order):
-    assert read_order(text) == order
+    assert read_directive(text) == order

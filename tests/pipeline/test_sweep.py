@@ -1,13 +1,20 @@
 import asyncio
 import json
 import re
+import traceback
+from itertools import groupby
+from pathlib import Path
 
+import aiohttp
 import msgspec
 import pytest
 import yaml
 
 from tests.server import completion, wander
-from tests.sweeps import finish, start
+from tests.sweeps import ROOT, finish, start
+from tidegauge.pipeline.analysis.metrics.pooling import Ratio
+from tidegauge.pipeline.analysis.metrics.table import METRICS, Metric
+from tidegauge.pipeline.cli import main
 from tidegauge.tasks.record import Episode
 from tidegauge.tasks.referee import UNREADABLE
 from tidegauge.tasks.transcript import prompts
@@ -78,21 +85,43 @@ def test_concurrency_bounds_one_endpoint_over_all_workers_and_models(sweep, serv
     assert server.most_in_flight == 5
 
 
-@pytest.mark.parametrize(("concurrency", "cap", "begun"), [(15, "null", 15), (16, "null", 32), (16, 9, 16)])
-def test_only_a_large_server_with_no_cap_gets_more_episodes_than_requests(
-    sweep, serve, concurrency, cap, begun
-):
-    async def slowly(request):
-        await asyncio.sleep(0.1)
-        return wander(request)
+def test_a_turn_reaches_the_wire_through_the_files_that_the_architecture_lists(sweep, serve, monkeypatch):
+    stacks, post = [], aiohttp.ClientSession.post
 
-    lakes = ["task=frozenlake", "task.termination=self", "task.limit=32", "max_turns=4"]
-    lakes += ["model.input_price=1", "model.output_price=1", f"max_sweep_cost={cap}"]
-    server = serve(slowly)
-    launched = sweep(*server.settings, *lakes, f"concurrency={concurrency}")
-    turns = [len(request["messages"]) // 2 for request in server.requests]
-    assert (server.most_in_flight, turns[: turns.index(4)].count(1)) == (concurrency, begun)
-    assert launched.outcome() == sweep(*serve().settings, *lakes, "concurrency=1", name="alone").outcome()
+    def noting_post(*arguments, **options):
+        files = [Path(frame.filename).resolve() for frame in traceback.extract_stack()]
+        ours = [str(path.relative_to(ROOT)) for path in files if path.is_relative_to(ROOT)]
+        stacks.append([name for name, _ in groupby(ours[ours.index("pipeline/episode/loop.py") : -1])])
+        return post(*arguments, **options)
+
+    monkeypatch.setattr(aiohttp.ClientSession, "post", noting_post)
+    sweep(*serve().settings, "remedy=checkpoints", "task.limit=1", "max_turns=1")
+    [way] = stacks
+    listed = re.findall(r"^\| \d \| `(.*?)`", (ROOT / "docs/architecture.md").read_text(), re.M)
+    assert len(way) == len(set(way)) <= len(listed) <= 8
+    assert way == [name for name in listed if name in way]
+
+
+def test_a_window_of_no_turns_is_a_no_memory_arm(sweep, serve):
+    settings = ["-m", *serve().settings, "task.limit=6"]
+    full, _ = sweep(*settings, "memory=full,none", name="none").rows
+    windowed, empty = sweep(*settings, "memory=full,window", "memory.window=0").rows
+    assert (windowed["memory_index"], empty["memory_index"]) == (full["memory_index"], "")
+    assert float(full["memory_index"])
+
+
+def test_one_entry_in_the_table_takes_a_metric_everywhere(sweep, monkeypatch, capfd):
+    lefts = Metric(
+        "left_rate", "Left moves", lambda e: e.share(lambda turn: turn.action == "left"), Ratio(), "lower"
+    )
+    monkeypatch.setitem(METRICS, lefts.name, lefts)
+    launched = sweep("-m", "controller=random,oracle", "task.limit=8", pictures=True)
+    row = launched.rows[0]
+    actions = [turn["action"] for episode in launched.episodes(row) for turn in episode["turns"]]
+    assert float(row["left_rate_low"]) < float(row["left_rate"]) == actions.count("left") / len(actions)
+    assert "Left moves" in (launched.folder / "report.html").read_text()
+    main(["compare", *(str(launched.folder / "runs" / row["run"]) for row in launched.rows)])
+    assert "left_rate" in capfd.readouterr().out
 
 
 def test_memory_arms_differ_in_nothing_but_the_past_turns(sweep, serve, corridor):

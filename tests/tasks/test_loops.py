@@ -1,13 +1,8 @@
-import json
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.sweeps import SHARED
 from tidegauge.tasks.loops import loop_turns, repeat_turns
-
-CASES = SHARED.parent / "metric_cases.json"
 
 step = st.tuples(st.sampled_from("ABCD"), st.sampled_from("xy"))
 # Steps drawn one by one seldom loop, so episodes are made of repeated stretches.
@@ -43,20 +38,20 @@ def by_the_definition(steps):
         ("Pn Qs Pn Qw", [], [3]),
         ("Pn Qs Pe Rw Pn Qs", [], [5, 6]),
         ("Pu Pu Pn Qs Pn Qs", [2, 5, 6], [2, 5, 6]),
+        ("Pe Qe Re", [], []),
+        ("Pu Pe Qe", [], []),
+        ("Pn Pe Ps", [], []),
+        ("Pe Qw Pe Qw", [3, 4], [3, 4]),  # The paper's printed algorithm misses this one.
+        ("Pe Qw Pe Qw Pe Qw Pe", [3, 4, 5, 6], [3, 4, 5, 6, 7]),
+        ("Pe Qs Rw Sn Pe Qs Rw Sn", [5, 6, 7, 8], [5, 6, 7, 8]),
+        ("Pn Pe Pn Pe", [], [3, 4]),
+        ("Pe Qn Qw Pe Qn Qw", [], [4, 5, 6]),
     ],
 )
-def test_only_a_cycle_repeated_at_once_and_in_full_is_a_loop(episode, loops, repeats):
+def test_the_reference_cases_only_a_cycle_repeated_at_once_and_in_full_is_a_loop(episode, loops, repeats):
     steps = [tuple(word) for word in episode.split()]
     assert numbers(loop_turns(steps)) == loops
     assert numbers(repeat_turns(steps)) == repeats
-
-
-@pytest.mark.skipif(not CASES.exists(), reason="the reference cases are not beside this checkout")
-def test_the_reference_cases_hold():
-    for case in json.loads(CASES.read_text())["loops"]:
-        steps = list(zip(case["states"], case["actions"], strict=True))
-        assert numbers(loop_turns(steps)) == case["loop_turns"], case["case"]
-        assert numbers(repeat_turns(steps)) == case["repeat_turns"], case["case"]
 
 
 @settings(derandomize=True, max_examples=300, deadline=None)

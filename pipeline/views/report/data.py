@@ -8,12 +8,14 @@ from pathlib import Path
 import msgspec
 
 from tidegauge.pipeline.views.charts import ENDINGS, Chart
-from tidegauge.pipeline.views.report.reading import Place, ReadRun
+from tidegauge.pipeline.views.report.reading import EpisodeRef, ReadRun
 from tidegauge.pipeline.views.style import style_of
 from tidegauge.pipeline.views.text import plain
 
 
-def page_data(sweep: Path, runs: Sequence[ReadRun], charts: Sequence[Chart], sample: Sequence[Place]) -> str:
+def page_data(
+    sweep: Path, runs: Sequence[ReadRun], charts: Sequence[Chart], sample: Sequence[EpisodeRef]
+) -> str:
     """JSON with no `<`, so that nothing in it can end its element or open a comment."""
     numbers = {run.result.folder: run.number for run in runs}
     tasks = {task: n for n, task in enumerate(dict.fromkeys(s.task_id for run in runs for s in run.scores))}
@@ -40,7 +42,9 @@ def page_data(sweep: Path, runs: Sequence[ReadRun], charts: Sequence[Chart], sam
     return msgspec.json.encode(data, enc_hook=numbers.__getitem__).decode().replace("<", "\\u003c")
 
 
-def _episodes(run: ReadRun, tasks: Mapping[str, int], lines: Mapping[Place, int]) -> list[tuple[object, ...]]:
+def _episodes(
+    run: ReadRun, tasks: Mapping[str, int], lines: Mapping[EpisodeRef, int]
+) -> list[tuple[object, ...]]:
     return [
         (tasks[s.task_id], s.repeat, s.ending, s.success, s.turns, s.loop_turns, lines.get(run.place(s)))
         for s in run.scores

@@ -5,12 +5,11 @@ from math import comb
 from statistics import fmean
 from typing import NamedTuple
 
-from tidegauge.pipeline.judging.results import NO_MEMORY
-from tidegauge.pipeline.metrics.intervals import Interval, Z, corrected_z
-from tidegauge.pipeline.metrics.paired import paired_difference
-from tidegauge.pipeline.metrics.score import by_task
-from tidegauge.pipeline.planning.settings import Thresholds, split
-from tidegauge.pipeline.views.report.numbers import estimate, interval_of
+from tidegauge.pipeline.analysis.metrics.differences import auv_gain
+from tidegauge.pipeline.analysis.metrics.intervals import Interval, Z, corrected_z, interval_of
+from tidegauge.pipeline.analysis.metrics.score import by_task
+from tidegauge.pipeline.spec.settings import Thresholds, split
+from tidegauge.pipeline.views.report.numbers import estimate
 from tidegauge.pipeline.views.report.reading import ReadRun
 from tidegauge.pipeline.views.text import plain
 from tidegauge.tasks.errors import UserError
@@ -39,7 +38,7 @@ def findings(runs: Sequence[ReadRun]) -> Findings:
     remembering = [run for run in runs if run.result.metrics["memory_index"] is not None]
     claims = [
         *(_standing(field, corrected_z(pairs), say_where=len(fields) > 1) for field in fields),
-        *_memory(remembering, runs),
+        *_memory(remembering),
         *_looping(runs),
         *_unjudged(runs),
     ]
@@ -78,7 +77,7 @@ def _fields(runs: Sequence[ReadRun]) -> list[list[ReadRun]]:
 
 def _gap(run: ReadRun, other: ReadRun, horizon: int, z: float = Z) -> Interval | None:
     try:
-        return paired_difference(run.scores, other.scores, lambda s: s.auv(horizon), z)
+        return auv_gain(run.scores, other.scores, horizon, z)
     except UserError:  # The same ids name different tasks.
         return None
 
@@ -126,9 +125,13 @@ def _auv(run: ReadRun, horizon: int) -> float:
     return fmean(fmean(each.auv(horizon) for each in repeats) for repeats in tasks)
 
 
-def _memory(remembering: Sequence[ReadRun], runs: Sequence[ReadRun]) -> Iterator[Claim]:
+def _memory(remembering: Sequence[ReadRun]) -> Iterator[Claim]:
     z = corrected_z(len(remembering))
-    gaps = [gap for run in remembering if (gap := _memory_gap(run, runs, z))]
+    gaps = [
+        (run, gap)
+        for run in remembering
+        if (gap := auv_gain(run.scores, run.result.without_memory, run.result.horizon, z))
+    ]
     helped, unclear, hurt = _by_sign(sorted(gaps, key=lambda each: -abs(each[1].estimate)))
     against = "against the same agent with no memory"
     for verb, some in (("helps", helped), ("hurts", hurt)):
@@ -142,18 +145,6 @@ def _memory(remembering: Sequence[ReadRun], runs: Sequence[ReadRun]) -> Iterator
         if any(each and each.low * each.high > 0 for each in alone):
             detail += " Where the table's interval leaves out 0, the widened one does not."
         yield Claim(f"The effect of memory is not settled for {who}.", detail)
-
-
-def _memory_gap(run: ReadRun, runs: Sequence[ReadRun], z: float) -> Gap | None:
-    """The Memory Index again, with a wider interval. Its partner is the arm that gives the same estimate."""
-    arms = run.folder.manifest.definition.memory_arms
-    for other in runs:
-        definition = other.folder.manifest.definition
-        if definition.memory_arms == arms and definition.config["memory"].get("_target_") == NO_MEMORY:
-            gap = _gap(run, other, run.result.horizon, z)
-            if gap and gap.estimate == run.result.metrics["memory_index"]:
-                return run, gap
-    return None
 
 
 def _looping(runs: Sequence[ReadRun]) -> Iterator[Claim]:

@@ -9,13 +9,13 @@ from urllib.parse import urlencode
 
 from jinja2 import Environment, StrictUndefined, Template
 
-from tidegauge.pipeline.judging.results import RunResult
+from tidegauge.pipeline.analysis.results import RunResult
 from tidegauge.pipeline.store.lines import replace
 from tidegauge.pipeline.views.charts import charts
 from tidegauge.pipeline.views.report.data import page_data
 from tidegauge.pipeline.views.report.findings import findings, warnings
 from tidegauge.pipeline.views.report.loops import commonest_loops
-from tidegauge.pipeline.views.report.reading import Place, ReadRun, read
+from tidegauge.pipeline.views.report.reading import EpisodeRef, ReadRun, read
 from tidegauge.pipeline.views.report.sample import pack_sample
 from tidegauge.pipeline.views.report.tables import detail_tables, headline_table
 from tidegauge.pipeline.views.text import plain
@@ -37,7 +37,7 @@ def write_report(sweep: Path, runs: Sequence[RunResult]) -> None:
 def _render(sweep: Path, runs: Sequence[ReadRun]) -> str:
     loops = commonest_loops(runs)
     diagnosed = [(run, finding) for run in runs for finding in run.result.diagnosis]
-    cited = [Place(run.number, *episode) for run, finding in diagnosed for episode in finding.episodes]
+    cited = [EpisodeRef(run.number, *episode) for run, finding in diagnosed for episode in finding.episodes]
     sample = pack_sample(runs, [*(loop.example.place for loop in loops), *cited])
     drawn = charts([run.result for run in runs])
     manifests = [run.folder.manifest for run in runs]

@@ -6,16 +6,15 @@ from typing import NamedTuple
 
 import msgspec
 
-from tidegauge.pipeline.judging.results import RunResult
-from tidegauge.pipeline.metrics.score import Score
+from tidegauge.pipeline.analysis.metrics.score import Score
+from tidegauge.pipeline.analysis.results import RunResult
 from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.views.charts import name_of
 from tidegauge.pipeline.views.text import plain
-from tidegauge.tasks.loops import loop_turns
 from tidegauge.tasks.record import Episode
 
 
-class Place(NamedTuple):
+class EpisodeRef(NamedTuple):
     """Which episode of a report."""
 
     run: int
@@ -28,7 +27,7 @@ class Lap(NamedTuple):
 
     actions: tuple[str, ...]
     """In the rotation that sorts first, so that a loop is the same wherever it was entered."""
-    place: Place
+    place: EpisodeRef
     turn: int
 
 
@@ -39,7 +38,7 @@ class ReadRun:
     """Names the run in links, so it is the same when the report is rebuilt."""
     result: RunResult
     folder: RunFolder
-    sizes: dict[Place, int] = field(default_factory=dict)
+    sizes: dict[EpisodeRef, int] = field(default_factory=dict)
     """Each episode's bytes as JSON."""
     laps: list[Lap] = field(default_factory=list)
 
@@ -55,8 +54,8 @@ class ReadRun:
     def task_set(self) -> str:
         return plain(self.result.columns.get("task") or "")
 
-    def place(self, episode: Episode | Score) -> Place:
-        return Place(self.number, episode.task_id, episode.repeat)
+    def place(self, episode: Episode | Score) -> EpisodeRef:
+        return EpisodeRef(self.number, episode.task_id, episode.repeat)
 
 
 def read(results: Sequence[RunResult]) -> list[ReadRun]:
@@ -73,15 +72,11 @@ def read(results: Sequence[RunResult]) -> list[ReadRun]:
     return runs
 
 
-def loop_marks(episode: Episode) -> list[bool]:
-    return loop_turns([(turn.state, turn.action) for turn in episode.turns])
-
-
-def laps(episode: Episode, place: Place) -> Iterator[Lap]:
+def laps(episode: Episode, place: EpisodeRef) -> Iterator[Lap]:
     """A lap is as long as the way back to its first state, since a cycle meets no state twice."""
     last_visit: dict[str, int] = {}
     end = 0
-    for at, (turn, looping) in enumerate(zip(episode.turns, loop_marks(episode), strict=True)):
+    for at, (turn, looping) in enumerate(zip(episode.turns, episode.loop_marks(), strict=True)):
         if looping and at >= end:
             end = 2 * at - last_visit[turn.state]
             actions = tuple(each.action for each in episode.turns[at:end])

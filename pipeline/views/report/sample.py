@@ -8,8 +8,8 @@ from itertools import chain, zip_longest
 
 import msgspec
 
-from tidegauge.pipeline.metrics.score import Score
-from tidegauge.pipeline.views.report.reading import Place, ReadRun, loop_marks
+from tidegauge.pipeline.analysis.metrics.score import Score
+from tidegauge.pipeline.views.report.reading import EpisodeRef, ReadRun
 from tidegauge.tasks.contract import Task
 
 MOST_JSON_BYTES = 60_000_000
@@ -18,7 +18,7 @@ MOST_PACKED_BYTES = 15_000_000
 """A mail adds a third to a file's size, and the report should still pass a limit of 25 MB there."""
 
 
-def pack_sample(runs: Sequence[ReadRun], cited: Iterable[Place]) -> dict[Place, str]:
+def pack_sample(runs: Sequence[ReadRun], cited: Iterable[EpisodeRef]) -> dict[EpisodeRef, str]:
     """The episodes that fit, as base64 of deflated JSON. Those `cited` by the page go first."""
     sizes = {place: size for run in runs for place, size in run.sizes.items()}
     wanted = dict.fromkeys([*(place for place in cited if place in sizes), *_most_telling_first(runs)])
@@ -28,7 +28,7 @@ def pack_sample(runs: Sequence[ReadRun], cited: Iterable[Place]) -> dict[Place, 
     return {place: packed[place] for place in kept}
 
 
-def _most_telling_first(runs: Sequence[ReadRun]) -> list[Place]:
+def _most_telling_first(runs: Sequence[ReadRun]) -> list[EpisodeRef]:
     """The runs take turns, all in one order of tasks, so that an episode has others to stand beside."""
     tasks = defaultdict(list)
     for run in runs:
@@ -36,7 +36,7 @@ def _most_telling_first(runs: Sequence[ReadRun]) -> list[Place]:
             tasks[run.task_set, each.task_id].append(each)
     ranks = {task: _rank(scores) for task, scores in tasks.items()}
 
-    def queue(run: ReadRun) -> list[Place]:
+    def queue(run: ReadRun) -> list[EpisodeRef]:
         ordered = sorted(run.scores, key=lambda s: (ranks[run.task_set, s.task_id], s.task_id, s.repeat))
         return [*map(run.place, ordered)]
 
@@ -49,7 +49,7 @@ def _rank(scores: Sequence[Score]) -> tuple[bool, int]:
     return not disputed, -sum((not each.success) + bool(each.loop_turns) for each in scores)
 
 
-def _within(budget: int, places: Iterable[Place], sizes: Mapping[Place, int]) -> list[Place]:
+def _within(budget: int, places: Iterable[EpisodeRef], sizes: Mapping[EpisodeRef, int]) -> list[EpisodeRef]:
     kept = []
     for place in places:
         if sizes[place] <= budget:
@@ -58,13 +58,13 @@ def _within(budget: int, places: Iterable[Place], sizes: Mapping[Place, int]) ->
     return kept
 
 
-def _pack(run: ReadRun, chosen: set[Place]) -> dict[Place, str]:
+def _pack(run: ReadRun, chosen: set[EpisodeRef]) -> dict[EpisodeRef, str]:
     tasks = run.folder.tasks()
     packed = {}
     for episode in run.folder.episodes():
         if (place := run.place(episode)) in chosen:
             lake = _lake(tasks.get(episode.task_id))
-            content = msgspec.json.encode({"episode": episode, "loops": loop_marks(episode), "lake": lake})
+            content = msgspec.json.encode({"episode": episode, "loops": episode.loop_marks(), "lake": lake})
             packed[place] = b64encode(zlib.compress(content)).decode()
     return packed
 

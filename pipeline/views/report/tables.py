@@ -3,36 +3,26 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from tidegauge.pipeline.metrics.summary import Metrics
-from tidegauge.pipeline.views.details import CONTROL, RECOVERY
-from tidegauge.pipeline.views.report.numbers import UNKNOWN, Cell, estimate
+from tidegauge.pipeline.analysis.metrics.intervals import Metrics
+from tidegauge.pipeline.analysis.metrics.table import Section, in_section
+from tidegauge.pipeline.views.report.numbers import UNKNOWN, TableCell, estimate
 from tidegauge.pipeline.views.report.reading import ReadRun
-from tidegauge.pipeline.views.table import HEADLINES
 from tidegauge.pipeline.views.text import plain
 
-TURNS = {
-    "progress_auv": "Progress AUV",
-    "mean_turns": "Mean turns",
-    "repeat_ratio": "Repeated actions",
-    "invalid_action_rate": "Refused actions",
-    "format_error_rate": "Unreadable replies",
-    "truncation_rate": "Cut-off replies",
-}
-REPEATS = {"pass_at_k": "Solved at least once", "pass_all_k": "Solved every time"}
 MOST_KINDS = 30
 
 
 class Table(NamedTuple):
     title: str
     runs: Sequence[ReadRun]
-    columns: dict[str, list[Cell]]
+    columns: dict[str, list[TableCell]]
 
 
 def headline_table(runs: Sequence[ReadRun]) -> Table:
     metrics = [run.result.metrics for run in runs]
-    scored = [Cell(each["scored"], f"{each['scored']}/{each['planned']}") for each in metrics]
+    scored = [TableCell(each["scored"], f"{each['scored']}/{each['planned']}") for each in metrics]
     spending = _columns([*map(_spending, runs)], {"tokens": "Tokens", "cost_usd": "Cost"})
-    columns = {"Scored": scored} | _columns(metrics, HEADLINES) | spending
+    columns = {"Scored": scored} | _columns(metrics, _labels("headline")) | spending
     for row, cell in enumerate(columns.get("AUV", ())):
         if runs[row].result.exploratory:
             columns["AUV"][row] = cell._replace(interval=f"{cell.interval} exploratory")
@@ -41,10 +31,18 @@ def headline_table(runs: Sequence[ReadRun]) -> Table:
 
 def detail_tables(runs: Sequence[ReadRun]) -> Iterator[Table]:
     for title, names, shown in (
-        ("Turns", TURNS, runs),
-        ("Knowing when to stop", CONTROL, [run for run in runs if run.result.controls_its_end]),
-        ("After a change", RECOVERY, [run for run in runs if "changed_episodes" in run.result.metrics]),
-        ("Over repeats", REPEATS, [run for run in runs if any(each.repeat for each in run.scores)]),
+        ("Turns", _labels("turns"), runs),
+        ("Knowing when to stop", _labels("control"), [run for run in runs if run.result.controls_its_end]),
+        (
+            "After a change",
+            _labels("recovery"),
+            [run for run in runs if "changed_episodes" in run.result.metrics],
+        ),
+        (
+            "Over repeats",
+            _labels("repeats"),
+            [run for run in runs if any(each.repeat for each in run.scores)],
+        ),
     ):
         if columns := _columns([run.result.metrics for run in shown], names):
             yield Table(title, shown, columns)
@@ -58,9 +56,13 @@ def detail_tables(runs: Sequence[ReadRun]) -> Iterator[Table]:
             yield Table(f"Solved, by kind of task: {task_set}".removesuffix(": "), alike, columns)
 
 
-def _columns(rows: Sequence[Metrics], titles: Mapping[str, str]) -> dict[str, list[Cell]]:
+def _labels(section: Section) -> dict[str, str]:
+    return {metric.name: metric.label for metric in in_section(section)}
+
+
+def _columns(rows: Sequence[Metrics], titles: Mapping[str, str]) -> dict[str, list[TableCell]]:
     return {
-        title.replace("\n", " "): [estimate(row, name) for row in rows]
+        title: [estimate(row, name) for row in rows]
         for name, title in titles.items()
         if any(row.get(name) is not None for row in rows)
     }
@@ -75,7 +77,7 @@ def _spending(run: ReadRun) -> Metrics:
     return {"tokens": tokens, "cost_usd": metrics["cost_usd"]}
 
 
-def _solved(metrics: Metrics | None) -> Cell:
+def _solved(metrics: Metrics | None) -> TableCell:
     if not metrics or not metrics["scored"]:
-        return Cell(None, UNKNOWN)
+        return TableCell(None, UNKNOWN)
     return estimate(metrics, "success_rate")._replace(text=f"{metrics['solved']}/{metrics['scored']}")

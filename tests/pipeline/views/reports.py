@@ -2,8 +2,8 @@
 
 import msgspec
 
-from tidegauge.pipeline.judging.results import NO_MEMORY, judge
-from tidegauge.pipeline.planning.spec import Definition
+from tidegauge.pipeline.analysis.results import analyse
+from tidegauge.pipeline.spec.run import NO_MEMORY, Definition
 from tidegauge.pipeline.store.run_folder import Manifest, RunFolder
 from tidegauge.pipeline.views.report import write_report
 from tidegauge.tasks.contract import Task
@@ -66,7 +66,7 @@ def store(sweep, model, episodes, memory="full", task="line", horizon=10, baseli
 
 def judged(sweep):
     paths = sorted(sweep.glob("runs/*"), key=lambda path: RunFolder(path).manifest.number)
-    return judge([*map(RunFolder, paths)], launched=paths)
+    return analyse([*map(RunFolder, paths)], launched=paths)
 
 
 def report(sweep, runs=None):

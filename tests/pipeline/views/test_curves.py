@@ -2,13 +2,14 @@ import numpy as np
 from matplotlib.colors import to_rgb
 from matplotlib.image import imread
 
-from tests.pipeline.metrics.episodes import result
-from tidegauge.pipeline.views.curves import draw_curves
+from tests.pipeline.analysis.metrics.episodes import result
+from tidegauge.pipeline.views.charts import success_charts
+from tidegauge.pipeline.views.figures import draw
 from tidegauge.pipeline.views.style import COLOURS, GREYS, style_of
 
 
 def picture(tmp_path, runs, among=None):
-    draw_curves(runs, tmp_path / "auv.png", among)
+    draw([*success_charts(runs, among or runs)], tmp_path / "auv.png")
     return imread(tmp_path / "auv.png")[..., :3]
 
 

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.pipeline.metrics.episodes import result
+from tests.pipeline.analysis.metrics.episodes import result
 from tidegauge.pipeline.views.charts import charts
 from tidegauge.pipeline.views.figures import write_figures
 from tidegauge.pipeline.views.style import COLOURS

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from tests.pipeline.metrics.episodes import result
+from tests.pipeline.analysis.metrics.episodes import result
 from tidegauge.pipeline.views.markup import latex, markdown
 
 LABELS = st.lists(

@@ -2,7 +2,7 @@ import csv
 
 import pytest
 
-from tests.pipeline.metrics.episodes import result
+from tests.pipeline.analysis.metrics.episodes import result
 from tidegauge.pipeline.views.results_csv import write_results
 
 

@@ -4,7 +4,7 @@ import pytest
 from rich.cells import cell_len
 from rich.console import Console
 
-from tests.pipeline.metrics.episodes import result
+from tests.pipeline.analysis.metrics.episodes import result
 from tidegauge.pipeline.views.table import results_table
 
 INDEX = {"memory_index": -0.25, "memory_index_low": -0.5, "memory_index_high": 0.75}

@@ -1,0 +1,1 @@
+"""From stored episodes to numbers, comparisons and findings. Nothing here writes a file."""

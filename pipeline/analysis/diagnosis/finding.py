@@ -1,0 +1,39 @@
+"""What a diagnosis reads, and what it says."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tidegauge.pipeline.analysis.metrics.score import Score
+from tidegauge.pipeline.store.run_folder import Manifest
+
+
+@dataclass(frozen=True, kw_only=True)
+class Case:
+    folder: Path
+    manifest: Manifest
+    scores: Sequence[Score]
+    horizon: int
+    prompts_cut: bool = False
+    without_memory: Sequence[Score] = ()
+    """The same run under `memory=none`."""
+
+
+@dataclass
+class Finding:
+    """A run's bottleneck, or a question that its tasks are too few to settle."""
+
+    title: str
+    evidence: str
+    episodes: list[tuple[str, int]]
+    """A few to read, by task id and repeat."""
+    advice: str
+    command: str | None = None
+    settled: bool = True
+    """False for a question."""
+
+
+def show_command(run: Path, task_id: str, repeat: int) -> str:
+    options = [f"--repeat={repeat}"] * bool(repeat) + ["--"] * task_id.startswith("-")
+    return shlex.join(["tidegauge", "show", *options, str(run), task_id])

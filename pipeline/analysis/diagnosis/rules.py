@@ -1,0 +1,204 @@
+"""The signs that are looked for, in the order in which they are worth fixing."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from tidegauge.controllers.models.secrets import HIDDEN
+from tidegauge.pipeline.analysis.diagnosis.evidence import MOST_TASKS, Evidence, gain, of_metric, share
+from tidegauge.pipeline.analysis.diagnosis.finding import Case, Finding
+from tidegauge.pipeline.analysis.diagnosis.trials import Trials
+from tidegauge.pipeline.analysis.metrics.intervals import Interval
+from tidegauge.pipeline.analysis.metrics.score import Area, Score
+from tidegauge.pipeline.spec.settings import Thresholds, split
+
+
+def diagnose(case: Case) -> list[Finding]:
+    """Faults of the set-up, or else the agent's bottlenecks; then the questions that are still open."""
+    signs = _Signs(case)
+    if case.manifest.definition.baseline:
+        # A script takes no advice, but it shows what these two findings look like.
+        return [each for each in (signs.premature_finishes(), signs.loops()) if each and each.settled]
+    set_up = [*filter(None, signs.of_the_set_up())]
+    if any(each.settled for each in set_up):
+        return sorted(set_up, key=lambda each: not each.settled)
+    found = [*filter(None, signs.of_the_agent())]
+    # Whatever else holds a run back also flattens its curve.
+    if not any(each.settled for each in found) and (flat := signs.flat_curve()):
+        found.append(flat)
+    return set_up + sorted(found, key=lambda each: not each.settled)
+
+
+class _Signs:
+    def __init__(self, case: Case) -> None:
+        self.case = case
+        self.limits, _ = split(Thresholds, case.manifest.definition.config.get("diagnosis", {}), "diagnosis")
+        self.trials = Trials(case)
+        self.scored = [s for s in case.scores if s.scored]
+        self.unbroken = [s for s in case.scores if s.ending != "error"]
+        # The curve ends where play did, whatever horizon AUV is asked for.
+        self.last_turn: int = case.manifest.definition.config["max_turns"]
+        self.late = self.last_turn * 2 // 3
+
+    def of_the_set_up(self) -> Iterator[Finding | None]:
+        if self.case.prompts_cut:
+            yield Finding(
+                "The server cuts long prompts",
+                "prompt_tokens stopped growing while the history grew.",
+                share(self.unbroken, lambda s: s.ending != "solved").examples,
+                "Give the server a longer context, and play again under a new name.",
+            )
+        yield _above(
+            "Episodes end in error",
+            share(self.case.scores, lambda s: s.ending == "error"),
+            self.limits.error_rate,
+            "{} of episodes ended in error",
+            "Fix the cause and play them again before judging the agent.",
+        )
+        yield _above(
+            "Replies are cut off",
+            self._metric("truncation_rate"),
+            self.limits.truncation_rate,
+            "{} of replies were cut off",
+            "Allow longer replies before judging the model.",
+            self.trials.longer_replies(),
+        )
+        yield _above(
+            "Replies cannot be read",
+            self._metric("format_error_rate"),
+            self.limits.format_error_rate,
+            "{} of replies held no action",
+            "Check the prompt and the action format before judging the model.",
+            self.trials.retries(),
+        )
+
+    def of_the_agent(self) -> Iterator[Finding | None]:
+        yield _above(
+            "The history outgrows the context",
+            share(self.scored, lambda s: s.ending == "context_overflow"),
+            self.limits.overflow_rate,
+            "{} of episodes overflowed the context",
+            "Condense the history, or keep only the turns that mattered.",
+            self.trials.memories("summary", "importance"),
+        )
+        memory, harms = self.memory()
+        yield memory if harms else None
+        yield self.premature_finishes()
+        yield self.loops()
+        yield _above(
+            "Actions are refused",
+            self._metric("invalid_action_rate"),
+            self.limits.invalid_action_rate,
+            "{} of actions were refused",
+            "Have the agent learn from what has already failed.",
+            self.trials.remedies("failure_summary", "reflect"),
+        )
+        yield _above(
+            "Tests fail the same way again",
+            self._metric("repeated_failure_rate"),
+            self.limits.repeated_failure_rate,
+            "{} of failing test runs repeated the failure before",
+            "Have the agent learn from what has already failed.",
+            self.trials.remedies("failure_summary", "reflect"),
+        )
+        yield self.rising_curve()
+        yield None if harms else memory
+
+    def premature_finishes(self) -> Finding | None:
+        return _above(
+            "It finishes too early",
+            self._metric("premature_finish_rate"),
+            self.limits.premature_finish_rate,
+            "{} of episodes were declared done, and were not",
+            "Have the agent check its work before it finishes.",
+            self.trials.remedies("verified_finish" if self.trials.is_code else "checkpoints"),
+        )
+
+    def loops(self) -> Finding | None:
+        return _above(
+            "It goes in circles",
+            self._metric("loop_ratio"),
+            self.limits.loop_ratio,
+            "{} of turns were spent in loops",
+            "Interrupt the loops, or have the agent work out what went wrong.",
+            self.trials.remedies("loop_breaker", "reflect"),
+        )
+
+    def memory(self) -> tuple[Finding | None, bool]:
+        """The finding, and whether memory does credible harm."""
+        evidence = gain(self.case.scores, self.case.without_memory, self.case.horizon)
+        index, failed = evidence.interval, share(self.scored, lambda s: not s.success).interval
+        if index is None or failed is None or index.estimate > 0:
+            return None, False
+        if not (harms := index.high < 0) and failed.low <= self.limits.headroom:
+            return None, False
+        finding = Finding(
+            "Memory does harm" if harms else "Memory does not help",
+            f"The Memory Index is {index.estimate:+.3f} [{index.low:+.3f}, {index.high:+.3f}]; "
+            f"memory that helps adds {self.limits.memory_index:g} or more.",
+            evidence.examples,
+            "Manage the history: condense it, keep what mattered, or drop what is stale.",
+            self.trials.memories("summary", "importance", "forget"),
+        )
+        return _weighed(finding, evidence, lambda each: each.high < self.limits.memory_index), harms
+
+    def rising_curve(self) -> Finding | None:
+        unfinished = self._metric("exhaustion_rate")
+        if (left := unfinished.interval) is None or left.low <= self.limits.headroom:
+            return None
+        return _above(
+            "The curve is still rising",
+            share(self.scored, lambda s: self.late < (s.solve_turn or 0) <= self.last_turn),
+            self.limits.late_success_rate,
+            f"{left.estimate:.0%} of episodes ran out of turns, and {{}} were solved after turn {self.late}",
+            "Allow more turns.",
+            self.trials.more_turns(),
+        )
+
+    def flat_curve(self) -> Finding | None:
+        def stalled(each: Score) -> bool:
+            progress = each.values.get("progress_auv")
+            gains = progress.rises if isinstance(progress, Area) else ()
+            return each.ending == "max_turns" and all(turn <= each.turns * 2 // 3 for turn, _ in gains)
+
+        late = share(self.scored, lambda s: (s.solve_turn or 0) > self.late).interval
+        if late is None or late.estimate > self.limits.late_success_rate:
+            return None
+        return _above(
+            "The curve is flat",
+            share(self.scored, stalled),
+            self.limits.stall_rate,
+            "{} of episodes ran out of turns with no progress on record in their last third",
+            "Have the agent take stock, and explore other approaches.",
+            self.trials.remedies("checkpoints", "hints"),
+        )
+
+    def _metric(self, name: str) -> Evidence:
+        return of_metric(name, self.case.scores, self.case.horizon)
+
+
+def _above(
+    title: str, evidence: Evidence, threshold: float, wording: str, advice: str, command: str | None = None
+) -> Finding | None:
+    interval = evidence.interval
+    if interval is None or interval.estimate <= threshold:
+        return None
+    measured = wording.format("{:.0%} [{:.0%}, {:.0%}]".format(*interval))
+    said = f"{measured}; the threshold is {100 * threshold:g}%."
+    finding = Finding(title, said, evidence.examples, advice, command)
+    return _weighed(finding, evidence, lambda each: each.low > threshold)
+
+
+def _weighed(finding: Finding, evidence: Evidence, supports: Callable[[Interval], bool]) -> Finding:
+    """The finding if its interval supports it, and otherwise the question."""
+    if HIDDEN in (finding.command or ""):
+        finding.advice += f" In the command, put your secrets back in place of {HIDDEN}."
+    if (interval := evidence.interval) and supports(interval):
+        return finding
+    needed = evidence.tasks_needed(supports)
+    count = f"About {needed:,}" if needed else f"Over {max(MOST_TASKS, len(evidence.tasks)):,}"
+    return replace(
+        finding,
+        title=f"Too few tasks to tell whether {finding.title[0].lower()}{finding.title[1:]}",
+        evidence=f"{finding.evidence} {count} tasks like these {len(evidence.tasks):,} would tell.",
+        settled=False,
+    )

@@ -1,0 +1,105 @@
+"""Commands that try a change beside a run, in its own sweep, where what was played is not paid for again."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from hydra.core.override_parser.types import Quote, QuotedString
+
+from tidegauge.pipeline.analysis.diagnosis.finding import Case
+
+_CODE = "tidegauge.tasks.code."
+_WITH_AN_EXPERT = tuple(
+    f"tidegauge.tasks.{name}." for name in ("frozenlake", "blocksworld", "sudoku", "alfworld", "webshop")
+)
+_MEMORIES = {"summary": "SummaryMemory", "importance": "ImportanceMemory", "forget": "ForgettingMemory"}
+_READ_AS_TYPED = re.compile(r"(?!(true|false|null|inf|nan|[\d_.e-]+)$)[\w./-]+", re.ASCII | re.IGNORECASE)
+
+
+class Trials:
+    """Each method gives a command, or None where there is nothing that this run could try."""
+
+    def __init__(self, case: Case) -> None:
+        self._case = case
+        self._definition = definition = case.manifest.definition
+        self._config = definition.config
+        self._playable = not (definition.imported or definition.forked or definition.baseline)
+        self.is_code: bool = self._config["task"].get("_target_", "").startswith(_CODE)
+
+    def remedies(self, *names: str) -> str | None:
+        """Each on top of the remedies that the run has."""
+        # A remedy of the user's that stands under no name cannot be combined.
+        if not self._playable or "_target_" in (present := self._config["remedy"] or {}):
+            return None
+        own = [name for name in re.findall(r"[\w./-]+", self._definition.choices["remedy"]) if name != "none"]
+        new = ["+".join([*own, name]) for name in names if name not in present and self._can_take(name)]
+        return self._sweep("remedy", "+".join(own) or "none", new)
+
+    def memories(self, *names: str) -> str | None:
+        if not (self._playable and self._definition.choices["model"]):
+            return None
+        # These would reach into every memory of the sweep.
+        if any(each.startswith(("+memory.", "++memory.", "memory._")) for each in self._definition.arguments):
+            return None
+        new = [name for name in names if not self._config["memory"]["_target_"].endswith(_MEMORIES[name])]
+        return self._sweep("memory", self._definition.choices["memory"], new)
+
+    def more_turns(self) -> str | None:
+        if not self._playable:
+            return None
+        turns = self._config["max_turns"]
+        if self._definition.exploratory:
+            return self._sweep("max_turns", "auto", [str(2 * turns)])
+        if self._config["controller"].get("show_budget"):
+            return self._sweep("max_turns", str(turns), [str(2 * turns)])
+        # Left alone, the horizon would grow from the task set's own, and might never reach this run's.
+        start = {} if turns == self._config["task"]["horizon"] else {"auto.start": str(turns)}
+        return self._sweep("max_turns", str(turns), ["auto"], start)
+
+    def longer_replies(self) -> str | None:
+        role = "worker" if self._config.get("worker") else "model"
+        cap = (self._config.get(role) or {}).get("max_tokens")
+        return self._sweep(f"{role}.max_tokens", str(cap), [str(4 * cap)]) if self._playable and cap else None
+
+    def retries(self) -> str | None:
+        if not self._playable or self._config["controller"].get("retry_unreadable") is not False:
+            return None
+        return self._sweep("controller.retry_unreadable", "false", ["true"])
+
+    def _can_take(self, remedy: str) -> bool:
+        task = self._config["task"]
+        fits: dict[str, bool] = {
+            "reflect": bool(self._definition.choices["model"]),
+            "verified_finish": self.is_code,
+            # The user's own code tasks need not come with a solution.
+            "hints": task["_target_"].startswith(_WITH_AN_EXPERT) or (self.is_code and not task.get("path")),
+        }
+        return fits.get(remedy, True)
+
+    def _sweep(
+        self, key: str, own: str, others: Sequence[str], also: dict[str, str] | None = None
+    ) -> str | None:
+        if not others:
+            return None
+        sweep = self._case.folder.absolute().parents[1]
+        typed = Path(self._config["output_dir"])
+        changed = (also or {}) | {
+            key: ",".join([own, *others]),
+            "name": _quoted(sweep.name),
+            "output_dir": _quoted(str(typed if typed.absolute() == sweep.parent else sweep.parent)),
+        }
+        kept = [each for each in self._definition.arguments if _key(each) not in changed]
+        added = [f"{name}={value}" for name, value in changed.items()]
+        return shlex.join([*self._case.manifest.program, "-m", *kept, *added])
+
+
+def _key(argument: str) -> str:
+    return argument.lstrip("+~").partition("=")[0]
+
+
+def _quoted(text: str) -> str:
+    """As Hydra reads it back unchanged."""
+    if _READ_AS_TYPED.fullmatch(text):
+        return text
+    return QuotedString(text.replace("${", r"\${"), Quote.double).with_quotes()

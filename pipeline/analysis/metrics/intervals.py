@@ -1,0 +1,113 @@
+"""95% intervals that hold on few tasks and rare events. The task is the unit throughout."""
+
+from collections.abc import Mapping, Sequence
+from math import fsum, sqrt
+from statistics import NormalDist, fmean
+from typing import NamedTuple
+
+Z = 1.96
+PSEUDO_TASK_WEIGHT = 0.9
+"""For ratios. In simulation, coverage reaches 92% at about 0.7; the rest is a margin for other shapes."""
+
+Counts = tuple[float, float]
+"""The part and the whole of a ratio."""
+Metrics = dict[str, float | None]
+"""A run's figures by name, each interval as NAME, NAME_low and NAME_high."""
+
+
+class Interval(NamedTuple):
+    estimate: float
+    low: float
+    high: float
+
+    def times(self, factor: float) -> "Interval":
+        return Interval(*(each * factor for each in self))
+
+
+def named(name: str, interval: Interval | None) -> Metrics:
+    return dict(zip((name, f"{name}_low", f"{name}_high"), interval or (None, None, None), strict=True))
+
+
+def interval_of(metrics: Mapping[str, float | None], name: str) -> Interval | None:
+    value, low, high = (metrics.get(name + end) for end in ("", "_low", "_high"))
+    return None if value is None or low is None or high is None else Interval(value, low, high)
+
+
+def corrected_z(comparisons: int) -> float:
+    """The `z` at which this many intervals all hold together with 95% confidence (Bonferroni)."""
+    return max(Z, NormalDist().inv_cdf(1 - 0.025 / max(comparisons, 1)))
+
+
+def summed(counts: Sequence[Counts]) -> Counts:
+    return fsum(part for part, _ in counts), fsum(whole for _, whole in counts)
+
+
+def pooled(counts: Sequence[Counts]) -> float:
+    part, whole = summed(counts)
+    return part / whole
+
+
+def mean_interval(values: Sequence[float], weights: Sequence[float] | None = None) -> Interval | None:
+    """The mean of one value from 0 to 1 per task."""
+    return _padded_mean(values, weights or [1.0] * len(values), padding=(0.0, 0.0, 1.0, 1.0), z=Z)
+
+
+def difference_interval(differences: Sequence[float], z: float = Z) -> Interval | None:
+    """The mean of one paired difference from -1 to 1 per task."""
+    return _padded_mean(differences, [1.0] * len(differences), padding=(-1.0, 1.0), z=z)
+
+
+def ratio_interval(counts: Sequence[Counts], longest: float) -> Interval | None:
+    """Marked turns over all turns, from one (marked, turns) per task; a task may last `longest` turns.
+
+    Short clean tasks cannot rule out a rare one that loops until the horizon. So the sample is padded with
+    two long pseudo-tasks, one all marked and one clean, before the delta method gives its standard error.
+    """
+    if not any(whole for _, whole in counts):
+        return None
+    longest = max(longest, *(whole for _, whole in counts))
+    centre, residuals = _linearized([*counts, (longest, longest), (0, longest)])
+    return _interval(pooled(counts), centre, Z * _length(residuals), floor=0.0)
+
+
+def ratio_difference(tasks: Sequence[tuple[Counts, Counts]], longest: float, z: float = Z) -> Interval | None:
+    """The difference of two such ratios. Of its two pseudo-tasks, one is marked only in A, one only in B."""
+    if not (any(a[1] for a, _ in tasks) and any(b[1] for _, b in tasks)):
+        return None
+    longest = max(longest, *(whole for task in tasks for _, whole in task))
+    in_a, in_b = [a for a, _ in tasks], [b for _, b in tasks]
+    centre_a, from_a = _linearized([*in_a, (longest, longest), (0, longest)])
+    centre_b, from_b = _linearized([*in_b, (0, longest), (longest, longest)])
+    reach = z * _length([b - a for a, b in zip(from_a, from_b, strict=True)])
+    return _interval(pooled(in_b) - pooled(in_a), centre_b - centre_a, reach, floor=-1.0)
+
+
+def _linearized(padded: Sequence[Counts]) -> tuple[float, list[float]]:
+    """The ratio, and each task's weighted residual. The last two tasks are the pseudo-tasks."""
+    weighted = list(zip([1.0] * (len(padded) - 2) + [PSEUDO_TASK_WEIGHT] * 2, padded, strict=True))
+    part, whole = summed([(weight * part, weight * whole) for weight, (part, whole) in weighted])
+    ratio = part / whole
+    return ratio, [sqrt(weight) * (own[0] - ratio * own[1]) / whole for weight, own in weighted]
+
+
+def _padded_mean(
+    values: Sequence[float], weights: Sequence[float], padding: Sequence[float], z: float
+) -> Interval | None:
+    """Pseudo-tasks at both ends of the range keep the interval honest when every task scores alike."""
+    if not values:
+        return None
+    padded, all_weights = [*values, *padding], [*weights, *[fmean(weights)] * len(padding)]
+    centre = fmean(padded, all_weights)
+    spread = _length([weight * (value - centre) for value, weight in zip(padded, all_weights, strict=True)])
+    error = spread / fsum(all_weights) * sqrt(len(padded) / (len(padded) - 1))
+    return _interval(fmean(values, weights), centre, z * error, floor=min(padding))
+
+
+def _length(residuals: Sequence[float]) -> float:
+    return sqrt(fsum(each * each for each in residuals))
+
+
+def _interval(estimate: float, centre: float, reach: float, floor: float) -> Interval:
+    """Padding moves the centre, so the interval is stretched, if need be, to hold the plain estimate."""
+    low, high = max(centre - reach, floor), min(centre + reach, 1.0)
+    return Interval(estimate, min(low, estimate), max(high, estimate))

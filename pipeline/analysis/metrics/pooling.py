@@ -1,0 +1,124 @@
+"""How a metric's values become a run's figure, and the difference between two runs."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+from typing import NamedTuple, Protocol
+
+from tidegauge.pipeline.analysis.metrics.intervals import (
+    Counts,
+    Interval,
+    difference_interval,
+    mean_interval,
+    pooled,
+    ratio_difference,
+    ratio_interval,
+)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One metric in one run."""
+
+    tasks: Sequence[Counts]
+    """Each task's episodes, summed. An episode's plain value v counts as (v, 1)."""
+    episodes_per_task: float
+    horizon: int
+    repeats: int
+    """How often each task was to be played."""
+
+    @property
+    def means(self) -> list[float]:
+        return [part / whole for part, whole in self.tasks]
+
+
+class Change(NamedTuple):
+    a: float
+    b: float
+    interval: Interval
+    """Of B minus A."""
+
+
+class Pooling(Protocol):
+    def estimate(self, sample: Sample) -> Interval | None: ...
+
+    def change(self, a: Sample, b: Sample, z: float) -> Change | None:
+        """The two samples hold the same tasks, in the same order."""
+
+
+@dataclass(frozen=True)
+class Mean:
+    """Of a value from 0 to 1. Each task weighs the same, unless each episode is to."""
+
+    by_episode: bool = False
+
+    def estimate(self, sample: Sample) -> Interval | None:
+        return mean_interval(sample.means, [whole for _, whole in sample.tasks] if self.by_episode else None)
+
+    def change(self, a: Sample, b: Sample, z: float) -> Change | None:
+        return _change_of_means(a.means, b.means, z, scale=1.0)
+
+
+class MeanTurns:
+    """Of a number of turns, over episodes. The next task may take the whole horizon."""
+
+    def estimate(self, sample: Sample) -> Interval | None:
+        most = max([sample.horizon, *sample.means])
+        interval = mean_interval([mean / most for mean in sample.means], [whole for _, whole in sample.tasks])
+        return interval and interval.times(most)._replace(estimate=pooled(sample.tasks))
+
+    def change(self, a: Sample, b: Sample, z: float) -> Change | None:
+        return Total().change(a, b, z)
+
+
+class Total:
+    """A sum over episodes. It is exact, so it has no interval. Runs are compared by its mean."""
+
+    def estimate(self, sample: Sample) -> None:
+        return None
+
+    def change(self, a: Sample, b: Sample, z: float) -> Change | None:
+        # An amount has no upper bound, so the largest that was seen stands in for one.
+        largest = max([*a.means, *b.means], default=0)
+        return _change_of_means(a.means, b.means, z, scale=largest) if largest else None
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """One count over another, each summed over the run."""
+
+    of_turns: bool = True
+    """Whether one episode may add as much as the horizon to the whole."""
+
+    def estimate(self, sample: Sample) -> Interval | None:
+        return ratio_interval(sample.tasks, self._longest(sample))
+
+    def change(self, a: Sample, b: Sample, z: float) -> Change | None:
+        interval = ratio_difference([*zip(a.tasks, b.tasks, strict=True)], self._longest(a), z)
+        return interval and Change(pooled(a.tasks), pooled(b.tasks), interval)
+
+    def _longest(self, sample: Sample) -> float:
+        return (sample.horizon if self.of_turns else 1) * sample.episodes_per_task
+
+
+@dataclass(frozen=True)
+class OverRepeats:
+    """The share of tasks whose successes and repeats pass a test, among those with every repeat scored."""
+
+    passes: Callable[[float, float], bool]
+
+    def estimate(self, sample: Sample) -> Interval | None:
+        return Mean().estimate(self._passed(sample))
+
+    def change(self, a: Sample, b: Sample, z: float) -> Change | None:
+        return Mean().change(self._passed(a), self._passed(b), z)
+
+    def _passed(self, sample: Sample) -> Sample:
+        return replace(
+            sample, tasks=[(self.passes(*task), 1) for task in sample.tasks if task[1] == sample.repeats]
+        )
+
+
+def _change_of_means(a: Sequence[float], b: Sequence[float], z: float, scale: float) -> Change | None:
+    interval = difference_interval([(after - before) / scale for before, after in zip(a, b, strict=True)], z)
+    return interval and Change(fmean(a), fmean(b), interval.times(scale))

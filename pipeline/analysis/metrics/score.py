@@ -1,0 +1,68 @@
+"""One episode, reduced to numbers. A score holds none of its texts, and answers for any horizon."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from tidegauge.pipeline.analysis.metrics.intervals import Counts
+from tidegauge.tasks.record import Ending
+
+
+@dataclass(frozen=True, slots=True)
+class Area:
+    """The area under a curve that rises in steps, by trapezoids, as a share of the whole."""
+
+    rises: tuple[tuple[int, float], ...] = ()
+    """Each turn at which it rises, and by how much."""
+    start: int = 0
+    """The turn after which the clock starts."""
+
+    def within(self, horizon: int) -> float:
+        if (left := horizon - self.start) <= 0:
+            return 0.0
+        return sum(rise * min(max(horizon - turn + 0.5, 0.0) / left, 1.0) for turn, rise in self.rises)
+
+
+Value = float | Counts | Area
+"""What an episode gives a metric. NaN is unknown, and makes a total that it enters unknown."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Score:
+    task_id: str
+    repeat: int
+    task_hash: str | None
+    task_kind: str | None
+    ending: Ending
+    success: bool | None
+    """None when unscored."""
+    turns: int
+    solve_turn: int | None
+    loop_turns: int
+    values: dict[str, Value]
+    """By metric, for those that apply to the episode."""
+    breakdown: dict[str, float]
+    """Totals by role, purpose and remedy, whose names depend on the run."""
+    loop_turns_by_kind: dict[str, int]
+    """Every kind of action that the episode used, looping or not."""
+
+    @property
+    def scored(self) -> bool:
+        return self.success is not None
+
+    def counts(self, metric: str, horizon: int) -> Counts:
+        value = self.values[metric]
+        if isinstance(value, tuple):
+            return value
+        return value.within(horizon) if isinstance(value, Area) else value, 1
+
+    def auv(self, horizon: int) -> float:
+        return self.counts("auv", horizon)[0]
+
+
+def by_task(scores: Iterable[Score]) -> dict[str, list[Score]]:
+    """Gather each task's repeats."""
+    tasks = defaultdict(list)
+    for each in scores:
+        tasks[each.task_id].append(each)
+    return dict(tasks)

@@ -1,0 +1,107 @@
+"""A run's figures and its success curve, from the scores of its episodes."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+
+from tidegauge.pipeline.analysis.metrics.breakdowns import loop_shares, summed_totals, total
+from tidegauge.pipeline.analysis.metrics.intervals import Interval, Metrics, mean_interval, named
+from tidegauge.pipeline.analysis.metrics.pooling import Total
+from tidegauge.pipeline.analysis.metrics.score import Score, by_task
+from tidegauge.pipeline.analysis.metrics.table import METRICS, Metric
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The share solved within t turns and its interval, for t from 0 to the horizon."""
+
+    mean: list[float] = field(default_factory=list)
+    low: list[float] = field(default_factory=list)
+    high: list[float] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.mean)
+
+
+def summarize(
+    scores: Sequence[Score], horizon: int, planned: int | None = None, repeats: int | None = None
+) -> Metrics:
+    """Every metric of one run. `planned` episodes and `repeats` per task default to what `scores` holds."""
+    # In a fixed order, the last digit of a sum does not depend on which episode ended first.
+    scores = sorted(scores, key=lambda s: (s.task_id, s.repeat))
+    planned = max(planned or 0, len(scores))
+    metrics: Metrics = {}
+    for metric in METRICS.values():
+        if metric.only_with is None or any(metric.only_with in each.values for each in scores):
+            metrics |= _figures(metric, scores, horizon, repeats)
+    return {
+        **metrics,
+        "episodes": len(scores),
+        "scored": sum(each.scored for each in scores),
+        "planned": planned,
+        **_success_bounds(scores, planned),
+        **summed_totals(scores),
+        **loop_shares([each for each in scores if each.ending != "error"]),
+    }
+
+
+def estimate(
+    metric: Metric, scores: Sequence[Score], horizon: int, repeats: int | None = None
+) -> Interval | None:
+    return metric.pooling.estimate(metric.sample(scores, horizon, repeats)) if metric.known(scores) else None
+
+
+def by_kind(scores: Sequence[Score], horizon: int) -> dict[str, Metrics]:
+    """The metrics of each kind of task."""
+    kinds = defaultdict(list)
+    for each in scores:
+        if each.task_kind is not None:
+            kinds[each.task_kind].append(each)
+    return {
+        kind: {"solved": sum(s.success is True for s in alike)} | summarize(alike, horizon)
+        for kind, alike in sorted(kinds.items())
+    }
+
+
+def success_curve(scores: Sequence[Score], horizon: int) -> Curve:
+    """The curve whose area is AUV; empty when nothing is scored."""
+    tasks = by_task(s for s in scores if s.scored)
+    if not tasks:
+        return Curve()
+    solved_at = defaultdict(list)
+    for each in scores:
+        solved_at[each.solve_turn].append(each.task_id)
+    solved = dict.fromkeys(tasks, 0)
+    points = [Interval(0.0, 0.0, 0.0)]  # By definition, so with no doubt.
+    for turn in range(1, horizon + 1):
+        point = None
+        if turn == 1 or turn in solved_at:
+            for task_id in solved_at[turn]:
+                solved[task_id] += 1
+            point = mean_interval([solved[task_id] / len(repeats) for task_id, repeats in tasks.items()])
+        points.append(point or points[-1])
+    return Curve([p.estimate for p in points], [p.low for p in points], [p.high for p in points])
+
+
+def _figures(metric: Metric, scores: Sequence[Score], horizon: int, repeats: int | None) -> Metrics:
+    if isinstance(metric.pooling, Total):
+        values = (each.counts(metric.name, horizon)[0] for each in scores if metric.name in each.values)
+        return {metric.name: total(values)}
+    return named(metric.name, estimate(metric, scores, horizon, repeats))
+
+
+def _success_bounds(scores: Sequence[Score], planned: int) -> Metrics:
+    """The success rate had every unscored or missing episode failed, and had every one succeeded."""
+    unknown = planned - sum(s.scored for s in scores)
+    if not unknown:
+        worst = best = None
+    elif planned > len(scores):
+        # A plan gives each task the same repeats, so this is the mean over tasks too.
+        solved = sum(s.success is True for s in scores)
+        worst, best = solved / planned, (solved + unknown) / planned
+    else:
+        tasks = by_task(scores).values()
+        worst = fmean(fmean(each.success is True for each in task) for task in tasks)
+        best = fmean(fmean(each.success is not False for each in task) for task in tasks)
+    return {"success_rate_worst": worst, "success_rate_best": best}

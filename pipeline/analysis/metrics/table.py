@@ -1,0 +1,171 @@
+"""The table of metrics. Summaries, intervals, `compare`, the diagnosis, the report and MLflow all read it.
+
+To add a metric, add an entry. docs/reference/metrics.md defines each for users.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from math import nan
+from operator import eq
+from typing import Literal
+
+from tidegauge.pipeline.analysis.metrics import breakdowns
+from tidegauge.pipeline.analysis.metrics.facts import Facts, refused, share_of
+from tidegauge.pipeline.analysis.metrics.intervals import summed
+from tidegauge.pipeline.analysis.metrics.pooling import (
+    Mean,
+    MeanTurns,
+    OverRepeats,
+    Pooling,
+    Ratio,
+    Sample,
+    Total,
+)
+from tidegauge.pipeline.analysis.metrics.score import Score, Value, by_task
+from tidegauge.tasks.record import Episode
+
+Section = Literal["headline", "turns", "control", "recovery", "repeats", "other"]
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    label: str
+    measure: Callable[[Facts], Value | None]
+    """An episode's value, or None if the metric does not apply to it."""
+    pooling: Pooling
+    better: Literal["higher", "lower"] | None
+    """None for a figure that only describes a run, which `compare` leaves out."""
+    section: Section = "turns"
+    """The table that shows it."""
+    _: KW_ONLY
+    over: Literal["scored", "all but errors", "all"] = "scored"
+    form: str = ".1%"
+    known: Callable[[Sequence[Score]], bool] = lambda _: True
+    """Whether a run's episodes can show it at all."""
+    only_with: str | None = None
+    """It is listed only for runs in which some episode has a value for this metric."""
+
+    def sample(self, scores: Sequence[Score], horizon: int, repeats: int | None = None) -> Sample:
+        tasks = by_task(each for each in scores if self.name in each.values).values()
+        return Sample(
+            [summed([each.counts(self.name, horizon) for each in task]) for task in tasks],
+            sum(map(len, tasks)) / max(len(tasks), 1),
+            horizon,
+            repeats or max(map(len, by_task(scores).values()), default=0),
+        )
+
+
+def _rate(name: str, label: str, measure: Callable[[Facts], Value], section: Section = "turns") -> Metric:
+    return Metric(name, label, measure, Ratio(), "lower", section, over="all but errors")
+
+
+def _total(name: str, label: str, measure: Callable[[Facts], float | None], form: str = ",.0f") -> Metric:
+    return Metric(
+        name,
+        label,
+        lambda e: nan if (value := measure(e)) is None else value,
+        Total(),
+        "lower",
+        "other",
+        over="all",
+        form=form,
+    )
+
+
+def _says_how_it_failed(scores: Sequence[Score]) -> bool:
+    return {each.ending for each in scores if each.scored} - {"solved"} != {"unknown"}
+
+
+def _records_progress(scores: Sequence[Score]) -> bool:
+    scored = [each for each in scores if each.scored]
+    return any(each.turns for each in scored) and all("progress_auv" in each.values for each in scored)
+
+
+# fmt: off
+METRICS = {metric.name: metric for metric in [
+    Metric("success_rate", "Success", lambda e: e.success, Mean(), "higher", "headline"),
+    Metric("auv", "AUV", Facts.success_area, Mean(), "higher", "headline", form=".3f"),
+    _rate("loop_ratio", "Loop Ratio", lambda e: share_of(e.loops), "headline"),
+    # A difference between two runs, which `results` fills in.
+    Metric("memory_index", "Memory Index", lambda _: None, Mean(), None, "headline", form="+.3f"),
+
+    Metric("progress_auv", "Progress AUV", Facts.progress_area, Mean(), "higher",
+           form=".3f", known=_records_progress),
+    Metric("mean_turns", "Mean turns", lambda e: len(e.turns), MeanTurns(), "lower", form=".1f"),
+    _rate("repeat_ratio", "Repeated actions", lambda e: share_of(e.repeats)),
+    _rate("invalid_action_rate", "Refused actions", lambda e: e.share(refused)),
+    _rate("format_error_rate", "Unreadable replies",
+          lambda e: e.share(lambda turn: turn.unreadable and not turn.truncated)),
+    _rate("truncation_rate", "Cut-off replies", lambda e: e.share(lambda turn: turn.truncated)),
+    Metric("auv_with_loops", "AUV with loops", lambda e: e.success_area() if any(e.loops) else None,
+           Mean(by_episode=True), None, "other", form=".3f"),
+    Metric("auv_without_loops", "AUV without loops", lambda e: None if any(e.loops) else e.success_area(),
+           Mean(by_episode=True), None, "other", form=".3f"),
+
+    Metric("premature_finish_rate", "Premature finish", lambda e: e.episode.ending == "finished",
+           Mean(by_episode=True), "lower", "control", known=_says_how_it_failed),
+    Metric("unverified_finish_rate", "Unverified finish", lambda e: share_of(e.unverified_finishes()),
+           Ratio(of_turns=False), "lower", "control", over="all but errors"),
+    Metric("exhaustion_rate", "Out of turns", lambda e: e.episode.ending == "max_turns",
+           Mean(by_episode=True), "lower", "control", known=_says_how_it_failed),
+    Metric("overrun_turns", "Overrun turns", Facts.overrun_turns, MeanTurns(), "lower", "control",
+           form=".1f"),
+    Metric("effective_patch_rate", "Effective patches", lambda e: share_of(e.effective_patches()),
+           Ratio(of_turns=False), "higher", "control", over="all but errors"),
+    Metric("repeated_failure_rate", "Repeated failures", lambda e: share_of(e.repeated_failures()),
+           Ratio(of_turns=False), "lower", "control", over="all but errors"),
+    Metric("supervisor_format_error_rate", "Unreadable directives", Facts.unreadable_directives,
+           Ratio(of_turns=False), "lower", "control", over="all", only_with="supervisor_format_error_rate"),
+
+    Metric("pass_at_k", "Solved at least once", lambda e: e.success,
+           OverRepeats(lambda solved, _: solved > 0), "higher", "repeats"),
+    Metric("pass_all_k", "Solved every time", lambda e: e.success, OverRepeats(eq), "higher", "repeats"),
+
+    _total("turns", "Turns", lambda e: len(e.turns)),
+    _total("calls", "Calls", lambda e: e.episode.usage.calls),
+    _total("prompt_tokens", "Prompt tokens", lambda e: e.episode.usage.prompt_tokens),
+    _total("completion_tokens", "Completion tokens", lambda e: e.episode.usage.completion_tokens),
+    _total("cost_usd", "Cost", lambda e: e.episode.usage.cost_usd, form=".5f"),
+
+    # Only an episode that played on after the world changed could recover from it.
+    Metric("changed_episodes", "Episodes",
+           lambda e: int(e.success is not None and e.turns_after_change > 0) if e.change else None,
+           Total(), None, "recovery", over="all", form=",.0f", only_with="changed_episodes"),
+    Metric("recovery_rate", "Solved afterwards", lambda e: e.success if e.turns_after_change else None,
+           Mean(), "higher", "recovery", only_with="changed_episodes"),
+    Metric("recovery_auv", "AUV from the change",
+           lambda e: e.success_area(e.change) if e.turns_after_change else None,
+           Mean(), "higher", "recovery", form=".3f", only_with="changed_episodes"),
+    Metric("recovery_turns", "Turns to solve", lambda e: (e.success and e.turns_after_change) or None,
+           MeanTurns(), "lower", "recovery", form=".1f", only_with="changed_episodes"),
+    Metric("invalid_before_change", "Refused before", lambda e: e.refused_near_change(after=False),
+           Ratio(of_turns=False), None, "recovery", only_with="changed_episodes"),
+    Metric("invalid_after_change", "Refused after", lambda e: e.refused_near_change(after=True),
+           Ratio(of_turns=False), "lower", "recovery", only_with="changed_episodes"),
+]}
+# fmt: on
+
+
+def in_section(section: Section) -> list[Metric]:
+    return [metric for metric in METRICS.values() if metric.section == section]
+
+
+def score(episode: Episode) -> Score:
+    facts = Facts(episode)
+    counts = {"scored": facts.success is not None, "all but errors": episode.ending != "error", "all": True}
+    measured = ((metric.name, metric.measure(facts)) for metric in METRICS.values() if counts[metric.over])
+    return Score(
+        task_id=episode.task_id,
+        repeat=episode.repeat,
+        task_hash=episode.task_hash,
+        task_kind=episode.task_kind,
+        ending=episode.ending,
+        success=facts.success,
+        turns=len(episode.turns),
+        solve_turn=facts.solve_turn,
+        loop_turns=sum(facts.loops),
+        values={name: value for name, value in measured if value is not None},
+        breakdown=breakdowns.totals(facts),
+        loop_turns_by_kind=breakdowns.loop_turns_by_kind(facts),
+    )

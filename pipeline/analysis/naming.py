@@ -1,0 +1,79 @@
+"""Naming runs by what differs between them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import PurePath
+from typing import Any
+
+from tidegauge.pipeline.spec.keys import GROUPS, flattened
+from tidegauge.pipeline.spec.run import Definition
+
+IMPORTED = "imported"
+"""The `task` of every run that was read from logs."""
+
+_ALWAYS = (*GROUPS, "max_turns")
+
+
+def columns(runs: Sequence[Definition]) -> list[dict[str, object]]:
+    """Each run's groups and `max_turns`, and every key that was swept, in one launch or over several."""
+    settings = [_settings(run) for run in runs]
+    swept = {key for run in runs for key in run.swept}
+    typed = dict.fromkeys(key for run in runs for key in run.typed if key not in (*_ALWAYS, "experiment"))
+    keys = [key for key in typed if key in swept or _differs(key, settings)]
+    keys += ["worker"] * (any(each["worker"] for each in settings) and "worker" not in keys)
+    return [{key: each.get(key) for key in (*_ALWAYS, *keys)} for each in settings]
+
+
+def labels(runs: Sequence[Definition]) -> list[str]:
+    settings = [_settings(run) for run in runs]
+    models = [each for run, each in zip(runs, settings, strict=True) if not run.baseline]
+    keys = [key for key in next(iter(columns(runs)), ()) if key not in (*_ALWAYS, "model.label")]
+
+    places = _places([run.config["path"] for run in runs if run.imported])
+
+    def label(run: Definition, own: dict[str, Any]) -> str:
+        if run.imported:
+            # AUVs over different horizons must not pass for comparable.
+            return places[own["path"]] + f", horizon={own['max_turns']}" * _differs("max_turns", settings)
+        words = [own["task"]] if _differs("task", settings) else []
+        words.append(own["model"] or own["controller"])
+        named = (
+            ["controller"]
+            if own["model"]
+            and _differs("controller", [each for each in models if each["model"] or each["worker"]])
+            else []
+        )
+        named += ["memory"] if not run.baseline and _differs("memory", models) else []
+        named += [key for key in ("remedy", *keys) if own.get(key) is not None and _differs(key, settings)]
+        if _differs("max_turns", [each for each in settings if each["task"] == own["task"]]):
+            named.append("max_turns")
+        return ", ".join([*words, *(f"{key}={own[key]}" for key in named)])
+
+    return _numbered([label(run, own) for run, own in zip(runs, settings, strict=True)])
+
+
+def _places(paths: Sequence[str]) -> dict[str, str]:
+    """Each path less the start and the end that all share; a lone path's last part."""
+    parts = [PurePath(path).parts for path in paths]
+    for end, rest in ((0, slice(1, None)), (-1, slice(-1))):
+        while parts and min(map(len, parts)) > 1 and len({each[end] for each in parts}) == 1:
+            parts = [each[rest] for each in parts]
+    return {path: str(PurePath(*each)) for path, each in zip(paths, parts, strict=True)}
+
+
+def _settings(run: Definition) -> dict[str, Any]:
+    return dict(flattened(run.config)) | run.choices | {"worker": run.choices["worker"] or None}
+
+
+def _differs(key: str, settings: Sequence[dict[str, Any]]) -> bool:
+    return len({repr(each[key]) for each in settings if key in each and (each[key] or key != "worker")}) > 1
+
+
+def _numbered(names: Sequence[str]) -> list[str]:
+    """Runs that were typed alike differ in a file's content, and are numbered from the oldest."""
+    counts, seen = Counter(names), Counter[str]()
+    numbered = []
+    for name in names:
+        seen[name] += 1
+        numbered.append(f"{name} #{seen[name]}" if counts[name] > 1 else name)
+    return numbered

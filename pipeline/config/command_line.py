@@ -1,0 +1,28 @@
+"""Reading the arguments of `tidegauge run`, which are Hydra's."""
+
+from collections.abc import Sequence
+
+from hydra.errors import HydraException
+
+from tidegauge.pipeline.config.grid import Grid
+from tidegauge.pipeline.config.hydra_internals import answer_flag, argument_parser
+from tidegauge.pipeline.spec.cell import SweepRequest
+from tidegauge.tasks.errors import UserError
+
+
+def read_request(program: Sequence[str], arguments: Sequence[str]) -> SweepRequest | None:
+    """None if a flag such as --help asked a question, which has then been answered."""
+    flags = argument_parser().parse_intermixed_args(arguments)
+    grid = Grid(flags.config_name or "config", flags.config_dir, flags.config_path)
+    if flags.experimental_rerun:
+        raise UserError("To play a sweep again, launch it with the same name.")
+    if not (flags.help or flags.hydra_help or flags.cfg or flags.info or flags.shell_completion):
+        cells = grid.cells(flags.overrides, flags.multirun)
+        return SweepRequest(cells, [*program, *arguments], (*program, *grid.flags))
+    try:
+        if not flags.shell_completion:
+            flags.overrides = grid.spelled_out(flags.overrides)
+        answer_flag(grid.loader, grid.config_name, flags)
+    except HydraException as error:
+        raise UserError(str(error).partition("\n")[0]) from error
+    return None

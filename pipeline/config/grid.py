@@ -1,0 +1,254 @@
+"""Hydra composes the cells of a grid."""
+
+import copy
+import re
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+from itertools import islice, product
+from math import prod
+from pathlib import Path
+from typing import Any, cast
+
+import yaml
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override, Quote, QuotedString
+from hydra.errors import HydraException, OverrideParseException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf, open_dict
+from omegaconf.errors import OmegaConfBaseException
+
+from tidegauge.pipeline.config.hydra_internals import Loader, sweep_values
+from tidegauge.pipeline.spec.cell import Cell
+from tidegauge.pipeline.spec.keys import GROUPS, ROLES, flattened
+from tidegauge.pipeline.spec.targets import import_from
+from tidegauge.tasks.errors import UserError
+
+PROVIDERS = (
+    *("openai", "anthropic", "gemini", "deepseek", "openrouter"),
+    *("vllm", "ollama", "llamacpp", "endpoint", "hf"),
+)
+MOST_CELLS = 10_000
+
+# A name stays as it was typed, where Hydra would read 2026_12_25 or 3.10 as a number.
+_NUMERIC_NAME = re.compile(r"^(name|output_dir|mlflow\.experiment|\w+\.label|task\.ids)=(\d[\w.]*)$")
+
+
+class Grid:
+    """Our config, with the options in `config_dir` and in `./conf` added."""
+
+    def __init__(
+        self, config_name: str = "config", config_dir: str | None = None, config_path: str | None = None
+    ) -> None:
+        self.config_name = config_name
+        given = {"dir": config_dir, "path": config_path, "name": config_name != "config" and config_name}
+        self.flags = [f"--config-{name}={value}" for name, value in given.items() if value]
+        for folder in filter(None, (config_dir, config_path)):
+            if not Path(folder).is_dir():
+                raise UserError(f"The config folder {folder} does not exist.")
+        self.loader = Loader(_existing(config_path), _existing(config_dir, "conf"))
+        named = _existing(config_dir, config_path)
+        import_from(*(each.parent for each in named), *named, Path())
+        self._parser = OverridesParser.create(self.loader)
+        self._base: dict[str, Any] = {}
+        self._composed: dict[tuple[str, ...], DictConfig] = {}
+
+    def cells(self, arguments: Sequence[str], multirun: bool) -> list[Cell]:
+        try:
+            return self._cells(arguments, multirun)
+        except (HydraException, OmegaConfBaseException, yaml.YAMLError, UnicodeDecodeError) as error:
+            raise UserError(_briefly(error)) from error
+
+    def varied(self, base: Cell, arguments: Sequence[str], single: bool = False) -> list[Cell]:
+        """The cells that these arguments make of a stored one. A group that they name is composed anew."""
+        named = {each.key_or_group for each in self._parse(arguments)} & {*GROUPS, *ROLES}
+        kept = {key: value for key, value in base.config.items() if key not in named and value is not None}
+        self._base, self._composed = kept, {}
+        cells = self.cells(arguments, multirun=True)
+        if single and len(cells) > 1:
+            raise UserError("Only the model, memory, remedy and controller can be swept in a fork.")
+        for cell in cells:
+            cell.choices |= {group: choice for group, choice in base.choices.items() if group in kept}
+        return cells
+
+    def spelled_out(self, arguments: Sequence[str]) -> list[str]:
+        """The first cell's arguments as Hydra takes them: `model=PROVIDER/ID` becomes a preset and an id."""
+        return [
+            line for override in self._parse(arguments) for line in self._spell_out(self._axis(override)[0])
+        ]
+
+    def _cells(self, arguments: Sequence[str], multirun: bool) -> list[Cell]:
+        overrides = self._parse(arguments)
+        fixed = [each for each in overrides if not each.is_sweep_override()]
+        hydra = self._compose(fixed).hydra
+        narrowed = {each.key_or_group for each in overrides if self._is_group(self._axis(each)[0])}
+        optional: set[str] = set()
+        if multirun or hydra.mode == RunMode.MULTIRUN or hydra.sweeper.params:
+            planned = [f"{key}={value}" for key, value in (hydra.sweeper.params or {}).items()]
+            # An experiment's key may belong to an option that the command line has replaced.
+            optional = {key for key in hydra.sweeper.params or {} if key.partition(".")[0] in narrowed}
+            optional -= {each.key_or_group for each in overrides}
+            overrides = self._parse(planned) + overrides
+        elif len(fixed) < len(overrides):
+            sweep = next(each for each in overrides if each.is_sweep_override())
+            raise UserError(f"'{sweep.input_line}' is a sweep: add -m, or quote the value.")
+
+        axes = {each.get_key_element(): self._axis(each) for each in overrides}
+        if (size := prod(map(len, axes.values()))) > MOST_CELLS:
+            raise UserError(f"This grid has {size:,} cells; the most is {MOST_CELLS:,}. Split it up.")
+        points = list(product(*axes.values()))
+        self._refuse_unknown_keys(points, optional)
+        typed = [axis[0].key_or_group for axis in axes.values() if not axis[0].is_hydra_override()]
+        swept = [axis[0].key_or_group for axis in axes.values() if len(axis) > 1]
+        return [
+            Cell(self._choices(point), self._config(point), typed, swept, self._arguments(point))
+            for point in points
+        ]
+
+    def _arguments(self, point: Sequence[Override]) -> list[str]:
+        values = self._values(point)
+        return [str(each.input_line) for each in point if each in values or self._is_group(each)]
+
+    def _parse(self, arguments: Iterable[str]) -> list[Override]:
+        overrides = []
+        for argument in arguments:
+            try:
+                # `+experiment=NAME` is the habit of many Hydra projects.
+                line = re.sub(r"^\+(?=experiment=)", "", argument)
+                overrides += self._parser.parse_overrides([_NUMERIC_NAME.sub(r"\1='\2'", line)])
+            except OverrideParseException as error:
+                raise UserError(
+                    f"Cannot read '{argument}'. Write KEY=VALUE, and quote a value that holds special "
+                    "characters twice: \"KEY='VALUE'\"."
+                ) from error
+        return overrides
+
+    def _axis(self, override: Override) -> list[Override]:
+        if not override.is_sweep_override():
+            return [override]
+        if override.is_discrete_sweep() and any(islice(override.sweep_string_iterator(), MOST_CELLS, None)):
+            raise UserError(f"'{override.input_line}' has over {MOST_CELLS:,} values. Split it up.")
+        if not (lines := sweep_values(override)):
+            raise UserError(f"'{override.input_line}' has no values.")
+        return self._parse(lines)
+
+    def _is_group(self, override: Override) -> bool:
+        if isinstance(override.value(), dict):
+            return False
+        if override.is_hydra_override() or override.key_or_group == "worker":
+            return True
+        return self.loader.has_group(override.key_or_group)
+
+    def _compose(self, overrides: Sequence[Override]) -> DictConfig:
+        """The config under these overrides' choices of options. Their values are not set yet."""
+        lines = tuple(line for each in overrides if self._is_group(each) for line in self._spell_out(each))
+        if lines not in self._composed:
+            self._composed[lines] = self.loader.load_configuration(self.config_name, [*lines], RunMode.RUN)
+            with open_dict(self._composed[lines]) as config:
+                for key, value in self._base.items():
+                    config[key] = _literal(value)
+        return self._composed[lines]
+
+    def _spell_out(self, override: Override) -> list[str]:
+        group, choice = override.key_or_group, override.value()
+        if override.is_hydra_override() or override.is_delete() or not self._is_group(override):
+            return [str(override.input_line)]
+        if isinstance(choice, list) and group != "remedy":
+            raise UserError(
+                f"{group} takes one option. To compare several: -m {group}={','.join(map(str, choice))}"
+            )
+        if group == "remedy" and isinstance(choice, str) and "+" in choice:
+            return self._spell_out(*self._parse([f"remedy=[{choice.replace('+', ',')}]"]))
+        if group in ROLES:
+            return self._spell_out_model(override.get_key_element(), str(choice))
+        if not self._exists(group, choice):
+            options = ", ".join(self.loader.get_group_options(group))
+            raise UserError(f"No {group} '{choice}'. Choose from: {options}.")
+        return [str(override.input_line)]
+
+    def _spell_out_model(self, key: str, choice: str) -> list[str]:
+        provider, _, model_id = choice.partition("/")
+        provider = re.sub("[._-]", "", provider.lower())
+        group = "model@worker" if key == "worker" else key
+        if provider in PROVIDERS and model_id:
+            return [f"{group}={provider}", f"{key}.id={QuotedString(model_id, Quote.single).with_quotes()}"]
+        if self._exists("model", choice):
+            return [f"{group}={choice}"]
+        presets = [name for name in self.loader.get_group_options("model") if name not in PROVIDERS]
+        raise UserError(
+            f"No model '{choice}'. Give a preset ({', '.join(presets)}), or PROVIDER/ID "
+            f"with one of: {', '.join(PROVIDERS)}."
+        )
+
+    def _exists(self, group: str, choice: object) -> bool:
+        names = choice if isinstance(choice, list) else [choice]
+        return all(self.loader.has_option(group, name) for name in names)
+
+    def _values(self, point: Sequence[Override]) -> list[Override]:
+        """The values that apply here: in `memory=full,window memory.window=1,3`, `full` takes no window."""
+        config = self._compose(point)
+        values = [each for each in point if not self._is_group(each)]
+        return [each for each in values if each.is_add() or each.is_force_add() or _has(config, each)]
+
+    def _refuse_unknown_keys(self, points: Sequence[Sequence[Override]], optional: set[str]) -> None:
+        known = optional | {each.key_or_group for point in points for each in self._values(point)}
+        for override in points[0]:
+            key = override.key_or_group
+            if key not in known and not self._is_group(override):
+                config = OmegaConf.to_container(self._compose(points[0]))
+                raise UserError(f"No setting '{key}'. {_suggestion(key, cast(dict[str, Any], config))}")
+
+    def _config(self, point: Sequence[Override]) -> dict[str, Any]:
+        composed = self._compose(point)
+        HydraConfig.instance().set_config(copy.deepcopy(composed))
+        config = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
+        OmegaConf.set_struct(config, True)
+        self.loader.apply(self._values(point), config)
+        return cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
+
+    def _choices(self, point: Sequence[Override]) -> dict[str, str]:
+        composed = self._compose(point).hydra.runtime.choices
+        typed = {each.key_or_group: each.value() for each in point if self._is_group(each)}
+        chosen = {**composed, "worker": composed.get("model@worker"), **typed}
+        if isinstance(chosen.get("remedy"), list):
+            chosen["remedy"] = f"[{','.join(chosen['remedy'])}]"
+        return {group: str(chosen.get(group) or "") for group in (*GROUPS, "worker")}
+
+
+def _existing(*folders: str | None) -> list[Path]:
+    return [Path(folder).resolve() for folder in folders if folder and Path(folder).is_dir()]
+
+
+def _literal(value: Any) -> Any:
+    """A stored value is already resolved, so a `${` in it is text."""
+    if isinstance(value, dict):
+        return {key: _literal(each) for key, each in value.items()}
+    return value.replace("${", r"\${") if isinstance(value, str) else value
+
+
+def _has(config: DictConfig, override: Override) -> bool:
+    parent, _, name = override.key_or_group.rpartition(".")
+    node = OmegaConf.select(config, parent, default=None) if parent else config
+    return name in node.keys() if isinstance(node, DictConfig) else OmegaConf.is_list(node)  # noqa: SIM118
+
+
+def _suggestion(key: str, config: dict[str, Any]) -> str:
+    group = key.partition(".")[0]
+    if group in ROLES and re.match(r"\w+\.(headers|extra_body)\.", key):
+        return f"Add it with a plus: +{key}=VALUE."
+    keys = [name for name in config if name != "hydra"]
+    nested = [name for name, _ in flattened({name: config[name] for name in keys}) if "." in name]
+    nested = [name for name in nested if not name.endswith("_target_")]
+    last = key.rpartition(".")[2]
+    close = sorted((each for each in nested if each.endswith(f".{last}")), key=lambda each: group not in each)
+    close = close or get_close_matches(key, [*keys, "experiment", *nested], n=1, cutoff=0.8)
+    if close:
+        return f"Did you mean '{close[0]}'?"
+    siblings = [each.partition(".")[2] for each in nested if each.startswith(f"{group}.")]
+    return f"This {group} has: {', '.join(siblings)}." if siblings else "--help lists the settings."
+
+
+def _briefly(error: BaseException) -> str:
+    """Hydra's message, less the search path and the advice that it appends."""
+    text = str(error) or str(error.__cause__)
+    return " ".join(re.split(r"Config search path|\s+object_type=|\nSee http", text)[0].split())

@@ -1,0 +1,79 @@
+"""What makes a run the run that it is, across launches."""
+
+import inspect
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from hydra.utils import get_object
+
+from tidegauge.controllers.optional import UsesMemory
+from tidegauge.pipeline.spec.run import Identity, RunSpec
+from tidegauge.pipeline.spec.targets import Node
+from tidegauge.tasks.abilities import HasFingerprint, HasIncidentalSettings, offers
+from tidegauge.tasks.seeds import digest
+
+HINTS = "tidegauge.controllers.remedies.Hints"
+
+
+def identify(spec: RunSpec, parts: Mapping[str, object], extent: object = None) -> Identity:
+    """`parts` are the built controller, memory and remedies. `extent` tells apart sizes of one run."""
+
+    def marks(name: str, node: Node) -> object:
+        return defining_settings(node), fingerprint(parts[name])
+
+    prices = [(model.options.input_price, model.options.output_price) for model in spec.models.values()]
+    budget = {key: value for key, value in vars(spec.budget).items() if value is not None}
+    common = (
+        defining_settings(spec.task),
+        spec.termination,
+        {role: model.identity for role, model in spec.models.items()},
+        prices if spec.budget.max_cost else None,
+        marks("controller", spec.controller),
+        budget | ({"max_turns": vars(spec.growth)} if spec.growth else {}),
+        spec.seed,
+        spec.fork and spec.fork.identity,
+        extent,
+    )
+    memory = marks("memory", spec.memory) if uses_memory(spec, parts["controller"]) else None
+    remedies = [marks(f"remedy.{name}", node) for name, node in spec.remedies.items()]
+    unhinted = [
+        mark for mark, node in zip(remedies, spec.remedies.values(), strict=True) if node["_target_"] != HINTS
+    ]
+    return Identity(
+        run=digest(common, prices, memory, remedies),
+        memory_arms=digest(common, remedies),
+        unhinted=digest(common, prices, memory, unhinted),
+    )
+
+
+def uses_memory(spec: RunSpec, controller: object) -> bool:
+    return not spec.baseline and (not offers(controller, UsesMemory) or controller.uses_memory)
+
+
+def fingerprint(part: object) -> object:
+    return part.fingerprint if offers(part, HasFingerprint) else None
+
+
+def defining_settings(node: Node) -> Node:
+    """The settings that define a part's behaviour.
+
+    Those that its class lists as `incidental` are left out. So are those at their default, which lets a
+    release add a setting without turning every stored run into another one.
+    """
+    target = get_object(node["_target_"])
+    defaults = {name: each.default for name, each in inspect.signature(target).parameters.items()}
+    incidental = target.incidental if offers(target, HasIncidentalSettings) else ("base_url", "api_key_env")
+    return _source(node["_target_"]) | {
+        key: int(value) if isinstance(value, float) and value.is_integer() else value
+        for key, value in node.items()
+        if key not in incidental and value != {} and value != defaults.get(key, inspect.Parameter.empty)
+    }
+
+
+def _source(target: str) -> Node:
+    """A user's code defines a result as a prompt does, so an edit to its file makes another run."""
+    if not target.startswith("tidegauge."):
+        with suppress(OSError, TypeError):  # A notebook's class has no file.
+            return {"_source_": digest(Path(inspect.getfile(get_object(target))).read_bytes())}
+    return {}

@@ -1,0 +1,243 @@
+"""Checking one cell: every part is built before anything is played or written."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import fields
+from typing import Any
+
+from tidegauge.controllers.models.contract import HasAddress, HasHeaders
+from tidegauge.controllers.models.secrets import Secrets
+from tidegauge.controllers.optional import (
+    OF_CONTROLLERS,
+    OF_MEMORIES,
+    OF_REMEDIES,
+    HasNeeds,
+    IsBaseline,
+    IsInteractive,
+    IsNoMemory,
+    UsesModel,
+    UsesWorker,
+)
+from tidegauge.pipeline.config.identity import defining_settings, fingerprint, identify
+from tidegauge.pipeline.spec.cell import Cell
+from tidegauge.pipeline.spec.keys import GROUPS, ROLES, flattened
+from tidegauge.pipeline.spec.plan import Plan, PlannedRun
+from tidegauge.pipeline.spec.run import Definition, Fork, ModelSpec, RunSpec
+from tidegauge.pipeline.spec.settings import (
+    Budget,
+    Growth,
+    ModelOptions,
+    Sampling,
+    SweepOptions,
+    TaskOptions,
+    refuse,
+    split,
+)
+from tidegauge.pipeline.spec.targets import Node, attributed_to, build, check_setup
+from tidegauge.tasks.abilities import near_misses, offers
+from tidegauge.tasks.contract import Task, TaskSet
+from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.optional import OF_TASK_SETS, Advises, DeclaresObservability, HasSomeExperts
+from tidegauge.tasks.seeds import digest
+
+SWEEP_WIDE = {each.name for each in fields(SweepOptions)}
+
+
+class Planner:
+    """Builds each distinct task set and model once, and notes in the plan what holds for the whole launch."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._tasks: dict[str, tuple[TaskSet, Sequence[Task]]] = {}
+
+    def run(self, cell: Cell, fork: Fork | None = None) -> PlannedRun:
+        nodes = {group: cell.config.get(group) or {} for group in GROUPS}
+        task_options, task_node = split(TaskOptions, nodes["task"], "task")
+        growth = _growth(cell.config, task_options.horizon)
+        horizon = growth.start if growth else cell.config["max_turns"]
+        config = cell.config | {"max_turns": task_options.horizon if horizon is None else horizon}
+        budget, rest = split(Budget, config)
+        sampling, rest = split(Sampling, rest)
+        refuse(
+            {key: value for key, value in rest.items() if key not in {*GROUPS, *ROLES, *SWEEP_WIDE, "auto"}}
+        )
+
+        task_set, listed = self._list_tasks(task_node)
+        tasks = _select(listed, task_options)
+        remedies = _remedies(nodes["remedy"])
+        controller = self._built(nodes["controller"], "controller", ["decide"], OF_CONTROLLERS)
+        parts = {
+            "controller": controller,
+            "memory": self._built(nodes["memory"], "memory", ["recall"], OF_MEMORIES),
+        }
+        for name, node in remedies.items():
+            parts[f"remedy.{name}"] = self._built(node, f"remedy.{name}", ["advise"], OF_REMEDIES)
+        roles = _roles(parts.values())
+        spec = RunSpec(
+            task=task_node,
+            termination=task_options.termination,
+            models={role: self._model(cell, role, budget) for role in roles},
+            controller=nodes["controller"],
+            baseline=offers(controller, IsBaseline) and controller.baseline and not roles,
+            memory=nodes["memory"],
+            remedies=remedies,
+            budget=budget,
+            growth=growth,
+            seed=sampling.seed,
+            fork=fork,
+        )
+        self._look_ahead(spec, parts, task_set, tasks)
+        if offers(controller, IsInteractive) and controller.interactive:
+            self._plan.interactive, self._plan.options.concurrency = True, 1
+        # What a notebook or a script defines cannot be imported by a worker.
+        if self._plan.interactive or any(
+            str(value).startswith("__main__.") for _, value in flattened(config)
+        ):
+            self._plan.options.n_jobs, self._plan.options.scheduler = 1, None
+
+        drawn = "count" in task_node and not task_node.get("path")
+        source_ids = None if drawn else {task.id for task in listed}
+        return PlannedRun(
+            spec=spec,
+            definition=_define(cell, config, spec, parts, task_set),
+            parts=parts,
+            task_set=task_set,
+            tasks=tasks,
+            repeats=sampling.repeats,
+            source_ids=source_ids,
+        )
+
+    def _look_ahead(
+        self, spec: RunSpec, parts: Mapping[str, object], task_set: object, tasks: Sequence[Task]
+    ) -> None:
+        """Find what would go wrong later than in the first turn of the first task."""
+        if offers(task_set, Advises) and (advice := task_set.advice(tasks, spec.budget.max_turns)):
+            self._plan.notices.append(advice)
+        if spec.growth and not (spec.models or spec.baseline):
+            self._plan.notices.append(
+                "This controller's own calls are not journaled, so each stage of max_turns=auto plays the "
+                "unfinished episodes again from their first turn."
+            )
+        hinted = any(offers(part, HasNeeds) and "expert_action" in part.needs for part in parts.values())
+        if hinted and not spec.baseline and offers(task_set, HasSomeExperts):
+            for task in tasks:
+                if not task_set.has_expert(task):
+                    raise UserError(f"The task {task.id} has no solution to take hints from.")
+
+    def _list_tasks(self, node: Node) -> tuple[TaskSet, Sequence[Task]]:
+        if (key := digest(node)) not in self._tasks:
+            task_set = self._built(node, "task", ["tasks", "environment"], OF_TASK_SETS)
+            with attributed_to("task"):
+                tasks = list(task_set.tasks())
+                ids = Counter(task.id for task in tasks)
+                digest(tasks)  # fails on what is not plain data
+            check_setup(task_set, "task")
+            if not tasks:
+                raise UserError("The task set holds no task.")
+            for task_id, count in ids.items():
+                if count > 1 or not isinstance(task_id, str):
+                    raise UserError(f"Each task needs a string of its own as its id, unlike {task_id!r}.")
+            self._tasks[key] = task_set, tasks
+        return self._tasks[key]
+
+    def _model(self, cell: Cell, role: str, budget: Budget) -> ModelSpec:
+        options, node = split(ModelOptions, cell.config.get(role) or {}, role)
+        if not node:
+            raise UserError(f"This controller needs a {role}: add {role}=PRESET or {role}=PROVIDER/ID.")
+        model = self._built(node, role, ["complete"])
+        check_setup(model, role)
+        secrets = Secrets(node)
+        label = None if options.label is None else secrets.hide_in_setting(str(options.label))
+        name, address = label or cell.choices[role], _address(model)
+        identity = digest(secrets.hide_in_config(defining_settings(node)), label, fingerprint(model))
+
+        first = self._plan.models.setdefault(identity, model)
+        if offers(first, HasHeaders) and offers(model, HasHeaders) and first.headers != model.headers:
+            raise UserError(f"Cells of {name} differ in their headers. Give each a model.label of its own.")
+        if (known := _address(first)) != address:
+            raise UserError(
+                f"{name} is at both {known} and {address}. Give each address a model.label of its own, "
+                "as with 'model.label=${model.base_url}'."
+            )
+        if options.input_price is None and (budget.max_cost or self._plan.options.max_sweep_cost):
+            raise UserError(f"A cost cap needs {role}.input_price and {role}.output_price for {name}.")
+        return ModelSpec(name=name, identity=identity, node=node, options=options, address=address)
+
+    def _built(self, node: Node, group: str, methods: Sequence[str], abilities: Sequence[type] = ()) -> Any:
+        part = build(node, group)
+        if lacking := [method for method in methods if not callable(getattr(part, method, None))]:
+            raise UserError(
+                f"{group}._target_ builds a {type(part).__name__}, which has no method {lacking[0]}()."
+            )
+        with attributed_to(group):
+            self._plan.notices += near_misses(part, abilities)
+        return part
+
+
+def _roles(parts: Collection[object]) -> list[str]:
+    used = {
+        "model": any(offers(part, UsesModel) and part.uses_model for part in parts),
+        "worker": any(offers(part, UsesWorker) and part.uses_worker for part in parts),
+    }
+    return [role for role in ROLES if used[role]]
+
+
+def _address(model: object) -> str | None:
+    return model.address if offers(model, HasAddress) else None
+
+
+def _growth(config: Node, horizon: int) -> Growth | None:
+    growth, unknown = split(Growth, config["auto"], "auto")
+    refuse(unknown, "auto.")
+    if config["max_turns"] != "auto":
+        return None
+    if config["controller"].get("show_budget"):
+        raise UserError(
+            "max_turns=auto cannot go with controller.show_budget, which would state a false budget."
+        )
+    growth.start = growth.start or min(horizon, growth.cap or horizon)
+    growth.cap = growth.cap or 4 * growth.start
+    if growth.cap < growth.start:
+        raise UserError(f"auto.cap ({growth.cap}) should not be below auto.start ({growth.start}).")
+    return growth
+
+
+def _remedies(node: Node) -> dict[str, Node]:
+    """Each remedy stands under its own name, so that several can be combined. A lone one need not."""
+    if "_target_" in node:
+        return {"own": node}
+    refuse({name: each for name, each in node.items() if not isinstance(each, dict)}, "remedy.")
+    return node
+
+
+def _select(tasks: Sequence[Task], options: TaskOptions) -> Sequence[Task]:
+    if options.ids is not None:
+        wanted = set(map(str, options.ids if isinstance(options.ids, list) else [options.ids]))
+        if unknown := sorted(wanted - {task.id for task in tasks}):
+            examples = ", ".join(task.id for task in tasks[:3])
+            raise UserError(f"task.ids: no task '{unknown[0]}'. The first ids here are: {examples}.")
+        tasks = [task for task in tasks if task.id in wanted]
+    return tasks[: options.limit]
+
+
+def _define(
+    cell: Cell, config: Node, spec: RunSpec, parts: Mapping[str, object], task_set: object
+) -> Definition:
+    secrets = Secrets([config, *(config[role] for role in ROLES)])
+    identity = identify(spec, parts)
+    return Definition(
+        identity=identity.run,
+        memory_arms=identity.memory_arms,
+        unhinted=identity.unhinted,
+        choices=cell.choices
+        | {role: spec.models[role].name if role in spec.models else "" for role in ROLES},
+        typed=[key for key in cell.typed if key.partition(".")[0] not in SWEEP_WIDE],
+        swept=cell.swept,
+        arguments=[secrets.hide_in_argument(argument) for argument in cell.arguments],
+        baseline=spec.baseline,
+        exploratory=spec.growth is not None,
+        forked=spec.fork.description if spec.fork else None,
+        observability=task_set.observability if offers(task_set, DeclaresObservability) else None,
+        no_memory=offers(memory := parts["memory"], IsNoMemory) and memory.no_memory,
+        config=secrets.hide_in_config(config | {role: None for role in ROLES if role not in spec.models}),
+    )

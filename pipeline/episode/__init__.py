@@ -1,0 +1,1 @@
+"""Playing one episode: the loop, and the client through which every model call goes."""

@@ -1,0 +1,115 @@
+"""The model client. Every call to a model is one pass through `ModelClient.ask`."""
+
+import asyncio
+import threading
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from tidegauge.controllers.models.contract import ActionFormat, HasActionFormat, Request
+from tidegauge.controllers.models.conversation import Conversation
+from tidegauge.pipeline.episode.meter import Meter
+from tidegauge.pipeline.episode.retry import RetryPolicy
+from tidegauge.pipeline.episode.spending import Spending
+from tidegauge.pipeline.spec.run import ModelSpec
+from tidegauge.pipeline.store.journal import Entry, Journal, key_of
+from tidegauge.tasks.abilities import offers
+from tidegauge.tasks.contract import Tool
+from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.record import Reply
+from tidegauge.tasks.seeds import derive_seed
+from tidegauge.tasks.transcript import Message
+
+
+class CallContext(NamedTuple):
+    """What an episode's clients share with other episodes."""
+
+    policies: Mapping[str, RetryPolicy]
+    """By the model's identity."""
+    spending: Spending
+    journal: Journal
+    owner: str | None
+    """The run's name if it keeps its replies to itself."""
+
+
+class ModelClient:
+    """One episode's calls to the model in one role."""
+
+    def __init__(self, role: str, model: ModelSpec, seed: int, meter: Meter, context: CallContext) -> None:
+        self._role, self._model, self._seed, self._meter, self._context = role, model, seed, meter, context
+        self._policy = context.policies[model.identity]
+        self._prompt = Conversation()
+        self._loop, self._loop_thread = asyncio.get_running_loop(), threading.current_thread()
+
+    @property
+    def action_format(self) -> ActionFormat:
+        return self._policy.model.action_format if offers(self._policy.model, HasActionFormat) else "text"
+
+    @property
+    def spent(self) -> tuple[int, float]:
+        return self._meter.tokens, self._meter.cost
+
+    async def ask(
+        self,
+        messages: Sequence[Message],
+        *,
+        purpose: str = "act",
+        tools: Sequence[Tool] = (),
+        schema: dict[str, Any] | None = None,
+        choices: Sequence[str] = (),
+    ) -> Reply:
+        """Seed the request, look for it in the journal, send it if it is new, and meter it either way."""
+        self._prompt = prompt = self._prompt.then(messages)
+        call = self._meter.begin_call(self._role, purpose, prompt)
+        request = Request(prompt, derive_seed(self._seed, call.position), tools, schema, choices)
+
+        _, spending, journal, owner = self._context
+        key = key_of(self._model.identity, request, call.position, owner)
+        async with journal.locks[key]:
+            if entry := journal.entries.get(key):
+                spending.progress.reused += 1
+            else:
+                reply, seconds = await self._policy.send(request)
+                entry = self._entry(key, prompt, reply, seconds)
+                journal.add(entry)
+                spending.charge(entry)
+
+        self._meter.end_call(call, entry, self._model.options)
+        return entry.reply
+
+    def ask_blocking(self, messages: Sequence[Message]) -> Reply:
+        if threading.current_thread() is self._loop_thread:
+            raise UserError("ask_blocking() would stop the event loop here. Use `await ask()`.")
+        return asyncio.run_coroutine_threadsafe(self.ask(messages), self._loop).result()
+
+    def _entry(self, key: str, prompt: Conversation, reply: Reply, seconds: float) -> Entry:
+        model = self._model
+        entry = Entry(
+            key=key,
+            model=model.identity,
+            reply=reply,
+            prompt_chars=prompt.characters,
+            seconds=round(seconds, 4),
+        )
+        entry.cost_usd = model.options.cost(*entry.tokens)
+        return entry
+
+
+class UnusedRole:
+    """Stands in for the client of a role that no part has declared."""
+
+    action_format: ActionFormat = "text"
+
+    def __init__(self, role: str, meter: Meter) -> None:
+        self._role, self._meter = role, meter
+
+    @property
+    def spent(self) -> tuple[int, float]:
+        return self._meter.tokens, self._meter.cost
+
+    async def ask(self, messages: Sequence[Message], **_: object) -> Reply:
+        return self.ask_blocking(messages)
+
+    def ask_blocking(self, messages: Sequence[Message]) -> Reply:
+        raise UserError(
+            f"The controller calls the {self._role}, so its class must set uses_{self._role} = True."
+        )

@@ -1,0 +1,77 @@
+"""The loop: observe, decide, act, record, check budgets."""
+
+import time
+
+from tidegauge.controllers.contract import Controller, Decision, Scene, as_decision
+from tidegauge.pipeline.episode.meter import Meter
+from tidegauge.tasks.contract import Step
+from tidegauge.tasks.record import Ending, Episode, Turn
+from tidegauge.tasks.referee import Referee
+from tidegauge.tasks.seeds import digest
+
+LONGEST_ACTION = 400
+
+
+async def play_turns(
+    controller: Controller, referee: Referee, scene: Scene, meter: Meter, episode: Episode
+) -> Ending:
+    """Turns join `episode` as they are played, so that an exception loses none."""
+    episode.opening, episode.opening_progress = scene.observation, referee.step.progress
+    seconds = 0.0
+    while True:
+        started_at = time.time()
+        meter.begin_turn(scene.observation)
+        decision = as_decision(await scene.thread.call(controller.decide, scene))
+        step = await _act(referee, decision)
+
+        turn = _record(scene, decision, step)
+        turn.calls, took = meter.end_turn()
+        turn.started_at, turn.seconds = round(started_at, 3), round(took, 4)
+        episode.turns.append(turn)
+        scene.advance(decision.said, turn.action, step)
+
+        seconds += turn.seconds
+        if ending := referee.ending or _spent(len(episode.turns), seconds, meter):
+            return ending
+
+
+async def _act(referee: Referee, decision: Decision) -> Step:
+    if decision.action is None:
+        return referee.unreadable(decision.problem)
+    if decision.withheld:
+        return referee.withhold(decision.withheld)
+    return await referee.act(decision.action)
+
+
+def _record(scene: Scene, decision: Decision, step: Step) -> Turn:
+    action = decision.raw if decision.action is None else step.action or decision.action
+    long = decision.action is not None and len(action) > LONGEST_ACTION
+    return Turn(
+        state=scene.state if len(scene.state) <= 24 else digest(scene.state),
+        # The hash keeps two patches that start alike from looking like a loop.
+        action=f"{action[:200]}... ({len(action):,} characters, {digest(action)[:12]})" if long else action,
+        whole_action=action if long else None,
+        observation=step.text,
+        valid=bool(step.valid),
+        progress=float(step.progress),
+        kind=step.kind,
+        unreadable=decision.action is None,
+        truncated=decision.truncated,
+        changed=step.changed,
+        passed=step.passed,
+        tests=list(step.tests),
+        diff=step.diff,
+        shifted=step.shifted,
+        notes=scene.notes,
+    )
+
+
+def _spent(turns: int, seconds: float, meter: Meter) -> Ending | None:
+    budget = meter.budget
+    if turns >= budget.max_turns:
+        return "max_turns"
+    if ending := meter.spent():
+        return ending
+    if budget.max_seconds and seconds >= budget.max_seconds:
+        return "max_seconds"
+    return None

@@ -1,0 +1,51 @@
+"""A controller that decides as a stored episode did. Replays and forks are played through it."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from tidegauge.controllers.contract import Controller, Decision, Scene, as_decision
+from tidegauge.controllers.models.contract import ModelFailure
+from tidegauge.controllers.parsing import read_reply
+from tidegauge.tasks.record import Turn
+from tidegauge.tasks.referee import UNREADABLE
+
+END_OF_RECORD = "The record ends here."
+
+
+class Recorded:
+    """With `reread`, actions are read anew from the replies. `then` takes over where the turns end."""
+
+    def __init__(
+        self, turns: Sequence[Turn], *, reread: bool = False, then: Controller | None = None
+    ) -> None:
+        self._turns = turns
+        self._reread = reread
+        self._then = then
+
+    async def decide(self, scene: Scene) -> Decision:
+        played = len(scene.history)
+        if (
+            self._then
+            and 0 < played <= len(self._turns)
+            and scene.observation != self._turns[played - 1].observation
+        ):
+            raise ModelFailure(f"Turn {played} did not come out as it is stored, so it cannot be forked.")
+        if played < len(self._turns):
+            return self._decision(self._turns[played], scene)
+        if self._then is None:
+            raise ModelFailure(END_OF_RECORD)
+        return as_decision(await scene.thread.call(self._then.decide, scene))
+
+    def _decision(self, turn: Turn, scene: Scene) -> Decision:
+        # An unreadable or withheld turn leaves the view as it was, and puts what the model was told above it.
+        told = turn.observation.removesuffix(scene.view).strip()
+        action = turn.whole_action or turn.action
+        replies = [call.reply for call in turn.calls if call.purpose in ("act", "retry")]
+        decision = read_reply(replies[-1], scene.environment) if replies else Decision(action, action)
+        if not (self._reread and replies):
+            problem = told.removeprefix(UNREADABLE).strip()
+            decision = Decision(
+                None if turn.unreadable else action, decision.said, action, turn.truncated, problem
+            )
+        return replace(decision, withheld=told if turn.kind == "withheld" else "")

@@ -1,0 +1,156 @@
+"""Setting up an episode from a run's settings, playing it, and recording how it ended."""
+
+import traceback
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, closing
+from typing import NamedTuple
+
+from tidegauge.controllers.contract import AsksModel, Controller, Remedy, Scene
+from tidegauge.controllers.models.contract import ContextOverflow, ModelFailure
+from tidegauge.controllers.models.secrets import Secrets
+from tidegauge.controllers.optional import HasNeeds, Rehearses, SeesEnd
+from tidegauge.controllers.remedies import Remedied
+from tidegauge.pipeline.episode.client import CallContext, ModelClient, UnusedRole
+from tidegauge.pipeline.episode.loop import play_turns
+from tidegauge.pipeline.episode.meter import MOST_CALLS_IN_A_TURN, Meter, OverBudget
+from tidegauge.pipeline.episode.recorded import Recorded
+from tidegauge.pipeline.spec.run import RunSpec
+from tidegauge.pipeline.spec.targets import factory
+from tidegauge.tasks.abilities import Closes, near_misses, offers
+from tidegauge.tasks.blocking import BlockingThread
+from tidegauge.tasks.contract import Task, TaskSet
+from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.optional import OF_ENVIRONMENTS
+from tidegauge.tasks.record import Episode, Usage
+from tidegauge.tasks.referee import Referee
+from tidegauge.tasks.seeds import derive_seed
+
+FIRST_PROMPT_TOO_LONG = "The first prompt does not fit the model's context: give the server a longer one."
+
+
+class _Parts(NamedTuple):
+    controller: Controller
+    remedies: list[Remedy]
+    referee: Referee
+    scene: Scene
+
+
+class EpisodeRunner:
+    def __init__(self, spec: RunSpec, task_set: TaskSet) -> None:
+        self.spec = spec
+        self._task_set = task_set
+        self._new_controller = factory(spec.controller)
+        self._new_memory = factory(spec.memory)
+        self._new_remedies = [factory(node) for node in spec.remedies.values()]
+        self._secrets = Secrets([*(model.node for model in spec.models.values()), spec.controller, spec.task])
+
+    async def play(
+        self,
+        task: Task,
+        repeat: int,
+        context: CallContext | None = None,
+        controller: Controller | None = None,
+    ) -> Episode:
+        """A `controller` plays in place of the run's own. With no `context`, no model can be called."""
+        episode = Episode(
+            task_id=task.id,
+            repeat=repeat,
+            task_hash=task.hash,
+            task_kind=task.kind,
+            ending="error",
+            success=None,
+        )
+        meter = Meter(self.spec.budget)
+        try:
+            async with self._set_up(task, repeat, meter, context, controller) as parts:
+                await self._play(parts, meter, episode)
+        except OverBudget as over:
+            episode.ending = over.ending
+            if over.ending == "error":
+                episode.error = f"The controller made {MOST_CALLS_IN_A_TURN} calls without taking an action."
+        except ContextOverflow as error:
+            if episode.turns:
+                episode.ending = "context_overflow"
+            else:
+                episode.error = f"{FIRST_PROMPT_TOO_LONG} {error}"
+        except (ModelFailure, UserError) as error:
+            episode.ending, episode.error = "error", self._secrets.hide(str(error))
+        except Exception:
+            episode.ending, episode.error = "error", self._secrets.hide(traceback.format_exc())
+        episode.success = None if episode.ending == "error" else episode.ending == "solved"
+        episode.unfinished_calls, episode.texts = meter.end_turn()[0], meter.transcript.texts
+        episode.usage = Usage.total(call.usage for call in episode.calls())
+        if not (self.spec.models or self.spec.baseline):
+            episode.usage = Usage(None, None, None, None)  # It may call a model that we do not see.
+        return episode
+
+    async def rehearse(self, task: Task) -> list[str]:
+        """Set up an episode without playing it, to find what would fail in all of them. Returns notices."""
+        async with self._set_up(task, 0, Meter(self.spec.budget)) as (controller, remedies, _, scene):
+            for name, part in [("controller", controller), *(("remedy", remedy) for remedy in remedies)]:
+                for need in part.needs if offers(part, HasNeeds) else ():
+                    if not hasattr(scene.environment, need):
+                        raise UserError(f"This {name} needs `{need}`, which the task set does not offer.")
+            if offers(controller, Rehearses):
+                await scene.thread.call(controller.rehearse, scene)
+            return [*near_misses(scene.environment, OF_ENVIRONMENTS)]
+
+    async def _play(self, parts: _Parts, meter: Meter, episode: Episode) -> None:
+        controller, remedies, referee, scene = parts
+        player = Remedied(controller, remedies) if remedies else controller
+        if self.spec.fork:
+            kept = self.spec.fork.turns[episode.task_id, episode.repeat]
+            player = Recorded(kept, then=player)
+            # The stored turns are free, but the budget that they used is not given back.
+            spent = Usage.total(call.usage for turn in kept for call in turn.calls)
+            meter.tokens = (spent.prompt_tokens or 0) + (spent.completion_tokens or 0)
+            meter.cost = spent.cost_usd or 0
+        episode.ending = await play_turns(player, referee, scene, meter, episode)
+        if offers(controller, SeesEnd):
+            await scene.thread.call(controller.end, scene)
+
+    @asynccontextmanager
+    async def _set_up(
+        self,
+        task: Task,
+        repeat: int,
+        meter: Meter,
+        context: CallContext | None = None,
+        controller: Controller | None = None,
+    ) -> AsyncIterator[_Parts]:
+        # The seeds ignore the settings being compared, so that all arms are sampled alike.
+        # A fork samples its agent afresh, and leaves the environment's seed as it was.
+        seed = derive_seed(self.spec.seed, task.id, repeat)
+        agent_seed = derive_seed(seed, self.spec.fork.identity) if self.spec.fork else seed
+
+        def client(role: str) -> AsksModel:
+            if context and (model := self.spec.models.get(role)):
+                return ModelClient(role, model, agent_seed, meter, context)
+            return UnusedRole(role, meter)
+
+        async def close(part: object) -> None:
+            if offers(part, Closes):
+                await thread.call(part.close)
+
+        async with AsyncExitStack() as stack:
+            thread = stack.enter_context(closing(BlockingThread()))
+            environment = await thread.call(self._task_set.environment, task)
+            stack.push_async_callback(close, environment)
+            controller = controller or self._new_controller()
+            stack.push_async_callback(close, controller)
+            referee = Referee(environment, self.spec.termination, thread)
+            opening = await referee.start(derive_seed(seed, "environment"))
+            scene = Scene(
+                environment=environment,
+                observation=opening.text,
+                view=opening.observation,
+                state=opening.state,
+                max_turns=self.spec.budget.max_turns,
+                termination=self.spec.termination,
+                seed=derive_seed(agent_seed, "controller"),
+                model=client("model"),
+                worker=client("worker"),
+                memory=self._new_memory(),
+                thread=thread,
+            )
+            yield _Parts(controller, [new() for new in self._new_remedies], referee, scene)

@@ -1,0 +1,100 @@
+"""Cutting a sweep's open episodes into joblib jobs.
+
+A job is a slice of the tasks, played under all the runs that share a model. Each attempt at a task so has one
+owner: its journal has one writer, and runs share replies with no lock.
+"""
+
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from joblib import cpu_count
+from msgspec import Struct
+from msgspec.structs import replace
+
+from tidegauge.pipeline.spec.run import ModelSpec, RunSpec
+from tidegauge.pipeline.spec.settings import SweepOptions
+from tidegauge.pipeline.spec.targets import imported_folders
+from tidegauge.tasks.contract import Task
+
+
+class OpenRun(Struct):
+    """A run, and the episodes that it still lacks."""
+
+    folder: Path
+    spec: RunSpec
+    episodes: list[tuple[Task, int]]
+
+
+class Attempt(Struct):
+    """One repeat of one task id, and the task that each run, named by its folder, has under that id."""
+
+    task_id: str
+    repeat: int
+    tasks: dict[Path, Task]
+
+
+class ModelGroup(Struct):
+    """The attempts that one model, or one supervisor and its worker, play in one job."""
+
+    journal: str
+    models: list[ModelSpec]
+    attempts: list[Attempt]
+
+
+class Job(Struct):
+    number: int
+    groups: list[ModelGroup]
+    concurrency: int
+    """This job's share of the requests in flight to each endpoint."""
+    cores: int
+    """Its share of the machine."""
+    specs: dict[Path, RunSpec]
+    sweep: Path
+    options: SweepOptions
+    cwd: Path
+    import_folders: list[str]
+
+
+def cut_jobs(
+    runs: Sequence[OpenRun],
+    sweep: Path,
+    options: SweepOptions,
+    workers: int,
+    copies: Mapping[str, int | None],
+) -> list[Job]:
+    """Served models share jobs, so that all endpoints work at once. Those in process get their own."""
+    served: list[ModelGroup] = []
+    batches = [served]
+    for group in _groups(runs):
+        if any(model.address for model in group.models):
+            served.append(group)
+        else:
+            batches.append([group])
+
+    specs = {run.folder: run.spec for run in runs}
+    folders = [folder for folder in imported_folders if folder in sys.path]
+    jobs: list[Job] = []
+    for batch in filter(None, batches):
+        limits = [copies[model.identity] or workers for group in batch for model in group.models]
+        slices = min(workers, options.concurrency, *limits, max(len(group.attempts) for group in batch))
+        for index in range(slices):
+            sliced = [replace(group, attempts=group.attempts[index::slices]) for group in batch]
+            share = len(range(index, options.concurrency, slices))
+            cores = max(1, len(range(index, cpu_count(), slices)))
+            jobs.append(Job(len(jobs), sliced, share, cores, specs, sweep, options, Path.cwd(), folders))
+    return jobs
+
+
+def _groups(runs: Sequence[OpenRun]) -> list[ModelGroup]:
+    groups: dict[str, ModelGroup] = {}
+    attempts: dict[tuple[str, str, int], Attempt] = {}
+    for run in runs:
+        journal = run.spec.journal
+        group = groups.setdefault(journal, ModelGroup(journal, list(run.spec.models.values()), []))
+        for task, repeat in run.episodes:
+            if (key := (journal, task.id, repeat)) not in attempts:
+                attempts[key] = Attempt(task.id, repeat, {})
+                group.attempts.append(attempts[key])
+            attempts[key].tasks[run.folder] = task
+    return list(groups.values())

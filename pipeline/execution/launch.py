@@ -1,0 +1,157 @@
+"""One launch of a sweep: record the plan, and play whatever its runs still lack."""
+
+import shlex
+from collections.abc import Callable, Container, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from pathlib import Path
+from typing import Protocol
+
+from tidegauge.controllers.models.contract import LimitsCopies
+from tidegauge.controllers.models.secrets import Secrets
+from tidegauge.pipeline.episode.spending import CostCap
+from tidegauge.pipeline.execution import horizon
+from tidegauge.pipeline.execution.cluster import Cluster
+from tidegauge.pipeline.execution.jobs import OpenRun, cut_jobs
+from tidegauge.pipeline.execution.pool import map_locally, worker_count
+from tidegauge.pipeline.execution.preflight import prepare_models
+from tidegauge.pipeline.execution.registration import changes, register
+from tidegauge.pipeline.execution.worker import play_job
+from tidegauge.pipeline.spec.cell import SweepRequest
+from tidegauge.pipeline.spec.plan import Plan, PlannedRun
+from tidegauge.pipeline.spec.progress import Progress
+from tidegauge.pipeline.spec.run import ModelSpec
+from tidegauge.pipeline.store import journal, progress_files
+from tidegauge.pipeline.store.run_folder import RunFolder
+from tidegauge.pipeline.store.sweep_folder import SweepFolder
+from tidegauge.tasks.abilities import offers
+from tidegauge.tasks.blocking import run_to_end
+from tidegauge.tasks.wording import counted
+
+MOST_RESTARTS = 2
+
+
+class Display(Protocol):
+    def say(self, message: object, style: str = "") -> None: ...
+
+    def live_progress(self, total: int, read: Callable[[], Progress]) -> AbstractContextManager[None]: ...
+
+
+class Launch:
+    def __init__(self, plan: Plan, request: SweepRequest, sweep: SweepFolder, display: Display) -> None:
+        self.runs: dict[Path, PlannedRun] = {}
+        """By their folder, which an earlier launch may have begun."""
+        self.progress = Progress()
+        self.interrupted = False
+        self._plan, self._program, self._sweep, self._display = plan, request.program, sweep, display
+        self._secrets = Secrets([plan.options.mlflow, *(model.node for model in _models(plan.runs))])
+        self._cluster: Cluster | None = None
+        named = [] if plan.options.name is not None else [f"name={sweep.path.name}"]
+        self.command = shlex.join(map(self._secrets.hide_in_argument, [*request.command, *named]))
+        """What resumes the launch."""
+
+    @property
+    def complete(self) -> bool:
+        lacking = (run.lacking(RunFolder(path).endings()) for path, run in self.runs.items())
+        return not self.progress.stops and not any(lacking)
+
+    def play(self) -> None:
+        scheduler = self._plan.options.scheduler
+        with closing(Cluster(scheduler)) if scheduler else nullcontext() as self._cluster:
+            self.runs = {self._sweep.folder_for(run).path: run for run in self._plan.runs}
+            for change in changes(self._sweep, self.runs):
+                self._display.say(change, "yellow")
+            horizon.catch_up(self.runs)
+            self._play_stage()
+            growing = any(run.spec.growth for run in self._plan.runs)
+            while growing and self.complete and (news := horizon.grow(self.runs)):
+                self._display.say("\n".join(news))
+                self._play_stage()
+
+    @contextmanager
+    def noting_stops(self, interruption: str = "Interrupted.") -> Iterator[None]:
+        """Ctrl-C or a full disk ends the block, and the sweep goes on to report what it has."""
+        try:
+            yield
+        except KeyboardInterrupt:
+            self.interrupted = True
+            self.progress.stops.append(interruption)
+        except OSError as error:
+            self.progress += Progress(stops=[f"Cannot write in {self._sweep.path}: {error.strerror}."])
+
+    def _play_stage(self) -> None:
+        register(self._sweep, self.runs, self.command, self._program)
+        runs = self._open_runs()
+        total = sum(len(run.episodes) for run in runs)
+        asked = sum(len(run.episodes) for run in self._plan.runs)
+        size = f"{counted(len(self.runs), 'run')}, {counted(asked, 'episode')}"
+        done = f", {asked - total:,} already done" if total < asked else ""
+        self._display.say(f"Sweep {self._sweep.path.name}: {size}{done}.")
+
+        failures = run_to_end(prepare_models(self._plan, _models(runs)))
+        self.progress += Progress(stops=[*failures.values()], misconfigured=bool(failures))
+        if failures and _without(runs, failures):
+            self._display.say("\n".join([*failures.values(), "The other runs go on."]), "yellow")
+
+        live = self._display.live_progress(
+            total, lambda: self.progress + progress_files.read(self._sweep.scratch)
+        )
+        with nullcontext() if self._plan.interactive else live:
+            for restarts in range(MOST_RESTARTS + 1):
+                try:
+                    self._play_runs(_without(runs, failures))
+                    return
+                except BrokenExecutor as error:
+                    cause = self._secrets.excerpt(str(error)).rstrip(".")
+                    if restarts < MOST_RESTARTS:
+                        self._display.say("A worker died. Starting new ones where it stopped.", "yellow")
+                        runs = self._open_runs()
+        self.progress.stops.append(
+            f"The cluster keeps failing ({cause}). Check that its scheduler and its workers are running."
+            if self._cluster
+            else "Workers keep dying, perhaps for lack of memory. Try a lower n_jobs."
+        )
+
+    def _open_runs(self) -> list[OpenRun]:
+        runs = []
+        for path, run in self.runs.items():
+            folder = RunFolder(path)
+            folder.merge()
+            if episodes := run.lacking(folder.endings()):
+                runs.append(OpenRun(path, run.spec, episodes))
+        return runs
+
+    def _play_runs(self, runs: Sequence[OpenRun]) -> None:
+        if not runs:
+            return
+        options, scratch, cluster = self._plan.options, self._sweep.scratch, self._cluster
+        workers = max(cluster.workers, options.n_jobs) if cluster else worker_count(options.n_jobs)
+        # What this machine knows of GPUs says nothing of a cluster's.
+        copies = {
+            identity: model.copies if not cluster and offers(model, LimitsCopies) else None
+            for identity, model in self._plan.models.items()
+        }
+        jobs = cut_jobs(runs, self._sweep.path, options, workers, copies)
+        scratch.mkdir(exist_ok=True)
+        if options.max_sweep_cost:
+            prices = {model.identity: model.options for model in _models(self._plan.runs)}
+            CostCap.start(scratch, len(jobs), journal.total_cost(self._sweep.path, prices))
+        played = None
+        try:
+            played = (
+                cluster.play(jobs, scratch)
+                if cluster
+                else sum(map_locally(play_job, jobs, workers), Progress())
+            )
+        finally:
+            played = played or progress_files.read(scratch)
+            progress_files.clear(scratch)
+            self.progress += played
+
+
+def _models(runs: Sequence[PlannedRun | OpenRun]) -> list[ModelSpec]:
+    return [model for run in runs for model in run.spec.models.values()]
+
+
+def _without(runs: Sequence[OpenRun], identities: Container[str]) -> list[OpenRun]:
+    return [run for run in runs if not any(model.identity in identities for model in _models([run]))]

@@ -1,0 +1,56 @@
+"""joblib's workers, on this machine or on a Dask cluster. Every use of joblib's private modules is here."""
+
+import os
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TypeVar
+
+from joblib import Parallel, cpu_count, delayed, parallel_config
+from joblib.externals.loky import get_reusable_executor
+
+from tidegauge.pipeline.processes import exit_with_parent
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def worker_count(n_jobs: int) -> int:
+    return int(cpu_count()) if n_jobs == -1 else n_jobs
+
+
+@contextmanager
+def local_workers(count: int) -> Iterator[None]:
+    """`Parallel` then runs on new processes that end with the block, or for a count of 1 in this one."""
+    threads = max(1, cpu_count() // count)
+    # loky takes a loaded model for a leak, and retires its worker between jobs, which loses nothing.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
+    with parallel_config(
+        "loky",
+        n_jobs=count,
+        inner_max_num_threads=threads,
+        initializer=exit_with_parent,
+        initargs=(os.getpid(),),
+    ):
+        yield
+    if count > 1:  # Idle workers would keep their models loaded, and an old environment, for the next sweep.
+        get_reusable_executor(reuse=True).shutdown(kill_workers=True)
+
+
+def map_locally(function: Callable[[T], R], jobs: Sequence[T], workers: int) -> list[R]:
+    # Even a lone job gets a process of its own, whose death the launch survives.
+    with local_workers(min(workers, max(2, len(jobs)))):
+        # A job that waited in a pipe could block the exit after its worker was killed.
+        return list(Parallel(batch_size=1, pre_dispatch="n_jobs")(map(delayed(function), jobs)))
+
+
+def map_on_dask(function: Callable[[T], R], jobs: Iterable[T], client: object) -> list[R]:
+    from joblib._dask import DaskDistributedBackend
+
+    class Remote(DaskDistributedBackend):  # type: ignore[misc]
+        def effective_n_jobs(self, n_jobs: int) -> int:
+            """Given a cluster of one thread, joblib would play the jobs on this machine."""
+            return max(2, int(super().effective_n_jobs(n_jobs)))
+
+    with parallel_config(Remote(client=client)):
+        return list(Parallel(-1, batch_size=1, pre_dispatch="all")(map(delayed(function), jobs)))

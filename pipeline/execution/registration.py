@@ -1,0 +1,55 @@
+"""Writing down in each run's folder what is about to be played."""
+
+import uuid
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from tidegauge.pipeline.spec.plan import PlannedRun
+from tidegauge.pipeline.spec.targets import Node
+from tidegauge.pipeline.store import provenance
+from tidegauge.pipeline.store.run_folder import Manifest, RunFolder
+from tidegauge.pipeline.store.sweep_folder import SweepFolder
+
+
+def changes(sweep: SweepFolder, runs: Mapping[Path, PlannedRun]) -> Iterator[str]:
+    """What the user may not expect, given what earlier launches stored."""
+    stored = {folder.path: folder.manifest for folder in sweep.runs()}
+    for path, run in runs.items():
+        for role, model in run.spec.models.items():
+            if path not in stored:
+                others = (each.definition.config[role] for each in stored.values())
+                if any(_relabelled(other, run.definition.config[role]) for other in others):
+                    yield f"With its new label, {model.name} counts as another model, called anew."
+            elif (address := stored[path].addresses[role]) != model.address:
+                yield f"{model.name} was at {address}, and goes on at {model.address}."
+
+
+def register(
+    sweep: SweepFolder, runs: Mapping[Path, PlannedRun], command: str, program: tuple[str, ...]
+) -> None:
+    versions = provenance.versions()
+    stored = {folder.path: folder.manifest for folder in sweep.runs()}
+    count = len(stored)
+    for path, run in runs.items():
+        folder, earlier = RunFolder(path), stored.get(path)
+        if earlier:
+            run.definition.typed = [*dict.fromkeys(earlier.definition.typed + run.definition.typed)]
+            run.definition.swept = [*dict.fromkeys(earlier.definition.swept + run.definition.swept)]
+        count += earlier is None
+        manifest = Manifest(
+            id=earlier.id if earlier else uuid.uuid4().hex,
+            number=earlier.number if earlier else count,
+            definition=run.definition,
+            planned=len({*run.episodes, *folder.endings()}),
+            repeats=max(run.repeats, earlier.repeats if earlier else 1),
+            journal=run.spec.journal,
+            addresses={role: model.address for role, model in run.spec.models.items()},
+            command=command,
+            program=program,
+            versions=versions,
+        )
+        folder.save(manifest, run.tasks)
+
+
+def _relabelled(was: Node | None, now: Node) -> bool:
+    return bool(was and was != now and was | {"label": now["label"]} == now)

@@ -1,0 +1,143 @@
+"""Playing one job. It imports neither MLflow nor matplotlib."""
+
+import asyncio
+import gc
+import os
+import resource
+import sys
+from collections import defaultdict
+from contextlib import AsyncExitStack, closing, suppress
+from pathlib import Path
+
+from tidegauge.controllers.models.contract import ModelUnusable
+from tidegauge.pipeline.episode.client import CallContext
+from tidegauge.pipeline.episode.limit import ConcurrencyLimit
+from tidegauge.pipeline.episode.retry import RetryPolicy
+from tidegauge.pipeline.episode.runner import FIRST_PROMPT_TOO_LONG, EpisodeRunner
+from tidegauge.pipeline.episode.spending import CostCap, Spending
+from tidegauge.pipeline.execution.jobs import Job, ModelGroup
+from tidegauge.pipeline.spec.progress import Progress
+from tidegauge.pipeline.spec.run import ModelSpec
+from tidegauge.pipeline.spec.targets import factory, import_from
+from tidegauge.pipeline.store import progress_files
+from tidegauge.pipeline.store.journal import Journal
+from tidegauge.pipeline.store.lines import Appender, Halt
+from tidegauge.pipeline.store.sweep_folder import SweepFolder
+from tidegauge.tasks.abilities import Closes, offers
+from tidegauge.tasks.blocking import awaited, run_to_end
+from tidegauge.tasks.contract import Task, TaskSet
+from tidegauge.tasks.seeds import digest
+
+HEARTBEAT_SECONDS = 0.25
+
+
+def play_job(job: Job) -> Progress:
+    os.chdir(job.cwd)
+    os.environ["TIDEGAUGE_CORES"] = str(job.cores)
+    import_from(*job.import_folders)
+    _allow_open_files(job)
+    try:
+        return run_to_end(_Worker(job).play())
+    finally:
+        with suppress(OSError):
+            sys.stdout.flush()  # A worker is killed, with what the user's code has printed.
+
+
+def _allow_open_files(job: Job) -> None:
+    """Each request holds a socket and each attempt its journal, where a shell may allow 256 files in all."""
+    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    needed = 256 + len(job.specs) + 4 * job.concurrency * len(job.groups)
+    if 0 <= allowed < needed:  # A negative limit is none.
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (needed if most < 0 else min(needed, most), most))
+
+
+class _Worker:
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.scratch = SweepFolder(job.sweep).scratch
+        # A job that is started again, after its worker was lost, has already paid for some calls.
+        earlier = progress_files.read(self.scratch, job.number)
+        self.progress = Progress(calls=earlier.calls, tokens=earlier.tokens, cost=earlier.cost)
+        most = job.options.max_sweep_cost
+        self.cap = CostCap(self.scratch, job.number, most) if most else None
+        self.spending = Spending(self.progress, self.cap)
+        # Runs on one task set share it, and so whatever it has loaded or graded.
+        nodes = {digest(spec.task): spec.task for spec in job.specs.values()}
+        task_sets: dict[str, TaskSet] = {key: factory(node)() for key, node in nodes.items()}
+        self.runners = {
+            run: EpisodeRunner(spec, task_sets[digest(spec.task)]) for run, spec in job.specs.items()
+        }
+        self.parts = {run: Appender(run / "parts" / f"{job.number}.jsonl") for run in job.specs}
+        self.limits: dict[str, ConcurrencyLimit] = defaultdict(lambda: ConcurrencyLimit(job.concurrency))
+        self.models = {model.identity: model for group in job.groups for model in group.models}
+        self.policies = {identity: self._policy(model) for identity, model in self.models.items()}
+
+    async def play(self) -> Progress:
+        async with AsyncExitStack() as stack:
+            for file in filter(None, [*self.parts.values(), self.cap]):
+                stack.callback(file.close)
+            stack.callback(progress_files.write, self.scratch, self.job.number, self.progress)
+            stack.push_async_callback(self._close_models)
+            stack.callback(asyncio.create_task(self._heartbeat()).cancel)
+            # Freeze what the imports allocated, so that the collector does not scan it again.
+            gc.freeze()
+            stack.callback(gc.unfreeze)
+            await asyncio.gather(*map(self._play_group, self.job.groups))
+        return self.progress
+
+    def _policy(self, model: ModelSpec) -> RetryPolicy:
+        limit = self.limits[model.address or model.identity]
+        replied = self.scratch / f"{model.identity}.replied"
+        return RetryPolicy(
+            factory(model.node)(), limit, self.job.options.max_outage, self.spending.check, replied
+        )
+
+    async def _close_models(self) -> None:
+        for identity, policy in self.policies.items():
+            if offers(policy.model, Closes):
+                await awaited(policy.model.close())
+            if policy.stopped:
+                self.progress.stops.append(f"{self.models[identity].name}: {policy.stopped}")
+                self.progress.misconfigured |= isinstance(policy.stopped, ModelUnusable)
+
+    async def _heartbeat(self) -> None:
+        while True:
+            self.progress.troubles = [*filter(None, (policy.trouble() for policy in self.policies.values()))]
+            progress_files.write(self.scratch, self.job.number, self.progress)
+            await asyncio.sleep(HEARTBEAT_SECONDS)
+
+    async def _play_group(self, group: ModelGroup) -> None:
+        """As many attempts are played at a time as the job may have requests in flight."""
+        attempts = iter(group.attempts)
+
+        async def take_attempts() -> None:
+            for attempt in attempts:
+                if self.spending.halt or any(self.policies[model.identity].stopped for model in group.models):
+                    return
+                with closing(
+                    Journal(self.job.sweep, group.journal, attempt.task_id, attempt.repeat)
+                ) as journal:
+                    runs = attempt.tasks.items()
+                    await asyncio.gather(
+                        *(self._play(run, task, attempt.repeat, journal) for run, task in runs)
+                    )
+
+        await asyncio.gather(*(take_attempts() for _ in group.attempts[: self.job.concurrency]))
+
+    async def _play(self, run: Path, task: Task, repeat: int, journal: Journal) -> None:
+        owner = None if self.job.options.share_replies else run.name
+        try:
+            episode = await self.runners[run].play(
+                task, repeat, CallContext(self.policies, self.spending, journal, owner)
+            )
+            self.parts[run].append(episode)
+        except Halt as halt:
+            # Requests in flight are paid for, so the other episodes are left to journal their replies.
+            if not self.spending.halt:
+                self.spending.halt = halt
+                self.progress.stops.append(str(halt))
+            return
+        self.progress.episodes += 1
+        self.progress.errors += episode.ending == "error"
+        self.progress.misconfigured |= (episode.error or "").startswith(FIRST_PROMPT_TOO_LONG)

@@ -1,1 +1,0 @@
-"""From stored episodes to results, comparisons and findings."""

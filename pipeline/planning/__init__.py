@@ -1,1 +1,0 @@
-"""From Hydra's cells to checked runs."""

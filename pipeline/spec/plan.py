@@ -1,0 +1,56 @@
+"""A launch's plan: its runs, each with its parts built and its tasks listed."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from tidegauge.controllers.models.contract import Model
+from tidegauge.controllers.optional import CountsCalls
+from tidegauge.pipeline.spec.run import Definition, RunSpec
+from tidegauge.pipeline.spec.settings import SweepOptions
+from tidegauge.tasks.abilities import offers
+from tidegauge.tasks.contract import Task, TaskSet
+from tidegauge.tasks.record import Ending
+
+
+@dataclass(kw_only=True)
+class PlannedRun:
+    spec: RunSpec
+    definition: Definition
+    parts: dict[str, object]
+    """The controller, memory and remedies, by their place in the config."""
+    task_set: TaskSet
+    tasks: Sequence[Task]
+    repeats: int
+    source_ids: Collection[str] | None
+    """Every id in the task set, played or not. None where tasks are drawn, and so cannot be taken away."""
+
+    @property
+    def episodes(self) -> list[tuple[str, int]]:
+        every = ((task.id, repeat) for task in self.tasks for repeat in range(self.repeats))
+        return [key for key in every if not self.spec.fork or key in self.spec.fork.turns]
+
+    @property
+    def most_calls(self) -> int:
+        """In one episode."""
+        declared = {
+            name: each.calls_per_turn for name, each in self.parts.items() if offers(each, CountsCalls)
+        }
+        each_turn = sum(({"controller": 1} | declared).values())
+        turns = self.spec.growth.cap if self.spec.growth else self.spec.budget.max_turns
+        return int(turns or 0) * each_turn if self.spec.models else 0
+
+    def lacking(self, endings: Mapping[tuple[str, int], Ending]) -> list[tuple[Task, int]]:
+        """The episodes to play, given how the stored ones ended. Errors are tried again, last."""
+        tasks = {task.id: task for task in self.tasks}
+        keys = [key for key in self.episodes if endings.get(key, "error") == "error"]
+        return [(tasks[task_id], repeat) for task_id, repeat in sorted(keys, key=endings.__contains__)]
+
+
+@dataclass
+class Plan:
+    options: SweepOptions
+    runs: list[PlannedRun] = field(default_factory=list)
+    models: dict[str, Model] = field(default_factory=dict)
+    """By their identity."""
+    interactive: bool = False
+    notices: list[str] = field(default_factory=list)

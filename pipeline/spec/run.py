@@ -1,0 +1,89 @@
+"""A run as workers receive it and as it is stored: plain settings, and nothing built."""
+
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+
+from tidegauge.pipeline.spec.settings import Budget, Growth, ModelOptions
+from tidegauge.pipeline.spec.targets import Node
+from tidegauge.tasks.record import Turn
+from tidegauge.tasks.referee import Termination
+
+NO_MEMORY = "tidegauge.controllers.memory.NoMemory"
+WINDOW_MEMORY = "tidegauge.controllers.memory.WindowMemory"
+
+
+class ModelSpec(Struct, kw_only=True):
+    name: str
+    identity: str
+    """What defines its replies. Neither its address nor its prices do."""
+    node: Node
+    options: ModelOptions
+    address: str | None
+    """None for a model in process."""
+
+
+class Fork(Struct, kw_only=True):
+    identity: str
+    """It also seeds the calls after the fork, alike in all arms."""
+    description: str
+    turns: dict[tuple[str, int], list[Turn]]
+    """For each task and repeat, the stored turns that are played first."""
+    task_hashes: dict[str, str]
+
+
+class Identity(NamedTuple):
+    run: str
+    memory_arms: str
+    unhinted: str
+
+
+class RunSpec(Struct, kw_only=True):
+    task: Node
+    termination: Termination
+    models: dict[str, ModelSpec]
+    """By role. Empty for a baseline."""
+    controller: Node
+    baseline: bool
+    memory: Node
+    budget: Budget
+    seed: int
+    remedies: dict[str, Node] = {}
+    growth: Growth | None = None
+    fork: Fork | None = None
+
+    @property
+    def journal(self) -> str:
+        """The journal's folder, which all runs on the same models share."""
+        return "+".join(dict.fromkeys(model.identity for model in self.models.values())) or "none"
+
+
+class Definition(Struct, kw_only=True):
+    """What a run is, less its secrets. It is stored, and a later launch knows the run by it."""
+
+    identity: str
+    """A hash of all that defines its result, but for the tasks' data, which is compared task by task."""
+    memory_arms: str
+    """The same without the memory: runs that agree here are arms of one comparison."""
+    choices: dict[str, str]
+    typed: list[str]
+    swept: list[str]
+    config: dict[str, Any]
+    baseline: bool = False
+    imported: bool = False
+    unhinted: str | None = None
+    """The identity of the same run without hints."""
+    arguments: list[str] = []
+    """The overrides that compose this cell alone."""
+    exploratory: bool = False
+    """Its horizon grew with the data."""
+    forked: str | None = None
+    observability: str | None = None
+    no_memory: bool | None = None
+    """Its memory recalls nothing."""
+
+    def __post_init__(self) -> None:
+        if self.no_memory is None:  # The first release did not store it, and knew only these two memories.
+            memory = self.config.get("memory") or {}
+            target = memory.get("_target_")
+            self.no_memory = target == NO_MEMORY or (target == WINDOW_MEMORY and memory.get("window") == 0)

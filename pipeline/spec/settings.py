@@ -1,0 +1,130 @@
+"""The settings that the pipeline itself reads, checked and split by what they govern."""
+
+from dataclasses import fields
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import Field
+
+from tidegauge.pipeline.spec.targets import Node, attributed_to
+from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.referee import Termination
+from tidegauge.tasks.settings import Count, NonNegative, Positive, Share, configurable
+
+T = TypeVar("T")
+
+
+@configurable
+class TaskOptions:
+    limit: Count | None
+    ids: Annotated[list[str | int], Field(min_length=1)] | str | int | None
+    termination: Termination
+    horizon: Count
+    show_kinds: bool
+
+
+@configurable
+class ModelOptions:
+    label: str | int | None
+    input_price: NonNegative | None
+    output_price: NonNegative | None
+
+    def __post_init__(self) -> None:
+        if (self.input_price is None) != (self.output_price is None):
+            raise UserError("Set both model.input_price and model.output_price, or neither.")
+
+    def cost(self, prompt_tokens: int | None, completion_tokens: int | None) -> float | None:
+        if self.input_price is None or self.output_price is None:
+            return None
+        if prompt_tokens is None or completion_tokens is None:
+            return None
+        return (prompt_tokens * self.input_price + completion_tokens * self.output_price) / 1e6
+
+
+@configurable
+class Budget:
+    """What one episode may spend."""
+
+    max_turns: Annotated[int, Field(ge=1, le=100_000)]
+    max_tokens: Count | None
+    max_seconds: Positive | None
+    max_cost: Positive | None
+
+
+@configurable
+class Growth:
+    """How the horizon grows under `max_turns=auto`."""
+
+    start: Count | None
+    cap: Annotated[int, Field(ge=1, le=100_000)] | None
+    rise: Share
+
+
+@configurable
+class Sampling:
+    repeats: Annotated[int, Field(ge=1, le=100_000)]
+    seed: int
+
+
+@configurable
+class MlflowOptions:
+    enabled: bool
+    tracking_uri: str | None
+    experiment: str | int
+
+
+@configurable
+class Thresholds:
+    """Of the diagnosis. The defaults, which config.yaml repeats, serve runs that have stored none."""
+
+    error_rate: Share = 0.2
+    truncation_rate: Share = 0.1
+    format_error_rate: Share = 0.1
+    overflow_rate: Share = 0.1
+    premature_finish_rate: Share = 0.1
+    loop_ratio: Share = 0.1
+    invalid_action_rate: Share = 0.25
+    repeated_failure_rate: Share = 0.5
+    late_success_rate: Share = 0.05
+    stall_rate: Share = 0.25
+    memory_index: Share = 0.05
+    headroom: Share = 0.1
+
+
+@configurable
+class SweepOptions:
+    name: str | int | None
+    output_dir: str
+    n_jobs: Annotated[int, Field(ge=-1, le=4096)]
+    scheduler: str | None
+    concurrency: Count
+    max_outage: NonNegative
+    max_sweep_cost: Positive | None
+    share_replies: bool
+    dry_run: bool
+    mlflow: Node
+    diagnosis: Node
+
+    def __post_init__(self) -> None:
+        if self.n_jobs == 0:
+            raise UserError("n_jobs should be 1 or more, or -1 for one worker a core.")
+        name = str(self.name)
+        if name in ("", "..") or Path(name).name != name:
+            raise UserError(f"name should be a folder's name, not '{name}'. A path goes in output_dir.")
+        self.tracking, unknown = split(MlflowOptions, self.mlflow, "mlflow")
+        refuse(unknown, "mlflow.")
+        _, unknown = split(Thresholds, self.diagnosis, "diagnosis")
+        refuse(unknown, "diagnosis.")
+
+
+def split(options: type[T], node: Node, group: str = "") -> tuple[T, Node]:
+    """Take a class's keys out of a config node: the checked options, and what is left."""
+    names = {each.name for each in fields(options)}  # type: ignore[arg-type]
+    with attributed_to(group):
+        taken = options(**{key: value for key, value in node.items() if key in names})
+    return taken, {key: value for key, value in node.items() if key not in names}
+
+
+def refuse(unknown: dict[str, Any], prefix: str = "") -> None:
+    if unknown:
+        raise UserError(f"No setting '{prefix}{next(iter(unknown))}'. --help lists the settings.")

@@ -1,0 +1,87 @@
+"""Building the objects that a config names with `_target_`."""
+
+import importlib
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from hydra.utils import get_object, instantiate
+from pydantic import ValidationError
+
+from tidegauge.controllers.own_loop import OwnLoop, is_agent_function
+from tidegauge.tasks.abilities import ChecksSetup, offers
+from tidegauge.tasks.errors import UserError
+
+Node = dict[str, Any]
+
+imported_folders: list[str] = []
+"""What `import_from` was given, for workers to repeat."""
+
+
+def import_from(*folders: str | Path) -> None:
+    """Let `_target_` name the modules in these folders, as if a script there had been started."""
+    importlib.invalidate_caches()
+    for path in (str(Path(folder).resolve()) for folder in folders):
+        if path not in sys.path:
+            sys.path.insert(0, path)
+        if path not in imported_folders:
+            imported_folders.append(path)
+
+
+def factory(node: Node) -> Callable[[], Any]:
+    """The target with its arguments bound: unlike `instantiate`, cheap enough to call for each episode."""
+    arguments = {
+        key: instantiate(value, _convert_="all") if isinstance(value, dict) and "_target_" in value else value
+        for key, value in node.items()
+        if key != "_target_"
+    }
+    target = get_object(node["_target_"])
+    bound = partial(target, **arguments)
+    return partial(OwnLoop, bound) if is_agent_function(target, arguments) else bound
+
+
+def build(node: Node, group: str) -> Any:
+    """Build an object, and word whatever is wrong with its settings for the user."""
+    for key, value in ({"_target_": "???"} | node).items():
+        if value == "???":
+            hint = f" Write {group}=PROVIDER/ID." if key == "id" else ""
+            raise UserError(f"{group}.{key} needs a value.{hint}")
+    with attributed_to(group):
+        return factory(node)()
+
+
+def check_setup(part: object, group: str) -> None:
+    if offers(part, ChecksSetup):
+        with attributed_to(group):
+            part.check()
+
+
+@contextmanager
+def attributed_to(group: str) -> Iterator[None]:
+    """Report a failure as a mistake in that part of the config."""
+    try:
+        yield
+    except UserError:
+        raise
+    except ValidationError as error:
+        raise UserError(_first_problem(error, group)) from error
+    except Exception as error:
+        cause = error.__cause__ or error
+        raise UserError(f"{group}: {type(cause).__name__}: {' '.join(str(cause).split())}") from error
+
+
+def _first_problem(error: ValidationError, group: str) -> str:
+    problem = error.errors()[0]
+    key = ".".join(filter(None, [group, *map(str, problem["loc"][:1])]))
+    match problem["type"]:
+        case "unexpected_keyword_argument":
+            return f"No setting '{key}'."
+        case "missing":
+            return f"{key} needs a value."
+        case "value_error":
+            return f"{key}: {problem['msg'].removeprefix('Value error, ')}"
+    shown = "" if isinstance(problem["input"], dict) else f", not {problem['input']!r}"
+    return f"{key} {problem['msg'].removeprefix('Input ').removeprefix('List ')}{shown}."

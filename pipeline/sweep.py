@@ -1,0 +1,54 @@
+"""A sweep from start to end: plan, play, analyse, publish."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from tidegauge.pipeline import publish
+from tidegauge.pipeline.analysis.results import analyse
+from tidegauge.pipeline.config.plan import make_plan
+from tidegauge.pipeline.execution.launch import Launch
+from tidegauge.pipeline.execution.preflight import rehearse
+from tidegauge.pipeline.processes import terminate_like_ctrl_c
+from tidegauge.pipeline.spec.cell import SweepRequest
+from tidegauge.pipeline.store.sweep_folder import SweepFolder
+from tidegauge.pipeline.tracking.tracker import tracking
+from tidegauge.pipeline.views import terminal
+from tidegauge.pipeline.views.dry_run import print_dry_run
+
+
+class Outcome(NamedTuple):
+    folder: Path
+    runs: list[Path]
+    """Those of this launch, in the order of its cells."""
+    complete: bool
+
+
+def run_sweep(request: SweepRequest) -> Outcome:
+    # Plan: build every part and set up one episode of each run, so that a mistake costs no call.
+    plan = make_plan(request.cells, request.fork)
+    rehearse(plan)
+    for notice in dict.fromkeys(plan.notices):
+        terminal.say(notice, "yellow")
+    if plan.options.dry_run:
+        print_dry_run(plan)
+        return Outcome(Path(plan.options.output_dir, str(plan.options.name or "")), [], complete=True)
+
+    sweep = SweepFolder.of(plan.options)
+    with terminate_like_ctrl_c(), sweep.locked(), tracking(plan.options.tracking, sweep) as tracker:
+        # Play: workers write each reply to the journal, and each episode to its run's folder.
+        launch = Launch(plan, request, sweep, terminal)
+        with launch.noting_stops():
+            launch.play()
+
+        # Analyse and publish, from those files alone.
+        with launch.noting_stops("Interrupted before all result files were written."):
+            runs = analyse(sweep.runs(), launch.runs)
+            publish.refuse_false_start(sweep, runs, launch)
+            if any(run.metrics["episodes"] for run in runs):
+                publish.spending(sweep, runs, launch.progress)
+                # Whoever interrupts wants the terminal back, so MLflow waits for the next launch.
+                publish.results(sweep, runs, None if launch.interrupted else tracker, launch.command)
+
+        if not (complete := launch.complete):
+            terminal.say_how_to_resume(launch.progress.stops, launch.command)
+        return Outcome(sweep.path, [*launch.runs], complete)

@@ -1,0 +1,105 @@
+"""The optional abilities of environments and task sets."""
+
+from abc import abstractmethod
+from collections.abc import Awaitable, Mapping, Sequence
+from typing import Protocol
+
+from tidegauge.tasks.abilities import ChecksSetup, Closes, offers
+from tidegauge.tasks.contract import Step, Task, Tool
+from tidegauge.tasks.transcript import Message
+
+
+class ListsActions(Protocol):
+    @abstractmethod
+    def legal_actions(self) -> Sequence[str]:
+        """The actions on offer now. One may still be refused."""
+
+
+class ListsSafeActions(Protocol):
+    @abstractmethod
+    def safe_actions(self) -> Sequence[str]:
+        """The legal actions that will not be refused and cannot lose."""
+
+
+class HasExpert(Protocol):
+    @abstractmethod
+    def expert_action(self) -> str | Awaitable[str]:
+        """A good action from the present state, or `finish` once the task is solved."""
+
+
+class HasExpertCaveat(Protocol):
+    @property
+    @abstractmethod
+    def expert_caveat(self) -> str | None:
+        """What the user should know of the expert's play. It is read after each expert action."""
+
+
+class HasExamples(Protocol):
+    @property
+    @abstractmethod
+    def examples(self) -> Sequence[tuple[str, str]]:
+        """Worked pairs of an observation and an action, for the prompt."""
+
+
+class Judges(Protocol):
+    @abstractmethod
+    def judge(self, claim: str, reason: str) -> Step | Awaitable[Step]:
+        """The verdict on a `finish` or a `give_up`, as the step's `solved`."""
+
+
+class ReadsActions(Protocol):
+    @abstractmethod
+    def read_action(self, reply: str) -> str:
+        """Find the action in a reply in the environment's own way, or raise `UnreadableAction`."""
+
+
+class HasTools(Protocol):
+    @property
+    @abstractmethod
+    def tools(self) -> Sequence[Tool]:
+        """A call of one reaches `step` as JSON: `{"type": NAME, ...}`."""
+
+
+class HasConversation(Protocol):
+    @property
+    @abstractmethod
+    def conversation(self) -> Sequence[Message]:
+        """A prompt to send as it is, in place of ours."""
+
+
+class HasFiles(Protocol):
+    @property
+    @abstractmethod
+    def files(self) -> Mapping[str, bytes]:
+        """The workspace as it stands."""
+
+
+class Advises(Protocol):
+    @abstractmethod
+    def advice(self, tasks: Sequence[Task], max_turns: int) -> str | None:
+        """A warning to print before play."""
+
+
+class HasSomeExperts(Protocol):
+    @abstractmethod
+    def has_expert(self, task: Task) -> bool:
+        """For a task set in which only some tasks have an expert."""
+
+
+class DeclaresObservability(Protocol):
+    @property
+    @abstractmethod
+    def observability(self) -> str | None:
+        """`full` if one observation shows the whole state, and otherwise `partial`."""
+
+
+OF_ENVIRONMENTS = (
+    *(ListsActions, ListsSafeActions, HasExpert, HasExpertCaveat, HasExamples, Judges),
+    *(ReadsActions, HasTools, HasConversation, Closes),
+)
+OF_TASK_SETS = (ChecksSetup, Advises, HasSomeExperts, DeclaresObservability)
+
+
+def legal_actions(environment: object) -> Sequence[str]:
+    """Empty where the environment lists none."""
+    return environment.legal_actions() if offers(environment, ListsActions) else ()

@@ -1,0 +1,143 @@
+"""What each remedy and memory does to a prompt. test_cycle.py shows that they help."""
+
+import json
+
+import pytest
+
+from tests.server import completion
+from tests.tasks.code.test_arena import ADD, FINISH, FIX, TEST, WRONG, in_turn
+from tidegauge.pipeline.cli import main
+
+
+@pytest.fixture
+def play(sweep, serve, home):
+    """Plays these moves in a corridor, and gives the launch and the requests for actions."""
+    (home / "lake.jsonl").write_text(json.dumps({"id": "c", "map": ["SFFFFFFG"]}))
+
+    def launch(moves, *settings):
+        actions, asides = iter(moves.split()), iter(range(1, 99))
+
+        def script(request):
+            acting = request["messages"][0]["role"] == "system"
+            return (
+                f"<action>{next(actions)}</action>" if acting else f"<think>hm</think>Aside {next(asides)}."
+            )
+
+        server = serve(script)
+        lake = ["task=frozenlake", "task.path=lake.jsonl", f"max_turns={len(moves.split())}"]
+        launched = sweep(*server.settings, *lake, *settings)
+        assert launched.status == main(["replay", str(launched.folder)]) == 0, launched.out + launched.err
+        acts = [
+            request["messages"] for request in server.requests if request["messages"][0]["role"] == "system"
+        ]
+        assert all(
+            [m["role"] for m in each[1:]] == ["user", "assistant"] * (len(each) // 2 - 1) + ["user"]
+            for each in acts
+        )
+        return launched, acts
+
+    return launch
+
+
+def told(acts, words):
+    return [turn for turn, messages in enumerate(acts, 1) if words in messages[-1]["content"]]
+
+
+def recalled(messages):
+    return [each["content"].removeprefix("<action>").removesuffix("</action>") for each in messages[2::2]]
+
+
+def test_the_loop_breaker_names_the_loop_and_hides_it_from_memory(play):
+    launched, acts = play("right left right left right right", "remedy=loop_breaker")
+    assert told(acts, "circles: right, then left") == [5]
+    assert recalled(acts[-1]) == ["right"]
+    assert launched.episodes()[0]["turns"][4]["notes"][0]["source"] == "loop_breaker"
+    assert launched.row["interventions_loop_breaker"] == "1"
+
+
+def test_the_loop_breaker_waits_for_its_threshold(play):
+    _, acts = play(
+        "right right right up up up up", "remedy=loop_breaker", "remedy.loop_breaker.threshold=0.3"
+    )
+    assert told(acts, "circles") == [7]
+
+
+def test_failures_are_listed_then_forbidden(play):
+    launched, acts = play("up up up up right", "remedy=failure_summary")
+    assert (told(acts, "failed so far"), told(acts, "another approach")) == ([2, 3, 4, 5], [4, 5])
+    assert [turn["kind"] for turn in launched.episodes()[0]["turns"]][2:4] == ["move", "withheld"]
+
+
+def test_a_reflection_is_a_call_and_not_a_turn(play):
+    launched, acts = play("right up right right", "remedy=reflect")
+    assert (told(acts, "wrong: Aside 1."), "hm" in str(acts)) == ([3, 4], False)
+    counts = [launched.row[name] for name in ("turns", "calls", "reflect_calls", "reflect_prompt_tokens")]
+    assert counts == ["4", "5", "1", "100"]
+
+
+@pytest.mark.parametrize("spelling", ["[checkpoints,hints]", "checkpoints+hints"])
+def test_remedies_combine(play, spelling):
+    settings = f"remedy={spelling}", "remedy.checkpoints.every=2", "remedy.hints.rate=1"
+    launched, acts = play("up up up up", *settings)
+    assert (told(acts, "Checkpoint"), told(acts, "this action: right")) == ([2, 4], [1, 2, 3, 4])
+    assert launched.row["remedy"] == spelling
+
+
+def test_hints_are_valued_against_the_same_run_without_them(sweep, serve):
+    server = serve(
+        lambda r: f"<action>{r['messages'][-1]['content'].partition('this action: ')[2] or 'wait'}</action>"
+    )
+    plain, hinted = sweep("-m", *server.settings, "remedy=none,hints", "remedy.hints.rate=0.5").rows
+    hints = int(hinted["interventions_hints"]) / int(hinted["episodes"])
+    assert 0.4 < int(hinted["interventions_hints"]) / int(hinted["turns"]) < 0.7
+    assert (float(plain["auv"]), plain["auv_per_hint"]) == (0, "")
+    assert float(hinted["auv_per_hint"]) == pytest.approx(float(hinted["auv"]) / hints)
+
+
+def test_a_finish_is_withheld_until_a_test_passes_after_the_last_change(sweep, serve):
+    server = serve(in_turn(FINISH, FIX, TEST, WRONG, FINISH, FIX, TEST, FINISH))
+    launched = sweep(*server.settings, *ADD, "remedy=verified_finish")
+    kinds = [turn["kind"] for turn in launched.episodes()[0]["turns"]]
+    assert (launched.endings, kinds[::4], kinds[-1]) == (["solved"], ["withheld"] * 2, "finish")
+
+
+def test_a_remedy_wraps_a_script_too_and_names_what_it_lacks(sweep):
+    assert sweep("controller=random", "remedy=failure_summary").status == 0
+    assert "This remedy needs" in sweep("controller=random", "remedy=verified_finish").err
+
+
+def test_a_summary_replaces_the_turns_that_it_covers(play):
+    launched, acts = play("right " * 6 + "left " * 6, "memory=summary")
+    assert [len(recalled(messages)) for messages in acts] == [0, 1, 2, 3, 4, 1, 2, 3, 4, 5, 1, 2]
+    assert (recalled(acts[-1]), launched.row["summary_calls"]) == (["Aside 2.", "left"], "2")
+
+
+def test_importance_keeps_first_failures_and_new_states_within_its_budget(play):
+    _, acts = play("up up right left right right left down", "memory=importance", "memory.budget=3")
+    assert recalled(acts[-1]) == ["up", "right", "left"]
+
+
+def test_forgetting_drops_what_was_redone_or_refuted(play):
+    _, acts = play("up right left right up down down right", "memory=forget")
+    assert recalled(acts[-1]) == ["left", "right", "up", "down"]
+
+
+def test_forgetting_drops_what_was_read_before_a_change(sweep, serve):
+    server = serve(in_turn({"type": "read", "path": "main.py"}, TEST, FIX, TEST, FINISH))
+    sweep(*server.settings, *ADD, "memory=forget")
+    assert [json.loads(said)["type"] for said in recalled(server.requests[-1]["messages"])] == [
+        "patch",
+        "test",
+    ]
+
+
+def test_an_empty_summary_wipes_nothing_and_is_reported(sweep, serve):
+    def script(request):
+        return (
+            "<action>up</action>" if len(request["messages"]) > 1 else completion("<think>", finish="length")
+        )
+
+    server = serve(script)
+    launched = sweep(*server.settings, "task=sudoku", "task.limit=1", "max_turns=7", "memory=summary")
+    assert len(recalled(server.requests[-1]["messages"])) == 6
+    assert "1 of its summary calls were cut off" in launched.out

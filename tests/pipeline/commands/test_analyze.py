@@ -1,0 +1,342 @@
+import csv
+import gzip
+import json
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.sweeps import SHARED
+from tidegauge.pipeline.analysis.metrics.table import score
+from tidegauge.pipeline.cli import main
+from tidegauge.pipeline.importers import logfile
+from tidegauge.pipeline.importers.contract import Move, Trajectory
+from tidegauge.pipeline.importers.convert import to_episode
+from tidegauge.tasks.cleaning import cleaned
+
+LOGS = SHARED / "logs"
+EXPECTED = json.loads((LOGS / "expected.json").read_text())["entries"] if LOGS.exists() else {}
+needs_logs = pytest.mark.skipif(not EXPECTED, reason="the third-party logs are absent")
+
+
+@pytest.fixture
+def analyze(home, capfd, monkeypatch):
+    monkeypatch.setattr("tidegauge.pipeline.views.files.draw", lambda *_, **__: None)
+    monkeypatch.setenv("COLUMNS", "200")
+
+    def run(*arguments, out="out", mlflow=False):
+        status = main(["analyze", *map(str, arguments), "--out", out, *["--no-mlflow"] * (not mlflow)])
+        table = Path(out, "results.csv")
+        rows = list(csv.DictReader(table.read_text().splitlines())) if table.exists() else []
+        files = [Path(out, "runs", row["run"], "episodes.jsonl") for row in rows]
+        episodes = [json.loads(line) for file in files for line in file.read_bytes().splitlines()]
+        verdicts = {episode["task_id"]: episode["success"] for episode in episodes}
+        said = "".join(capfd.readouterr())
+        return SimpleNamespace(status=status, said=said, rows=rows, episodes=episodes, verdicts=verdicts)
+
+    return run
+
+
+def write(path, content):
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else json.dumps(content, indent=1).encode())
+    return path
+
+
+def traj(path, *actions, exit_status="submitted"):
+    steps = [{"action": action, "observation": f"did {action}"} for action in actions or ["ls", "submit"]]
+    info = {"exit_status": exit_status}
+    return write(path, {"environment": "main", "trajectory": steps, "history": [], "info": info})
+
+
+def counts(episodes):
+    verdicts = [episode["success"] for episode in episodes if episode["success"] is not None]
+    return len(episodes), sum(len(each["turns"]) for each in episodes), sum(verdicts) if verdicts else None
+
+
+READABLE = [name for name in EXPECTED if "ADaPT" not in name]
+
+
+@needs_logs
+@pytest.mark.parametrize("name", READABLE)
+def test_a_real_log_gives_its_counts(analyze, name):
+    result, entry = analyze(LOGS / name), EXPECTED[name]
+    assert result.status == 0
+    assert counts(result.episodes) == (entry["episodes"], entry["actions"], entry["successes"])
+
+
+@needs_logs
+@pytest.mark.parametrize(
+    "folder",
+    sorted({"/".join(Path(name).parts[:depth]) for name in READABLE for depth in (1, 2)} - {*READABLE}),
+)
+def test_a_real_folder_gives_the_sum_of_its_logs(analyze, folder):
+    entries = [entry for name, entry in EXPECTED.items() if name.startswith(f"{folder}/")]
+    known = [entry["successes"] for entry in entries if entry["successes"] is not None]
+    result = analyze(LOGS / folder)
+    assert result.status == 0
+    assert counts(result.episodes) == (
+        sum(entry["episodes"] for entry in entries),
+        sum(entry["actions"] for entry in entries),
+        sum(known) if known else None,
+    )
+
+
+@pytest.mark.parametrize("path", ["run", "run/trajs", "run/trajs/a.traj"])
+@pytest.mark.parametrize(
+    ("place", "content", "verdict"),
+    [
+        ("logs/a/report.json", {"a": {"resolved": True}}, True),
+        ("logs/run_evaluation/r/model/a/report.json", {"a": {"resolved": False}}, False),
+        ("run_evaluation/a/report.json", {"resolved": True, "patch_successfully_applied": False}, True),
+        ("model.r.json", {"resolved_ids": ["b"], "unresolved_ids": ["a"]}, False),
+        ("model.r.json", {"resolved_ids": [], "unresolved_ids": [], "empty_patch_ids": ["a"]}, False),
+        ("model.r.json", {"resolved_ids": [], "unresolved_ids": [], "incomplete_ids": ["a"]}, None),
+        ("results/results.json", {"resolved": ["b"], "no_generation": [], "no_logs": []}, False),
+        ("report.json", {"resolved": 1, "ids_resolved": ["a"], "ids_unresolved": []}, True),
+        ("summary.json", {"resolved": 1, "instances": [{"instance_id": "a", "resolved": True}]}, True),
+        ("preds.json", {"a": {"model_patch": "diff"}}, None),
+    ],
+)
+def test_verdicts_are_found_in_every_shape(analyze, path, place, content, verdict):
+    traj("run/trajs/a.traj")
+    write(f"run/{place}", content)
+    assert analyze(path).verdicts == {"a": verdict}
+
+
+@pytest.mark.parametrize("path", ["all/one", "all/one/a.traj"])
+@pytest.mark.parametrize("place", ["two/report.json", "two/logs/a/report.json", "two.run.json"])
+def test_a_verdict_is_not_borrowed_from_a_sibling_run(analyze, path, place):
+    traj("all/one/a.traj"), traj("all/two/a.traj")
+    write(f"all/{place}", {"a": {"resolved": True}})
+    assert analyze(path).verdicts == {"a": None}
+
+
+def test_pooled_runs_keep_their_own_verdicts_and_are_pointed_out(analyze):
+    traj("all/one/a.traj"), traj("all/two/a.traj")
+    write("all/two/report.json", {"a": {"resolved": True}})
+    result = analyze("all")
+    assert [(each["repeat"], each["success"]) for each in result.episodes] == [(0, None), (1, True)]
+    assert "counted as repeats" in result.said
+
+
+def test_the_nearest_verdict_wins_and_equals_that_disagree_give_none(analyze):
+    traj("run/a/a.traj"), traj("run/b/b.traj")
+    write("run/a/report.json", {"resolved": True})
+    write("run/x.json", {"resolved_ids": ["b"], "unresolved_ids": []})
+    write("run/y.json", {"resolved_ids": [], "unresolved_ids": ["a", "b"]})
+    result = analyze("run/a/a.traj", "run/b/b.traj")
+    assert result.verdicts == {"a": True, "b": None}
+    assert "disagree on a" in result.said and "disagree on b" in result.said
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        {"007": True, "NA": False},
+        {"domain": {"007": 1.0, "NA": 0.5}},
+        {"resolved": ["007"]},
+        b'{"task_id": "007", "success": true}\n\n{"task_id": "NA", "success": 0}\n',
+        b"task_id,success\n007,1\nNA,0\n",
+        b"\xef\xbb\xbfMy run;\r\n\r\n Success ;Task ID\r\nTRUE;007\r\n;\r\nno;NA\r\n",
+    ],
+)
+def test_given_verdicts(analyze, content):
+    traj("run/007.traj"), traj("run/NA.traj")
+    assert analyze("run", "--verdicts", write("v", content)).verdicts == {"007": True, "NA": False}
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"task_id,success\na,submitted\n", "line 2 has the verdict 'submitted'"),
+        (b"task_id,success\na,1\na,0\n", "line 3 contradicts"),
+        (b"a,1\n", "task_id and success"),
+        (b'{"a": tr', "not valid JSON"),
+    ],
+)
+def test_unclear_verdicts_are_refused(analyze, content, cause):
+    result = analyze(traj("run/a.traj"), "--verdicts", write("v", content))
+    assert result.status == 2 and cause in result.said
+
+
+@pytest.mark.parametrize(
+    ("success", "stop", "ending"),
+    [
+        (True, "error", "solved"),
+        (True, "max_cost", "solved"),
+        (False, "finished", "finished"),
+        (False, "max_turns", "max_turns"),
+        (False, "error", "failed"),
+        (False, None, "unknown"),
+        (None, "finished", "unknown"),
+        (None, "gave_up", "unknown"),
+        (None, "max_cost", "max_cost"),
+        (None, "error", "error"),
+    ],
+)
+def test_endings(success, stop, ending):
+    episode = to_episode(Trajectory(task_id="a", success=success, stop=stop), 0)
+    assert (episode.ending, score(episode).success) == (ending, success)
+
+
+def test_without_verdicts_the_loops_still_show(analyze):
+    result = analyze(traj("run/a.traj", "ls", "ls", "ls", "ls", "submit"))
+    [row] = result.rows
+    assert (result.status, row["success_rate"], row["auv"], row["loop_ratio"]) == (0, "", "", "0.4")
+    assert "Horizon: 5 turns" in result.said and "0.400" in result.said and "no verdicts" in result.said
+
+
+def test_auv_with_and_without_loops_is_printed(analyze):
+    traj("run/a.traj", "ls", "ls", "ls", "submit"), traj("run/b.traj")
+    result = analyze("run", "--verdicts", write("v.json", {"a": False, "b": True}), "--horizon", 10)
+    assert "AUV is 0.000 with loops, 0.850 without" in result.said
+    assert result.rows[0]["premature_finish_rate"] == "0.5"
+
+
+def looped(*actions):
+    thought = {"kind": "think", "observation": "OK."}
+    moves = [Move(action=each, **(thought if "think" in each else {"observation": each})) for each in actions]
+    scored = score(to_episode(Trajectory(task_id="a", moves=moves), 0))
+    return scored.loop_turns, scored.repeat_turns
+
+
+def test_thoughts_neither_fake_nor_hide_a_loop():
+    assert looped("think 1", "think 2", "think 3", "think 4") == (0, 0)
+    assert looped("a", "think 1", "next", "b", "think 2", "next") == (0, 0)
+    assert looped("a", "think", "a", "think", "a") == (2, 2)
+    assert looped("a", "think 1", "a", "think 2", "a")[1] == 1
+
+
+def test_what_differs_between_identical_outcomes_is_cleaned():
+    def outcome(n):
+        return (
+            f"2025-01-0{n} 10:00:0{n} at 9:00:1{n} took {n}.5s, {n}0 ms, pid {n}23 <A at 0x7f00aa0{n}> "
+            f"/tmp/tmpabcde{n} /pytest-{n} call_{'a' * 23}{n} root@0123456789a{n}:/# "
+            f"{n}2345678-1234-1234-1234-123456789abc"
+        )
+
+    assert cleaned(outcome(1)) == cleaned(outcome(2))
+    assert cleaned(kept := "3 failed in v1.5s, line 12: rapid 7") == kept
+
+
+@settings(derandomize=True, max_examples=50, deadline=None)
+@given(st.lists(st.text(st.characters(), max_size=3), min_size=1, max_size=6))
+def test_the_first_state_never_returns_and_any_text_can_be_stored(texts):
+    moves = [Move(action=text, observation=text) for text in texts]
+    turns = to_episode(Trajectory(task_id="a", opening=texts[0], moves=moves), 0).turns
+    assert turns[0].state not in [turn.state for turn in turns[1:]]
+    assert all(turn.action.encode().decode() == turn.action for turn in turns)
+
+
+def test_lone_surrogates_and_gzip_are_read(analyze):
+    plain = traj("a.traj", "echo \ud83d", "submit").read_bytes()
+    result = analyze(write("run/a.traj.gz", gzip.compress(plain)).parent)
+    assert (result.status, result.episodes[0]["task_id"]) == (0, "a")
+    assert result.episodes[0]["turns"][0]["action"] == "echo \\ud83d"
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "cause"),
+    [
+        ("b.traj", lambda whole: whole[:90], "cut off"),
+        ("b.json", lambda whole: whole[:90], "cut off"),
+        ("b.traj", lambda _: b"", "empty"),
+        ("b.traj.gz", lambda whole: gzip.compress(whole)[:-20], "gzip"),
+        ("b.traj", lambda _: b'{"trajectory": ' + b"[" * 100_000, "nested"),
+        ("b.traj.gz", lambda whole: gzip.compress(whole + b"\n" * 300_000), "limit"),
+    ],
+)
+def test_a_broken_log_is_named_and_the_rest_are_scored(analyze, monkeypatch, name, damage, cause):
+    monkeypatch.setattr(logfile, "MOST_BYTES", 200_000)
+    write(f"run/{name}", damage(traj("run/a.traj").read_bytes()))
+    write("run/notes.md", b"# Notes"), write("run/settings.json", {"seed": 1})
+    result = analyze("run")
+    assert (result.status, list(result.verdicts)) == (3, ["a"])
+    assert any(name in line and cause in line for line in result.said.splitlines())
+    assert "passed over 2 other files" in result.said
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["nowhere"], "does not exist"),
+        (["run", "notes"], "holds no log"),
+        (["run", "--format", "swe"], "swe_agent"),
+        (["run", "--format", "Tau-Bench"], "holds no tau_bench log"),
+        (["run", "--horizon", "0"], "--horizon"),
+        (["run", "--map", "action"], "ours=theirs"),
+    ],
+)
+def test_mistakes_say_what_to_try(analyze, arguments, cause):
+    traj("run/a.traj"), write("notes/a.md", b"# Notes")
+    result = analyze(*arguments)
+    assert (result.status, result.rows) == (2, []) and cause in result.said
+
+
+def test_links_are_not_followed(analyze):
+    traj("run/a.traj"), traj("elsewhere/b.traj")
+    Path("run/b.traj").symlink_to("../elsewhere/b.traj")
+    Path("run/more").symlink_to("../elsewhere")
+    Path("run/report.json").symlink_to(write("elsewhere/report.json", {"a": {"resolved": True}}).absolute())
+    assert analyze("run").verdicts == {"a": None}
+
+
+def test_runs_are_labelled_by_what_differs_and_share_a_horizon(analyze):
+    traj("x/small/trajs/a.traj"), traj("x/large/trajs/a.traj", "a", "b", "c")
+    result = analyze("x/small/trajs", "x/large/trajs")
+    assert [row["max_turns"] for row in result.rows] == ["3", "3"]
+    assert {"small", "large"} <= {line.split()[0] for line in result.said.splitlines() if line.strip()}
+
+
+def test_analysing_again_replaces_the_run_and_does_not_read_it(analyze):
+    traj("run/a.traj"), traj("run/b.traj")
+    analyze("run", out="run/out")
+    Path("run/b.traj").unlink()
+    result = analyze("run", out="run/out")
+    assert (result.status, len(result.rows), len(result.episodes)) == (0, 1, 1)
+    assert analyze("run/out", out="run/out").status == 2
+
+
+def test_a_folder_of_other_things_is_left_alone(analyze):
+    write("mine/thesis.txt", b"text")
+    assert analyze(traj("run/a.traj"), out="mine").status == 2
+    assert [path.name for path in Path("mine").iterdir()] == ["thesis.txt"]
+
+
+def test_our_own_sweep_reads_back_run_by_run(analyze, sweep):
+    sweep("-m", "controller=random,oracle", "task.limit=3")
+    played = Path("outputs/s/results.csv").read_text()
+    rows = list(csv.DictReader(played.splitlines()))
+    result = analyze("outputs/s", "--horizon", rows[0]["max_turns"])
+    names = ("episodes", "turns", "auv", "loop_ratio")
+    assert sorted([row[n] for n in names] for row in result.rows) == sorted(
+        [row[n] for n in names] for row in rows
+    )
+    assert len(analyze(next(Path("outputs/s").glob("runs/*/episodes.jsonl")), out="one").episodes) == 3
+    assert analyze("outputs", out="pooled").status == 2
+    assert analyze(traj("run/a.traj"), out="outputs/s").status == 2
+    assert Path("outputs/s/results.csv").read_text() == played
+
+
+def test_workers_give_the_same_episodes(analyze, monkeypatch):
+    for number in range(6):
+        traj(f"run/{number}.traj", *["ls"] * number, "submit")
+    alone = analyze("run", "--n-jobs", 1)
+    monkeypatch.setattr("tidegauge.pipeline.commands.analyze.BYTES_WORTH_A_WORKER", 0)
+    assert analyze("run", out="again").episodes == alone.episodes
+
+
+@pytest.mark.slow
+def test_mlflow_holds_one_run_for_a_path(analyze, home):
+    from mlflow import MlflowClient
+
+    traj("run/a.traj")
+    analyze("run", mlflow=True)
+    analyze("run", "--verdicts", write("v.json", {"a": True}), mlflow=True)
+    client = MlflowClient(f"sqlite:///{home / 'mlflow.db'}")
+    [run] = client.search_runs([client.get_experiment_by_name("tidegauge").experiment_id])
+    assert (run.info.run_name, run.data.metrics["success_rate"]) == ("run", 1)

@@ -1,0 +1,124 @@
+import random
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.pipeline.views.reports import judged, report, solving, store, walk
+from tidegauge.pipeline.analysis.metrics.intervals import Z, corrected_z
+from tidegauge.pipeline.analysis.metrics.table import score
+from tidegauge.pipeline.views.charts import charts
+from tidegauge.pipeline.views.report import sample
+from tidegauge.pipeline.views.report.findings import findings
+from tidegauge.pipeline.views.report.loops import commonest_loops
+from tidegauge.pipeline.views.report.reading import EpisodeRef, laps, read
+
+
+def claims(sweep):
+    return dict(findings(read(judged(sweep))).claims)
+
+
+def test_a_clear_lead_is_named_with_its_paired_difference(tmp_path):
+    store(tmp_path, "weak", solving(10, of=50))
+    store(tmp_path, "strong", solving(40, of=50))
+    assert "ahead of: “weak” +0.570" in claims(tmp_path)["“strong” has the best AUV."]
+
+
+def test_a_lead_that_holds_for_one_pair_is_not_claimed_among_many(tmp_path):
+    store(tmp_path, "a", solving(28, of=50))
+    store(tmp_path, "b", solving(20, of=50))
+    assert "“a” has the best AUV." in claims(tmp_path)
+    for name in "cdefghij":
+        store(tmp_path, name, solving(0, of=50))
+    assert "cannot tell it from: “b”" in claims(tmp_path)["No run is clearly the best."]
+    assert "(Bonferroni) for the 45 pairs" in findings(read(judged(tmp_path))).method
+
+
+def test_the_correction_matches_the_normal_table():
+    assert [corrected_z(0), corrected_z(1)] == [Z, Z]
+    assert [corrected_z(5), corrected_z(50)] == pytest.approx([2.5758, 3.2905], abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("solved", "headline"),
+    [(45, "beats every baseline"), (26, "is not clearly ahead of every baseline"), (5, "trails a baseline")],
+)
+def test_a_lone_model_is_held_against_the_baselines(tmp_path, solved, headline):
+    store(tmp_path, "m", solving(solved, of=50))
+    store(tmp_path, "dice", solving(25, of=50), baseline=True)
+    assert f"“m” {headline}." in claims(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("solved", "words"), [(45, "Memory helps"), (26, "memory is not settled"), (5, "Memory hurts")]
+)
+def test_memory_is_judged_by_its_interval(tmp_path, solved, words):
+    store(tmp_path, "m", solving(solved, of=50))
+    store(tmp_path, "m", solving(25, of=50), memory="none")
+    assert sum(words in headline for headline in claims(tmp_path)) == 1
+
+
+@pytest.mark.parametrize("other", [{"task": "u"}, {"task": "t", "task_hash": "another"}])
+def test_runs_on_different_tasks_are_not_ranked(tmp_path, other):
+    store(tmp_path, "a", [walk("t", "r", True, task_hash="one")])
+    store(tmp_path, "b", [walk(actions="r", **other)])
+    assert [headline[:10] for headline in claims(tmp_path)] == ["“a” solves", "“b” solves"]
+
+
+def test_a_longer_horizon_wins_nothing_by_itself(tmp_path):
+    for horizon in (5, 50):
+        store(tmp_path, "m", [walk(f"t{n}", "rrrr", True) for n in range(50)], horizon=horizon)
+    assert "ranked over the 5 turns" in claims(tmp_path)["No run is clearly the best."]
+
+
+def test_unscored_episodes_are_counted_and_never_called_failures(tmp_path):
+    store(tmp_path, "some", [*solving(2, of=3), walk("broken", "", None)])
+    store(tmp_path, "none", [walk("t0", "r", None, ending="unknown")])
+    page = report(tmp_path).read_text()
+    assert "1 of 4 episodes are unscored. Success is 50.0% if they all failed, and 75.0%" in page
+    assert "“none” cannot be scored." in page
+
+
+def test_sections_with_nothing_to_say_are_left_out(tmp_path):
+    store(tmp_path, "m", [walk("t", "r", None, ending="unknown")])
+    sections = re.findall(r'<section id="(\w+)"', report(tmp_path).read_text())
+    assert sections == ["findings", "runs", "tasks", "episodes", "origin"]
+
+
+def test_the_window_chart_marks_the_saturation_point(tmp_path):
+    for window, solved in ((8, 9), (1, 2), (4, 9)):
+        store(tmp_path, "m", solving(solved, of=10), memory=f"window{window}", window=window)
+    [[series]] = [chart.series for chart in charts(judged(tmp_path)) if chart.topic == "memory_window"]
+    assert [(point.x, point.hollow) for point in series.points] == [(1, False), (4, True), (8, False)]
+
+
+def test_a_loop_is_the_same_wherever_it_was_entered(tmp_path):
+    store(tmp_path, "m", [walk("a", "lrlr"), walk("b", "rlrlrl"), walk("c", "xxx")])
+    first, second = commonest_loops(read(judged(tmp_path)))
+    assert (first.actions, first.turns, first.episodes) == (("l", "r"), 6, 2)
+    assert (first.example.place.task_id, first.example.turn) == ("b", 3)
+    assert (second.actions, second.turns) == (("x",), 2)
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(st.lists(st.tuples(st.text("lrx", min_size=1, max_size=4), st.integers(1, 3)), max_size=5))
+def test_laps_add_up_to_the_loop_turns(pieces):
+    episode = walk("t", "".join(piece * times for piece, times in pieces))
+    assert sum(len(lap.actions) for lap in laps(episode, EpisodeRef(0, "t", 0))) == score(episode).loop_turns
+
+
+@pytest.mark.parametrize("budget", ["MOST_JSON_BYTES", "MOST_PACKED_BYTES"])
+def test_the_sample_keeps_cited_episodes_then_trouble_for_all_runs_alike(tmp_path, monkeypatch, budget):
+    noise = random.Random(0).randbytes(10_000).hex()
+    for model in "ab":
+        easy = [walk(f"easy{n}", "r", True, opening=noise) for n in range(5)]
+        hard = [walk("hard", "lrlr", opening=noise), walk("split", "r", model == "a", opening=noise)]
+        store(tmp_path, model, easy + hard)
+    runs = read(judged(tmp_path))
+    one = (
+        runs[0].sizes if budget == "MOST_JSON_BYTES" else {0: len(sample.pack_sample(runs, [])[0, "hard", 0])}
+    )
+    monkeypatch.setattr(sample, budget, 5.5 * max(one.values()))
+    kept = [(place.run, place.task_id) for place in sample.pack_sample(runs, [EpisodeRef(1, "easy3", 0)])]
+    assert kept == [(1, "easy3"), (0, "split"), (1, "split"), (0, "hard"), (1, "hard")]
