@@ -65,14 +65,14 @@ def tidegauge(address: str, load: Load, *more: str) -> Measured:
 
 
 def bare_loop(address: str, load: Load) -> Measured:
-    return _measure(address, [sys.executable, HERE / "peers/bare_loop.py", _order(address, load)])
+    return _measure(address, [sys.executable, HERE / "peers/bare_loop.py", _arguments(address, load)])
 
 
 def inspect_ai(address: str, load: Load) -> Measured:
-    return _measure(address, [_inspect_python(), HERE / "peers/inspect_loop.py", _order(address, load)])
+    return _measure(address, [_inspect_python(), HERE / "peers/inspect_loop.py", _arguments(address, load)])
 
 
-def _order(address: str, load: Load) -> str:
+def _arguments(address: str, load: Load) -> str:
     """The peers send the texts of a lake of the same size."""
     lakes = FrozenLake(count=1, min_size=SIDE, max_size=SIDE)
     lake = lakes.environment(lakes.tasks()[0])

@@ -17,27 +17,27 @@ from playwright.sync_api import sync_playwright
 from tidegauge.pipeline.analysis.results import analyse
 from tidegauge.pipeline.spec.run import NO_MEMORY, Definition
 from tidegauge.pipeline.store.run_folder import Manifest, RunFolder
-from tidegauge.pipeline.views.report import write_report
+from tidegauge.pipeline.views.report.page import write_report
 from tidegauge.tasks.contract import Task
 from tidegauge.tasks.record import Call, Episode, Reply, Turn, Usage
 
 HORIZON = 30
-LUCK = random.Random(0)
-WORDS = ["".join(LUCK.choices(string.ascii_lowercase, k=LUCK.randint(2, 9))) for _ in range(5000)]
+RANDOM = random.Random(0)
+WORDS = ["".join(RANDOM.choices(string.ascii_lowercase, k=RANDOM.randint(2, 9))) for _ in range(5000)]
 
 
 def prose(words: int) -> str:
-    return " ".join(LUCK.choices(WORDS, k=words))
+    return " ".join(RANDOM.choices(WORDS, k=words))
 
 
 def episode(task: Task, skill: float) -> Episode:
     at, turns = 0, []
     while len(turns) < HORIZON and at < 6:
-        action = "right" if LUCK.random() < skill else "left"
+        action = "right" if RANDOM.random() < skill else "left"
         reply = Reply(f"{prose(30)} <action>{action}</action>", prompt_tokens=400, completion_tokens=40)
         n = len(turns)
         added = [f"assistant r{n - 1}" if n else "system t0", f"user o{n}"]
-        call = Call(key=LUCK.randbytes(12).hex(), kept=2 * n, added=added, prompt_chars=1600, reply=reply)
+        call = Call(key=RANDOM.randbytes(12).hex(), kept=2 * n, added=added, prompt_chars=1600, reply=reply)
         state, at = at, at + (1 if action == "right" else -1)
         turn = Turn(state=str(state), action=action, observation=prose(20), valid=True, progress=None)
         turn.calls = [call]
@@ -86,7 +86,7 @@ def run(sweep: Path, number: int, tasks: list[Task]) -> RunFolder:
     )
     folder = RunFolder(sweep / "runs" / f"{model}-{memory}")
     folder.save(manifest, tasks)
-    skill = LUCK.uniform(0.4, 0.7)
+    skill = RANDOM.uniform(0.4, 0.7)
     episodes = [episode(task, skill) for task in tasks]
     (folder.path / "episodes.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(episodes))
     return folder

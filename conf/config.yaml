@@ -26,7 +26,7 @@ worker:
   output_price: null
 
 repeats: 1
-seed: 0 # makes the luck; task.seed makes the tasks
+seed: 0 # seeds the model's sampling and the environment; task.seed generates the tasks
 
 # Budgets of one episode. Each is the name of an ending.
 max_turns: null # null: the task set's horizon; auto: see below
@@ -55,7 +55,7 @@ mlflow:
   tracking_uri: null # null: MLFLOW_TRACKING_URI, or else <output_dir>/mlflow.db
   experiment: tidegauge
 
-diagnosis: # a finding is claimed when its whole interval is past the threshold. See docs/diagnosis.md
+diagnosis: # a finding is claimed when its whole interval is past the threshold. See docs/guides/diagnosis.md
   error_rate: 0.2 # of episodes
   truncation_rate: 0.1 # of turns
   format_error_rate: 0.1 # of turns

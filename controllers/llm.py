@@ -45,7 +45,6 @@ class LLMController(NonBlocking, UsesModel, HasFingerprint, CountsCalls, Rehears
         self._opening: list[Message] = []
         self._shown: dict[int, Message] = {}
         self._recalled: dict[Exchange, tuple[Message, Message]] = {}
-        self._last: tuple[int, list[Exchange], list[Message]] = 0, [], []
 
     @property
     def fingerprint(self) -> object:
@@ -72,20 +71,12 @@ class LLMController(NonBlocking, UsesModel, HasFingerprint, CountsCalls, Rehears
 
     async def _prompt(self, scene: Scene) -> list[Message]:
         self._opening = self._opening or self._open(scene)
-        past = self._past(scene, [*await scene.thread.call(scene.memory.recall, scene)])
-        now = self._shown[scene.turn] = self._observe(scene, scene.turn, scene.observation, scene.advice)
-        return [*self._opening, *past, now]
-
-    def _past(self, scene: Scene, turns: list[Exchange]) -> list[Message]:
-        """Where memory has only grown since the last turn, only what it has gained is looked at."""
-        forgotten, known, messages = self._last
-        if forgotten != scene.forgotten or turns[: len(known)] != known:
-            known, messages = [], []
-        for past in turns[len(known) :]:
+        messages = self._opening.copy()
+        for past in await scene.thread.call(scene.memory.recall, scene):
             if past.turn > scene.forgotten:
                 messages += self._recalled.get(past) or self._recall(scene, past)
-        self._last = scene.forgotten, turns, messages
-        return messages
+        now = self._shown[scene.turn] = self._observe(scene, scene.turn, scene.observation, scene.advice)
+        return [*messages, now]
 
     def _open(self, scene: Scene) -> list[Message]:
         worked = scene.environment.examples if offers(scene.environment, HasExamples) else ()

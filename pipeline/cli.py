@@ -9,6 +9,7 @@ from pathlib import Path
 from tidegauge.tasks.errors import UserError
 
 COMPLETE, DIFFERS, MISTAKE, INCOMPLETE = 0, 1, 2, 3
+LONGEST_HORIZON = 1_000_000
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -37,7 +38,10 @@ def _dispatch(arguments: Sequence[str]) -> int:
         options.overrides += more  # argparse takes no positional after a flag.
     elif more:
         parser.error(f"unrecognized arguments: {' '.join(more)}")
-    match options.command:
+    if (horizon := vars(options).get("horizon")) is not None and not 1 <= horizon <= LONGEST_HORIZON:
+        raise UserError(f"--horizon should be from 1 to {LONGEST_HORIZON:,} turns, not {horizon}.")
+    command = ["tidegauge", *arguments]
+    match vars(options).pop("command"):
         case "ui":
             from tidegauge.pipeline.commands.ui import serve
 
@@ -48,49 +52,33 @@ def _dispatch(arguments: Sequence[str]) -> int:
             complete = report(options.sweeps, options.horizon, options.out, options.mlflow)
             return COMPLETE if complete else INCOMPLETE
         case "show":
-            _show(options)
+            from tidegauge.pipeline.commands.show import Selection, show
+
+            chosen = Selection(
+                options.task_id, options.repeat, options.endings, options.failed, options.loops
+            )
+            show(options.run, chosen, options.prompts)
         case "compare":
             return _compare(options)
         case "fork":
-            return COMPLETE if _fork(options, arguments) else INCOMPLETE
+            from tidegauge.pipeline.commands.fork import fork
+
+            return COMPLETE if fork(options.run, options.at, options.overrides, command) else INCOMPLETE
         case "replay":
             from tidegauge.pipeline.commands.replay import replay
 
             different, missing = replay(options.sweep, options.trust)
             return DIFFERS if different else INCOMPLETE if missing else COMPLETE
         case "analyze":
-            return COMPLETE if _analyze(options, arguments) else INCOMPLETE
+            from tidegauge.pipeline.commands.analyze import AnalyzeRequest, analyze
+
+            complete = analyze(AnalyzeRequest(**vars(options), command=shlex.join(command)))
+            return COMPLETE if complete else INCOMPLETE
         case "export":
             from tidegauge.pipeline.commands.export import export
 
             export(options.run, options.format, options.out)
     return COMPLETE
-
-
-def _fork(options: Namespace, arguments: Sequence[str]) -> bool:
-    from tidegauge.pipeline.commands.fork import fork
-
-    return fork(options.run, options.at, options.overrides, ["tidegauge", *arguments])
-
-
-def _analyze(options: Namespace, arguments: Sequence[str]) -> bool:
-    from tidegauge.pipeline.commands.analyze import AnalyzeRequest, analyze
-
-    settings = {name: value for name, value in vars(options).items() if name != "command"}
-    return analyze(AnalyzeRequest(**settings, command=shlex.join(["tidegauge", *arguments])))
-
-
-def _show(options: Namespace) -> None:
-    from tidegauge.pipeline.commands.show import Selection, show
-
-    selection = Selection(
-        task_id=options.task_id,
-        repeat=options.repeat,
-        endings=options.endings,
-        failed=options.failed,
-        loops=options.loops,
-    )
-    show(options.run, selection, options.prompts)
 
 
 def _compare(options: Namespace) -> int:

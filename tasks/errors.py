@@ -2,7 +2,7 @@
 
 
 class UserError(Exception):
-    """A mistake in a command, a setting or a file. The message names the cause and the mend."""
+    """A mistake in a command, a setting or a file. The message names the cause and the fix."""
 
 
 def missing_extra(extra: str, purpose: str) -> UserError:

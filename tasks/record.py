@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from msgspec import Struct, field
+from msgspec.structs import astuple
 
 from tidegauge.tasks.loops import loop_turns, repeat_turns
 
@@ -32,22 +33,15 @@ class Usage(Struct, frozen=True):
     completion_tokens: int | None = 0
     cost_usd: float | None = 0.0
 
-    def __add__(self, other: "Usage") -> "Usage":
-        return Usage.total([self, other])
+    @property
+    def tokens(self) -> int | None:
+        prompt, completion = self.prompt_tokens, self.completion_tokens
+        return None if prompt is None or completion is None else prompt + completion
 
     @staticmethod
     def total(usages: Iterable["Usage"]) -> "Usage":
-        calls: int | None = 0
-        prompt: int | None = 0
-        completion: int | None = 0
-        cost: float | None = 0.0
-        for each in usages:
-            calls = None if calls is None or each.calls is None else calls + each.calls
-            prompt = None if prompt is None or each.prompt_tokens is None else prompt + each.prompt_tokens
-            written = each.completion_tokens
-            completion = None if completion is None or written is None else completion + written
-            cost = None if cost is None or each.cost_usd is None else cost + each.cost_usd
-        return Usage(calls, prompt, completion, cost)
+        columns = zip(*map(astuple, [Usage(), *usages]), strict=True)
+        return Usage(*(None if None in column else sum(column) for column in columns))
 
 
 class ToolCall(Struct, frozen=True):

@@ -1,4 +1,4 @@
-# A transformers model in this process: model=hf/OWNER/NAME. Needs the 'local' extra. See docs/local-models.md.
+# A transformers model in this process: model=hf/OWNER/NAME. Needs the 'local' extra. See docs/guides/local-models.md.
 _target_: tidegauge.controllers.models.local.model.Local
 id: ???              # a name on the Hugging Face hub, or a folder
 revision: null       # a branch, tag or commit on the hub

@@ -1,4 +1,4 @@
-# 40 model-written repair tasks of five kinds. See docs/code-arena.md.
+# 40 model-written repair tasks of five kinds. See docs/guides/code-arena.md.
 _target_: tidegauge.tasks.code.task_sets.CodeRepair
 horizon: 20
 termination: self # under auto, a test run that passes ends the episode
@@ -7,7 +7,7 @@ path: null # a folder of your own tasks
 require_verification: false # fail a finish with no passing test run since the last change
 grade_retries: 2 # how often a failing verdict may be taken again
 sandbox: bubblewrap # none: only inside a container or virtual machine of your own
-limits: # see docs/sandbox.md
+limits: # see docs/reference/sandbox.md
   seconds: 60
   test_seconds: 5
   memory_mb: 1024

@@ -1,4 +1,4 @@
-# A Gymnasium environment whose observations and actions are text. See docs/extending.md.
+# A Gymnasium environment whose observations and actions are text. See docs/guides/extending.md.
 _target_: tidegauge.tasks.gym.GymTasks
 env: ??? # a class, my_module.MyEnv, or a registered id, my_module:MyEnv-v0
 kwargs: {} # +task.kwargs.size=5

@@ -1,4 +1,4 @@
-# WebShop on the original's product files. Needs the `webshop` extra; see docs/webshop.md.
+# WebShop on the original's product files. Needs the `webshop` extra; see docs/reference/webshop.md.
 _target_: tidegauge.tasks.webshop.task_set.WebShop
 horizon: 15  # the default for max_turns
 path: ${oc.env:WEBSHOP_DATA,null} # the folder of items_shuffle*.json, or a WebShop checkout

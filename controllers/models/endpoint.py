@@ -21,7 +21,6 @@ from tidegauge.controllers.models.contract import (
     TransientFailure,
     folded,
 )
-from tidegauge.controllers.models.conversation import Conversation
 from tidegauge.controllers.models.responses import read_response
 from tidegauge.controllers.models.secrets import Secrets
 from tidegauge.tasks.abilities import ChecksSetup, Closes, HasIncidentalSettings
@@ -93,10 +92,10 @@ class Endpoint(NonBlocking, HasAddress, HasIncidentalSettings, ChecksSetup, Prep
                     await asyncio.sleep(pause)
         except TimeoutError:
             pass
-        mend = "Start the server, or correct model.base_url."
+        fix = "Start the server, or correct model.base_url."
         if "certificate" in problem.lower():
-            mend = "Point SSL_CERT_FILE at the certificate of its authority."
-        raise ModelUnusable(f"{self.address} cannot be reached ({problem}). {mend}")
+            fix = "Point SSL_CERT_FILE at the certificate of its authority."
+        raise ModelUnusable(f"{self.address} cannot be reached ({problem}). {fix}")
 
     async def complete(self, request: Request) -> Reply:
         self._session = self._session or self._connect()
@@ -115,10 +114,9 @@ class Endpoint(NonBlocking, HasAddress, HasIncidentalSettings, ChecksSetup, Prep
             await self._session.close()
 
     def _body(self, request: Request) -> dict[str, Any]:
-        messages = request.messages
         body: dict[str, Any] = {
             "model": self.id,
-            "messages": folded(messages) if self.fold_system else msgspec.Raw(Conversation.of(messages).json),
+            "messages": [*(folded(request.messages) if self.fold_system else request.messages)],
             "temperature": self.temperature,
             self.max_tokens_parameter: self.max_tokens,
             "seed": request.seed if self.send_seed else None,

@@ -31,7 +31,7 @@ _BAD_KEY = re.compile("api key not valid|pass a valid api key", re.I)  # Gemini 
 _ROLES = re.compile("roles must alternate|system (role|message).{0,20} not (supported|allowed)", re.I)
 _UNSUPPORTED = re.compile("unsupported_(parameter|value)|unknown_parameter|unknown name", re.I)
 
-_MENDS = {
+_FIXES = {
     "max_completion_tokens": "Set model.max_tokens_parameter=max_tokens, or change model.max_tokens.",
     "max_tokens": "Set model.max_tokens_parameter=max_completion_tokens, or change model.max_tokens.",
     "temperature": "Set model.temperature=null.",
@@ -134,8 +134,8 @@ def _failure(status: int, headers: Mapping[str, str], body: Any, secrets: Secret
         return TransientFailure(said, retry_after=_retry_after(headers), throttled=status == 429)
     if _UNSUPPORTED.search(evidence):
         subject = str(error.get("param") or words)
-        mend = next((mend for name, mend in _MENDS.items() if name in subject), "Check model.extra_body.")
-        return ModelUnusable(f"{said} {mend}")
+        fix = next((fix for name, fix in _FIXES.items() if name in subject), "Check model.extra_body.")
+        return ModelUnusable(f"{said} {fix}")
     return ModelFailure(said)
 
 

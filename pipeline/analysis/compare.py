@@ -23,7 +23,6 @@ from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.record import Episode, Usage
 
 JSON_VERSION = 1
-LONGEST_HORIZON = 100_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,8 +59,6 @@ class Comparison:
 
 def compare(a: Path, b: Path, horizon: int | None = None) -> Comparison:
     """B minus A, paired by task and repeat. `horizon` defaults to the shorter budget."""
-    if horizon is not None and not 1 <= horizon <= LONGEST_HORIZON:
-        raise UserError(f"--horizon should be from 1 to {LONGEST_HORIZON:,} turns, not {horizon}.")
     folders = run_at(a), run_at(b)
     definitions = [folder.manifest.definition for folder in folders]
     own = [int(definition.config["max_turns"]) for definition in definitions]

@@ -1,8 +1,9 @@
 """Signs that a run measured its set-up and not its model."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from tidegauge.pipeline.analysis.metrics.intervals import Metrics
 from tidegauge.tasks.record import Call, Episode
 
 # No tokenizer packs this many characters into a token, so a prompt that seems to was cut.
@@ -59,6 +60,15 @@ class Health:
         if len(self._served) > 1:
             found.append(f"The server answered under several model names: {served}.")
         return found
+
+
+def unscored_warning(metrics: Metrics) -> Iterator[str]:
+    worst, best, scored = metrics["success_rate_worst"], metrics["success_rate_best"], metrics["scored"]
+    if scored and worst is not None:
+        yield (
+            f"{(metrics['planned'] or 0) - scored} of {metrics['planned']} episodes are unscored. "
+            f"Success is {worst:.1%} if they all failed, and {best:.1%} if they all succeeded."
+        )
 
 
 def _prompts_were_cut(calls: Sequence[Call]) -> bool:

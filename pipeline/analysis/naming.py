@@ -8,9 +8,6 @@ from typing import Any
 from tidegauge.pipeline.spec.keys import GROUPS, flattened
 from tidegauge.pipeline.spec.run import Definition
 
-IMPORTED = "imported"
-"""The `task` of every run that was read from logs."""
-
 _ALWAYS = (*GROUPS, "max_turns")
 
 

@@ -20,12 +20,15 @@ class Summary(NamedTuple):
 
 def memory_by_observability(runs: Sequence[RunResult]) -> list[Summary]:
     """For each agent, the mean over task sets. They are independent, so their errors add in squares."""
-    indexed = [run for run in runs if run.observability and run.metrics["memory_index"] is not None]
+    indexed = [
+        run for run in runs if run.definition.observability and run.metrics["memory_index"] is not None
+    ]
     groups = defaultdict(list)
     for run in indexed:
         words = run.label.removeprefix(f"{run.columns['task']}, ").split(", ")
         groups[
-            ", ".join(word for word in words if not word.startswith("task.")), str(run.observability)
+            ", ".join(word for word in words if not word.startswith("task.")),
+            str(run.definition.observability),
         ].append(run)
 
     summaries = []

@@ -11,7 +11,6 @@ from pathlib import Path
 from joblib import Parallel, delayed
 
 from tidegauge.pipeline import publish
-from tidegauge.pipeline.analysis.naming import IMPORTED
 from tidegauge.pipeline.analysis.results import analyse
 from tidegauge.pipeline.execution.pool import local_workers, worker_count
 from tidegauge.pipeline.importers import formats
@@ -22,20 +21,19 @@ from tidegauge.pipeline.importers.reading import read_file
 from tidegauge.pipeline.importers.sources import Source, find_sources
 from tidegauge.pipeline.importers.verdict_files import Verdicts, given_verdicts
 from tidegauge.pipeline.processes import terminate_like_ctrl_c
+from tidegauge.pipeline.spec.progress import Progress
 from tidegauge.pipeline.spec.run import Definition
 from tidegauge.pipeline.spec.settings import MlflowOptions
 from tidegauge.pipeline.store import provenance
 from tidegauge.pipeline.store.run_folder import Manifest, RunFolder
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.pipeline.tracking.tracker import tracking
-from tidegauge.pipeline.views.progress import with_progress
-from tidegauge.pipeline.views.terminal import say
+from tidegauge.pipeline.views.terminal import live_progress, say
 from tidegauge.pipeline.views.text import plain
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.seeds import digest
 from tidegauge.tasks.wording import counted
 
-LONGEST_HORIZON = 1_000_000
 BYTES_WORTH_A_WORKER = 10_000_000
 
 
@@ -54,8 +52,6 @@ class AnalyzeRequest:
 
     def __post_init__(self) -> None:
         self.format = self.format and formats.named(self.format)
-        if self.horizon is not None and not 1 <= self.horizon <= LONGEST_HORIZON:
-            raise UserError(f"--horizon should be from 1 to {LONGEST_HORIZON:,} turns, not {self.horizon}.")
         if self.n_jobs < -1 or self.n_jobs == 0:
             raise UserError("--n-jobs should be 1 or more, or -1 for one worker a core.")
         if self.screen_threshold is not None and not 0 <= self.screen_threshold < float("inf"):
@@ -130,10 +126,11 @@ def _read(runs: Sequence[ImportedRun], request: AnalyzeRequest, scratch: Path) -
         delayed(read_file)(path, run.source.path, request.format, request.options, scratch / f"{n}.jsonl")
         for n, (run, path) in enumerate(files)
     )
-    with local_workers(workers):
-        readings = with_progress(Parallel(return_as="generator")(jobs), len(files))
-        for reading, (run, path) in zip(readings, files, strict=True):
-            run.add(path, reading)
+    progress = Progress()
+    with local_workers(workers), live_progress(len(files), lambda: progress, "files"):
+        for contents, (run, path) in zip(Parallel(return_as="generator")(jobs), files, strict=True):
+            run.add(path, contents)
+            progress.done += 1
 
 
 def _account_for(runs: Sequence[ImportedRun], request: AnalyzeRequest) -> None:
@@ -202,7 +199,7 @@ def _install(run: ImportedRun, sweep: SweepFolder, horizon: int, request: Analyz
 
 def _definition(run: ImportedRun, horizon: int, request: AnalyzeRequest) -> Definition:
     identity = digest(encodable(str(run.source.path.resolve())))
-    choices = {"task": IMPORTED, "model": encodable("+".join(sorted(run.models)[:5]))}
+    choices = {"task": "imported", "model": encodable("+".join(sorted(run.models)[:5]))}
     choices |= {"controller": "+".join(sorted(run.formats)), "memory": "", "remedy": "", "worker": ""}
     config = {
         "path": encodable(str(run.source.path)),

@@ -8,6 +8,7 @@ from tidegauge.pipeline.analysis.compare import compare
 from tidegauge.pipeline.config.grid import Grid
 from tidegauge.pipeline.config.planner import SWEEP_WIDE
 from tidegauge.pipeline.spec.cell import Cell, SweepRequest
+from tidegauge.pipeline.spec.keys import override_key
 from tidegauge.pipeline.spec.run import Fork
 from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.store.sweep_folder import run_at
@@ -36,11 +37,11 @@ def fork(run: Path, turn: str, overrides: Sequence[str], command: Sequence[str])
     if definition.imported:
         raise UserError(f"{run} was imported from logs, so there is no environment to go on in.")
     if refused := [
-        each for each in overrides if _key(each) in ("task", "repeats", "experiment", "task.seed")
+        each for each in overrides if override_key(each) in ("task", "repeats", "experiment", "task.seed")
     ]:
         raise UserError(f"A fork keeps the stored tasks and repeats, so '{refused[0]}' cannot apply.")
     # The stored seed made the stored turns. A new one seeds what follows.
-    seeds = [each for each in overrides if _key(each) == "seed"]
+    seeds = [each for each in overrides if override_key(each) == "seed"]
     overrides = [each for each in overrides if each not in seeds]
 
     turns = {(e.task_id, e.repeat): kept for e in folder.episodes() if (kept := _kept(e, at)) is not None}
@@ -80,10 +81,10 @@ def _cells(folder: RunFolder, branch: Fork, overrides: Sequence[str]) -> list[Ce
     }
     if "count" in config["task"]:
         config["task"]["count"] = max(config["task"]["count"], len(folder.tasks()))
-    replaced = {_key(each) for each in overrides}
+    replaced = {override_key(each) for each in overrides}
 
     def is_shared(override: str) -> bool:
-        group, _, rest = _key(override).partition(".")
+        group, _, rest = override_key(override).partition(".")
         return group in _SHARED or (group not in replaced and rest.startswith(_ACCESS))
 
     grid, base = Grid(), Cell(definition.choices, config, [], [], [])
@@ -110,7 +111,3 @@ def _kept(episode: Episode, at: Point) -> list[Turn] | None:
         # Up to where the loop can first be seen, which takes the whole of its second round.
         at = next(n for n in range(marks.index(True) + 1, len(steps) + 1) if any(loop_turns(steps[:n])))
     return turns[:at] if episode.success is not None and at < len(turns) else None
-
-
-def _key(override: str) -> str:
-    return override.lstrip("+~").partition("=")[0]

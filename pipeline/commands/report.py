@@ -16,13 +16,9 @@ from tidegauge.pipeline.tracking.tracker import Tracker, tracking
 from tidegauge.pipeline.views.terminal import say
 from tidegauge.tasks.errors import UserError
 
-LONGEST_HORIZON = 100_000
-
 
 def report(paths: Sequence[Path], horizon: int | None, out: Path | None, mlflow: bool) -> bool:
     """Returns whether every planned episode is there, and none ended in error."""
-    if horizon is not None and not 1 <= horizon <= LONGEST_HORIZON:
-        raise UserError(f"--horizon should be from 1 to {LONGEST_HORIZON:,} turns, not {horizon}.")
     sources = [SweepFolder.existing(path) for path in dict.fromkeys(map(_resolved, paths))]
     if out is None and len(sources) > 1:
         raise UserError("Several sweeps are joined into a new one. Name its folder with --out.")
@@ -76,7 +72,7 @@ def _publish(sweep: SweepFolder, horizon: int | None, tracker: Tracker | None) -
             _mark_rescored(run)
     command = ["tidegauge", "report", str(sweep.path), *([f"--horizon={horizon}"] if horizon else [])]
     publish.results(sweep, runs, tracker, shlex.join(command))
-    if incomplete := [run.label for run in runs if not _complete(run)]:
+    if incomplete := [run.label for run in runs if not run.complete]:
         say(f"Episodes are missing, or ended in error, in: {'; '.join(incomplete)}.", "yellow")
     return not incomplete
 
@@ -85,8 +81,3 @@ def _mark_rescored(run: RunResult) -> None:
     run.columns["horizon"] = run.horizon
     if run.horizon != (own := run.columns["max_turns"]):
         run.warnings.insert(0, f"Rescored at a horizon of {run.horizon} turns, in place of {own}.")
-
-
-def _complete(run: RunResult) -> bool:
-    endings = [each.ending for each in run.scores]
-    return len(endings) == run.metrics["planned"] and "error" not in endings

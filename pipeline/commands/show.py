@@ -20,7 +20,7 @@ from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.record import Ending, Episode
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Selection:
     task_id: str | None = None
     repeat: int | None = None
@@ -92,8 +92,8 @@ def _attempts(folder: RunFolder, selection: Selection, with_prompts: bool) -> It
     repeats = sorted(repeat for task, repeat in stored if task == task_id)
     if not repeats:
         near = get_close_matches(task_id, {task for task, _ in stored}, n=1)
-        mend = f"Did you mean '{near[0]}'?" if near else "Leave out the task to list them."
-        raise UserError(f"{folder.path} has no episode of the task '{task_id}'. {mend}")
+        fix = f"Did you mean '{near[0]}'?" if near else "Leave out the task to list them."
+        raise UserError(f"{folder.path} has no episode of the task '{task_id}'. {fix}")
     if selection.repeat not in (None, *repeats):
         raise UserError(f"The repeats of '{task_id}' are {repeats}, and {selection.repeat} is not one.")
     episodes = [episode for episode in folder.episodes() if selection.admits(episode)]

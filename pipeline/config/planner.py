@@ -27,7 +27,7 @@ from tidegauge.pipeline.spec.settings import (
     Budget,
     Growth,
     ModelOptions,
-    Sampling,
+    Repetition,
     SweepOptions,
     TaskOptions,
     refuse,
@@ -57,7 +57,7 @@ class Planner:
         horizon = growth.start if growth else cell.config["max_turns"]
         config = cell.config | {"max_turns": task_options.horizon if horizon is None else horizon}
         budget, rest = split(Budget, config)
-        sampling, rest = split(Sampling, rest)
+        repetition, rest = split(Repetition, rest)
         refuse(
             {key: value for key, value in rest.items() if key not in {*GROUPS, *ROLES, *SWEEP_WIDE, "auto"}}
         )
@@ -83,7 +83,7 @@ class Planner:
             remedies=remedies,
             budget=budget,
             growth=growth,
-            seed=sampling.seed,
+            seed=repetition.seed,
             fork=fork,
         )
         self._look_ahead(spec, parts, task_set, tasks)
@@ -103,7 +103,7 @@ class Planner:
             parts=parts,
             task_set=task_set,
             tasks=tasks,
-            repeats=sampling.repeats,
+            repeats=repetition.repeats,
             source_ids=source_ids,
         )
 

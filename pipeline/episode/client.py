@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from tidegauge.controllers.models.contract import ActionFormat, HasActionFormat, Request
 from tidegauge.controllers.models.conversation import Conversation
@@ -106,10 +106,9 @@ class UnusedRole:
     def spent(self) -> tuple[int, float]:
         return self._meter.tokens, self._meter.cost
 
-    async def ask(self, messages: Sequence[Message], **_: object) -> Reply:
-        return self.ask_blocking(messages)
-
-    def ask_blocking(self, messages: Sequence[Message]) -> Reply:
+    def ask(self, messages: Sequence[Message], **_: object) -> NoReturn:
         raise UserError(
-            f"The controller calls the {self._role}, so its class must set uses_{self._role} = True."
+            f"To call the {self._role}, the controller's class must set uses_{self._role} = True."
         )
+
+    ask_blocking = ask

@@ -103,8 +103,7 @@ class EpisodeRunner:
             player = Recorded(kept, then=player)
             # The stored turns are free, but the budget that they used is not given back.
             spent = Usage.total(call.usage for turn in kept for call in turn.calls)
-            meter.tokens = (spent.prompt_tokens or 0) + (spent.completion_tokens or 0)
-            meter.cost = spent.cost_usd or 0
+            meter.tokens, meter.cost = spent.tokens or 0, spent.cost_usd or 0
         episode.ending = await play_turns(player, referee, scene, meter, episode)
         if offers(controller, SeesEnd):
             await scene.thread.call(controller.end, scene)

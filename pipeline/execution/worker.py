@@ -138,6 +138,6 @@ class _Worker:
                 self.spending.halt = halt
                 self.progress.stops.append(str(halt))
             return
-        self.progress.episodes += 1
+        self.progress.done += 1
         self.progress.errors += episode.ending == "error"
         self.progress.misconfigured |= (episode.error or "").startswith(FIRST_PROMPT_TOO_LONG)

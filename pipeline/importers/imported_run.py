@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from tidegauge.pipeline.importers.convert import ending_of
-from tidegauge.pipeline.importers.reading import Head, Reading
+from tidegauge.pipeline.importers.reading import FileContents, Head
 from tidegauge.pipeline.importers.sources import Source
 from tidegauge.pipeline.importers.verdict_files import Verdicts
 from tidegauge.pipeline.importers.verdicts import NearbyVerdicts
@@ -35,7 +35,7 @@ class ImportedRun:
         self._passed_over = self._renumbered = self._overruled = 0
         draft.mkdir(parents=True)
 
-    def add(self, path: Path, reading: Reading) -> None:
+    def add(self, path: Path, reading: FileContents) -> None:
         if reading.fault:
             kept = f"; the {counted(len(reading.heads), 'episode')} before that are scored"
             self._faults[path] = reading.fault.rstrip(".") + kept * bool(reading.heads)

@@ -36,7 +36,7 @@ class Head(Struct):
     """Already a record of ours, which reads back as it was written."""
 
 
-class Reading(Struct):
+class FileContents(Struct):
     spool: Path
     format: str | None = None
     """None for a file that is no log."""
@@ -44,9 +44,9 @@ class Reading(Struct):
     fault: str | None = None
 
 
-def read_file(path: Path, root: Path, insisted: str | None, options: Options, spool: Path) -> Reading:
+def read_file(path: Path, root: Path, insisted: str | None, options: Options, spool: Path) -> FileContents:
     """The episodes before a break in the file are kept."""
-    reading, log = Reading(spool), LogFile(path, root)
+    reading, log = FileContents(spool), LogFile(path, root)
     for head, line in _episodes(log, insisted, options, reading):
         with spool.open("ab") as file:
             file.write(line + b"\n")
@@ -55,7 +55,7 @@ def read_file(path: Path, root: Path, insisted: str | None, options: Options, sp
 
 
 def _episodes(
-    log: LogFile, insisted: str | None, options: Options, reading: Reading
+    log: LogFile, insisted: str | None, options: Options, reading: FileContents
 ) -> Iterator[tuple[Head, bytes]]:
     try:
         reading.format = _format_of(log, insisted, options)

@@ -104,7 +104,7 @@ def _load(picture: Log) -> Pixels:
         raise Unreadable(f"the picture {picture.name!r} has over {MAX_PIXELS:,} pixels.") from error
     except (OSError, SyntaxError, ValueError) as error:
         raise Unreadable(
-            f"the picture {picture.name!r} is no whole PNG or JPEG. Mend or remove it."
+            f"the picture {picture.name!r} is no whole PNG or JPEG. Replace or remove it."
         ) from error
 
 

@@ -16,7 +16,7 @@ from tidegauge.pipeline.importers.table_columns import shown
 from tidegauge.pipeline.importers.table_files import Row
 
 
-class Step(Struct, array_like=True, gc=False):
+class ActionRow(Struct, array_like=True, gc=False):
     """One row, with its cells read."""
 
     where: str
@@ -49,12 +49,12 @@ _READERS: dict[str, Callable[[Any], object]] = {
 }
 
 
-def episodes(rows: Iterable[Row]) -> Iterator[list[Step]]:
+def episodes(rows: Iterable[Row]) -> Iterator[list[ActionRow]]:
     """Each episode's rows in the order of its turns. They are sorted on disk, so memory holds one episode."""
     order: dict[str | None, int] = {}
     steps = (step for where, row in rows if (step := _step(where, row)))
     keyed = ((order.setdefault(s.episode, len(order)), s.turn, msgspec.msgpack.encode(s)) for s in steps)
-    decode = msgspec.msgpack.Decoder(Step).decode
+    decode = msgspec.msgpack.Decoder(ActionRow).decode
     with closing(sqlite3.connect("")) as store:
         store.execute("CREATE TABLE steps (episode, turn, step)")
         store.executemany("INSERT INTO steps VALUES (?, ?, ?)", keyed)
@@ -66,7 +66,7 @@ def episodes(rows: Iterable[Row]) -> Iterator[list[Step]]:
                 yield attempt
 
 
-def agreed(steps: list[Step], column: str) -> Any:
+def agreed(steps: list[ActionRow], column: str) -> Any:
     """What an episode's rows say in a column that is about the whole episode. None if they are silent."""
     said = [(step, value) for step in steps if (value := getattr(step, column)) not in (None, "")]
     for step, value in said:
@@ -78,8 +78,8 @@ def agreed(steps: list[Step], column: str) -> Any:
     return said[0][1] if said else None
 
 
-def _step(where: str, row: dict[str, Any]) -> Step | None:
-    step = Step(where)
+def _step(where: str, row: dict[str, Any]) -> ActionRow | None:
+    step = ActionRow(where)
     for column, cell in row.items():
         try:
             setattr(step, column, _READERS[column](cell))
@@ -100,17 +100,17 @@ def _step(where: str, row: dict[str, Any]) -> Step | None:
     return step
 
 
-def _attempts(steps: list[Step]) -> Iterable[list[Step]]:
+def _attempts(steps: list[ActionRow]) -> Iterable[list[ActionRow]]:
     """Episodes may be numbered afresh for each task or repeat, which shows in turns that come twice."""
     if len({step.turn for step in steps}) == len(steps) or len({not step.task_id for step in steps}) > 1:
         return [steps]
-    attempts: dict[tuple[str, int | None], list[Step]] = {}
+    attempts: dict[tuple[str, int | None], list[ActionRow]] = {}
     for step in steps:
         attempts.setdefault((step.task_id, step.repeat), []).append(step)
     return attempts.values()
 
 
-def _check_turns(steps: list[Step]) -> None:
+def _check_turns(steps: list[ActionRow]) -> None:
     """A lost row would bring a success forward and join steps that were apart, so a gap is refused."""
     before = None
     for step in steps:

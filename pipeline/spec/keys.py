@@ -13,3 +13,7 @@ def flattened(node: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any
             yield from flattened(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
+
+
+def override_key(override: str) -> str:
+    return override.lstrip("+~").partition("=")[0]

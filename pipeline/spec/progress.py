@@ -4,7 +4,7 @@ from msgspec import Struct, field
 
 
 class Progress(Struct):
-    episodes: int = 0
+    done: int = 0
     errors: int = 0
     calls: int = 0
     """Calls that were paid for, as are `tokens` and `cost`."""
@@ -20,7 +20,7 @@ class Progress(Struct):
 
     def __add__(self, other: "Progress") -> "Progress":
         return Progress(
-            self.episodes + other.episodes,
+            self.done + other.done,
             self.errors + other.errors,
             self.calls + other.calls,
             self.reused + other.reused,

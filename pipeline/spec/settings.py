@@ -61,7 +61,7 @@ class Growth:
 
 
 @configurable
-class Sampling:
+class Repetition:
     repeats: Annotated[int, Field(ge=1, le=100_000)]
     seed: int
 

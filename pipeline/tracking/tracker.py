@@ -16,7 +16,6 @@ from tidegauge.controllers.models.secrets import Secrets
 from tidegauge.pipeline.analysis.results import RunResult
 from tidegauge.pipeline.spec.keys import flattened
 from tidegauge.pipeline.spec.settings import MlflowOptions
-from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.pipeline.tracking.protocol import (
     Destination,
@@ -105,7 +104,7 @@ def _reports(sweep: SweepFolder, runs: Sequence[RunResult]) -> list[Path]:
 
 
 def _tracked(sweep: SweepFolder, run: RunResult, report: Path, colour: str) -> TrackedRun:
-    manifest = RunFolder(run.folder).manifest
+    manifest = run.manifest
     settings = {
         re.sub(r"[^\w./ -]", "_", key): str(value)[:_LONGEST_VALUE]
         for key, value in [*manifest.definition.choices.items(), *flattened(manifest.definition.config)]

@@ -9,7 +9,6 @@ from typing import Literal, NamedTuple
 
 from tidegauge.pipeline.analysis.metrics.intervals import Metrics, interval_of
 from tidegauge.pipeline.analysis.results import RunResult
-from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.views.style import Style, style_of
 from tidegauge.pipeline.views.text import plain
 
@@ -135,7 +134,7 @@ def _with_auv(run: RunResult) -> str:
         "AUV {:.3f} [{:.3f}, {:.3f}]".format(*auv) if auv else "no AUV": True,
         f"{scored} of {planned} scored": scored != planned,
         f"rescored at {run.horizon} turns": "horizon" in run.columns,
-        "exploratory": run.exploratory,
+        "exploratory": run.definition.exploratory,
     }
     return f"{name_of(run)}\n{', '.join(remark for remark, holds in remarks.items() if holds)}"
 
@@ -165,7 +164,7 @@ def _memory(runs: Sequence[RunResult], styles: _Styles) -> Iterator[Chart]:
 def _windows(runs: Sequence[RunResult], styles: _Styles) -> Iterator[Chart]:
     agents: defaultdict[str, dict[int, RunResult]] = defaultdict(dict)
     for run in _having(runs, "saturation_window", "auv"):
-        definition = RunFolder(run.folder).manifest.definition
+        definition = run.manifest.definition
         agents[definition.memory_arms][definition.config["memory"]["window"]] = run
     series = []
     for arms in agents.values():
@@ -256,15 +255,9 @@ def _endings(runs: Sequence[RunResult], styles: _Styles) -> Iterator[Chart]:
 
 def _spending(runs: Sequence[RunResult], styles: _Styles) -> Iterator[Chart]:
     paying = [run for run in _having(runs, "success_rate") if run.uses_model]
-    for topic, label, names in (
-        ("tokens", "Tokens per episode", ("prompt_tokens", "completion_tokens")),
-        ("cost", "US dollars per episode", ("cost_usd",)),
-    ):
-        for suffix, where, panel in _panels(_having(paying, *names)):
-            spent = [
-                sum(_value(run.metrics, name) for name in names) / _value(run.metrics, "episodes")
-                for run in panel
-            ]
+    for topic, name, label in (("tokens", "tokens", "Tokens"), ("cost", "cost_usd", "US dollars")):
+        for suffix, where, panel in _panels(_having(paying, name)):
+            spent = [_value(run.metrics, name) / len(run.scores) for run in panel]
             if len(panel) > 1 and any(spent):
                 points = [
                     Point(x, _value(run.metrics, "success_rate"), None, _range(run.metrics, "success_rate"))
@@ -276,7 +269,7 @@ def _spending(runs: Sequence[RunResult], styles: _Styles) -> Iterator[Chart]:
                     f"Success against {topic}{where}",
                     "Each run that uses a model, with its 95% interval; higher and further left is better.",
                     "scatter",
-                    Axis(label, 0),
+                    Axis(f"{label} per episode", 0),
                     Axis("Success", 0, percent=True),
                     [_series(run, styles, point) for run, point in zip(panel, points, strict=True)],
                 )

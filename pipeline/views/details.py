@@ -6,9 +6,10 @@ from rich import box
 from rich.table import Column, Table
 from rich.text import Text
 
-from tidegauge.pipeline.analysis.metrics.intervals import Metrics, interval_of
+from tidegauge.pipeline.analysis.metrics.intervals import Metrics
 from tidegauge.pipeline.analysis.metrics.table import Metric, Section, in_section
 from tidegauge.pipeline.analysis.results import RunResult
+from tidegauge.pipeline.views.numbers import estimate, solved
 from tidegauge.pipeline.views.text import plain
 
 MOST_KINDS = 8
@@ -19,14 +20,16 @@ def detail_tables(runs: Sequence[RunResult], width: int) -> Iterator[Table]:
     yield from _section("Control", "control", [run for run in runs if run.controls_its_end], width)
     changed = [run for run in runs if "changed_episodes" in run.metrics]
     yield from _section("After a change", "recovery", changed, width)
-    for task in dict.fromkeys(run.columns["task"] for run in runs if run.show_kinds):
+    for task in dict.fromkeys(
+        run.columns["task"] for run in runs if run.definition.config["task"]["show_kinds"]
+    ):
         alike = [run for run in runs if run.columns["task"] == task]
         kinds = sorted({kind for run in alike for kind in run.by_kind})
         if 1 < len(kinds) <= MOST_KINDS:
             yield _table(
                 "Solved, by kind",
                 alike,
-                {kind: [_solved(run.by_kind.get(kind)) for run in alike] for kind in kinds},
+                {kind: [solved(run.by_kind.get(kind)).text for run in alike] for kind in kinds},
             )
 
 
@@ -62,10 +65,5 @@ def _table(corner: str, runs: Sequence[RunResult], columns: Mapping[str, Sequenc
 
 def _figure(metrics: Metrics, metric: Metric) -> str:
     form = ".2f" if metric.form in (".1%", ".3f") else metric.form
-    if interval := interval_of(metrics, metric.name):
-        return f"{interval.estimate:{form}}\n[{interval.low:{form}}, {interval.high:{form}}]"
-    return "-" if (value := metrics.get(metric.name)) is None else f"{value:{form}}"
-
-
-def _solved(metrics: Metrics | None) -> str:
-    return f"{metrics['solved']}/{metrics['scored']}" if metrics else "-"
+    _, text, interval = estimate(metrics, metric.name, form)
+    return f"{text}\n{interval}".strip()

@@ -12,7 +12,7 @@ from tidegauge.pipeline.store.lines import replace
 from tidegauge.pipeline.views.charts import charts, success_charts
 from tidegauge.pipeline.views.figures import draw, write_figures
 from tidegauge.pipeline.views.markup import latex, markdown
-from tidegauge.pipeline.views.report import write_report
+from tidegauge.pipeline.views.report.page import write_report
 from tidegauge.pipeline.views.results_csv import write_csv, write_results
 
 

@@ -80,7 +80,9 @@ def _unscored(run: RunResult) -> float:
 def _estimate(run: RunResult, metric: Metric) -> str:
     if (texts := written(run, metric)) is None:
         return "n/a"
-    return f"{texts[0]}{DAGGER * (metric.name == 'auv' and run.exploratory)} {texts[1]}".replace("-", MINUS)
+    return f"{texts[0]}{DAGGER * (metric.name == 'auv' and run.definition.exploratory)} {texts[1]}".replace(
+        "-", MINUS
+    )
 
 
 def _key(runs: Sequence[RunResult]) -> Iterator[str]:
@@ -89,12 +91,8 @@ def _key(runs: Sequence[RunResult]) -> Iterator[str]:
     yield f"Brackets hold 95% intervals. AUV is {'rescored ' * rescored}at a horizon of {horizons} turns."
     if not all(run.uses_model for run in runs):
         yield "A baseline uses no model."
-    if any(run.exploratory for run in runs):
+    if any(run.definition.exploratory for run in runs):
         yield f"{DAGGER} Exploratory: the horizon was chosen from the data."
-    for run in runs:
-        worst, best = run.metrics.get("success_rate_worst"), run.metrics.get("success_rate_best")
-        if worst is not None and best is not None:
-            yield f"Success of {_name(run)} is {worst:.3f} if all its unscored fail, {best:.3f} if none do."
 
 
 def _caveats(runs: Sequence[RunResult]) -> Iterator[str]:

@@ -3,9 +3,11 @@
 import csv
 import re
 from collections.abc import Iterable, Sequence
+from io import StringIO
 from pathlib import Path
 
 from tidegauge.pipeline.analysis.results import RunResult
+from tidegauge.pipeline.store.lines import replace
 
 FIRST_COLUMNS = ("run", "task", "model", "controller", "memory", "remedy", "max_turns")
 
@@ -22,13 +24,9 @@ def write_results(path: Path, runs: Sequence[RunResult]) -> None:
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Replace `path` in one step, so that an interruption leaves the old table whole."""
-    draft = path.with_name(f".{path.name}.part")
-    with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(map(_cell, header))
-        writer.writerows(map(_cell, row) for row in rows)
-    draft.replace(path)
+    table = StringIO()
+    csv.writer(table).writerows(map(_cell, row) for row in (header, *rows))
+    replace(path, [table.getvalue().encode(errors="backslashreplace")], durable=False)
 
 
 def _cell(value: object) -> str:

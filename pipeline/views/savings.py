@@ -2,40 +2,32 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import msgspec
+from msgspec.structs import astuple
 
 from tidegauge.pipeline.analysis.results import RunResult
+from tidegauge.pipeline.spec.progress import Progress
 from tidegauge.pipeline.store import journal
 from tidegauge.pipeline.store.lines import replace
-
-_NAMES = ("calls", "prompt_tokens", "completion_tokens", "cost_usd")
+from tidegauge.pipeline.views.terminal import spent
+from tidegauge.tasks.record import Usage
 
 
 def write_savings(sweep: Path, runs: Sequence[RunResult]) -> str | None:
     """Write spending.json, and word it. Paid is all that the journal holds, from every launch."""
-    usage = journal.total_usage(sweep)
-    if not usage.calls:
+    if not (paid := journal.total_usage(sweep)).calls:
         return None
-    paid: dict[str, float | None] = {name: getattr(usage, name) for name in _NAMES}
-    counted = [run.metrics for run in runs if run.metrics["calls"]]
-    apart = {name: _total([metrics[name] for metrics in counted]) for name in _NAMES}
-    saved = {name: _less(apart[name], paid[name]) for name in _NAMES}
+    totals: list[list[Any]] = [[run.metrics[name] for name in Usage.__struct_fields__] for run in runs]
+    apart = Usage.total(Usage(*total) for total in totals if total[0])
+    pairs = zip(astuple(apart), astuple(paid), strict=True)
+    saved = Usage(*(None if None in pair else max(0, pair[0] - pair[1]) for pair in pairs))
     content = msgspec.json.encode({"version": 1, "paid": paid, "apart": apart, "saved": saved})
     replace(sweep / "spending.json", [msgspec.json.format(content), b"\n"])
     words = f"Paid in all: {_worded(paid)}."
-    return f"{words} Sharing replies saved {_worded(saved)}." if saved["calls"] else words
+    return f"{words} Sharing replies saved {_worded(saved)}." if saved.calls else words
 
 
-def _total(values: Sequence[float | None]) -> float | None:
-    return None if None in values else sum(value or 0 for value in values)
-
-
-def _less(apart: float | None, paid: float | None) -> float | None:
-    return None if apart is None or paid is None else max(0, apart - paid)
-
-
-def _worded(spent: dict[str, float | None]) -> str:
-    tokens, cost = _total([spent["prompt_tokens"], spent["completion_tokens"]]), spent["cost_usd"]
-    parts = f"{spent['calls']:,} calls", tokens and f"{tokens:,} tokens", cost and f"${cost:,.4f}"
-    return ", ".join(part for part in parts if isinstance(part, str))
+def _worded(usage: Usage) -> str:
+    return spent(Progress(calls=usage.calls or 0, tokens=usage.tokens or 0, cost=usage.cost_usd or 0))

@@ -10,14 +10,13 @@ from rich.table import Table
 from rich.text import Text
 
 from tidegauge.pipeline.analysis.metrics.intervals import interval_of
-from tidegauge.pipeline.analysis.metrics.table import Metric, in_section
-from tidegauge.pipeline.analysis.naming import IMPORTED
+from tidegauge.pipeline.analysis.metrics.table import METRICS, Metric, in_section
 from tidegauge.pipeline.analysis.observability import memory_by_observability
 from tidegauge.pipeline.analysis.results import RunResult
 from tidegauge.pipeline.views.details import detail_tables
+from tidegauge.pipeline.views.numbers import UNKNOWN, estimate, spending
 from tidegauge.pipeline.views.text import plain
 
-UNKNOWN = "-"
 GAP = 2
 LABEL_ROOM = 20
 """The table takes a tighter layout before it wraps labels into fewer columns than this."""
@@ -48,8 +47,8 @@ def results_table(runs: Sequence[RunResult], width: int) -> RenderableType:
     body = _table(_columns(runs, layout)) if layout else Group(*_listing(runs))
     details = [part for table in detail_tables(runs, width) for part in (Text(), table)]
     parts: list[RenderableType] = [body, *details, Text(), Text(key, style="dim")]
-    spending = () if layout and layout.with_spending else _spending_notes(runs)
-    if notes := [*spending, *_memory_notes(runs), *_loop_notes(runs), *_warnings(runs)]:
+    spent = () if layout and layout.with_spending else _spending_notes(runs)
+    if notes := [*spent, *_memory_notes(runs), *_loop_notes(runs), *_warnings(runs)]:
         parts += [Text(), _bullets(notes)]
     return Group(*parts)
 
@@ -127,30 +126,20 @@ def _estimate(run: RunResult, metric: Metric, layout: Layout) -> Text:
     return Text.assemble(texts[0], "\n" if layout.stacked else " ", (texts[1], "dim"))
 
 
-def _tokens(run: RunResult) -> str | None:
-    prompt, completion = run.metrics.get("prompt_tokens"), run.metrics.get("completion_tokens")
-    return None if not run.uses_model or prompt is None or completion is None else f"{prompt + completion:,}"
-
-
-def _cost(run: RunResult) -> str | None:
-    cost = run.metrics.get("cost_usd")
-    if not run.uses_model or cost is None or not (cost or run.metrics.get("calls")):
-        return None
-    return "<$0.01" if 0 < cost < 0.01 else f"${cost:,.2f}"
-
-
 def _spending_columns(runs: Sequence[RunResult]) -> dict[str, list[Text]]:
-    columns = {"Tokens": [*map(_tokens, runs)], "Cost": [*map(_cost, runs)]}
+    columns = {name: [estimate(spending(run), name) for run in runs] for name in ("tokens", "cost_usd")}
     return {
-        title: [Text(cell or UNKNOWN) for cell in cells] for title, cells in columns.items() if any(cells)
+        METRICS[name].label: [Text(cell.text) for cell in cells]
+        for name, cells in columns.items()
+        if any(cell.value is not None for cell in cells)
     }
 
 
 def _spending_notes(runs: Sequence[RunResult]) -> Iterator[Text]:
     for run in runs:
-        tokens = _tokens(run)
-        if spent := ", ".join(filter(None, [tokens and f"{tokens} tokens", _cost(run)])):
-            yield _note(run, spent)
+        known = [name for name, value in spending(run).items() if value is not None]
+        if spent := [estimate(run.metrics, name).text + " tokens" * (name == "tokens") for name in known]:
+            yield _note(run, ", ".join(spent))
 
 
 def _memory_notes(runs: Sequence[RunResult]) -> Iterator[Text]:
@@ -164,7 +153,7 @@ def _memory_notes(runs: Sequence[RunResult]) -> Iterator[Text]:
 
 def _loop_notes(runs: Sequence[RunResult]) -> Iterator[Text]:
     for run in runs:
-        if run.columns.get("task") != IMPORTED:
+        if not run.definition.imported:
             continue
         metrics, findings = run.metrics, []
         if (looping := metrics["auv_with_loops"]) is not None:
@@ -181,13 +170,8 @@ def _loop_notes(runs: Sequence[RunResult]) -> Iterator[Text]:
 
 def _warnings(runs: Sequence[RunResult]) -> Iterator[Text]:
     for run in runs:
-        worst, best = run.metrics.get("success_rate_worst"), run.metrics.get("success_rate_best")
-        if run.columns.get("task") == IMPORTED and not run.metrics["scored"]:
+        if run.definition.imported and not run.metrics["scored"]:
             yield _note(run, "no verdicts, so success and AUV are unknown. --verdicts FILE gives them.")
-        elif worst is not None and best is not None:
-            unscored = (run.metrics["planned"] or 0) - (run.metrics["scored"] or 0)
-            bounds = f"success is {worst:.3f} in the worst case, {best:.3f} in the best"
-            yield _note(run, f"{unscored} of {run.metrics['planned']} episodes unscored; {bounds}.", "yellow")
         for warning in run.warnings:
             yield _note(run, warning, "yellow")
 

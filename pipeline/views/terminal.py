@@ -48,7 +48,7 @@ def spent(progress: Progress) -> str:
 
 
 @contextmanager
-def live_progress(total: int, read: Callable[[], Progress]) -> Iterator[None]:
+def live_progress(total: int, read: Callable[[], Progress], unit: str = "episodes") -> Iterator[None]:
     """A bar on a terminal; elsewhere a line now and then."""
     console = Terminal(stderr=True)
     columns = BarColumn(20), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}")
@@ -65,10 +65,10 @@ def live_progress(total: int, read: Callable[[], Progress]) -> Iterator[None]:
                 warned = now
                 display.console.print(Text(plain(progress.troubles[0]), "yellow"), soft_wrap=True)
             if console.is_terminal:
-                display.update(bar, completed=progress.episodes, description=words, refresh=True)
+                display.update(bar, completed=progress.done, description=words, refresh=True)
             elif now - logged > SECONDS_BETWEEN_LOG_LINES:
                 logged = now
-                say(f"{progress.episodes}/{total} episodes. {words}")
+                say(f"{progress.done}/{total} {unit}. {words}")
 
     thread = threading.Thread(target=refresh, daemon=True)
     if console.is_terminal:

@@ -1,4 +1,4 @@
-"""Plans from any state of an ALFWorld game, by trying each way to run the errands that are left.
+"""Plans from any state of an ALFWorld game, by trying each way to run the visits that are left.
 
 The engine's own planner can take many seconds for one state, too long to ask at every turn.
 """
@@ -36,7 +36,7 @@ class Goal(NamedTuple):
     lamp: bool = False
 
 
-class Errand(NamedTuple):
+class Visit(NamedTuple):
     place: str
     command: str | None
     inside: bool = False
@@ -72,15 +72,15 @@ class _Room:
         self.here = next(fact[2] for fact in self.facts if fact[0] == "atlocation")
         self.held = next((fact[2] for fact in self.facts if fact[0] == "holds"), None)
 
-    def ways_to_look(self, goal: Goal) -> Iterator[list[Errand]]:
+    def ways_to_look(self, goal: Goal) -> Iterator[list[Visit]]:
         for item, lamp in product(self._objects(goal.item), self._objects(goal.target)):
             if ("toggleable", lamp) not in self.facts:
                 continue
             switch = None if ("istoggled", lamp) in self.facts else self._say("toggleobject", lamp)
             for free, fetch, place in product(self._free_hand(item), self._fetch(item), self._holders(lamp)):
-                yield [*free, *fetch, Errand(place, switch)]
+                yield [*free, *fetch, Visit(place, switch)]
 
-    def ways_to_place(self, goal: Goal) -> Iterator[list[Errand]]:
+    def ways_to_place(self, goal: Goal) -> Iterator[list[Visit]]:
         for target in self._places(goal.target):
             items = self._objects(goal.item)
             left = [item for item in items if not self._delivered(item, target, goal.condition)]
@@ -90,14 +90,14 @@ class _Room:
                 elif self.held not in order[1:] and ("cancontain", goal.target, goal.item) in self.facts:
                     stages = [self._free_hand(order[0])]
                     for item in order:
-                        put = Errand(target, self._say("putobject", item, target), inside=True)
+                        put = Visit(target, self._say("putobject", item, target), inside=True)
                         stages += [self._fetch(item), self._treat(item, goal.condition), [[put]]]
                     for way in product(*stages):
-                        yield [errand for stage in way for errand in stage]
+                        yield [visit for stage in way for visit in stage]
 
-    def commands(self, errands: Sequence[Errand]) -> list[str]:
+    def commands(self, visits: Sequence[Visit]) -> list[str]:
         here, opened, commands = self.here, set[str](), []
-        for place, command, inside in errands:
+        for place, command, inside in visits:
             # Receptacles can share a spot, and the game refuses a walk to where one stands.
             if here not in (spots := self.related["receptacleatlocation", place]):
                 here = spots[0]
@@ -112,25 +112,25 @@ class _Room:
 
     # Each of the next three lists the alternatives for one stage: [[]] if it is done, [] if it cannot be.
 
-    def _free_hand(self, item: str) -> list[list[Errand]]:
+    def _free_hand(self, item: str) -> list[list[Visit]]:
         if self.held is None or self.held == item:
             return [[]]
         kinds = self.related["objecttype", self.held]
         takers = [fact[1] for fact in self.facts if fact[0] == "cancontain" and fact[2] in kinds]
-        return [[Errand(p, self._say("putobject", self.held, p), inside=True)] for p in self._places(*takers)]
+        return [[Visit(p, self._say("putobject", self.held, p), inside=True)] for p in self._places(*takers)]
 
-    def _fetch(self, item: str) -> list[list[Errand]]:
+    def _fetch(self, item: str) -> list[list[Visit]]:
         if item == self.held:
             return [[]]
         sources = self._holders(item) if ("pickupable", item) in self.facts else []
-        return [[Errand(p, self._say("pickupobject", item, p), inside=True)] for p in sources]
+        return [[Visit(p, self._say("pickupobject", item, p), inside=True)] for p in sources]
 
-    def _treat(self, item: str, condition: str | None) -> list[list[Errand]]:
+    def _treat(self, item: str, condition: str | None) -> list[list[Visit]]:
         if condition is None or (condition, item) in self.facts:
             return [[]]
         action, needs, appliance = TREATMENTS[condition]
         places = self._places(appliance) if (needs, item) in self.facts else []
-        return [[Errand(p, self._say(action, item, p))] for p in places]
+        return [[Visit(p, self._say(action, item, p))] for p in places]
 
     def _delivered(self, item: str, target: str, condition: str | None) -> bool:
         return target in self._holders(item) and (condition is None or (condition, item) in self.facts)

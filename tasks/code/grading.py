@@ -1,4 +1,4 @@
-"""Decides by the hidden tests. docs/sandbox.md explains how a verdict is reached."""
+"""Decides by the hidden tests. docs/reference/sandbox.md explains how a verdict is reached."""
 
 import ast
 import asyncio
@@ -11,7 +11,7 @@ from msgspec import Struct
 from tidegauge.tasks.code.grading_files import CANARY, CANARY_TESTS, graded_files, trusted_files
 from tidegauge.tasks.code.problem import Files, Problem, overlay
 from tidegauge.tasks.code.sandbox import Sandbox, SandboxError
-from tidegauge.tasks.code.testing import WHOLE_RUN, Session, all_pass, run_pytest
+from tidegauge.tasks.code.testing import WHOLE_RUN, PytestRun, all_pass, run_pytest
 from tidegauge.tasks.record import TestResult
 from tidegauge.tasks.seeds import digest
 
@@ -32,7 +32,7 @@ class Grader:
     def __init__(self, sandbox: Sandbox, retries: int = 2) -> None:
         self.sandbox = sandbox
         self.retries = retries
-        self._sessions: OrderedDict[str, Session] = OrderedDict()
+        self._sessions: OrderedDict[str, PytestRun] = OrderedDict()
         self._running: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def progress(self, problem: Problem, files: Files) -> float:
@@ -100,7 +100,7 @@ class Grader:
                 return tests
         return list(_declared(path, problem.hidden[path])) or [path]
 
-    async def _session(self, problem: Problem, files: Files, seed: int) -> Session:
+    async def _session(self, problem: Problem, files: Files, seed: int) -> PytestRun:
         graded, trusted = graded_files(problem, files), sorted(trusted_files(problem))
         paths = [*problem.hidden_tests, CANARY]
         key = digest(graded, trusted, paths, seed)

@@ -1,4 +1,4 @@
-"""Runs model-written code on a fresh copy of a workspace. docs/sandbox.md describes the limits."""
+"""Runs model-written code on a fresh copy of a workspace. docs/reference/sandbox.md describes the limits."""
 
 import asyncio
 import marshal
@@ -186,9 +186,9 @@ class Sandbox:
             inherited = [lifeline]
             command = list(self._bubblewrap) if self._isolated else []
             if job["user"]:
-                (info, info_sink), (gate, opener) = _pipe(stack), _pipe(stack)
-                inherited += (info_sink, gate)
-                command += ("--info-fd", str(info_sink.fileno()), "--userns-block-fd", str(gate.fileno()))
+                (info, info_sink), (blocker, opener) = _pipe(stack), _pipe(stack)
+                inherited += (info_sink, blocker)
+                command += ("--info-fd", str(info_sink.fileno()), "--userns-block-fd", str(blocker.fileno()))
             stdin = stack.enter_context(TemporaryFile())
             stdin.write(marshal.dumps(job | {"lifeline": lifeline.fileno()}))
             stdin.seek(0)

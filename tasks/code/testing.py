@@ -46,7 +46,7 @@ class TestRun(Struct, frozen=True):
     report: str
 
 
-class Session(Struct):
+class PytestRun(Struct):
     """What one run of pytest told."""
 
     results: list[TestResult]
@@ -83,7 +83,7 @@ def all_pass(results: Sequence[TestResult]) -> bool:
 
 async def run_pytest(
     sandbox: Sandbox, files: Files, seed: int, paths: Sequence[str] = (), trusted: Sequence[str] | None = None
-) -> Session:
+) -> PytestRun:
     """Run the tests in `paths`, or all. Given `trusted` files, a skip from any other is a failure."""
     token = secrets.token_hex(16)
     job = {"token": token, "seed": seed, "paths": paths, "trusted": trusted}
@@ -108,7 +108,7 @@ async def run_pytest(
     broke_off = None
     if "finished" not in events:
         broke_off = f"the run ended early, with status {ran.status}\n{steady(ran.output)[-1500:]}".strip()
-    return Session(
+    return PytestRun(
         results=list(results.values()),
         files={event.test: _result(event) for event in collected},
         details={steady(event.test): steady(event.detail) for event in collected + tested},

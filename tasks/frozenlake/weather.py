@@ -37,7 +37,7 @@ class WeatherEnvironment(LakeEnvironment, HasExpertCaveat):
         self._first_lake = lake
         self.rules = "\n".join([self._usual_rules(), *self._weather_rules()])
         caveats = {
-            "takes the fewest moves on average, so bad luck can beat it": weather.slippery,
+            "takes the fewest moves on average, so a run of bad slips can beat it": weather.slippery,
             "sees through the fog": weather.fog,
             "plans for the holes as they are, and does not foresee their moves": weather.holes_move_every,
         }
@@ -96,7 +96,7 @@ class WeatherEnvironment(LakeEnvironment, HasExpertCaveat):
         ways, chances = zip(*_slips()[move].items(), strict=True)
         [way] = Random(derive_seed("slip", self._seed, self._moves)).choices(ways, chances)
         told = f"You tried to move {move}" if way == move else f"You tried to move {move} and slipped {way}"
-        # Bad luck is no fault of the action, so the move counts as valid.
+        # A slip is no fault of the action, so the move counts as valid.
         if obstacle := self.obstacle(way):
             return self._report(f"{told}, but {obstacle} stopped you.", move)
         self.position = self.target(way)

@@ -46,7 +46,7 @@ def fork(server):
 
 
 def script(request):
-    """Wanders on lakes, in the format that was asked for, and mends the first code task."""
+    """Wanders on lakes, in the format that was asked for, and repairs the first code task."""
     if "Python project" in request["messages"][0]["content"]:
         patch = {"type": "patch", "path": "main.py", "content": "def add(a, b):\n    return a + b\n"}
         actions = [{"type": "test"}, patch, {"type": "test"}, {"type": "finish"}]

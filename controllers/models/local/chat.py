@@ -34,9 +34,9 @@ class Chat:
                 conversation, add_generation_prompt=True, tokenize=False, **options
             )
         except (TemplateError, ValueError) as error:
-            mend = "Use another model." if fold_system else "Try model.fold_system=true."
+            fix = "Use another model." if fold_system else "Try model.fold_system=true."
             raise ModelUnusable(
-                f"The chat template of {self._name} refused the conversation ({error}). {mend}"
+                f"The chat template of {self._name} refused the conversation ({error}). {fix}"
             ) from error
         return self._encode(str(text))
 

@@ -84,11 +84,11 @@ class Engine:
 
     def generate(self, prompt: Tokens, max_tokens: int | None, temperature: float, seed: int) -> Decoding:
         room = self._room(prompt, needed=1)
-        luck = _generator(seed)
+        generator = _generator(seed)
         said: list[int] = []
         while True:
             logits = yield (*prompt, *said)
-            said.append(self._sample(logits, temperature, luck))
+            said.append(self._sample(logits, temperature, generator))
             ended = said[-1] in self._ends
             if ended or len(said) in (max_tokens, room):
                 text = self.chat.text(said[:-1] if ended else said)
@@ -99,13 +99,13 @@ class Engine:
         # The end token tells a choice from a longer one that starts with it.
         open_choices = {(*self.chat.tokens(text), self._ends[0]): text for text in choices}
         self._room(prompt, needed=max(map(len, open_choices)))
-        luck = _generator(seed)
+        generator = _generator(seed)
         while len(open_choices) > 1:
             shared = _shared_start(open_choices)
             fork = len(shared)
             options = tuple(sorted({tokens[fork] for tokens in open_choices}))
             logits = yield from self._scores(prompt + shared, options)
-            token = options[self._sample(logits, temperature, luck)]
+            token = options[self._sample(logits, temperature, generator)]
             open_choices = {tokens: text for tokens, text in open_choices.items() if tokens[fork] == token}
         [(said, text)] = open_choices.items()
         return self._reply(text, prompt, said, truncated=False)
@@ -118,13 +118,13 @@ class Engine:
             self._scored.popitem(last=False)
         return self._scored[key]
 
-    def _sample(self, logits: Tensor, temperature: float, luck: torch.Generator) -> int:
+    def _sample(self, logits: Tensor, temperature: float, generator: torch.Generator) -> int:
         if not logits.max().isfinite():
             raise ModelUnusable(f"{self.name} gave scores that are not numbers. Try model.dtype=float32.")
         if temperature == 0:
             return int(logits.argmax())
         chances = ((logits - logits.max()).double() / temperature).softmax(-1)
-        return int(torch.multinomial(chances, 1, generator=luck))
+        return int(torch.multinomial(chances, 1, generator=generator))
 
     def _room(self, prompt: Tokens, needed: int) -> int:
         if (room := self._context - len(prompt)) < needed:
@@ -145,5 +145,5 @@ def _shared_start(sequences: Iterable[Tokens]) -> Tokens:
 
 
 def _generator(seed: int) -> torch.Generator:
-    """On the CPU, so that a seed means the same luck on every device."""
+    """On the CPU, so that a seed means the same draws on every device."""
     return torch.Generator().manual_seed(seed % 2**63)

@@ -4,13 +4,13 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from tidegauge.pipeline.analysis.metrics.score import Score
 from tidegauge.pipeline.store.run_folder import Manifest
 
 
-@dataclass(frozen=True, kw_only=True)
-class Case:
+class Case(NamedTuple):
     folder: Path
     manifest: Manifest
     scores: Sequence[Score]

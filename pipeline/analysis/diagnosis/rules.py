@@ -6,7 +6,7 @@ from dataclasses import replace
 from tidegauge.controllers.models.secrets import HIDDEN
 from tidegauge.pipeline.analysis.diagnosis.evidence import MOST_TASKS, Evidence, gain, of_metric, share
 from tidegauge.pipeline.analysis.diagnosis.finding import Case, Finding
-from tidegauge.pipeline.analysis.diagnosis.trials import Trials
+from tidegauge.pipeline.analysis.diagnosis.suggestions import Suggestions
 from tidegauge.pipeline.analysis.metrics.intervals import Interval
 from tidegauge.pipeline.analysis.metrics.score import Area, Score
 from tidegauge.pipeline.spec.settings import Thresholds, split
@@ -32,7 +32,7 @@ class _Signs:
     def __init__(self, case: Case) -> None:
         self.case = case
         self.limits, _ = split(Thresholds, case.manifest.definition.config.get("diagnosis", {}), "diagnosis")
-        self.trials = Trials(case)
+        self.suggest = Suggestions(case)
         self.scored = [s for s in case.scores if s.scored]
         self.unbroken = [s for s in case.scores if s.ending != "error"]
         # The curve ends where play did, whatever horizon AUV is asked for.
@@ -60,7 +60,7 @@ class _Signs:
             self.limits.truncation_rate,
             "{} of replies were cut off",
             "Allow longer replies before judging the model.",
-            self.trials.longer_replies(),
+            self.suggest.longer_replies(),
         )
         yield _above(
             "Replies cannot be read",
@@ -68,7 +68,7 @@ class _Signs:
             self.limits.format_error_rate,
             "{} of replies held no action",
             "Check the prompt and the action format before judging the model.",
-            self.trials.retries(),
+            self.suggest.retries(),
         )
 
     def of_the_agent(self) -> Iterator[Finding | None]:
@@ -78,7 +78,7 @@ class _Signs:
             self.limits.overflow_rate,
             "{} of episodes overflowed the context",
             "Condense the history, or keep only the turns that mattered.",
-            self.trials.memories("summary", "importance"),
+            self.suggest.memories("summary", "importance"),
         )
         memory, harms = self.memory()
         yield memory if harms else None
@@ -90,7 +90,7 @@ class _Signs:
             self.limits.invalid_action_rate,
             "{} of actions were refused",
             "Have the agent learn from what has already failed.",
-            self.trials.remedies("failure_summary", "reflect"),
+            self.suggest.remedies("failure_summary", "reflect"),
         )
         yield _above(
             "Tests fail the same way again",
@@ -98,7 +98,7 @@ class _Signs:
             self.limits.repeated_failure_rate,
             "{} of failing test runs repeated the failure before",
             "Have the agent learn from what has already failed.",
-            self.trials.remedies("failure_summary", "reflect"),
+            self.suggest.remedies("failure_summary", "reflect"),
         )
         yield self.rising_curve()
         yield None if harms else memory
@@ -110,7 +110,7 @@ class _Signs:
             self.limits.premature_finish_rate,
             "{} of episodes were declared done, and were not",
             "Have the agent check its work before it finishes.",
-            self.trials.remedies("verified_finish" if self.trials.is_code else "checkpoints"),
+            self.suggest.remedies("verified_finish" if self.suggest.is_code else "checkpoints"),
         )
 
     def loops(self) -> Finding | None:
@@ -120,7 +120,7 @@ class _Signs:
             self.limits.loop_ratio,
             "{} of turns were spent in loops",
             "Interrupt the loops, or have the agent work out what went wrong.",
-            self.trials.remedies("loop_breaker", "reflect"),
+            self.suggest.remedies("loop_breaker", "reflect"),
         )
 
     def memory(self) -> tuple[Finding | None, bool]:
@@ -137,7 +137,7 @@ class _Signs:
             f"memory that helps adds {self.limits.memory_index:g} or more.",
             evidence.examples,
             "Manage the history: condense it, keep what mattered, or drop what is stale.",
-            self.trials.memories("summary", "importance", "forget"),
+            self.suggest.memories("summary", "importance", "forget"),
         )
         return _weighed(finding, evidence, lambda each: each.high < self.limits.memory_index), harms
 
@@ -151,7 +151,7 @@ class _Signs:
             self.limits.late_success_rate,
             f"{left.estimate:.0%} of episodes ran out of turns, and {{}} were solved after turn {self.late}",
             "Allow more turns.",
-            self.trials.more_turns(),
+            self.suggest.more_turns(),
         )
 
     def flat_curve(self) -> Finding | None:
@@ -169,7 +169,7 @@ class _Signs:
             self.limits.stall_rate,
             "{} of episodes ran out of turns with no progress on record in their last third",
             "Have the agent take stock, and explore other approaches.",
-            self.trials.remedies("checkpoints", "hints"),
+            self.suggest.remedies("checkpoints", "hints"),
         )
 
     def _metric(self, name: str) -> Evidence:

@@ -126,6 +126,7 @@ METRICS = {metric.name: metric for metric in [
     _total("calls", "Calls", lambda e: e.episode.usage.calls),
     _total("prompt_tokens", "Prompt tokens", lambda e: e.episode.usage.prompt_tokens),
     _total("completion_tokens", "Completion tokens", lambda e: e.episode.usage.completion_tokens),
+    _total("tokens", "Tokens", lambda e: e.episode.usage.tokens),
     _total("cost_usd", "Cost", lambda e: e.episode.usage.cost_usd, form=".5f"),
 
     # Only an episode that played on after the world changed could recover from it.

@@ -8,7 +8,7 @@ import msgspec
 from tidegauge.pipeline.importers import table_columns, table_files, table_json
 from tidegauge.pipeline.importers.contract import Log, Move, Options, Stop, Trajectory, Unreadable
 from tidegauge.pipeline.importers.remainder import rejoined
-from tidegauge.pipeline.importers.table_episodes import Step, agreed, episodes
+from tidegauge.pipeline.importers.table_episodes import ActionRow, agreed, episodes
 from tidegauge.tasks.record import Episode
 
 
@@ -49,7 +49,7 @@ def _is_json(log: Log) -> bool:
     return opens_so or log.name.lower().endswith((".json", ".jsonl", ".ndjson"))
 
 
-def _trajectory(steps: list[Step]) -> Trajectory:
+def _trajectory(steps: list[ActionRow]) -> Trajectory:
     ending, success = agreed(steps, "ending"), _verdict(steps)
     turns = [step for step in steps if not step.stepless]
     following = [step.state or "" for step in turns[1:]]
@@ -63,7 +63,7 @@ def _trajectory(steps: list[Step]) -> Trajectory:
     )
 
 
-def _move(step: Step, next_state: str) -> Move:
+def _move(step: ActionRow, next_state: str) -> Move:
     action = step.action.strip()
     return Move(
         action=action,
@@ -75,17 +75,17 @@ def _move(step: Step, next_state: str) -> Move:
     )
 
 
-def _verdict(steps: list[Step]) -> bool | None:
+def _verdict(steps: list[ActionRow]) -> bool | None:
     success: bool | None = agreed(steps, "success")
     ending: str | None = agreed(steps, "ending")
     if ending not in ("solved", "failed"):
         return success
     if success not in (None, ending == "solved"):
-        raise Unreadable(f"{steps[-1].where}: the ending is {ending!r}, but success is {success}. Mend one.")
+        raise Unreadable(f"{steps[-1].where}: the ending is {ending!r}, but success is {success}. Fix one.")
     return ending == "solved"
 
 
-def _exported(steps: list[Step]) -> Episode:
+def _exported(steps: list[ActionRow]) -> Episode:
     """A table of our own, whose record columns hold all that the others do not."""
     columns = {name: agreed(steps, name) for name in ("task_id", "repeat", "task_kind")}
     columns |= {"success": _verdict(steps), "ending": agreed(steps, "ending") or "unknown"}
@@ -101,7 +101,7 @@ def _exported(steps: list[Step]) -> Episode:
     return rejoined(_record(agreed(steps, "episode_record"), steps[-1]) | columns, turns)
 
 
-def _record(cell: str | None, step: Step) -> dict[str, Any]:
+def _record(cell: str | None, step: ActionRow) -> dict[str, Any]:
     try:
         return msgspec.json.decode(cell or "{}", type=dict[str, Any])
     except (msgspec.DecodeError, RecursionError) as error:

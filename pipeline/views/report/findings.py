@@ -9,9 +9,8 @@ from tidegauge.pipeline.analysis.metrics.differences import auv_gain
 from tidegauge.pipeline.analysis.metrics.intervals import Interval, Z, corrected_z, interval_of
 from tidegauge.pipeline.analysis.metrics.score import by_task
 from tidegauge.pipeline.spec.settings import Thresholds, split
-from tidegauge.pipeline.views.report.numbers import estimate
+from tidegauge.pipeline.views.numbers import estimate
 from tidegauge.pipeline.views.report.reading import ReadRun
-from tidegauge.pipeline.views.text import plain
 from tidegauge.tasks.errors import UserError
 
 MOST_NAMED = 5
@@ -50,18 +49,6 @@ def findings(runs: Sequence[ReadRun]) -> Findings:
     return Findings(claims, method)
 
 
-def warnings(run: ReadRun) -> Iterator[str]:
-    metrics = run.result.metrics
-    worst, best = metrics.get("success_rate_worst"), metrics.get("success_rate_best")
-    if worst is not None and best is not None and metrics["scored"]:
-        unscored = (metrics["planned"] or 0) - (metrics["scored"] or 0)
-        yield (
-            f"{unscored} of {metrics['planned']} episodes are unscored. "
-            f"Success is {worst:.1%} if they all failed, and {best:.1%} if they all succeeded."
-        )
-    yield from map(plain, run.result.warnings)
-
-
 def _fields(runs: Sequence[ReadRun]) -> list[list[ReadRun]]:
     """Runs that met the same tasks. No others can be ranked."""
     fields: list[list[ReadRun]] = []
@@ -87,7 +74,8 @@ def _standing(field: Sequence[ReadRun], z: float, say_where: bool) -> Claim:
     agents = [run for run in field if run.result.uses_model] or field
     leader = max(agents, key=lambda run: _auv(run, horizon))
     success, auv = (estimate(leader.result.metrics, name) for name in ("success_rate", "auv"))
-    own = f"an {'exploratory ' * leader.result.exploratory}AUV of {auv} over {leader.result.horizon} turns"
+    kind = "exploratory " * leader.result.definition.exploratory
+    own = f"an {kind}AUV of {auv} over {leader.result.horizon} turns"
     if len(field) == 1:
         return Claim(f"{_quoted(leader)} solves {success} of its tasks.", f"It has {own}.")
 
@@ -144,7 +132,7 @@ def _memory(remembering: Sequence[ReadRun]) -> Iterator[Claim]:
         alone = (interval_of(run.result.metrics, "memory_index") for run, _ in unclear)
         if any(each and each.low * each.high > 0 for each in alone):
             detail += " Where the table's interval leaves out 0, the widened one does not."
-        yield Claim(f"The effect of memory is not settled for {who}.", detail)
+        yield Claim(f"Too few tasks to tell whether memory helps {who}.", detail)
 
 
 def _looping(runs: Sequence[ReadRun]) -> Iterator[Claim]:
@@ -159,7 +147,7 @@ def _looping(runs: Sequence[ReadRun]) -> Iterator[Claim]:
 
 def _loop_threshold(run: ReadRun) -> float:
     """The diagnosis's own, so that the two never disagree."""
-    limits, _ = split(Thresholds, run.folder.manifest.definition.config.get("diagnosis", {}), "diagnosis")
+    limits, _ = split(Thresholds, run.result.manifest.definition.config.get("diagnosis", {}), "diagnosis")
     return limits.loop_ratio
 
 

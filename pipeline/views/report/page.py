@@ -13,7 +13,7 @@ from tidegauge.pipeline.analysis.results import RunResult
 from tidegauge.pipeline.store.lines import replace
 from tidegauge.pipeline.views.charts import charts
 from tidegauge.pipeline.views.report.data import page_data
-from tidegauge.pipeline.views.report.findings import findings, warnings
+from tidegauge.pipeline.views.report.findings import findings
 from tidegauge.pipeline.views.report.loops import commonest_loops
 from tidegauge.pipeline.views.report.reading import EpisodeRef, ReadRun, read
 from tidegauge.pipeline.views.report.sample import pack_sample
@@ -40,7 +40,7 @@ def _render(sweep: Path, runs: Sequence[ReadRun]) -> str:
     cited = [EpisodeRef(run.number, *episode) for run, finding in diagnosed for episode in finding.episodes]
     sample = pack_sample(runs, [*(loop.example.place for loop in loops), *cited])
     drawn = charts([run.result for run in runs])
-    manifests = [run.folder.manifest for run in runs]
+    manifests = [run.result.manifest for run in runs]
     script = _joined("scripts", SCRIPTS, "js")
     return _template().render(
         title=plain(sweep.absolute().name),
@@ -48,7 +48,7 @@ def _render(sweep: Path, runs: Sequence[ReadRun]) -> str:
         episodes=sum(len(run.scores) for run in runs),
         task_sets=[*dict.fromkeys(run.task_set for run in runs if run.task_set)],
         findings=findings(runs),
-        warnings=[(run, warning) for run in runs for warning in warnings(run)],
+        warnings=[(run, plain(warning)) for run in runs for warning in run.result.warnings],
         diagnosed=diagnosed,
         table=headline_table(runs),
         details=list(detail_tables(runs)),

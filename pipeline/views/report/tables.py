@@ -5,31 +5,31 @@ from typing import NamedTuple
 
 from tidegauge.pipeline.analysis.metrics.intervals import Metrics
 from tidegauge.pipeline.analysis.metrics.table import Section, in_section
-from tidegauge.pipeline.views.report.numbers import UNKNOWN, TableCell, estimate
+from tidegauge.pipeline.views.numbers import Written, estimate, solved, spending
 from tidegauge.pipeline.views.report.reading import ReadRun
 from tidegauge.pipeline.views.text import plain
 
 MOST_KINDS = 30
 
 
-class Table(NamedTuple):
+class RunTable(NamedTuple):
     title: str
     runs: Sequence[ReadRun]
-    columns: dict[str, list[TableCell]]
+    columns: dict[str, list[Written]]
 
 
-def headline_table(runs: Sequence[ReadRun]) -> Table:
+def headline_table(runs: Sequence[ReadRun]) -> RunTable:
     metrics = [run.result.metrics for run in runs]
-    scored = [TableCell(each["scored"], f"{each['scored']}/{each['planned']}") for each in metrics]
-    spending = _columns([*map(_spending, runs)], {"tokens": "Tokens", "cost_usd": "Cost"})
-    columns = {"Scored": scored} | _columns(metrics, _labels("headline")) | spending
+    scored = [Written(each["scored"], f"{each['scored']}/{each['planned']}") for each in metrics]
+    spent = _columns([spending(run.result) for run in runs], {"tokens": "Tokens", "cost_usd": "Cost"})
+    columns = {"Scored": scored} | _columns(metrics, _labels("headline")) | spent
     for row, cell in enumerate(columns.get("AUV", ())):
-        if runs[row].result.exploratory:
+        if runs[row].result.definition.exploratory:
             columns["AUV"][row] = cell._replace(interval=f"{cell.interval} exploratory")
-    return Table("Runs", runs, columns)
+    return RunTable("Runs", runs, columns)
 
 
-def detail_tables(runs: Sequence[ReadRun]) -> Iterator[Table]:
+def detail_tables(runs: Sequence[ReadRun]) -> Iterator[RunTable]:
     for title, names, shown in (
         ("Turns", _labels("turns"), runs),
         ("Knowing when to stop", _labels("control"), [run for run in runs if run.result.controls_its_end]),
@@ -45,39 +45,22 @@ def detail_tables(runs: Sequence[ReadRun]) -> Iterator[Table]:
         ),
     ):
         if columns := _columns([run.result.metrics for run in shown], names):
-            yield Table(title, shown, columns)
+            yield RunTable(title, shown, columns)
     for task_set in dict.fromkeys(run.task_set for run in runs):
         alike = [run for run in runs if run.task_set == task_set and run.result.metrics["scored"]]
         kinds = sorted({kind for run in alike for kind in run.result.by_kind})
         if 1 < len(kinds) <= MOST_KINDS:
-            columns = {
-                plain(kind): [_solved(run.result.by_kind.get(kind)) for run in alike] for kind in kinds
-            }
-            yield Table(f"Solved, by kind of task: {task_set}".removesuffix(": "), alike, columns)
+            columns = {plain(kind): [solved(run.result.by_kind.get(kind)) for run in alike] for kind in kinds}
+            yield RunTable(f"Solved, by kind of task: {task_set}".removesuffix(": "), alike, columns)
 
 
 def _labels(section: Section) -> dict[str, str]:
     return {metric.name: metric.label for metric in in_section(section)}
 
 
-def _columns(rows: Sequence[Metrics], titles: Mapping[str, str]) -> dict[str, list[TableCell]]:
+def _columns(rows: Sequence[Metrics], titles: Mapping[str, str]) -> dict[str, list[Written]]:
     return {
         title: [estimate(row, name) for row in rows]
         for name, title in titles.items()
         if any(row.get(name) is not None for row in rows)
     }
-
-
-def _spending(run: ReadRun) -> Metrics:
-    if not run.result.uses_model:
-        return {}
-    metrics = run.result.metrics
-    prompt, completion = metrics["prompt_tokens"], metrics["completion_tokens"]
-    tokens = None if prompt is None or completion is None else prompt + completion
-    return {"tokens": tokens, "cost_usd": metrics["cost_usd"]}
-
-
-def _solved(metrics: Metrics | None) -> TableCell:
-    if not metrics or not metrics["scored"]:
-        return TableCell(None, UNKNOWN)
-    return estimate(metrics, "success_rate")._replace(text=f"{metrics['solved']}/{metrics['scored']}")

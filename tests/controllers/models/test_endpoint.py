@@ -129,7 +129,7 @@ def test_retry_after_may_be_a_date():
 
 
 @pytest.mark.parametrize(
-    ("answer", "mend"),
+    ("answer", "fix"),
     [
         (
             lambda: failure(400, code="unsupported_parameter", param="max_tokens"),
@@ -146,11 +146,11 @@ def test_retry_after_may_be_a_date():
         (lambda: failure(404), "model's name"),
     ],
 )
-def test_what_waiting_cannot_mend_stops_at_once_and_names_the_mend(sweep, serve, answer, mend):
+def test_what_waiting_cannot_fix_stops_at_once_and_names_the_fix(sweep, serve, answer, fix):
     server = serve(lambda _: answer())
     launched = sweep(*server.settings, "concurrency=2")
     assert (launched.status, launched.out) == (2, "")
-    assert mend in launched.err.splitlines()[-1]
+    assert fix in launched.err.splitlines()[-1]
     assert len(server.requests) <= 2
 
 

@@ -164,11 +164,11 @@ def outcomes():
 
 
 def trial(chance, outcomes, gain):
-    """Tasks differ in difficulty, and the arms' chance is independent. A success is worth 0.75 on average."""
+    """Tasks differ in difficulty, and the arms are sampled apart. A success is worth 0.75 on average."""
     pairs = []
     for task in outcomes:
-        chance = chance.uniform(0.1, 0.6)
-        chances = chance, chance + gain / 0.75
+        easiness = chance.uniform(0.1, 0.6)
+        chances = easiness, easiness + gain / 0.75
         pairs.append(tuple(task[chance.randint(1, 10) * (chance.random() < each)] for each in chances))
     return pairs
 

@@ -201,7 +201,7 @@ def looped(*actions):
     thought = {"kind": "think", "observation": "OK."}
     moves = [Move(action=each, **(thought if "think" in each else {"observation": each})) for each in actions]
     scored = score(to_episode(Trajectory(task_id="a", moves=moves), 0))
-    return scored.loop_turns, scored.repeat_turns
+    return scored.loop_turns, scored.values["repeat_ratio"][0]
 
 
 def test_thoughts_neither_fake_nor_hide_a_loop():

@@ -1,4 +1,3 @@
-import json
 from itertools import combinations
 
 from hypothesis import given, settings
@@ -30,7 +29,6 @@ def test_a_key_names_its_request_whatever_was_asked_before(asked):
     for request in asked:
         prompt = prompt.then(request.messages)
         named.append((request, key_of("model", replace(request, messages=prompt), PLACE)))
-        assert json.loads(prompt.json) == [{"role": m.role, "content": m.content} for m in request.messages]
         assert prompt.characters == sum(len(message.content) for message in request.messages)
 
     assert all(key == key_of("model", request, PLACE) for request, key in named)

@@ -5,7 +5,7 @@ import msgspec
 from tidegauge.pipeline.analysis.results import analyse
 from tidegauge.pipeline.spec.run import NO_MEMORY, Definition
 from tidegauge.pipeline.store.run_folder import Manifest, RunFolder
-from tidegauge.pipeline.views.report import write_report
+from tidegauge.pipeline.views.report.page import write_report
 from tidegauge.tasks.contract import Task
 from tidegauge.tasks.record import Episode, Turn
 
@@ -28,8 +28,7 @@ def solving(solved, of):
     return [walk(f"t{n}", "r", success=n < solved) for n in range(of)]
 
 
-def store(sweep, model, episodes, memory="full", task="line", horizon=10, baseline=False, window=None):
-    number = len(list(sweep.glob("runs/*")))
+def manifest(model, episodes, number=0, memory="full", task="line", horizon=10, baseline=False, window=None):
     remembering = {"_target_": MEMORIES.get(memory, "tidegauge.controllers.memory.WindowMemory")}
     definition = Definition(
         identity=str(number),
@@ -48,7 +47,7 @@ def store(sweep, model, episodes, memory="full", task="line", horizon=10, baseli
         },
         baseline=baseline,
     )
-    manifest = Manifest(
+    return Manifest(
         id=str(number),
         number=number,
         definition=definition,
@@ -59,8 +58,12 @@ def store(sweep, model, episodes, memory="full", task="line", horizon=10, baseli
         command=f"tidegauge run model={model}",
         versions={"tidegauge": "1.2.3"},
     )
+
+
+def store(sweep, model, episodes, **settings):
+    number = len(list(sweep.glob("runs/*")))
     folder = RunFolder(sweep / "runs" / f"run{number}")
-    folder.save(manifest, [Task(each.task_id) for each in episodes])
+    folder.save(manifest(model, episodes, number, **settings), [Task(each.task_id) for each in episodes])
     (folder.path / "episodes.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(episodes))
 
 

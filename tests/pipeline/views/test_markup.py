@@ -1,4 +1,3 @@
-import dataclasses
 import re
 
 from hypothesis import given, settings
@@ -32,7 +31,8 @@ def test_a_label_leaves_no_latex_special(label):
 
 
 def test_both_tables_give_intervals_and_mark_baselines_unscored_and_exploratory():
-    grown = dataclasses.replace(result("a", planned=6), exploratory=True)
+    grown = result("a", planned=6)
+    grown.definition.exploratory = True
     negative = {"memory_index": -0.1, "memory_index_low": -0.2, "memory_index_high": 0.05}
     runs = [grown, result("random", uses_model=False, warnings=["one\n\\two"], **negative)]
     interval = f"[{grown.metrics['auv_low']:.3f}, {grown.metrics['auv_high']:.3f}]"
@@ -43,5 +43,5 @@ def test_both_tables_give_intervals_and_mark_baselines_unscored_and_exploratory(
     assert latex(runs).isascii()
     for table in (markdown(runs), latex(runs)):
         assert "4/6 (2 unscored)" in table
-        assert "0.500 if all its unscored fail, 0.833 if none do" in table
+        assert "50.0% if they all failed, and 83.3%" in table
         assert "the horizon was chosen from the data" in table

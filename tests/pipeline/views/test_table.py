@@ -18,7 +18,7 @@ def shown(runs, width=80):
 
 @pytest.mark.parametrize("width", [44, 60, 78, 80, 100, 120, 200])
 def test_nothing_is_cut_off(width):
-    spent = {"prompt_tokens": 1_000_000, "completion_tokens": 234, "cost_usd": 1.5}
+    spent = {"tokens": 1_000_234, "cost_usd": 1.5}
     text = shown([result("Q" * 70 + "模型", **INDEX, **spent), result("random", uses_model=False)], width)
     assert max(map(cell_len, text.splitlines())) <= width
     assert text.count("Q") in (70, 140)
@@ -31,7 +31,7 @@ def test_nothing_is_cut_off(width):
 def test_missing_episodes_show_with_the_worst_and_best_case():
     text = shown([result("a", planned=10)], 120)
     assert "4/10" in text
-    assert "0.300 in the worst case, 0.900 in the best" in text
+    assert "30.0% if they all failed, and 90.0% if they all succeeded" in text
 
 
 def test_a_run_with_no_episode_shows_no_estimate():

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from tests.pipeline.views.reports import manifest
+from tidegauge.pipeline.analysis.health import unscored_warning
 from tidegauge.pipeline.analysis.metrics.summary import success_curve, summarize
 from tidegauge.pipeline.analysis.metrics.table import score
 from tidegauge.pipeline.analysis.results import RunResult
@@ -28,13 +30,16 @@ def result(
     label, scores=None, horizon=10, planned=None, uses_model=True, task="lake", warnings=(), **metrics
 ):
     scores = solved_at([1, 2, 4, None]) if scores is None else scores
+    metrics = summarize(scores, horizon, planned) | metrics
     return RunResult(
         folder=Path(f"{task}-{label}"),
         label=label,
         columns={"task": task, "model": label, "max_turns": horizon},
-        uses_model=uses_model,
+        manifest=manifest(label, scores, task=task, horizon=horizon, baseline=not uses_model),
+        scores=scores,
+        by_kind={},
         horizon=horizon,
-        metrics=summarize(scores, horizon, planned) | metrics,
+        metrics=metrics,
         curve=success_curve(scores, horizon),
-        warnings=list(warnings),
+        warnings=[*unscored_warning(metrics), *warnings],
     )

@@ -101,7 +101,7 @@ def test_the_threshold_sets_how_much_a_spot_must_change(gui, folder):
 def test_pictures_that_are_missing_or_outside_the_folder_fake_no_loop(folder):
     screen().save(folder / "../outside.png")
     lines = [line | {"screenshot_file": "../outside.png"} for line in steps(*[CLICK] * 4)]
-    assert score(to_episode(read(folder, lines + steps(*[CLICK] * 4)), 0)).repeat_turns == 0
+    assert not any(to_episode(read(folder, lines + steps(*[CLICK] * 4)), 0).repeat_marks())
 
 
 def test_a_damaged_or_huge_picture_is_named(gui, folder):

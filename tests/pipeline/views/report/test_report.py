@@ -51,7 +51,7 @@ def test_a_lone_model_is_held_against_the_baselines(tmp_path, solved, headline):
 
 
 @pytest.mark.parametrize(
-    ("solved", "words"), [(45, "Memory helps"), (26, "memory is not settled"), (5, "Memory hurts")]
+    ("solved", "words"), [(45, "Memory helps"), (26, "whether memory helps"), (5, "Memory hurts")]
 )
 def test_memory_is_judged_by_its_interval(tmp_path, solved, words):
     store(tmp_path, "m", solving(solved, of=50))

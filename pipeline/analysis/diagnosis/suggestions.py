@@ -8,6 +8,7 @@ from pathlib import Path
 from hydra.core.override_parser.types import Quote, QuotedString
 
 from tidegauge.pipeline.analysis.diagnosis.finding import Case
+from tidegauge.pipeline.spec.keys import override_key
 
 _CODE = "tidegauge.tasks.code."
 _WITH_AN_EXPERT = tuple(
@@ -17,7 +18,7 @@ _MEMORIES = {"summary": "SummaryMemory", "importance": "ImportanceMemory", "forg
 _READ_AS_TYPED = re.compile(r"(?!(true|false|null|inf|nan|[\d_.e-]+)$)[\w./-]+", re.ASCII | re.IGNORECASE)
 
 
-class Trials:
+class Suggestions:
     """Each method gives a command, or None where there is nothing that this run could try."""
 
     def __init__(self, case: Case) -> None:
@@ -89,13 +90,9 @@ class Trials:
             "name": _quoted(sweep.name),
             "output_dir": _quoted(str(typed if typed.absolute() == sweep.parent else sweep.parent)),
         }
-        kept = [each for each in self._definition.arguments if _key(each) not in changed]
+        kept = [each for each in self._definition.arguments if override_key(each) not in changed]
         added = [f"{name}={value}" for name, value in changed.items()]
         return shlex.join([*self._case.manifest.program, "-m", *kept, *added])
-
-
-def _key(argument: str) -> str:
-    return argument.lstrip("+~").partition("=")[0]
 
 
 def _quoted(text: str) -> str:

@@ -1,0 +1,42 @@
+"""How the views write a run's figures."""
+
+from typing import NamedTuple
+
+from tidegauge.pipeline.analysis.metrics.intervals import Metrics, interval_of
+from tidegauge.pipeline.analysis.metrics.table import METRICS
+from tidegauge.pipeline.analysis.results import RunResult
+
+UNKNOWN = "\N{EN DASH}"
+
+
+class Written(NamedTuple):
+    value: float | None
+    """What a table sorts by."""
+    text: str
+    interval: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.text} {self.interval}".strip().replace(" ", "\xa0")
+
+
+def estimate(metrics: Metrics, name: str, form: str | None = None) -> Written:
+    if (value := metrics.get(name)) is None:
+        return Written(None, UNKNOWN)
+    if name == "cost_usd":
+        return Written(value, "<$0.01" if 0 < value < 0.01 else f"${value:,.2f}")
+    form, interval = form or METRICS[name].form, interval_of(metrics, name)
+    return Written(
+        value, f"{value:{form}}", f"[{interval.low:{form}}, {interval.high:{form}}]" if interval else ""
+    )
+
+
+def spending(run: RunResult) -> Metrics:
+    """Empty for a run that is known to have made no call."""
+    paid = run.uses_model and (run.metrics["calls"] or run.metrics["tokens"] or run.metrics["cost_usd"])
+    return {name: run.metrics[name] for name in ("tokens", "cost_usd")} if paid else {}
+
+
+def solved(metrics: Metrics | None) -> Written:
+    if not metrics or not metrics["scored"]:
+        return Written(None, UNKNOWN)
+    return estimate(metrics, "success_rate")._replace(text=f"{metrics['solved']}/{metrics['scored']}")
