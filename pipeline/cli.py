@@ -6,6 +6,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
+from tidegauge.pipeline.processes import collect_garbage_rarely
 from tidegauge.tasks.errors import UserError
 
 COMPLETE, DIFFERS, MISTAKE, INCOMPLETE = 0, 1, 2, 3
@@ -13,6 +14,7 @@ LONGEST_HORIZON = 1_000_000
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    collect_garbage_rarely()
     try:
         return _dispatch(sys.argv[1:] if arguments is None else arguments)
     except UserError as error:

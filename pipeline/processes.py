@@ -1,5 +1,6 @@
 """Child processes live exactly as long as the sweep's own."""
 
+import gc
 import os
 import signal
 import threading
@@ -8,9 +9,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
+def collect_garbage_rarely() -> None:
+    """At Python's default, a tenth of the time goes to scanning modules and turns that are still in use."""
+    gc.set_threshold(100_000)
+
+
 def exit_with_parent(parent: int) -> None:
     """Run in a child: leave Ctrl-C to the parent, and exit when the parent is gone, even by SIGKILL."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    collect_garbage_rarely()
 
     def watch() -> None:
         while os.getppid() == parent:

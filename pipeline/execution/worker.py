@@ -1,7 +1,6 @@
 """Playing one job. It imports neither MLflow nor matplotlib."""
 
 import asyncio
-import gc
 import os
 import resource
 import sys
@@ -80,9 +79,6 @@ class _Worker:
             stack.callback(progress_files.write, self.scratch, self.job.number, self.progress)
             stack.push_async_callback(self._close_models)
             stack.callback(asyncio.create_task(self._heartbeat()).cancel)
-            # Freeze what the imports allocated, so that the collector does not scan it again.
-            gc.freeze()
-            stack.callback(gc.unfreeze)
             await asyncio.gather(*map(self._play_group, self.job.groups))
         return self.progress
 

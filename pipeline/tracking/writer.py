@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 SQLITE = "sqlite:///"
 LOCK_SECONDS = 120
-HEAD_START_SECONDS = 1.5
+HEAD_START_SECONDS = 3
 TRACE_SECONDS = 20
 COLOUR = "mlflow.runColor"
 """Ours only at first, since users can pick another in MLflow."""
