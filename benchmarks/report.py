@@ -15,6 +15,7 @@ import msgspec
 from playwright.sync_api import sync_playwright
 
 from tidegauge.pipeline.analysis.results import analyse
+from tidegauge.pipeline.analysis.verdicts.findings import findings
 from tidegauge.pipeline.spec.run import NO_MEMORY, Definition
 from tidegauge.pipeline.store.run_folder import Manifest, RunFolder
 from tidegauge.pipeline.views.report.page import write_report
@@ -121,7 +122,7 @@ def main() -> None:
         stored = sum(path.stat().st_size for path in sweep.glob("runs/*/episodes.jsonl"))
         print(f"{sum(run.metrics['turns'] or 0 for run in runs):,} turns, {stored / 1e6:.0f} MB of episodes")
         start, cpu = time.perf_counter(), time.process_time()
-        write_report(sweep, runs)
+        write_report(sweep, runs, findings(runs))
         print(f"Build: {time.perf_counter() - start:.1f} s ({time.process_time() - cpu:.1f} s of CPU)")
         print(f"Size: {(sweep / 'report.html').stat().st_size / 1e6:.1f} MB")
         time_in_browser(sweep / "report.html")

@@ -49,6 +49,8 @@ max_outage: 600 # seconds to wait for a server that fails in mid-run
 max_sweep_cost: null # US dollars, over all launches under this name
 share_replies: true # runs whose episodes are identical so far pay once
 dry_run: false # list the cells, and call nothing
+looks: null # 2 to 10: compare two runs at so many planned points, and stop once they differ
+looks_on: auv # or success_rate
 
 mlflow:
   enabled: true

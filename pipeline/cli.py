@@ -2,7 +2,7 @@
 
 import shlex
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -36,8 +36,9 @@ def _dispatch(arguments: Sequence[str]) -> int:
         return COMPLETE if run(arguments[1:]) else INCOMPLETE
 
     options, more = (parser := _parser()).parse_known_args(arguments)
-    if more and options.command == "fork" and not any(each.startswith("-") for each in more):
-        options.overrides += more  # argparse takes no positional after a flag.
+    open_ended = vars(options).get("overrides", vars(options).get("sides"))
+    if open_ended is not None and not any(each.startswith("-") for each in more):
+        open_ended += more  # argparse takes no positional after a flag.
     elif more:
         parser.error(f"unrecognized arguments: {' '.join(more)}")
     if (horizon := vars(options).get("horizon")) is not None and not 1 <= horizon <= LONGEST_HORIZON:
@@ -61,7 +62,14 @@ def _dispatch(arguments: Sequence[str]) -> int:
             )
             show(options.run, chosen, options.prompts)
         case "compare":
-            return _compare(options)
+            from tidegauge.pipeline.commands.compare import CompareRequest, judge
+
+            statuses = judge(CompareRequest(**vars(options)))
+            return DIFFERS if "failed" in statuses else INCOMPLETE if "undecided" in statuses else COMPLETE
+        case "power":
+            from tidegauge.pipeline.commands.power import PowerRequest, power
+
+            power(PowerRequest(**vars(options)))
         case "fork":
             from tidegauge.pipeline.commands.fork import fork
 
@@ -83,24 +91,6 @@ def _dispatch(arguments: Sequence[str]) -> int:
     return COMPLETE
 
 
-def _compare(options: Namespace) -> int:
-    from tidegauge.pipeline.analysis.compare import compare
-    from tidegauge.pipeline.views.comparison import print_comparison, print_json
-
-    comparison = compare(options.a, options.b, options.horizon)
-    (print_json if options.json else print_comparison)(comparison)
-    if not options.fail_on_regression:
-        return COMPLETE
-    if comparison.verdict is None:
-        raise UserError("--fail-on-regression needs AUV, but no episode has a verdict in both runs.")
-    if comparison.verdict == "worse":
-        return DIFFERS
-    if comparison.a.complete and comparison.b.complete:
-        return COMPLETE
-    print("Episodes are missing or ended in error, and may hide a regression.", file=sys.stderr)
-    return INCOMPLETE
-
-
 def _parser() -> ArgumentParser:
     parser = ArgumentParser(prog="tidegauge", description="Judge LLM agents over many turns.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -114,7 +104,8 @@ def _parser() -> ArgumentParser:
     _add_report(commands.add_parser("report", help="rebuild a sweep's tables and pictures, or join sweeps"))
     _add_show(commands.add_parser("show", help="list a sweep's runs or a run's episodes, or print one"))
 
-    _add_compare(commands.add_parser("compare", help="B minus A for each metric, paired by task"))
+    _add_compare(commands.add_parser("compare", help="B minus A for each metric, with gates for CI"))
+    _add_power(commands.add_parser("power", help="how many tasks it takes to show an effect"))
 
     fork = commands.add_parser("fork", help="continue stored episodes from a turn, under other settings")
     fork.add_argument("run", type=Path, metavar="RUN", help="the run's folder")
@@ -161,13 +152,49 @@ def _add_show(parser: ArgumentParser) -> None:
     add("--loops", action="store_true", help="only episodes with a loop")
 
 
+def _add_sides(parser: ArgumentParser, count: str) -> None:
+    parser.add_argument(
+        "sides",
+        nargs=count,
+        metavar="SIDE",
+        help="A, then B: two runs, two sweeps, or a sweep and two settings such as model=a model=b",
+    )
+    parser.add_argument(
+        "--where", action="append", default=[], metavar="KEY=VALUE", help="only such runs, on both sides"
+    )
+
+
 def _add_compare(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("a", type=Path, metavar="RUN_A", help="the baseline: a run's folder, or a sweep of one run")
-    add("b", type=Path, metavar="RUN_B", help="the changed run")
+    _add_sides(parser, "+")
+    add, form = parser.add_argument, parser.add_mutually_exclusive_group()
     add("--horizon", type=int, metavar="N", help="the turns that AUV covers (default: the shorter horizon)")
-    add("--json", action="store_true", help="print JSON, and nothing else")
+    form.add_argument("--json", action="store_true", help="print JSON, and nothing else")
+    form.add_argument("--markdown", action="store_true", help="print Markdown, for a pull request")
+    add(
+        "--gate",
+        dest="gates",
+        action="append",
+        default=[],
+        metavar="GATE",
+        help="exit with 1 unless it holds; may be repeated. METRIC: B is not credibly worse. "
+        "METRIC:MARGIN: B is shown to be at most that much worse. 'METRIC>=X' or 'METRIC<=X': a limit on B. "
+        "broken_tasks: B does not always fail a task that A always solved",
+    )
     add("--fail-on-regression", action="store_true", help="exit with 1 when B's AUV is credibly worse")
+
+
+def _add_power(parser: ArgumentParser) -> None:
+    _add_sides(parser, "*")
+    add = parser.add_argument
+    add("--rates", nargs=2, metavar=("A", "B"), help="two success rates, in place of a pilot")
+    add("--disagreement", metavar="SHARE", help="with --rates: the share of tasks that only one side solves")
+    add("--metric", default="success_rate", help="such as auv or cost_usd (default: success_rate)")
+    add("--effect", metavar="X", help="the true difference to show, such as 0.05 (default: the pilot's)")
+    add(
+        "--margin", metavar="X", help="plan for --gate METRIC:X, with agents that are equal or --effect apart"
+    )
+    add("--power", default="0.8", metavar="CHANCE", help="the chance of showing it (default: 0.8)")
+    add("--cost", type=float, metavar="USD", help="of one episode (default: the pilot's)")
 
 
 def _add_analyze(parser: ArgumentParser) -> None:
@@ -193,6 +220,11 @@ def _add_analyze(parser: ArgumentParser) -> None:
         help="which tasks were solved; once, or once for each PATH (default: found beside the logs)",
     )
     add("--horizon", type=int, metavar="N", help="the turns that AUV covers (default: the longest episode)")
+    add(
+        "--task-set",
+        metavar="NAME",
+        help="the benchmark that all of these logs are of (default: by task ids)",
+    )
     add("--screen-threshold", type=float, metavar="X", help="how far screenshots of one state may differ")
     add("--no-mlflow", dest="mlflow", action="store_false", help="only write the files")
     add("--n-jobs", type=int, default=2, metavar="N", help="workers; -1 for one a core (default: 2)")

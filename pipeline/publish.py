@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from tidegauge.pipeline.analysis.results import RunResult
+from tidegauge.pipeline.analysis.run_result import RunResult
+from tidegauge.pipeline.analysis.verdicts.findings import Findings, findings
 from tidegauge.pipeline.execution.launch import Launch
 from tidegauge.pipeline.spec.progress import Progress
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.pipeline.tracking.tracker import Tracker, TrackingFailure
 from tidegauge.pipeline.views.diagnosis import print_diagnosis
 from tidegauge.pipeline.views.files import write_numbers, write_pictures
+from tidegauge.pipeline.views.findings import print_findings
 from tidegauge.pipeline.views.savings import write_savings
 from tidegauge.pipeline.views.style import style_of
 from tidegauge.pipeline.views.table import results_table
@@ -19,14 +21,16 @@ from tidegauge.tasks.errors import UserError
 
 def results(sweep: SweepFolder, runs: Sequence[RunResult], tracker: Tracker | None, command: str) -> None:
     """Write the files, print the table and log to MLflow. `command` is what would do it all again."""
+    found = findings(runs)
     try:
-        _save(sweep, runs)
+        _save(sweep, runs, found)
     finally:
         # Also when the disk is full.
         console = Terminal()
         console.print(results_table(runs, console.width))
+    print_findings(found)
     print_diagnosis(runs)
-    write_pictures(sweep.path, runs)
+    write_pictures(sweep.path, runs, found)
     say(f"Results: {sweep.path}  (results.csv, auv.png, figures/, runs/)", stderr=False)
     say(f"Report:  {sweep.path / 'report.html'}", stderr=False)
     if tracker:
@@ -46,14 +50,14 @@ def refuse_false_start(sweep: SweepFolder, runs: Sequence[RunResult], launch: La
     own, progress = [run for run in runs if run.folder in launch.runs], launch.progress
     if progress.misconfigured and not progress.calls and not any(run.metrics["scored"] for run in own):
         if any(run.metrics["episodes"] for run in runs):
-            _save(sweep, runs)
+            _save(sweep, runs, findings(runs))
         raise UserError((progress.stops or [warning for run in own for warning in run.warnings])[0])
 
 
-def _save(sweep: SweepFolder, runs: Sequence[RunResult]) -> None:
+def _save(sweep: SweepFolder, runs: Sequence[RunResult], found: Findings) -> None:
     for folder in sweep.runs():
         folder.merge()
-    write_numbers(sweep.path, runs)
+    write_numbers(sweep.path, runs, found)
 
 
 def _track(tracker: Tracker, sweep: SweepFolder, runs: Sequence[RunResult], command: str) -> None:

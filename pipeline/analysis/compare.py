@@ -1,139 +1,160 @@
-"""`tidegauge compare`: did the change from run A to run B help?"""
+"""`tidegauge compare`: did the change from A to B help? Each side is one run or several."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
-
-from msgspec.structs import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from tidegauge.pipeline.analysis.metrics.differences import (
     Difference,
     Verdict,
-    differences,
-    paired,
-    smallest_effect,
+    compared_metrics,
     task_changes,
 )
-from tidegauge.pipeline.analysis.metrics.score import Score
-from tidegauge.pipeline.analysis.metrics.table import METRICS, score
-from tidegauge.pipeline.analysis.naming import labels
+from tidegauge.pipeline.analysis.metrics.intervals import corrected_z
+from tidegauge.pipeline.analysis.metrics.table import METRICS
+from tidegauge.pipeline.analysis.results import describe
+from tidegauge.pipeline.analysis.run_result import RunResult, measure
+from tidegauge.pipeline.analysis.selection import Selection, match
+from tidegauge.pipeline.analysis.verdicts.contrast import Contrast, Match
+from tidegauge.pipeline.analysis.verdicts.factors import changed_key
+from tidegauge.pipeline.analysis.verdicts.wording import listed, play_again, quoted
 from tidegauge.pipeline.store.run_folder import RunFolder
-from tidegauge.pipeline.store.sweep_folder import run_at
 from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.record import Episode, Usage
-
-JSON_VERSION = 1
 
 
 @dataclass(frozen=True, kw_only=True)
 class Side:
+    """Its fields are those of `compare --json`."""
+
     folder: str
     label: str
     episodes: int
     complete: bool
     """Every planned episode is there, and none ended in error."""
     unshared: list[str]
-    """The tasks that only this run has."""
+    """The tasks that only this side has."""
     unscored: list[str]
     """The shared tasks of which it has an episode with no verdict."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Comparison:
-    """Its fields are the JSON's."""
-
-    version: int = JSON_VERSION
     a: Side
     b: Side
-    horizon: int
-    shared_tasks: int
-    verdict: Verdict | None
-    """B's AUV against A's; None where no episode is scored in both."""
-    smallest_effect: float | None
-    metrics: dict[str, Difference]
-    gained: list[str]
-    """The tasks that B solved more often than A."""
-    lost: list[str]
+    whole: Contrast
+    parts: list[Contrast]
+    """Each pair of runs by itself, corrected for their number. Empty where there is only one."""
+    runs_of_b: list[RunResult]
+    """As their own results give them, uncut."""
     notes: list[str]
 
+    @property
+    def metrics(self) -> dict[str, Difference]:
+        found = {name: self.whole.difference(metric.name) for name, metric in compared_metrics().items()}
+        return {name: each for name, each in found.items() if each}
 
-def compare(a: Path, b: Path, horizon: int | None = None) -> Comparison:
-    """B minus A, paired by task and repeat. `horizon` defaults to the shorter budget."""
-    folders = run_at(a), run_at(b)
-    definitions = [folder.manifest.definition for folder in folders]
-    own = [int(definition.config["max_turns"]) for definition in definitions]
-    # A log's horizon is only its longest episode: an agent that crashes early must not shrink the window.
-    budgets = [turns for turns, each in zip(own, definitions, strict=True) if not each.imported]
-    horizon = horizon or min(budgets, default=max(own))
-    cut = None if any(each.imported for each in definitions) else max(horizon, min(own))
-    in_a, in_b = ([score(_within(episode, cut)) for episode in folder.episodes()] for folder in folders)
+    @property
+    def verdict(self) -> Verdict | None:
+        """On the primary metric. None where no episode is scored on both sides."""
+        found = self.whole.difference(self.whole.primary)
+        return found.verdict if found else None
 
-    if not (pairs := paired(in_a, in_b)):
-        raise UserError(f"These runs have no episode in common. A has {_ids(in_a)}; B has {_ids(in_b)}.")
-    if not (metrics := differences(pairs, horizon)):
+    @property
+    def flipped(self) -> tuple[list[str], list[str]]:
+        """The tasks that B solved more often than A, and those that it solved less often."""
+        changes = task_changes(METRICS["success_rate"], self.whole.pairs, self.whole.horizon).items()
+        return [task for task, by in changes if by > 0], [task for task, by in changes if by < 0]
+
+
+def compare(a: Selection, b: Selection, horizon: int | None = None) -> Comparison:
+    """B minus A, paired by task and repeat."""
+    describe([*a.runs, *b.runs])
+    own = match(a.runs, b.runs)
+    matches = [_on_equal_terms(each, horizon) for each in own]
+    whole = Contrast(matches)
+    if not whole.pairs:
+        raise UserError(f"These runs have no episode in common. A has {_ids(a)}; B has {_ids(b)}.")
+
+    matched = [run for each in own for run in each]
+    notes = [note for before, after in zip(own, matches, strict=True) for note in _notes(before, after)]
+    for name, side in (("A", a), ("B", b)):
+        if alone := [quoted(run) for run in side.runs if run not in matched]:
+            notes.append(f"Left out, for lack of a counterpart: {listed(alone)} of {name}.")
+    comparison = Comparison(
+        a=_side(a, matches, 0),
+        b=_side(b, matches, 1),
+        whole=whole,
+        parts=[Contrast([each], corrected_z(len(matches))) for each in matches if len(matches) > 1],
+        runs_of_b=b.runs,
+        notes=[*dict.fromkeys([*notes, *play_again(matched)])],
+    )
+    if not comparison.metrics:
         raise UserError("These runs have nothing to compare: each shared episode is empty or ended in error.")
-
-    shared = {each.task_id for each, _ in pairs}
-    notes = _horizon_notes(folders, horizon, cut)
-    if spare := sum(each.task_id in shared for each in (*in_a, *in_b)) - 2 * len(pairs):
-        notes.append(f"Repeats that only one run has are left out: {spare} of the shared tasks' episodes.")
-    solved = task_changes(METRICS["success_rate"], pairs, horizon)
-    label_a, label_b = labels(definitions)
-    return Comparison(
-        a=_side(folders[0], label_a, in_a, shared),
-        b=_side(folders[1], label_b, in_b, shared),
-        horizon=horizon,
-        shared_tasks=len(shared),
-        verdict=metrics["auv"].verdict if "auv" in metrics else None,
-        smallest_effect=smallest_effect(pairs, horizon),
-        metrics=metrics,
-        gained=[task for task, change in solved.items() if change > 0],
-        lost=[task for task, change in solved.items() if change < 0],
-        notes=notes,
-    )
+    return comparison
 
 
-def _within(episode: Episode, budget: int | None) -> Episode:
-    """The episode as it would have ended under this budget of turns."""
-    if budget is None or len(episode.turns) <= budget:
-        return episode
-    cut = replace(
-        episode, turns=episode.turns[:budget], unfinished_calls=[], ending="max_turns", success=False
-    )
-    if episode.usage.calls is not None:
-        cut.usage = Usage.total(call.usage for call in cut.calls())
-    return cut
+def _on_equal_terms(runs: Match, horizon: int | None) -> Match:
+    """A longer budget is no advantage, unless the budget is the one thing that changed."""
+    own = [run.horizon for run in runs]
+    # A log's horizon is only its longest episode: an agent that crashes early must not shrink the window.
+    budgets = [run.horizon for run in runs if not run.definition.imported]
+    horizon = horizon or (max(own) if changed_key(*runs) == "max_turns" else min(budgets, default=max(own)))
+    cut = max(horizon, min(own)) if len(budgets) == 2 else None
+
+    def rescored(run: RunResult) -> RunResult:
+        if run.horizon == horizon:
+            return run
+        anew = measure(RunFolder(run.folder), horizon, cut)
+        return replace(anew, label=run.label, settings=run.settings, task_set=run.task_set)
+
+    return Match(*map(rescored, runs))
 
 
-def _horizon_notes(folders: Sequence[RunFolder], horizon: int, cut: int | None) -> list[str]:
-    definitions = [folder.manifest.definition for folder in folders]
-    own = [definition.config["max_turns"] for definition in definitions]
-    notes = []
-    if own[0] != own[1]:
-        used = "the shorter" if horizon == min(own) else f"{horizon} turns"
-        notes.append(f"The horizons differ ({own[0]} turns in A, {own[1]} in B), and AUV covers {used}.")
-    for name, definition, turns in zip("AB", definitions, own, strict=True):
-        if cut and turns > cut:
-            notes.append(f"{name}'s episodes are cut after turn {cut}, for every metric.")
+def _notes(own: Match, compared: Match) -> Iterator[str]:
+    horizon, (in_a, in_b) = compared.horizon, (run.horizon for run in own)
+    if in_a != in_b:
+        used = {min(in_a, in_b): "the shorter", max(in_a, in_b): "the longer"}.get(
+            horizon, f"{horizon} turns"
+        )
+        yield f"The horizons differ ({in_a} turns in A, {in_b} in B), and AUV covers {used}."
+    for name, run, rescored in zip("AB", own, compared, strict=True):
+        definition, turns = run.definition, run.horizon
+        if run.metrics["turns"] != rescored.metrics["turns"]:
+            uncut = f" Uncut, it solves {rate:.1%}." if (rate := run.metrics["success_rate"]) else ""
+            last = max(horizon, min(in_a, in_b))
+            yield f"{name}'s episodes are cut after turn {last}, for every metric.{uncut}"
         if turns < horizon and not definition.imported:
-            notes.append(f"{name} was played for {turns} turns, so its AUV at {horizon} is a lower bound.")
+            yield f"{name} was played for {turns} turns, so its AUV at {horizon} is a lower bound."
         if turns != horizon and definition.config.get("controller", {}).get("show_budget"):
-            notes.append(f"{name} was told of a budget of {turns} turns, and may have paced itself by that.")
+            yield f"{name} was told of a budget of {turns} turns, and may have paced itself by that."
         if definition.exploratory:
-            notes.append(f"{name}'s horizon grew with the data, so its AUV there is exploratory.")
-    return notes
+            yield f"{name}'s horizon grew with the data, so its AUV there is exploratory."
+        if run.manifest.shown_at and own.extended:
+            yield f"{name} was extended after its results were shown, so the verdicts are exploratory."
+    if looks := own.looks:
+        yield f"This is look {looks.reached} of {looks.count}, and the intervals allow for all of them."
+    pairs = Contrast([own]).pairs
+    shared = {each.task_id for each, _ in pairs}
+    if spare := sum(each.task_id in shared for run in own for each in run.planned) - 2 * len(pairs):
+        yield f"Repeats that only one run has are left out: {spare} of the shared tasks' episodes."
 
 
-def _side(folder: RunFolder, label: str, scores: Sequence[Score], shared: set[str]) -> Side:
+def _side(side: Selection, matches: Sequence[Match], place: int) -> Side:
+    unshared, unscored = [], []
+    for each in matches:
+        theirs = {score.task_id for score in each[1 - place].planned}
+        unshared += [score.task_id for score in each[place].planned if score.task_id not in theirs]
+        unscored += [s.task_id for s in each[place].planned if s.task_id in theirs and not s.scored]
+    runs = {each[place].folder: each[place] for each in matches}.values()
     return Side(
-        folder=str(folder.path),
-        label=label,
-        episodes=len(scores),
-        complete=sum(each.ending != "error" for each in scores) >= folder.manifest.planned,
-        unshared=[*dict.fromkeys(each.task_id for each in scores if each.task_id not in shared)],
-        unscored=[*dict.fromkeys(s.task_id for s in scores if s.task_id in shared and not s.scored)],
+        folder=str(side.runs[0].folder if len(side.runs) == 1 else side.folder),
+        label=side.label,
+        episodes=sum(len(run.scores) for run in runs),
+        complete=all(run.complete for run in runs),
+        unshared=[*dict.fromkeys(unshared)],
+        unscored=[*dict.fromkeys(unscored)],
     )
 
 
-def _ids(scores: Sequence[Score]) -> str:
+def _ids(side: Selection) -> str:
+    scores = side.runs[0].scores
     return f"tasks such as {scores[0].task_id[:80]!r}" if scores else "no episodes"

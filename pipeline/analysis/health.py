@@ -1,10 +1,13 @@
-"""Signs that a run measured its set-up and not its model."""
+"""Warnings on a run: signs that it measured its set-up and not its model, and limits of its figures."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from tidegauge.pipeline.analysis.metrics.intervals import Metrics
+from tidegauge.pipeline.analysis.metrics.score import Score
+from tidegauge.pipeline.store.run_folder import Manifest
 from tidegauge.tasks.record import Call, Episode
+from tidegauge.tasks.wording import counted
 
 # No tokenizer packs this many characters into a token, so a prompt that seems to was cut.
 _MOST_CHARACTERS_PER_TOKEN = 25
@@ -62,13 +65,38 @@ class Health:
         return found
 
 
-def unscored_warning(metrics: Metrics) -> Iterator[str]:
-    worst, best, scored = metrics["success_rate_worst"], metrics["success_rate_best"], metrics["scored"]
-    if scored and worst is not None:
+def caveats(manifest: Manifest, scores: Sequence[Score], metrics: Metrics, horizon: int) -> Iterator[str]:
+    """What limits the conclusions that a run's figures allow."""
+    definition, played = manifest.definition, manifest.definition.config["max_turns"]
+    if (scored := metrics["scored"]) and metrics["success_rate_worst"] is not None:
+        worst, best = (_case(metrics, case) for case in ("worst", "best"))
         yield (
             f"{(metrics['planned'] or 0) - scored} of {metrics['planned']} episodes are unscored. "
-            f"Success is {worst:.1%} if they all failed, and {best:.1%} if they all succeeded."
+            f"Success is {worst} if they all failed, and {best} if they all succeeded at once."
         )
+    if untimed := sum(bool(each.success) and not each.turns for each in scores):
+        fate = "AUV is unknown" if metrics["auv"] is None else "AUV leaves them out"
+        yield f"The log has no turns for {counted(untimed, 'solved episode')}, so {fate}."
+    if horizon > played and not definition.imported:
+        yield f"It was played for {played} turns, so its AUV at {horizon} is a lower bound."
+    if definition.exploratory:
+        yield f"Its horizon of {played} turns grew with the data, so its AUV is exploratory."
+    if sizes := ", ".join(f"{size:,}" for size in manifest.shown_at):
+        yield f"It was extended after {sizes} episodes had been reported, so its verdicts are exploratory."
+    if (
+        (looks := manifest.looks)
+        and looks.reached < looks.count
+        and manifest.planned <= looks.tasks_so_far * manifest.repeats
+    ):
+        yield (
+            f"It stands at look {looks.reached} of {looks.count}, on {looks.tasks_so_far:,} of "
+            f"{looks.tasks:,} tasks. A difference that stops a comparison early tends to be overstated."
+        )
+
+
+def _case(metrics: Metrics, case: str) -> str:
+    auv = metrics[f"auv_{case}"]
+    return f"{metrics[f'success_rate_{case}']:.1%}" + ("" if auv is None else f" (AUV {auv:.3f})")
 
 
 def _prompts_were_cut(calls: Sequence[Call]) -> bool:

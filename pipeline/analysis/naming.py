@@ -1,29 +1,62 @@
 """Naming runs by what differs between them."""
 
+import json
+import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import PurePath
 from typing import Any
 
-from tidegauge.pipeline.spec.keys import GROUPS, flattened
+from tidegauge.pipeline.spec.keys import GROUPS, ROLES, flattened
 from tidegauge.pipeline.spec.run import Definition
 
+VERSION = "version"
+"""Tells apart runs that were typed alike, and differ in a file's content."""
 _ALWAYS = (*GROUPS, "max_turns")
+# These say how much was played, or where, and not what.
+_NO_FACTOR = re.compile(
+    r"task|repeats|task\.(count|limit|ids)|auto\..*|\w+\.(label|id|base_url|api_key_env|timeout|headers.*|\w+_price)"
+)
 
 
 def columns(runs: Sequence[Definition]) -> list[dict[str, object]]:
     """Each run's groups and `max_turns`, and every key that was swept, in one launch or over several."""
-    settings = [_settings(run) for run in runs]
+    configs = [all_settings(run) for run in runs]
     swept = {key for run in runs for key in run.swept}
     typed = dict.fromkeys(key for run in runs for key in run.typed if key not in (*_ALWAYS, "experiment"))
-    keys = [key for key in typed if key in swept or _differs(key, settings)]
-    keys += ["worker"] * (any(each["worker"] for each in settings) and "worker" not in keys)
-    return [{key: each.get(key) for key in (*_ALWAYS, *keys)} for each in settings]
+    keys = [key for key in typed if key in swept or _differs(key, configs)]
+    keys += ["worker"] * (any(each["worker"] for each in configs) and "worker" not in keys)
+    return [{key: each.get(key) for key in (*_ALWAYS, *keys)} for each in configs]
+
+
+def settings(runs: Sequence[Definition]) -> list[dict[str, str]]:
+    """What could make each run differ from another. A key that does not apply to a run is left out."""
+    found: list[dict[str, str]] = []
+    versions: Counter[str] = Counter()
+    for run, row, label in zip(runs, columns(runs), labels(runs), strict=True):
+        if run.imported:
+            found.append({"logs": label})
+            continue
+        own = all_settings(run) | {"remedy": "+".join(re.findall(r"[\w./-]+", run.choices["remedy"]))}
+        own |= {"max_turns": "auto"} if run.exploratory else {}
+        absent = [role for role in ROLES if not own[role]] + ["memory"] * run.baseline
+        factors = {
+            key: as_typed(own[key])
+            for key in row
+            if key in own and key not in absent and not _NO_FACTOR.fullmatch(key)
+        }
+        versions[alike := repr([run.choices["task"], factors])] += 1
+        found.append(factors | {VERSION: str(versions[alike])})
+    return found
+
+
+def as_typed(value: object) -> str:
+    return json.dumps(value) if value is None or isinstance(value, bool) else str(value)
 
 
 def labels(runs: Sequence[Definition]) -> list[str]:
-    settings = [_settings(run) for run in runs]
-    models = [each for run, each in zip(runs, settings, strict=True) if not run.baseline]
+    configs = [all_settings(run) for run in runs]
+    models = [each for run, each in zip(runs, configs, strict=True) if not run.baseline]
     keys = [key for key in next(iter(columns(runs)), ()) if key not in (*_ALWAYS, "model.label")]
 
     places = _places([run.config["path"] for run in runs if run.imported])
@@ -31,8 +64,8 @@ def labels(runs: Sequence[Definition]) -> list[str]:
     def label(run: Definition, own: dict[str, Any]) -> str:
         if run.imported:
             # AUVs over different horizons must not pass for comparable.
-            return places[own["path"]] + f", horizon={own['max_turns']}" * _differs("max_turns", settings)
-        words = [own["task"]] if _differs("task", settings) else []
+            return places[own["path"]] + f", horizon={own['max_turns']}" * _differs("max_turns", configs)
+        words = [own["task"]] if _differs("task", configs) else []
         words.append(own["model"] or own["controller"])
         named = (
             ["controller"]
@@ -41,12 +74,12 @@ def labels(runs: Sequence[Definition]) -> list[str]:
             else []
         )
         named += ["memory"] if not run.baseline and _differs("memory", models) else []
-        named += [key for key in ("remedy", *keys) if own.get(key) is not None and _differs(key, settings)]
-        if _differs("max_turns", [each for each in settings if each["task"] == own["task"]]):
+        named += [key for key in ("remedy", *keys) if own.get(key) is not None and _differs(key, configs)]
+        if _differs("max_turns", [each for each in configs if each["task"] == own["task"]]):
             named.append("max_turns")
         return ", ".join([*words, *(f"{key}={own[key]}" for key in named)])
 
-    return _numbered([label(run, own) for run, own in zip(runs, settings, strict=True)])
+    return _numbered([label(run, own) for run, own in zip(runs, configs, strict=True)])
 
 
 def _places(paths: Sequence[str]) -> dict[str, str]:
@@ -58,12 +91,12 @@ def _places(paths: Sequence[str]) -> dict[str, str]:
     return {path: str(PurePath(*each)) for path, each in zip(paths, parts, strict=True)}
 
 
-def _settings(run: Definition) -> dict[str, Any]:
+def all_settings(run: Definition) -> dict[str, Any]:
     return dict(flattened(run.config)) | run.choices | {"worker": run.choices["worker"] or None}
 
 
-def _differs(key: str, settings: Sequence[dict[str, Any]]) -> bool:
-    return len({repr(each[key]) for each in settings if key in each and (each[key] or key != "worker")}) > 1
+def _differs(key: str, configs: Sequence[dict[str, Any]]) -> bool:
+    return len({repr(each[key]) for each in configs if key in each and (each[key] or key != "worker")}) > 1
 
 
 def _numbered(names: Sequence[str]) -> list[str]:

@@ -6,7 +6,7 @@ from math import hypot
 from statistics import fmean
 from typing import NamedTuple
 
-from tidegauge.pipeline.analysis.results import RunResult
+from tidegauge.pipeline.analysis.run_result import RunResult
 
 
 class Summary(NamedTuple):

@@ -1,107 +1,66 @@
-"""A sweep's results, computed from its files alone."""
+"""A sweep's results: each run's own, and what follows from setting runs side by side."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import Path
 
-from tidegauge.pipeline.analysis.diagnosis.finding import Case, Finding
+from tidegauge.pipeline.analysis.diagnosis.finding import Case, Tried
 from tidegauge.pipeline.analysis.diagnosis.rules import diagnose
-from tidegauge.pipeline.analysis.health import Health, unscored_warning
 from tidegauge.pipeline.analysis.metrics.differences import auv_per_hint, memory_index, saturation_point
-from tidegauge.pipeline.analysis.metrics.intervals import Metrics
-from tidegauge.pipeline.analysis.metrics.score import Score
-from tidegauge.pipeline.analysis.metrics.summary import Curve, by_kind, success_curve, summarize
-from tidegauge.pipeline.analysis.metrics.table import score
-from tidegauge.pipeline.analysis.naming import columns, labels
-from tidegauge.pipeline.spec.run import WINDOW_MEMORY, Definition
-from tidegauge.pipeline.store.run_folder import Manifest, RunFolder
+from tidegauge.pipeline.analysis.metrics.intervals import Metrics, corrected_z
+from tidegauge.pipeline.analysis.naming import columns, labels, settings
+from tidegauge.pipeline.analysis.run_result import RunResult, measure
+from tidegauge.pipeline.analysis.task_sets import name_task_sets
+from tidegauge.pipeline.analysis.verdicts.contrast import Contrast, Match
+from tidegauge.pipeline.analysis.verdicts.factors import Design, changed_key
+from tidegauge.pipeline.analysis.verdicts.wording import changes
+from tidegauge.pipeline.spec.run import WINDOW_MEMORY
+from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.tasks.errors import UserError
-
-
-@dataclass(eq=False, kw_only=True)
-class RunResult:
-    folder: Path
-    manifest: Manifest
-    scores: Sequence[Score]
-    horizon: int
-    metrics: Metrics
-    curve: Curve
-    by_kind: dict[str, Metrics]
-    warnings: list[str]
-    prompts_cut: bool = False
-    label: str = ""
-    """What sets this run apart from the others of its sweep, such as `a, memory=none`."""
-    columns: dict[str, object] = field(default_factory=dict)
-    """`task`, `model`, `controller`, `memory`, `remedy`, `max_turns`, and every other swept key."""
-    diagnosis: list[Finding] = field(default_factory=list)
-    without_memory: Sequence[Score] = ()
-    """The scores that its Memory Index is measured against."""
-
-    @property
-    def definition(self) -> Definition:
-        return self.manifest.definition
-
-    @property
-    def uses_model(self) -> bool:
-        return not self.definition.baseline
-
-    @property
-    def complete(self) -> bool:
-        """Every planned episode is there, and none ended in error."""
-        return sum(each.ending != "error" for each in self.scores) >= self.manifest.planned
-
-    @property
-    def controls_its_end(self) -> bool:
-        ends_itself = self.definition.config["task"]["termination"] == "self"
-        return ends_itself or self.metrics["effective_patch_rate"] is not None
 
 
 def analyse(
     folders: Sequence[RunFolder], launched: Collection[Path] = (), horizon: int | None = None
 ) -> list[RunResult]:
     """Score every run but the false starts: those that an earlier launch left with nothing scored."""
-    runs = [_score(folder, horizon) for folder in folders]
+    runs = [measure(folder, horizon) for folder in folders]
     runs = [run for run in runs if run.folder in launched or run.definition.imported or run.metrics["scored"]]
-    definitions = [run.definition for run in runs]
+    describe(runs)
     arms = defaultdict(list)
     for run in runs:
         if run.uses_model and not (run.definition.imported or run.prompts_cut):
             arms[run.definition.memory_arms].append(run)
-    for run, label, row in zip(runs, labels(definitions), columns(definitions), strict=True):
-        run.label, run.columns = label, row
+    design = Design(runs)
+    for run in runs:
         if run in arms[run.definition.memory_arms]:
             run.metrics |= _memory_metrics(run, arms[run.definition.memory_arms])
         run.metrics |= _hint_metrics(run, runs)
-        case = Case(run.folder, run.manifest, run.scores, run.horizon, run.prompts_cut, run.without_memory)
-        run.diagnosis = diagnose(case)
+        run.diagnosis = diagnose(_case(run, design))
     return runs
 
 
-def _score(folder: RunFolder, horizon: int | None) -> RunResult:
-    manifest, scores, health = folder.manifest, [], Health()
-    for episode in folder.episodes():
-        scores.append(score(episode))
-        health.add(episode)
-    played, warnings = manifest.definition.config["max_turns"], health.warnings()
-    horizon = horizon or int(played)
-    if horizon > played and not manifest.definition.imported:
-        warnings.append(f"It was played for {played} turns, so its AUV at {horizon} is a lower bound.")
-    if manifest.definition.exploratory:
-        warnings.append(f"Its horizon of {played} turns grew with the data, so its AUV is exploratory.")
-    metrics = summarize(scores, horizon, manifest.planned, manifest.repeats) | {"saturation_window": None}
-    return RunResult(
-        folder=folder.path,
-        manifest=manifest,
-        scores=scores,
-        horizon=horizon,
-        metrics=metrics,
-        curve=success_curve(scores, horizon),
-        by_kind=by_kind(scores, horizon),
-        warnings=[*unscored_warning(metrics), *warnings],
-        prompts_cut=health.prompts_cut,
+def describe(runs: Sequence[RunResult]) -> None:
+    """Name the runs and their task sets by what differs between them."""
+    definitions = [run.definition for run in runs]
+    names = zip(labels(definitions), columns(definitions), settings(definitions), strict=True)
+    for run, own in zip(runs, names, strict=True):
+        run.label, run.columns, run.settings = own
+    for run, name in zip(runs, name_task_sets(runs), strict=True):
+        run.task_set = name
+
+
+def _case(run: RunResult, design: Design) -> Case:
+    def tried(key: str, value: str) -> Tried | None:
+        for other in design.task_sets[run.task_set]:
+            if changed_key(run, other) == key and other.settings[key] == value and other.metrics["scored"]:
+                contrast = design.contrast(Match(run, other))
+                return Tried(helps=contrast.verdict == "better", result=changes(contrast))
+        return None
+
+    return Case(
+        run.folder, run.manifest, run.planned, run.horizon, run.prompts_cut, run.without_memory, tried
     )
 
 
@@ -123,13 +82,21 @@ def _memory_metrics(run: RunResult, arms: Sequence[RunResult]) -> Metrics:
     for partner in takewhile(lambda arm: arm is not run, partners):
         # An arm that was played on other data under the same task ids is no partner.
         with suppress(UserError):
-            metrics |= memory_index(run.scores, partner.scores, run.horizon)
-            run.without_memory = partner.scores
+            metrics |= memory_index(run.planned, partner.planned, run.horizon)
+            run.without_memory = partner.planned
             break
-    auvs = {_window(arm): arm.metrics["auv"] for arm in arms}
-    by_window = {window: auv for window, auv in auvs.items() if window is not None and auv is not None}
-    if len(by_window) > 1 and _window(run) is not None:
-        metrics["saturation_window"] = saturation_point(by_window)
+    windows = {
+        window: arm
+        for arm in arms
+        if (window := _window(arm)) is not None
+        and arm.metrics["auv"] is not None
+        and arm.task_set == run.task_set
+    }
+    if len(windows) > 1 and _window(run) is not None:
+        point = saturation_point({window: arm.metrics["auv"] or 0 for window, arm in windows.items()})
+        # The point is picked from the data, so each window counts as a claim.
+        gain = Contrast([Match(windows[min(windows)], windows[point])], corrected_z(len(windows) - 1))
+        metrics["saturation_window"], run.saturates = point, gain.verdict == "better"
     return metrics
 
 

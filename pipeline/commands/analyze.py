@@ -45,6 +45,7 @@ class AnalyzeRequest:
     mappings: Sequence[str] = ()
     verdicts: Sequence[Path] = ()
     horizon: int | None = None
+    task_set: str | None = None
     screen_threshold: float | None = None
     mlflow: bool = True
     n_jobs: int = 2
@@ -199,7 +200,10 @@ def _install(run: ImportedRun, sweep: SweepFolder, horizon: int, request: Analyz
 
 def _definition(run: ImportedRun, horizon: int, request: AnalyzeRequest) -> Definition:
     identity = digest(encodable(str(run.source.path.resolve())))
-    choices = {"task": "imported", "model": encodable("+".join(sorted(run.models)[:5]))}
+    choices = {
+        "task": encodable(request.task_set or "imported"),
+        "model": encodable("+".join(sorted(run.models)[:5])),
+    }
     choices |= {"controller": "+".join(sorted(run.formats)), "memory": "", "remedy": "", "worker": ""}
     config = {
         "path": encodable(str(run.source.path)),

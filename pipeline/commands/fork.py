@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from tidegauge.pipeline.analysis.compare import compare
+from tidegauge.pipeline.analysis.selection import select
 from tidegauge.pipeline.config.grid import Grid
 from tidegauge.pipeline.config.planner import SWEEP_WIDE
 from tidegauge.pipeline.spec.cell import Cell, SweepRequest
@@ -64,7 +65,8 @@ def fork(run: Path, turn: str, overrides: Sequence[str], command: Sequence[str])
     outcome = run_sweep(SweepRequest(cells, command, fork=branch))
     for changed_arm in outcome.runs[1:] if outcome.complete else ():
         say("", stderr=False)
-        print_comparison(compare(outcome.runs[0], changed_arm))
+        a, b = select([str(outcome.runs[0]), str(changed_arm)])
+        print_comparison(compare(a, b), gates={})
     return outcome.complete
 
 
@@ -78,6 +80,7 @@ def _cells(folder: RunFolder, branch: Fork, overrides: Sequence[str]) -> list[Ce
         "name": f"{sweep.name}-fork-{branch.identity[:6]}",
         "max_sweep_cost": None,
         "scheduler": None,
+        "looks": None,
     }
     if "count" in config["task"]:
         config["task"]["count"] = max(config["task"]["count"], len(folder.tasks()))

@@ -103,7 +103,11 @@ def _pooled(run: RunFolder, twin: RunFolder) -> Manifest:
         typed=[*dict.fromkeys(b.definition.typed + a.definition.typed)],
         swept=[*dict.fromkeys(b.definition.swept + a.definition.swept)],
     )
-    return structs.replace(b, planned=planned, repeats=max(a.repeats, b.repeats), definition=definition)
+    shown_at = sorted({*a.shown_at, *b.shown_at, a.planned, b.planned} - {planned})
+    repeats, looks = max(a.repeats, b.repeats), b.looks if planned == b.planned else None
+    return structs.replace(
+        b, planned=planned, repeats=repeats, definition=definition, shown_at=shown_at, looks=looks
+    )
 
 
 def _free_name(runs: Path, name: str) -> Path:

@@ -7,7 +7,8 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from tidegauge.pipeline import publish
-from tidegauge.pipeline.analysis.results import RunResult, analyse
+from tidegauge.pipeline.analysis.results import analyse
+from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.commands.join import join
 from tidegauge.pipeline.processes import terminate_like_ctrl_c
 from tidegauge.pipeline.spec.settings import MlflowOptions

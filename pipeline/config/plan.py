@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict
+from random import Random
 
 from tidegauge.controllers.own_loop import OwnLoop
 from tidegauge.controllers.prompt import load_prompt
@@ -10,10 +11,10 @@ from tidegauge.pipeline.config.identity import identify
 from tidegauge.pipeline.config.planner import Planner
 from tidegauge.pipeline.spec.cell import Cell
 from tidegauge.pipeline.spec.plan import Plan, PlannedRun
-from tidegauge.pipeline.spec.run import Fork
+from tidegauge.pipeline.spec.run import Fork, Looks
 from tidegauge.pipeline.spec.settings import SweepOptions, split
 from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.seeds import digest
+from tidegauge.tasks.seeds import derive_seed, digest
 
 
 def make_plan(cells: Sequence[Cell], fork: Fork | None = None) -> Plan:
@@ -23,6 +24,8 @@ def make_plan(cells: Sequence[Cell], fork: Fork | None = None) -> Plan:
     plan.runs = _distinct([planner.run(cell, fork) for cell in cells])
     if fork:
         _check_fork(plan, fork)
+    if plan.options.looks:
+        _plan_looks(plan, plan.options.looks)
     return plan
 
 
@@ -68,3 +71,29 @@ def _check_fork(plan: Plan, fork: Fork) -> None:
             if fork.task_hashes.get(task.id, task.hash) != task.hash:
                 raise UserError(f"The task {task.id} is no longer the one that was played.")
     plan.notices.append(f"Forking {fork.description}.")
+
+
+def _plan_looks(plan: Plan, count: int) -> None:
+    """Tasks count in an order that is drawn beforehand: files are sorted, and quick episodes end first."""
+    if len(plan.runs) != 2:
+        raise UserError(f"looks compares two runs, such as -m model=a,b, but this grid has {len(plan.runs)}.")
+    a, b = plan.runs
+    if {task.id: task.hash for task in a.tasks} != {task.id: task.hash for task in b.tasks}:
+        raise UserError("looks needs both runs to play the same tasks.")
+    if a.spec.growth or b.spec.growth:
+        raise UserError("looks cannot go with max_turns=auto, which looks at the results by itself.")
+    if len(a.tasks) < count:
+        raise UserError(f"looks={count} needs at least {count} tasks, and there are {len(a.tasks)}.")
+    tasks = sorted(a.tasks, key=lambda task: task.id)
+    Random(derive_seed(a.spec.seed, "looks")).shuffle(tasks)
+    order = digest([task.id for task in tasks], a.repeats, b.repeats)
+    for run, partner in ((a, b), (b, a)):
+        run.tasks = tasks
+        run.looks = Looks(
+            partner=partner.definition.identity,
+            metric=plan.options.looks_on,
+            count=count,
+            tasks=len(tasks),
+            order=order,
+            reached=count if plan.options.dry_run else 1,
+        )

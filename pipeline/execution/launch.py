@@ -10,7 +10,7 @@ from typing import Protocol
 from tidegauge.controllers.models.contract import LimitsCopies
 from tidegauge.controllers.models.secrets import Secrets
 from tidegauge.pipeline.episode.spending import CostCap
-from tidegauge.pipeline.execution import horizon
+from tidegauge.pipeline.execution import horizon, looks
 from tidegauge.pipeline.execution.cluster import Cluster
 from tidegauge.pipeline.execution.jobs import OpenRun, cut_jobs
 from tidegauge.pipeline.execution.pool import map_locally, worker_count
@@ -62,11 +62,20 @@ class Launch:
             for change in changes(self._sweep, self.runs):
                 self._display.say(change, "yellow")
             horizon.catch_up(self.runs)
+            looks.catch_up(self.runs)
             self._play_stage()
-            growing = any(run.spec.growth for run in self._plan.runs)
-            while growing and self.complete and (news := horizon.grow(self.runs)):
-                self._display.say("\n".join(news))
+            while not self.progress.stops and self._open_next_stage():
                 self._play_stage()
+
+    def _open_next_stage(self) -> bool:
+        """Planned looks add tasks in stages, and `max_turns=auto` adds turns."""
+        if self._plan.options.looks:
+            goes_on, news = looks.take(self.runs)
+        else:
+            goes_on = bool(news := "\n".join(horizon.grow(self.runs)))
+        if news:
+            self._display.say(news)
+        return goes_on
 
     @contextmanager
     def noting_stops(self, interruption: str = "Interrupted.") -> Iterator[None]:

@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from tidegauge.pipeline.execution.looks import same_plan
 from tidegauge.pipeline.spec.plan import PlannedRun
 from tidegauge.pipeline.spec.targets import Node
 from tidegauge.pipeline.store import provenance
@@ -36,19 +37,29 @@ def register(
             run.definition.typed = [*dict.fromkeys(earlier.definition.typed + run.definition.typed)]
             run.definition.swept = [*dict.fromkeys(earlier.definition.swept + run.definition.swept)]
         count += earlier is None
+        planned = len({*run.episodes, *folder.endings()})
+        looks, shown_at = run.looks, earlier.shown_at if earlier else []
+        if earlier and planned <= earlier.planned:
+            looks = looks or earlier.looks
+        elif (
+            earlier and folder.was_shown and not (looks and earlier.looks and same_plan(looks, earlier.looks))
+        ):
+            shown_at = [*shown_at, earlier.planned]
         manifest = Manifest(
             id=earlier.id if earlier else uuid.uuid4().hex,
             number=earlier.number if earlier else count,
             definition=run.definition,
-            planned=len({*run.episodes, *folder.endings()}),
+            planned=planned,
             repeats=max(run.repeats, earlier.repeats if earlier else 1),
             journal=run.spec.journal,
             addresses={role: model.address for role, model in run.spec.models.items()},
             command=command,
             program=program,
             versions=versions,
+            shown_at=shown_at,
+            looks=looks,
         )
-        folder.save(manifest, run.tasks)
+        folder.save(manifest, run.due)
 
 
 def _relabelled(was: Node | None, now: Node) -> bool:

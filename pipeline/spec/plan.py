@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from tidegauge.controllers.models.contract import Model
 from tidegauge.controllers.optional import CountsCalls
-from tidegauge.pipeline.spec.run import Definition, RunSpec
+from tidegauge.pipeline.spec.run import Definition, Looks, RunSpec
 from tidegauge.pipeline.spec.settings import SweepOptions
 from tidegauge.tasks.abilities import offers
 from tidegauge.tasks.contract import Task, TaskSet
@@ -24,10 +24,17 @@ class PlannedRun:
     source_ids: Collection[str] | None
     """Every id in the task set, played or not. None where tasks are drawn, and so cannot be taken away."""
 
+    looks: Looks | None = None
+
     @property
     def episodes(self) -> list[tuple[str, int]]:
-        every = ((task.id, repeat) for task in self.tasks for repeat in range(self.repeats))
+        """Those that are asked for now. Under planned looks, the tasks of later looks are not."""
+        every = ((task.id, repeat) for task in self.due for repeat in range(self.repeats))
         return [key for key in every if not self.spec.fork or key in self.spec.fork.turns]
+
+    @property
+    def due(self) -> Sequence[Task]:
+        return self.tasks[: self.looks.tasks_so_far] if self.looks else self.tasks
 
     @property
     def most_calls(self) -> int:

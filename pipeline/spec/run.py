@@ -32,6 +32,23 @@ class Fork(Struct, kw_only=True):
     task_hashes: dict[str, str]
 
 
+class Looks(Struct, frozen=True, kw_only=True):
+    """The planned looks at the comparison of a run with its partner."""
+
+    partner: str
+    """The other run's identity."""
+    metric: str
+    count: int
+    tasks: int
+    order: str
+    """A hash of the task ids, in the order in which they are played."""
+    reached: int = 1
+
+    @property
+    def tasks_so_far(self) -> int:
+        return self.tasks * self.reached // self.count
+
+
 class Identity(NamedTuple):
     run: str
     memory_arms: str

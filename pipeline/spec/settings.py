@@ -2,7 +2,7 @@
 
 from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import Field
 
@@ -102,6 +102,8 @@ class SweepOptions:
     max_sweep_cost: Positive | None
     share_replies: bool
     dry_run: bool
+    looks: Annotated[int, Field(ge=2, le=10)] | None
+    looks_on: Literal["auv", "success_rate"]
     mlflow: Node
     diagnosis: Node
 

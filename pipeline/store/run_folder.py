@@ -11,7 +11,7 @@ import msgspec
 import yaml
 from msgspec import Struct
 
-from tidegauge.pipeline.spec.run import Definition
+from tidegauge.pipeline.spec.run import Definition, Looks
 from tidegauge.pipeline.store.lines import replace
 from tidegauge.tasks.contract import Task
 from tidegauge.tasks.errors import UserError
@@ -41,6 +41,9 @@ class Manifest(Struct, kw_only=True):
     program: tuple[str, ...] = ("tidegauge", "run")
     """How to start another cell of this sweep: the command, less its overrides."""
     versions: dict[str, str]
+    shown_at: list[int] = []
+    """The smaller sizes, in episodes, at which its results were shown before it was extended."""
+    looks: Looks | None = None
 
 
 class _Versioned(Struct):
@@ -74,6 +77,17 @@ class RunFolder:
         if not path.is_file():
             raise UserError(f"{self.path} is not a run's folder: it has no run.json.")
         return decode(path.read_bytes(), Manifest, path)
+
+    @property
+    def exists(self) -> bool:
+        return (self.path / "run.json").is_file()
+
+    @property
+    def was_shown(self) -> bool:
+        """Whether a launch has reported results of this run."""
+        return (self.path / "metrics.json").exists() and any(
+            end != "error" for end in self.endings().values()
+        )
 
     def save(self, manifest: Manifest, tasks: Sequence[Task]) -> None:
         """Record what is about to be played. Tasks only ever join those already stored."""
@@ -125,7 +139,7 @@ class RunFolder:
 
     def _index(self) -> dict[EpisodeKey, _Location]:
         index, grown_to = {}, 0
-        if (self.path / "run.json").exists() and self.manifest.definition.exploratory:
+        if self.exists and self.manifest.definition.exploratory:
             grown_to = self.manifest.definition.config["max_turns"]
         for path in [*self.path.glob("episodes.jsonl"), *self.path.glob("parts/*.jsonl")]:
             with path.open("rb") as file:

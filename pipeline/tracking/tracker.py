@@ -13,7 +13,7 @@ from pathlib import Path
 import msgspec
 
 from tidegauge.controllers.models.secrets import Secrets
-from tidegauge.pipeline.analysis.results import RunResult
+from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.spec.keys import flattened
 from tidegauge.pipeline.spec.settings import MlflowOptions
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
@@ -27,7 +27,7 @@ from tidegauge.pipeline.tracking.protocol import (
 
 # These do not define a result, and MLflow's params are for what does.
 _CIRCUMSTANCES = re.compile(
-    r"name|output_dir|n_jobs|concurrency|max_outage|max_sweep_cost|share_replies|dry_run|mlflow\..*"
+    r"name|output_dir|n_jobs|concurrency|max_outage|max_sweep_cost|share_replies|dry_run|looks.*|mlflow\..*"
     r"|\w+\.(base_url|api_key_env|timeout|headers\..*)"
 )
 _ARTIFACTS = ("auv.png", "episodes.jsonl", "config.yaml", "metrics.json", "run.json")

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from tidegauge.pipeline.analysis.metrics.intervals import Metrics, interval_of
-from tidegauge.pipeline.analysis.results import RunResult
+from tidegauge.pipeline.analysis.run_result import RunResult
+from tidegauge.pipeline.analysis.task_sets import by_task_set
 from tidegauge.pipeline.views.style import Style, style_of
 from tidegauge.pipeline.views.text import plain
 
@@ -98,13 +99,6 @@ def name_of(run: RunResult) -> str:
     return plain(run.label) + ("" if run.uses_model else " (baseline)")
 
 
-def by_task_set(runs: Sequence[RunResult]) -> dict[str, list[RunResult]]:
-    groups = defaultdict(list)
-    for run in runs:
-        groups[plain(run.columns.get("task") or "")].append(run)
-    return dict(groups)
-
-
 _Styles = dict[Path, Style]
 
 
@@ -169,19 +163,21 @@ def _windows(runs: Sequence[RunResult], styles: _Styles) -> Iterator[Chart]:
     series = []
     for arms in agents.values():
         first = arms[min(arms)]
-        saturation = first.metrics["saturation_window"]
+        saturation = first.metrics["saturation_window"] if first.saturates else None
         points = [
             Point(size, _value(run.metrics, "auv"), None, _range(run.metrics, "auv"), size == saturation)
             for size, run in sorted(arms.items())
         ]
         agent = ", ".join(word for word in name_of(first).split(", ") if not word.startswith("memory"))
-        series.append(Series(f"{agent} (saturates at {saturation})", styles[first.folder], points))
+        series.append(
+            Series(agent + f" (saturates at {saturation})" * first.saturates, styles[first.folder], points)
+        )
     if series:
         yield Chart(
             "memory_window",
             "memory_window",
             "AUV against memory window",
-            "The hollow mark is the saturation point: the smallest window within 0.01 of the best one's AUV.",
+            "Hollow: the smallest window within 0.01 of the best AUV, if it is shown to be a gain.",
             "lines",
             Axis("Turns remembered", 0, integer=True),
             Axis("AUV", 0),
@@ -205,11 +201,11 @@ def _loops(runs: Sequence[RunResult], styles: _Styles) -> Iterator[Chart]:
 
 
 def _loop_cost(runs: Sequence[RunResult], styles: _Styles) -> Iterator[Chart]:
-    if shown := _having(runs, "auv_with_loops", "auv_without_loops"):
+    for suffix, where, shown in _panels([run for run in runs if run.shows_cost_of_loops]):
         yield Chart(
+            f"auv_by_loops{suffix}",
             "auv_by_loops",
-            "auv_by_loops",
-            "AUV with and without loops",
+            f"AUV with and without loops{where}",
             "Hollow: episodes with a loop; filled: the rest, which may also have had easier tasks.",
             "dots",
             Axis("AUV", 0),
@@ -310,7 +306,7 @@ def _panels(runs: Sequence[RunResult]) -> Iterator[tuple[str, str, list[RunResul
     for number, (task_set, panel) in enumerate(panels.items(), 1):
         slug = re.sub(r"[^a-z0-9]+", "_", task_set.lower())[:40].strip("_")
         suffix = f"-{number}-{slug}".rstrip("-") if len(panels) > 1 else ""
-        yield suffix, f": {task_set}" if task_set else "", panel
+        yield suffix, f": {plain(task_set)}" if task_set else "", panel
 
 
 def _having(runs: Sequence[RunResult], *names: str) -> list[RunResult]:

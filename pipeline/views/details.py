@@ -8,7 +8,7 @@ from rich.text import Text
 
 from tidegauge.pipeline.analysis.metrics.intervals import Metrics
 from tidegauge.pipeline.analysis.metrics.table import Metric, Section, in_section
-from tidegauge.pipeline.analysis.results import RunResult
+from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.views.numbers import estimate, solved
 from tidegauge.pipeline.views.text import plain
 
@@ -17,20 +17,14 @@ LABEL_WIDTH, COLUMN_WIDTH = 22, 14
 
 
 def detail_tables(runs: Sequence[RunResult], width: int) -> Iterator[Table]:
+    """Of runs on one task set."""
     yield from _section("Control", "control", [run for run in runs if run.controls_its_end], width)
     changed = [run for run in runs if "changed_episodes" in run.metrics]
     yield from _section("After a change", "recovery", changed, width)
-    for task in dict.fromkeys(
-        run.columns["task"] for run in runs if run.definition.config["task"]["show_kinds"]
-    ):
-        alike = [run for run in runs if run.columns["task"] == task]
-        kinds = sorted({kind for run in alike for kind in run.by_kind})
-        if 1 < len(kinds) <= MOST_KINDS:
-            yield _table(
-                "Solved, by kind",
-                alike,
-                {kind: [solved(run.by_kind.get(kind)).text for run in alike] for kind in kinds},
-            )
+    kinds = sorted({kind for run in runs for kind in run.by_kind})
+    if 1 < len(kinds) <= MOST_KINDS and any(run.definition.config["task"]["show_kinds"] for run in runs):
+        columns = {kind: [solved(run.by_kind.get(kind)).text for run in runs] for kind in kinds}
+        yield _table("Solved, by kind", runs, columns)
 
 
 def _section(title: str, section: Section, runs: Sequence[RunResult], width: int) -> Iterator[Table]:

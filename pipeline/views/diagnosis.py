@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tidegauge.pipeline.analysis.diagnosis.finding import Finding, show_command
-from tidegauge.pipeline.analysis.results import RunResult
+from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.views.terminal import say
 from tidegauge.pipeline.views.text import plain
 
@@ -13,7 +13,7 @@ MOST_RUNS = 3
 
 def print_diagnosis(runs: Sequence[RunResult]) -> None:
     diagnosed = [run for run in runs if run.uses_model and run.diagnosis]
-    diagnosed.sort(key=lambda run: not _main(run).settled)
+    diagnosed.sort(key=lambda run: (not _main(run).settled, _main(run).answered))
     for run in diagnosed[:MOST_RUNS]:
         finding = _main(run)
         say("\n" + plain(f"Diagnosis of {run.label}: {finding.title}"), "bold", stderr=False)
@@ -21,8 +21,7 @@ def print_diagnosis(runs: Sequence[RunResult]) -> None:
             say(f"  {plain(line)}", stderr=False)
     if rest := len(diagnosed[MOST_RUNS:]):
         say(f"\nThe report has findings on {rest} more of the runs.", stderr=False)
-    if diagnosed:
-        say("", stderr=False)
+    say("", stderr=False)
 
 
 def _main(run: RunResult) -> Finding:

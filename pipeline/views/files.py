@@ -7,17 +7,20 @@ from pathlib import Path
 import msgspec
 
 from tidegauge.pipeline.analysis.observability import Summary, memory_by_observability
-from tidegauge.pipeline.analysis.results import RunResult
+from tidegauge.pipeline.analysis.run_result import RunResult
+from tidegauge.pipeline.analysis.verdicts.findings import Findings
 from tidegauge.pipeline.store.lines import replace
 from tidegauge.pipeline.views.charts import charts, success_charts
 from tidegauge.pipeline.views.figures import draw, write_figures
+from tidegauge.pipeline.views.findings import write_effects
 from tidegauge.pipeline.views.markup import latex, markdown
 from tidegauge.pipeline.views.report.page import write_report
 from tidegauge.pipeline.views.results_csv import write_csv, write_results
 
 
-def write_numbers(sweep: Path, runs: Sequence[RunResult]) -> None:
+def write_numbers(sweep: Path, runs: Sequence[RunResult], found: Findings) -> None:
     write_results(sweep / "results.csv", runs)
+    write_effects(sweep / "effects.csv", found.effects)
     replace(sweep / "results.md", [markdown(runs).encode()], durable=False)
     replace(sweep / "results.tex", [latex(runs).encode()], durable=False)
     if kinds := [_of_kind(run, kind) for run in runs for kind in run.by_kind]:
@@ -33,8 +36,8 @@ def _of_kind(run: RunResult, kind: str) -> RunResult:
     return dataclasses.replace(run, columns=run.columns | {"kind": kind}, metrics=run.by_kind[kind])
 
 
-def write_pictures(sweep: Path, runs: Sequence[RunResult]) -> None:
-    write_report(sweep, runs)
+def write_pictures(sweep: Path, runs: Sequence[RunResult], found: Findings) -> None:
+    write_report(sweep, runs, found)
     draw([*success_charts(runs, among=runs)], sweep / "auv.png")
     write_figures(sweep / "figures", charts(runs))
     for run in runs:

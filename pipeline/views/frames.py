@@ -34,7 +34,7 @@ def episodes_frame(sweep: Path) -> DataFrame:
                     "task_kind": episode.task_kind,
                     "ending": episode.ending,
                     "success": episode.success,
-                    "auv": scored.auv(horizon) if scored.scored else None,
+                    "auv": scored.counts("auv", horizon)[0] if scored.has("auv") else None,
                     "turns": scored.turns,
                     "loop_turns": scored.loop_turns,
                     **structs.asdict(episode.usage),

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from tidegauge.pipeline.analysis.metrics.table import Metric
-from tidegauge.pipeline.analysis.results import RunResult
-from tidegauge.pipeline.views.table import headlines, written
+from tidegauge.pipeline.analysis.run_result import RunResult
+from tidegauge.pipeline.views.table import headlines, sections, written
 from tidegauge.pipeline.views.text import plain
 
 DAGGER, MINUS = "\N{DAGGER}", "\N{MINUS SIGN}"
@@ -31,32 +31,40 @@ _LATEX = str.maketrans(
 
 
 def markdown(runs: Sequence[RunResult]) -> str:
-    header, *rows = _cells(runs)
-    rule = [":--", *["--:"] * (len(header) - 1)]
-    escaped = [[_as_markdown(label), *numbers] for label, *numbers in rows]
-    table = "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *escaped])
-    return "\n\n".join([table, *map(_as_markdown, chain(_key(runs), _caveats(runs)))]) + "\n"
+    blocks = []
+    for title, alike in sections(runs):
+        blocks += [f"**{escaped(title)}**"] * bool(title) + [markdown_table([*_cells(alike)])]
+    return "\n\n".join([*blocks, *map(escaped, chain(_key(runs), _caveats(runs)))]) + "\n"
+
+
+def markdown_table(rows: Sequence[Sequence[str]], numbers: bool = True) -> str:
+    """The header comes first. With `numbers`, only the first column holds text from outside."""
+    header, *body = rows
+    rule = [":--", *["--:" if numbers else ":--"] * (len(header) - 1)]
+    safe = [[escaped(label), *(cells if numbers else map(escaped, cells))] for label, *cells in body]
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *safe])
 
 
 def latex(runs: Sequence[RunResult]) -> str:
-    header, *rows = _cells(runs)
-    lines = [
-        r"% Needs \usepackage{booktabs,adjustbox}.",
-        *(f"% {caveat}" for caveat in _caveats(runs)),
-        r"\begin{table}",
-        r"\centering",
-        rf"\caption{{{_as_latex(' '.join(_key(runs)))}}}",
-        r"\begin{adjustbox}{max width=\linewidth}",
-        rf"\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}",
-        r"\toprule",
-        " & ".join(header) + r" \\",
-        r"\midrule",
-        *(" & ".join(map(_as_latex, row)) + r" \\" for row in rows),
-        r"\bottomrule",
-        r"\end{tabular}",
-        r"\end{adjustbox}",
-        r"\end{table}",
-    ]
+    lines = [r"% Needs \usepackage{booktabs,adjustbox}.", *(f"% {caveat}" for caveat in _caveats(runs))]
+    for title, alike in sections(runs):
+        header, *rows = _cells(alike)
+        caption = " ".join([f"{title}."] * bool(title) + [*_key(alike)])
+        lines += [
+            r"\begin{table}",
+            r"\centering",
+            rf"\caption{{{_as_latex(caption)}}}",
+            r"\begin{adjustbox}{max width=\linewidth}",
+            rf"\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}",
+            r"\toprule",
+            " & ".join(header) + r" \\",
+            r"\midrule",
+            *(" & ".join(map(_as_latex, row)) + r" \\" for row in rows),
+            r"\bottomrule",
+            r"\end{tabular}",
+            r"\end{adjustbox}",
+            r"\end{table}",
+        ]
     return "\n".join(lines) + "\n"
 
 
@@ -99,8 +107,8 @@ def _caveats(runs: Sequence[RunResult]) -> Iterator[str]:
     return (f"Note on {_name(run)}: {plain(warning)}" for run in runs for warning in run.warnings)
 
 
-def _as_markdown(text: str) -> str:
-    return html.escape(_MARKDOWN_SPECIAL.sub(r"\\\g<0>", text), quote=False)
+def escaped(text: str) -> str:
+    return html.escape(_MARKDOWN_SPECIAL.sub(r"\\\g<0>", plain(text)), quote=False)
 
 
 def _as_latex(text: str) -> str:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from tidegauge.pipeline.analysis.metrics.intervals import Metrics, interval_of
 from tidegauge.pipeline.analysis.metrics.table import METRICS
-from tidegauge.pipeline.analysis.results import RunResult
+from tidegauge.pipeline.analysis.run_result import RunResult
 
 UNKNOWN = "\N{EN DASH}"
 

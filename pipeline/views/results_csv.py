@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from io import StringIO
 from pathlib import Path
 
-from tidegauge.pipeline.analysis.results import RunResult
+from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.store.lines import replace
 
 FIRST_COLUMNS = ("run", "task", "model", "controller", "memory", "remedy", "max_turns")

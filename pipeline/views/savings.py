@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import astuple
 
-from tidegauge.pipeline.analysis.results import RunResult
+from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.spec.progress import Progress
 from tidegauge.pipeline.store import journal
 from tidegauge.pipeline.store.lines import replace

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tidegauge.pipeline.analysis.results import RunResult
+from tidegauge.pipeline.analysis.run_result import RunResult
 
 # Okabe and Ito's colour-blind safe palette, less the yellow that fades on white and the black of baselines.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
@@ -40,7 +40,6 @@ def _agents(runs: Iterable[RunResult]) -> dict[Path, tuple[str, int]]:
     agents = {}
     for run in runs:
         settings = repr([item for item in run.columns.items() if item[0] not in _NOT_THE_AGENT])
-        panel = str(run.columns.get("task"))
-        agents[run.folder] = settings, seen[panel, settings]
-        seen[panel, settings] += 1
+        agents[run.folder] = settings, seen[run.task_set, settings]
+        seen[run.task_set, settings] += 1
     return agents

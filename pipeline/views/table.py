@@ -12,7 +12,8 @@ from rich.text import Text
 from tidegauge.pipeline.analysis.metrics.intervals import interval_of
 from tidegauge.pipeline.analysis.metrics.table import METRICS, Metric, in_section
 from tidegauge.pipeline.analysis.observability import memory_by_observability
-from tidegauge.pipeline.analysis.results import RunResult
+from tidegauge.pipeline.analysis.run_result import FEWEST_TASKS, RunResult
+from tidegauge.pipeline.analysis.task_sets import by_task_set
 from tidegauge.pipeline.views.details import detail_tables
 from tidegauge.pipeline.views.numbers import UNKNOWN, estimate, spending
 from tidegauge.pipeline.views.text import plain
@@ -44,13 +45,22 @@ def results_table(runs: Sequence[RunResult], width: int) -> RenderableType:
     key = "Brackets hold 95% intervals."
     if not all(run.uses_model for run in runs):
         key += " A baseline uses no model."
-    body = _table(_columns(runs, layout)) if layout else Group(*_listing(runs))
-    details = [part for table in detail_tables(runs, width) for part in (Text(), table)]
-    parts: list[RenderableType] = [body, *details, Text(), Text(key, style="dim")]
+    parts: list[RenderableType] = []
+    for title, alike in sections(runs):
+        parts += [Text(f"Task set: {title}", "bold")] if title else []
+        parts.append(_table(_columns(alike, layout)) if layout else Group(*_listing(alike)))
+        parts += [*(part for table in detail_tables(alike, width) for part in (Text(), table)), Text()]
+    parts.append(Text(key, style="dim"))
     spent = () if layout and layout.with_spending else _spending_notes(runs)
     if notes := [*spent, *_memory_notes(runs), *_loop_notes(runs), *_warnings(runs)]:
         parts += [Text(), _bullets(notes)]
     return Group(*parts)
+
+
+def sections(runs: Sequence[RunResult]) -> list[tuple[str, list[RunResult]]]:
+    """A table for each task set, since figures on other tasks do not compare. A lone one has no title."""
+    groups = by_task_set(runs)
+    return [(plain(name) if len(groups) > 1 else "", alike) for name, alike in groups.items()]
 
 
 def _columns(runs: Sequence[RunResult], layout: Layout) -> dict[str, list[Text]]:
@@ -156,11 +166,10 @@ def _loop_notes(runs: Sequence[RunResult]) -> Iterator[Text]:
         if not run.definition.imported:
             continue
         metrics, findings = run.metrics, []
-        if (looping := metrics["auv_with_loops"]) is not None:
-            rest = metrics["auv_without_loops"]
-            without = "every scored episode has one" if rest is None else f"{rest:.3f} without"
-            findings.append(f"AUV is {looping:.3f} with loops, {without}")
-        if clicks := metrics.get("loop_share_click"):
+        if run.shows_cost_of_loops:
+            looping, rest = (estimate(metrics, f"auv_{which}_loops") for which in ("with", "without"))
+            findings.append(f"AUV is {looping} with loops, and {rest} without")
+        if (clicks := metrics.get("loop_share_click")) and run.tasks_with_loops >= FEWEST_TASKS:
             findings.append(f"{clicks:.0%} of loop turns are clicks")
         if repeats := metrics["repeat_ratio"]:
             findings.append(f"{repeats:.1%} of turns repeat an action in the same state")

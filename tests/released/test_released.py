@@ -33,6 +33,9 @@ def assert_same_numbers(folder, name):
         rows = {row["run"]: row for row in csv.DictReader(file)}
     assert list(rows) == [row["run"] for row in stored(name).rows]
     for before in stored(name).rows:
+        if before["pass_at_k"] and not any(each["repeat"] for each in stored(name).episodes(before)):
+            # Corrected: tasks that were played once have no figures over repeats.
+            before |= {column: "" for column in before if column.startswith("pass_")}
         now = {column: number(rows[before["run"]][column]) for column in before}
         assert now == pytest.approx({column: number(cell) for column, cell in before.items()})
 

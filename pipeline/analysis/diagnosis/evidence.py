@@ -45,7 +45,7 @@ def share(scores: Sequence[Score], marked: Callable[[Score], bool]) -> Evidence:
 
 
 def of_metric(name: str, scores: Sequence[Score], horizon: int) -> Evidence:
-    metric, having = METRICS[name], [each for each in scores if name in each.values]
+    metric, having = METRICS[name], [each for each in scores if each.has(name)]
     sample = metric.sample(having, horizon)
     examples = _worst(having, lambda each: each.counts(name, horizon)[0])
     return Evidence(

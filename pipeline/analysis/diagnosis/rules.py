@@ -6,7 +6,8 @@ from dataclasses import replace
 from tidegauge.controllers.models.secrets import HIDDEN
 from tidegauge.pipeline.analysis.diagnosis.evidence import MOST_TASKS, Evidence, gain, of_metric, share
 from tidegauge.pipeline.analysis.diagnosis.finding import Case, Finding
-from tidegauge.pipeline.analysis.diagnosis.suggestions import Suggestions
+from tidegauge.pipeline.analysis.diagnosis.suggestions import Suggestion, Suggestions
+from tidegauge.pipeline.analysis.metrics.differences import auv_gain
 from tidegauge.pipeline.analysis.metrics.intervals import Interval
 from tidegauge.pipeline.analysis.metrics.score import Area, Score
 from tidegauge.pipeline.spec.settings import Thresholds, split
@@ -49,7 +50,7 @@ class _Signs:
             )
         yield _above(
             "Episodes end in error",
-            share(self.case.scores, lambda s: s.ending == "error"),
+            share([s for s in self.case.scores if s.values], lambda s: s.ending == "error"),
             self.limits.error_rate,
             "{} of episodes ended in error",
             "Fix the cause and play them again before judging the agent.",
@@ -126,20 +127,22 @@ class _Signs:
     def memory(self) -> tuple[Finding | None, bool]:
         """The finding, and whether memory does credible harm."""
         evidence = gain(self.case.scores, self.case.without_memory, self.case.horizon)
-        index, failed = evidence.interval, share(self.scored, lambda s: not s.success).interval
-        if index is None or failed is None or index.estimate > 0:
+        index = auv_gain(self.case.scores, self.case.without_memory, self.case.horizon)
+        failed = share(self.scored, lambda s: not s.success).interval
+        if index is None or failed is None or index.best > 0:
             return None, False
-        if not (harms := index.high < 0) and failed.low <= self.limits.headroom:
+        if not (harms := index.verdict == "worse") and failed.low <= self.limits.headroom:
             return None, False
         finding = Finding(
             "Memory does harm" if harms else "Memory does not help",
-            f"The Memory Index is {index.estimate:+.3f} [{index.low:+.3f}, {index.high:+.3f}]; "
+            f"The Memory Index is {index.difference:+.3f} [{index.low:+.3f}, {index.high:+.3f}]; "
             f"memory that helps adds {self.limits.memory_index:g} or more.",
             evidence.examples,
             "Manage the history: condense it, keep what mattered, or drop what is stale.",
-            self.suggest.memories("summary", "importance", "forget"),
         )
-        return _weighed(finding, evidence, lambda each: each.high < self.limits.memory_index), harms
+        bar = self.limits.memory_index - (index.widest_high - index.high)
+        suggestion = self.suggest.memories("summary", "importance", "forget")
+        return _weighed(finding, suggestion, evidence, lambda each: each.high < bar), harms
 
     def rising_curve(self) -> Finding | None:
         unfinished = self._metric("exhaustion_rate")
@@ -177,28 +180,41 @@ class _Signs:
 
 
 def _above(
-    title: str, evidence: Evidence, threshold: float, wording: str, advice: str, command: str | None = None
+    title: str,
+    evidence: Evidence,
+    threshold: float,
+    wording: str,
+    advice: str,
+    suggestion: Suggestion | None = None,
 ) -> Finding | None:
     interval = evidence.interval
     if interval is None or interval.estimate <= threshold:
         return None
     measured = wording.format("{:.0%} [{:.0%}, {:.0%}]".format(*interval))
     said = f"{measured}; the threshold is {100 * threshold:g}%."
-    finding = Finding(title, said, evidence.examples, advice, command)
-    return _weighed(finding, evidence, lambda each: each.low > threshold)
+    finding = Finding(title, said, evidence.examples, advice)
+    return _weighed(finding, suggestion, evidence, lambda each: each.low > threshold)
 
 
-def _weighed(finding: Finding, evidence: Evidence, supports: Callable[[Interval], bool]) -> Finding:
+def _weighed(
+    finding: Finding, suggestion: Suggestion | None, evidence: Evidence, supports: Callable[[Interval], bool]
+) -> Finding:
     """The finding if its interval supports it, and otherwise the question."""
+    if suggestion:
+        finding.command, finding.answered = suggestion.command, suggestion.answered
+        finding.advice = (
+            suggestion.tried if suggestion.answered else f"{finding.advice} {suggestion.tried}".strip()
+        )
     if HIDDEN in (finding.command or ""):
         finding.advice += f" In the command, put your secrets back in place of {HIDDEN}."
     if (interval := evidence.interval) and supports(interval):
         return finding
     needed = evidence.tasks_needed(supports)
     count = f"About {needed:,}" if needed else f"Over {max(MOST_TASKS, len(evidence.tasks)):,}"
+    question = f"{finding.title[0].lower()}{finding.title[1:]}".replace("does not help", "helps")
     return replace(
         finding,
-        title=f"Too few tasks to tell whether {finding.title[0].lower()}{finding.title[1:]}",
-        evidence=f"{finding.evidence} {count} tasks like these {len(evidence.tasks):,} would tell.",
+        title=f"Too few tasks to tell whether {question}",
+        evidence=f"{finding.evidence} {count} tasks would tell, if that size is chosen once and not grown.",
         settled=False,
     )

@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from hydra.core.override_parser.types import Quote, QuotedString
 
@@ -18,8 +19,15 @@ _MEMORIES = {"summary": "SummaryMemory", "importance": "ImportanceMemory", "forg
 _READ_AS_TYPED = re.compile(r"(?!(true|false|null|inf|nan|[\d_.e-]+)$)[\w./-]+", re.ASCII | re.IGNORECASE)
 
 
+class Suggestion(NamedTuple):
+    command: str | None
+    """None once the sweep holds all that it would try, or a change that helps."""
+    tried: str
+    answered: bool = False
+
+
 class Suggestions:
-    """Each method gives a command, or None where there is nothing that this run could try."""
+    """Each method gives a suggestion, or None where there is nothing that this run could try."""
 
     def __init__(self, case: Case) -> None:
         self._case = case
@@ -28,7 +36,7 @@ class Suggestions:
         self._playable = not (definition.imported or definition.forked or definition.baseline)
         self.is_code: bool = self._config["task"].get("_target_", "").startswith(_CODE)
 
-    def remedies(self, *names: str) -> str | None:
+    def remedies(self, *names: str) -> Suggestion | None:
         """Each on top of the remedies that the run has."""
         # A remedy of the user's that stands under no name cannot be combined.
         if not self._playable or "_target_" in (present := self._config["remedy"] or {}):
@@ -37,7 +45,7 @@ class Suggestions:
         new = ["+".join([*own, name]) for name in names if name not in present and self._can_take(name)]
         return self._sweep("remedy", "+".join(own) or "none", new)
 
-    def memories(self, *names: str) -> str | None:
+    def memories(self, *names: str) -> Suggestion | None:
         if not (self._playable and self._definition.choices["model"]):
             return None
         # These would reach into every memory of the sweep.
@@ -46,7 +54,7 @@ class Suggestions:
         new = [name for name in names if not self._config["memory"]["_target_"].endswith(_MEMORIES[name])]
         return self._sweep("memory", self._definition.choices["memory"], new)
 
-    def more_turns(self) -> str | None:
+    def more_turns(self) -> Suggestion | None:
         if not self._playable:
             return None
         turns = self._config["max_turns"]
@@ -58,12 +66,12 @@ class Suggestions:
         start = {} if turns == self._config["task"]["horizon"] else {"auto.start": str(turns)}
         return self._sweep("max_turns", str(turns), ["auto"], start)
 
-    def longer_replies(self) -> str | None:
+    def longer_replies(self) -> Suggestion | None:
         role = "worker" if self._config.get("worker") else "model"
         cap = (self._config.get(role) or {}).get("max_tokens")
         return self._sweep(f"{role}.max_tokens", str(cap), [str(4 * cap)]) if self._playable and cap else None
 
-    def retries(self) -> str | None:
+    def retries(self) -> Suggestion | None:
         if not self._playable or self._config["controller"].get("retry_unreadable") is not False:
             return None
         return self._sweep("controller.retry_unreadable", "false", ["true"])
@@ -80,9 +88,15 @@ class Suggestions:
 
     def _sweep(
         self, key: str, own: str, others: Sequence[str], also: dict[str, str] | None = None
-    ) -> str | None:
+    ) -> Suggestion | None:
         if not others:
             return None
+        tried = {value: found for value in others if (found := self._case.tried(key, value))}
+        if helpful := [f"{key}={value} takes {each.result}." for value, each in tried.items() if each.helps]:
+            return Suggestion(None, f"This sweep already has a change that helps: {' '.join(helpful)}", True)
+        in_vain = f"This sweep has tried {key}={','.join(tried)}, with no clear gain." if tried else ""
+        if not (others := [value for value in others if value not in tried]):
+            return Suggestion(None, in_vain)
         sweep = self._case.folder.absolute().parents[1]
         typed = Path(self._config["output_dir"])
         changed = (also or {}) | {
@@ -90,9 +104,11 @@ class Suggestions:
             "name": _quoted(sweep.name),
             "output_dir": _quoted(str(typed if typed.absolute() == sweep.parent else sweep.parent)),
         }
-        kept = [each for each in self._definition.arguments if override_key(each) not in changed]
+        # Planned looks hold for one pair of runs.
+        dropped = {*changed, "looks", "looks_on"}
+        kept = [each for each in self._definition.arguments if override_key(each) not in dropped]
         added = [f"{name}={value}" for name, value in changed.items()]
-        return shlex.join([*self._case.manifest.program, "-m", *kept, *added])
+        return Suggestion(shlex.join([*self._case.manifest.program, "-m", *kept, *added]), in_vain)
 
 
 def _quoted(text: str) -> str:

@@ -1,12 +1,13 @@
 """B minus A, over the episodes that both runs have. Differences are paired by task."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from math import isnan, sqrt
+from math import sqrt
 from statistics import stdev
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from tidegauge.pipeline.analysis.metrics.intervals import Interval, Metrics, Z, named
+from tidegauge.pipeline.analysis.metrics.intervals import Counts, Interval, Metrics, Z, named, summed
 from tidegauge.pipeline.analysis.metrics.pooling import MeanTurns, Sample, Total
 from tidegauge.pipeline.analysis.metrics.score import Score, by_task
 from tidegauge.pipeline.analysis.metrics.table import METRICS, Metric
@@ -22,17 +23,34 @@ SATURATION_MARGIN = 0.01
 
 @dataclass(frozen=True, kw_only=True)
 class Difference:
+    """B minus A. Its fields are those of `compare --json`."""
+
     a: float
     b: float
     difference: float
     low: float
     high: float
+    """These five are over the episodes that are known in both runs."""
     verdict: Verdict
+    """It holds however the unknown episodes would have gone."""
     tasks: int
+    unknown: int = 0
+    """The pairs of episodes that are left out, because one of the two is unscored or missing."""
+    worst: float
+    best: float
+    """The difference had all of those gone against B, and had they all gone its way."""
+    widest_low: float
+    widest_high: float
+    """The interval, stretched to hold the intervals of both cases."""
 
     @property
     def interval(self) -> Interval:
         return Interval(self.difference, self.low, self.high)
+
+    @property
+    def hangs_on_unknown(self) -> bool:
+        """Whether the known episodes alone would give a verdict that the others could take away."""
+        return self.verdict == "inconclusive" and (self.low > 0 or self.high < 0)
 
 
 def paired(a: Sequence[Score], b: Sequence[Score]) -> list[Pair]:
@@ -54,44 +72,53 @@ def compared_metrics() -> dict[str, Metric]:
     return {each.name + "_per_episode" * isinstance(each.pooling, Total): each for each in ranked}
 
 
-def differences(pairs: Sequence[Pair], horizon: int) -> dict[str, Difference]:
-    """Each metric that both runs have."""
-    found = {name: difference(metric, pairs, horizon) for name, metric in compared_metrics().items()}
-    return {name: each for name, each in found.items() if each}
-
-
 def difference(metric: Metric, pairs: Sequence[Pair], horizon: int, z: float = Z) -> Difference | None:
+    """The one place where a difference gets its verdict."""
     if not (metric.known([a for a, _ in pairs]) and metric.known([b for _, b in pairs])):
         return None
-    both = _with_values(metric, pairs, horizon)
-    in_a, in_b = metric.sample([a for a, _ in both], horizon), metric.sample([b for _, b in both], horizon)
-    if (change := metric.pooling.change(in_a, in_b, z)) is None:
+    rows = _rows(metric, pairs, horizon)
+    known = [row for row in rows if row.a and row.b]
+    samples = _samples(known, horizon)
+    if (change := metric.pooling.change(*samples, z)) is None:
         return None
-    estimate, low, high = change.interval
+    cases = [change.interval] * 2
+    if len(known) < len(rows):
+        largest = max(counts[0] for row in rows for counts in (row.a, row.b) if counts)
+        least, most = metric.pooling.extremes(horizon, largest)
+        for end, (for_a, for_b) in enumerate([(most, least), (least, most)]):
+            filled = [_Row(row.task, row.a or for_a, row.b or for_b) for row in rows]
+            cases[end] = (metric.pooling.change(*_samples(filled, horizon), z) or change).interval
+    low, high = min(change.interval.low, cases[0].low), max(change.interval.high, cases[1].high)
     verdict: Verdict = "inconclusive"
     if low > 0 or high < 0:
         verdict = "better" if (low > 0) == (metric.better == "higher") else "worse"
+    worst, best = cases if metric.better == "higher" else cases[::-1]
     return Difference(
         a=change.a,
         b=change.b,
-        difference=estimate,
-        low=low,
-        high=high,
+        difference=change.interval.estimate,
+        low=change.interval.low,
+        high=change.interval.high,
         verdict=verdict,
-        tasks=len(in_a.tasks),
+        tasks=len(samples[0].tasks),
+        unknown=len(rows) - len(known),
+        worst=worst.estimate,
+        best=best.estimate,
+        widest_low=low,
+        widest_high=high,
     )
 
 
-def auv_gain(run: Sequence[Score], baseline: Sequence[Score], horizon: int, z: float = Z) -> Interval | None:
-    found = difference(METRICS["auv"], paired(baseline, run), horizon, z)
-    return found.interval if found else None
+def auv_gain(run: Sequence[Score], baseline: Sequence[Score], horizon: int) -> Difference | None:
+    return difference(METRICS["auv"], paired(baseline, run), horizon)
 
 
 def task_changes(metric: Metric, pairs: Sequence[Pair], horizon: int) -> dict[str, float]:
     """For each task, its mean in B less its mean in A."""
-    both = _with_values(metric, pairs, horizon)
-    in_a, in_b = (metric.sample([pair[side] for pair in both], horizon).means for side in (0, 1))
-    return {task: b - a for task, a, b in zip(by_task(a for a, _ in both), in_a, in_b, strict=True)}
+    known = [row for row in _rows(metric, pairs, horizon) if row.a and row.b]
+    in_a, in_b = _samples(known, horizon)
+    tasks = dict.fromkeys(row.task for row in known)
+    return {task: b - a for task, a, b in zip(tasks, in_a.means, in_b.means, strict=True)}
 
 
 def smallest_effect(pairs: Sequence[Pair], horizon: int) -> float | None:
@@ -105,7 +132,10 @@ def smallest_effect(pairs: Sequence[Pair], horizon: int) -> float | None:
 
 def memory_index(run: Sequence[Score], without: Sequence[Score], horizon: int) -> Metrics:
     """The AUV that memory adds, given the same run `without` it."""
-    return named("memory_index", auv_gain(run, without, horizon))
+    if (gain := auv_gain(run, without, horizon)) is None:
+        return {}
+    bounds = {"memory_index_worst": gain.worst, "memory_index_best": gain.best} if gain.unknown else {}
+    return named("memory_index", gain.interval) | bounds
 
 
 def saturation_point(auv_by_window: Mapping[int, float]) -> int:
@@ -124,16 +154,36 @@ def auv_per_hint(run: Sequence[Score], without: Sequence[Score], horizon: int) -
         (sum(each.breakdown.get("interventions_hints", 0) for each in task), len(task)) for task in hinted
     ]
     hints = MeanTurns().estimate(Sample(tasks, 1, horizon, 1))
-    per_hint = gain.times(1 / hints.estimate) if hints and hints.estimate else None
+    per_hint = gain.interval.times(1 / hints.estimate) if hints and hints.estimate else None
     return named("hints_per_episode", hints) | named("auv_per_hint", per_hint)
 
 
-def _with_values(metric: Metric, pairs: Sequence[Pair], horizon: int) -> list[Pair]:
-    def has_value(each: Score) -> bool:
-        return (
-            each.ending != "error"
-            and metric.name in each.values
-            and not isnan(each.counts(metric.name, horizon)[0])
-        )
+class _Row(NamedTuple):
+    """A pair of episodes. None is a value that is unknown."""
 
-    return [(a, b) for a, b in pairs if has_value(a) and has_value(b)]
+    task: str
+    a: Counts | None
+    b: Counts | None
+
+
+def _rows(metric: Metric, pairs: Sequence[Pair], horizon: int) -> list[_Row]:
+    """Without the pairs to which the metric does not apply, as `overrun_turns` does not to a failure."""
+
+    def counts(each: Score) -> Counts | None:
+        return None if metric.is_unknown(each) else each.counts(metric.name, horizon)
+
+    return [
+        _Row(a.task_id, counts(a), counts(b))
+        for a, b in pairs
+        if all(metric.name in each.values or metric.is_unknown(each) for each in (a, b))
+    ]
+
+
+def _samples(rows: Sequence[_Row], horizon: int) -> tuple[Sample, Sample]:
+    tasks: defaultdict[str, list[tuple[Counts, Counts]]] = defaultdict(list)
+    for task, a, b in rows:
+        tasks[task] += [(a, b)] if a and b else []
+    sizes = [*map(len, tasks.values())] or [0]
+    in_a, in_b = ([summed([pair[side] for pair in task]) for task in tasks.values()] for side in (0, 1))
+    shape = sum(sizes) / len(sizes), horizon, max(sizes)
+    return Sample(in_a, *shape), Sample(in_b, *shape)

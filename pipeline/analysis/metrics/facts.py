@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import pairwise
+from math import nan
 
 from tidegauge.pipeline.analysis.metrics.intervals import Counts
 from tidegauge.pipeline.analysis.metrics.score import Area
@@ -17,8 +18,7 @@ class Facts:
         self.episode = episode
         self.turns = episode.turns
         self.success = None if episode.ending == "error" else episode.success
-        # An imported success may have no action at all, and the curve still starts at zero.
-        self.solve_turn = max(len(self.turns), 1) if self.success else None
+        self.solve_turn = len(self.turns) if self.success and self.turns else None
         self.loops, self.repeats = episode.loop_marks(), episode.repeat_marks()
         self.progress = [episode.opening_progress, *(turn.progress for turn in self.turns)]
         self.change = next((number for number, turn in enumerate(self.turns, 1) if turn.shifted), 0)
@@ -28,7 +28,9 @@ class Facts:
     def share(self, marked: Callable[[Turn], object], turns: Sequence[Turn] | None = None) -> Counts:
         return share_of([bool(marked(turn)) for turn in (self.turns if turns is None else turns)])
 
-    def success_area(self, start: int = 0) -> Area:
+    def success_area(self, start: int = 0) -> Area | float:
+        if self.success and not self.turns:  # A log may hold the verdict alone.
+            return nan
         return Area(((self.solve_turn, 1.0),) if self.solve_turn else (), start)
 
     def progress_area(self) -> Area | None:

@@ -45,6 +45,9 @@ class Pooling(Protocol):
     def change(self, a: Sample, b: Sample, z: float) -> Change | None:
         """The two samples hold the same tasks, in the same order."""
 
+    def extremes(self, horizon: int, largest: float) -> tuple[Counts, Counts]:
+        """The least and the most that an unknown episode could add, given the largest value seen."""
+
 
 @dataclass(frozen=True)
 class Mean:
@@ -58,6 +61,9 @@ class Mean:
     def change(self, a: Sample, b: Sample, z: float) -> Change | None:
         return _change_of_means(a.means, b.means, z, scale=1.0)
 
+    def extremes(self, horizon: int, largest: float) -> tuple[Counts, Counts]:
+        return (0, 1), (1, 1)
+
 
 class MeanTurns:
     """Of a number of turns, over episodes. The next task may take the whole horizon."""
@@ -70,6 +76,9 @@ class MeanTurns:
     def change(self, a: Sample, b: Sample, z: float) -> Change | None:
         return Total().change(a, b, z)
 
+    def extremes(self, horizon: int, largest: float) -> tuple[Counts, Counts]:
+        return (0, 1), (max(horizon, largest), 1)
+
 
 class Total:
     """A sum over episodes. It is exact, so it has no interval. Runs are compared by its mean."""
@@ -81,6 +90,9 @@ class Total:
         # An amount has no upper bound, so the largest that was seen stands in for one.
         largest = max([*a.means, *b.means], default=0)
         return _change_of_means(a.means, b.means, z, scale=largest) if largest else None
+
+    def extremes(self, horizon: int, largest: float) -> tuple[Counts, Counts]:
+        return (0, 1), (largest, 1)
 
 
 @dataclass(frozen=True)
@@ -96,6 +108,10 @@ class Ratio:
     def change(self, a: Sample, b: Sample, z: float) -> Change | None:
         interval = ratio_difference([*zip(a.tasks, b.tasks, strict=True)], self._longest(a), z)
         return interval and Change(pooled(a.tasks), pooled(b.tasks), interval)
+
+    def extremes(self, horizon: int, largest: float) -> tuple[Counts, Counts]:
+        whole = horizon if self.of_turns else max(1, largest)
+        return (0, whole), (whole, whole)
 
     def _longest(self, sample: Sample) -> float:
         return (sample.horizon if self.of_turns else 1) * sample.episodes_per_task
@@ -113,10 +129,13 @@ class OverRepeats:
     def change(self, a: Sample, b: Sample, z: float) -> Change | None:
         return Mean().change(self._passed(a), self._passed(b), z)
 
+    def extremes(self, horizon: int, largest: float) -> tuple[Counts, Counts]:
+        return Mean().extremes(horizon, largest)
+
     def _passed(self, sample: Sample) -> Sample:
-        return replace(
-            sample, tasks=[(self.passes(*task), 1) for task in sample.tasks if task[1] == sample.repeats]
-        )
+        """With one repeat, this would only be the success rate under another name."""
+        whole = [task for task in sample.tasks if task[1] == sample.repeats > 1]
+        return replace(sample, tasks=[(self.passes(*task), 1) for task in whole])
 
 
 def _change_of_means(a: Sequence[float], b: Sequence[float], z: float, scale: float) -> Change | None:

@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from math import isnan, nan
 
 from tidegauge.pipeline.analysis.metrics.intervals import Counts
+from tidegauge.tasks.contract import Task
 from tidegauge.tasks.record import Ending
 
 
@@ -34,16 +36,16 @@ class Score:
     task_hash: str | None
     task_kind: str | None
     ending: Ending
-    success: bool | None
+    success: bool | None = None
     """None when unscored."""
-    turns: int
-    solve_turn: int | None
-    loop_turns: int
-    values: dict[str, Value]
+    turns: int = 0
+    solve_turn: int | None = None
+    loop_turns: int = 0
+    values: dict[str, Value] = field(default_factory=dict)
     """By metric, for those that apply to the episode."""
-    breakdown: dict[str, float]
+    breakdown: dict[str, float] = field(default_factory=dict)
     """Totals by role, purpose and remedy, whose names depend on the run."""
-    loop_turns_by_kind: dict[str, int]
+    loop_turns_by_kind: dict[str, int] = field(default_factory=dict)
     """Every kind of action that the episode used, looping or not."""
 
     @property
@@ -56,8 +58,15 @@ class Score:
             return value
         return value.within(horizon) if isinstance(value, Area) else value, 1
 
-    def auv(self, horizon: int) -> float:
-        return self.counts("auv", horizon)[0]
+    def has(self, metric: str) -> bool:
+        """Whether the metric applies to this episode, and its value is known."""
+        value = self.values.get(metric, nan)
+        return not (isinstance(value, float) and isnan(value))
+
+    @staticmethod
+    def unplayed(task: Task, repeat: int) -> "Score":
+        """An episode that was planned and is not there. Like one that broke, it might have gone any way."""
+        return Score(task_id=task.id, repeat=repeat, task_hash=None, task_kind=task.kind, ending="error")
 
 
 def by_task(scores: Iterable[Score]) -> dict[str, list[Score]]:

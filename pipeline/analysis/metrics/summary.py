@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from statistics import fmean
 
 from tidegauge.pipeline.analysis.metrics.breakdowns import loop_shares, summed_totals, total
@@ -40,7 +41,8 @@ def summarize(
         "episodes": len(scores),
         "scored": sum(each.scored for each in scores),
         "planned": planned,
-        **_success_bounds(scores, planned),
+        **_bounds(METRICS["success_rate"], scores, horizon, planned),
+        **_bounds(METRICS["auv"], scores, horizon, planned),
         **summed_totals(scores),
         **loop_shares([each for each in scores if each.ending != "error"]),
     }
@@ -65,9 +67,9 @@ def by_kind(scores: Sequence[Score], horizon: int) -> dict[str, Metrics]:
 
 
 def success_curve(scores: Sequence[Score], horizon: int) -> Curve:
-    """The curve whose area is AUV; empty when nothing is scored."""
-    tasks = by_task(s for s in scores if s.scored)
-    if not tasks:
+    """The curve whose area is AUV; empty when AUV is unknown."""
+    tasks = by_task(each for each in scores if each.has("auv"))
+    if not (tasks and METRICS["auv"].known(scores)):
         return Curve()
     solved_at = defaultdict(list)
     for each in scores:
@@ -91,17 +93,16 @@ def _figures(metric: Metric, scores: Sequence[Score], horizon: int, repeats: int
     return named(metric.name, estimate(metric, scores, horizon, repeats))
 
 
-def _success_bounds(scores: Sequence[Score], planned: int) -> Metrics:
-    """The success rate had every unscored or missing episode failed, and had every one succeeded."""
-    unknown = planned - sum(s.scored for s in scores)
-    if not unknown:
-        worst = best = None
-    elif planned > len(scores):
-        # A plan gives each task the same repeats, so this is the mean over tasks too.
-        solved = sum(s.success is True for s in scores)
-        worst, best = solved / planned, (solved + unknown) / planned
-    else:
-        tasks = by_task(scores).values()
-        worst = fmean(fmean(each.success is True for each in task) for task in tasks)
-        best = fmean(fmean(each.success is not False for each in task) for task in tasks)
-    return {"success_rate_worst": worst, "success_rate_best": best}
+def _bounds(metric: Metric, scores: Sequence[Score], horizon: int, planned: int) -> Metrics:
+    """The metric had every unscored or missing episode failed, and had every one been solved at once."""
+    unplayed, bounds = planned - len(scores), dict[str, float | None]()
+    unknown = unplayed or not all(each.has(metric.name) for each in scores)
+    for case, assumed in (("worst", 0.0), ("best", 1 - 0.5 / horizon if metric.name == "auv" else 1.0)):
+        tasks = [
+            [each.counts(metric.name, horizon)[0] if each.has(metric.name) else assumed for each in task]
+            for task in by_task(scores).values()
+        ]
+        # A plan gives each task the same repeats, so with episodes missing their mean is that over tasks.
+        values = [*chain(*tasks), *[assumed] * unplayed] if unplayed else [*map(fmean, tasks)]
+        bounds[f"{metric.name}_{case}"] = fmean(values) if unknown and metric.known(scores) else None
+    return bounds

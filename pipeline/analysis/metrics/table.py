@@ -4,7 +4,7 @@ To add a metric, add an entry. docs/reference/metrics.md defines each for users.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from math import nan
 from operator import eq
 from typing import Literal
@@ -46,8 +46,14 @@ class Metric:
     only_with: str | None = None
     """It is listed only for runs in which some episode has a value for this metric."""
 
+    def is_unknown(self, episode: Score) -> bool:
+        """Whether the episode would have a value, had it been played to its end and recorded in full."""
+        if episode.ending == "error" or (self.over == "scored" and not episode.scored):
+            return True
+        return self.name in episode.values and not episode.has(self.name)
+
     def sample(self, scores: Sequence[Score], horizon: int, repeats: int | None = None) -> Sample:
-        tasks = by_task(each for each in scores if self.name in each.values).values()
+        tasks = by_task(each for each in scores if each.has(self.name)).values()
         return Sample(
             [summed([each.counts(self.name, horizon) for each in task]) for task in tasks],
             sum(map(len, tasks)) / max(len(tasks), 1),
@@ -77,6 +83,12 @@ def _says_how_it_failed(scores: Sequence[Score]) -> bool:
     return {each.ending for each in scores if each.scored} - {"solved"} != {"unknown"}
 
 
+def _records_turns(scores: Sequence[Score]) -> bool:
+    """Logs of verdicts alone do not say when a task was solved."""
+    telling = [each for each in scores if each.success] or [each for each in scores if each.ending != "error"]
+    return any(each.turns for each in telling)
+
+
 def _records_progress(scores: Sequence[Score]) -> bool:
     scored = [each for each in scores if each.scored]
     return any(each.turns for each in scored) and all("progress_auv" in each.values for each in scored)
@@ -85,14 +97,15 @@ def _records_progress(scores: Sequence[Score]) -> bool:
 # fmt: off
 METRICS = {metric.name: metric for metric in [
     Metric("success_rate", "Success", lambda e: e.success, Mean(), "higher", "headline"),
-    Metric("auv", "AUV", Facts.success_area, Mean(), "higher", "headline", form=".3f"),
+    Metric("auv", "AUV", Facts.success_area, Mean(), "higher", "headline", form=".3f", known=_records_turns),
     _rate("loop_ratio", "Loop Ratio", lambda e: share_of(e.loops), "headline"),
     # A difference between two runs, which `results` fills in.
     Metric("memory_index", "Memory Index", lambda _: None, Mean(), None, "headline", form="+.3f"),
 
     Metric("progress_auv", "Progress AUV", Facts.progress_area, Mean(), "higher",
            form=".3f", known=_records_progress),
-    Metric("mean_turns", "Mean turns", lambda e: len(e.turns), MeanTurns(), "lower", form=".1f"),
+    Metric("mean_turns", "Mean turns", lambda e: len(e.turns), MeanTurns(), "lower", form=".1f",
+           known=_records_turns),
     _rate("repeat_ratio", "Repeated actions", lambda e: share_of(e.repeats)),
     _rate("invalid_action_rate", "Refused actions", lambda e: e.share(refused)),
     _rate("format_error_rate", "Unreadable replies",
@@ -101,7 +114,7 @@ METRICS = {metric.name: metric for metric in [
     Metric("auv_with_loops", "AUV with loops", lambda e: e.success_area() if any(e.loops) else None,
            Mean(by_episode=True), None, "other", form=".3f"),
     Metric("auv_without_loops", "AUV without loops", lambda e: None if any(e.loops) else e.success_area(),
-           Mean(by_episode=True), None, "other", form=".3f"),
+           Mean(by_episode=True), None, "other", form=".3f", known=_records_turns),
 
     Metric("premature_finish_rate", "Premature finish", lambda e: e.episode.ending == "finished",
            Mean(by_episode=True), "lower", "control", known=_says_how_it_failed),
@@ -122,7 +135,7 @@ METRICS = {metric.name: metric for metric in [
            OverRepeats(lambda solved, _: solved > 0), "higher", "repeats"),
     Metric("pass_all_k", "Solved every time", lambda e: e.success, OverRepeats(eq), "higher", "repeats"),
 
-    _total("turns", "Turns", lambda e: len(e.turns)),
+    replace(_total("turns", "Turns", lambda e: len(e.turns)), known=_records_turns),
     _total("calls", "Calls", lambda e: e.episode.usage.calls),
     _total("prompt_tokens", "Prompt tokens", lambda e: e.episode.usage.prompt_tokens),
     _total("completion_tokens", "Completion tokens", lambda e: e.episode.usage.completion_tokens),

@@ -9,15 +9,15 @@ from urllib.parse import urlencode
 
 from jinja2 import Environment, StrictUndefined, Template
 
-from tidegauge.pipeline.analysis.results import RunResult
+from tidegauge.pipeline.analysis.run_result import RunResult
+from tidegauge.pipeline.analysis.verdicts.findings import Findings
 from tidegauge.pipeline.store.lines import replace
 from tidegauge.pipeline.views.charts import charts
 from tidegauge.pipeline.views.report.data import page_data
-from tidegauge.pipeline.views.report.findings import findings
 from tidegauge.pipeline.views.report.loops import commonest_loops
 from tidegauge.pipeline.views.report.reading import EpisodeRef, ReadRun, read
 from tidegauge.pipeline.views.report.sample import pack_sample
-from tidegauge.pipeline.views.report.tables import detail_tables, headline_table
+from tidegauge.pipeline.views.report.tables import detail_tables, effects_table, headline_table
 from tidegauge.pipeline.views.text import plain
 
 HERE = Path(__file__).parent
@@ -29,29 +29,31 @@ SCRIPTS = (
 """They share one scope, in this order."""
 
 
-def write_report(sweep: Path, runs: Sequence[RunResult]) -> None:
+def write_report(sweep: Path, runs: Sequence[RunResult], found: Findings) -> None:
     """Write `sweep`/report.html. The runs' folders may lie elsewhere."""
-    replace(sweep / "report.html", [_render(sweep, read(runs)).encode()], durable=False)
+    replace(sweep / "report.html", [_render(sweep, read(runs), found).encode()], durable=False)
 
 
-def _render(sweep: Path, runs: Sequence[ReadRun]) -> str:
+def _render(sweep: Path, runs: Sequence[ReadRun], found: Findings) -> str:
     loops = commonest_loops(runs)
     diagnosed = [(run, finding) for run in runs for finding in run.result.diagnosis]
     cited = [EpisodeRef(run.number, *episode) for run, finding in diagnosed for episode in finding.episodes]
     sample = pack_sample(runs, [*(loop.example.place for loop in loops), *cited])
     drawn = charts([run.result for run in runs])
     manifests = [run.result.manifest for run in runs]
+    task_sets = [*dict.fromkeys(run.task_set for run in runs)]
+    by_title = {name: [run for run in runs if run.task_set == name] for name in task_sets}
     script = _joined("scripts", SCRIPTS, "js")
     return _template().render(
         title=plain(sweep.absolute().name),
         runs=runs,
         episodes=sum(len(run.scores) for run in runs),
-        task_sets=[*dict.fromkeys(run.task_set for run in runs if run.task_set)],
-        findings=findings(runs),
+        task_sets=task_sets,
+        findings=found,
+        effects=effects_table(found.effects),
         warnings=[(run, plain(warning)) for run in runs for warning in run.result.warnings],
         diagnosed=diagnosed,
-        table=headline_table(runs),
-        details=list(detail_tables(runs)),
+        tables=[(headline_table(title, alike), [*detail_tables(alike)]) for title, alike in by_title.items()],
         topics={chart.topic for chart in drawn},
         loops=loops,
         commands=[*dict.fromkeys(manifest.command for manifest in manifests)],

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from tidegauge.pipeline.analysis.metrics.score import Score
-from tidegauge.pipeline.analysis.results import RunResult
+from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.views.charts import name_of
 from tidegauge.pipeline.views.text import plain
@@ -52,7 +52,7 @@ class ReadRun:
 
     @property
     def task_set(self) -> str:
-        return plain(self.result.columns.get("task") or "")
+        return plain(self.result.task_set)
 
     def place(self, episode: Episode | Score) -> EpisodeRef:
         return EpisodeRef(self.number, episode.task_id, episode.repeat)

@@ -3,9 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from tidegauge.pipeline.analysis.metrics.differences import Difference
 from tidegauge.pipeline.analysis.metrics.intervals import Metrics
-from tidegauge.pipeline.analysis.metrics.table import Section, in_section
-from tidegauge.pipeline.views.numbers import Written, estimate, solved, spending
+from tidegauge.pipeline.analysis.metrics.table import METRICS, Section, in_section
+from tidegauge.pipeline.analysis.verdicts.findings import Effect, named, place
+from tidegauge.pipeline.analysis.verdicts.wording import NOUNS, gap
+from tidegauge.pipeline.views.numbers import UNKNOWN, Written, estimate, solved, spending
 from tidegauge.pipeline.views.report.reading import ReadRun
 from tidegauge.pipeline.views.text import plain
 
@@ -18,7 +21,20 @@ class RunTable(NamedTuple):
     columns: dict[str, list[Written]]
 
 
-def headline_table(runs: Sequence[ReadRun]) -> RunTable:
+class EffectRow(NamedTuple):
+    change: str
+    """Empty in the rows that break down the one above."""
+    where: str
+    cells: list[tuple[str, str, str]]
+    """Each difference, its interval, and its verdict if it has one."""
+
+
+class EffectsTable(NamedTuple):
+    titles: list[str]
+    rows: list[EffectRow]
+
+
+def headline_table(task_set: str, runs: Sequence[ReadRun]) -> RunTable:
     metrics = [run.result.metrics for run in runs]
     scored = [Written(each["scored"], f"{each['scored']}/{each['planned']}") for each in metrics]
     spent = _columns([spending(run.result) for run in runs], {"tokens": "Tokens", "cost_usd": "Cost"})
@@ -26,10 +42,11 @@ def headline_table(runs: Sequence[ReadRun]) -> RunTable:
     for row, cell in enumerate(columns.get("AUV", ())):
         if runs[row].result.definition.exploratory:
             columns["AUV"][row] = cell._replace(interval=f"{cell.interval} exploratory")
-    return RunTable("Runs", runs, columns)
+    return RunTable(task_set, runs, columns)
 
 
 def detail_tables(runs: Sequence[ReadRun]) -> Iterator[RunTable]:
+    """Of runs on one task set."""
     for title, names, shown in (
         ("Turns", _labels("turns"), runs),
         ("Knowing when to stop", _labels("control"), [run for run in runs if run.result.controls_its_end]),
@@ -46,12 +63,35 @@ def detail_tables(runs: Sequence[ReadRun]) -> Iterator[RunTable]:
     ):
         if columns := _columns([run.result.metrics for run in shown], names):
             yield RunTable(title, shown, columns)
-    for task_set in dict.fromkeys(run.task_set for run in runs):
-        alike = [run for run in runs if run.task_set == task_set and run.result.metrics["scored"]]
-        kinds = sorted({kind for run in alike for kind in run.result.by_kind})
-        if 1 < len(kinds) <= MOST_KINDS:
-            columns = {plain(kind): [solved(run.result.by_kind.get(kind)) for run in alike] for kind in kinds}
-            yield RunTable(f"Solved, by kind of task: {task_set}".removesuffix(": "), alike, columns)
+    scored = [run for run in runs if run.result.metrics["scored"]]
+    kinds = sorted({kind for run in scored for kind in run.result.by_kind})
+    if 1 < len(kinds) <= MOST_KINDS:
+        columns = {plain(kind): [solved(run.result.by_kind.get(kind)) for run in scored] for kind in kinds}
+        yield RunTable("Solved, by kind of task", scored, columns)
+
+
+def effects_table(effects: Sequence[Effect]) -> EffectsTable:
+    several = len({scope.task_set for _, scope, _ in effects}) > 1
+    names = [name for name in NOUNS if any(each.contrast.difference(name) for each in effects)]
+    rows = []
+    for factor, scope, contrast in effects:
+        widest = scope is factor.scopes[0]
+        change = f"{named(factor, factor.value)} against {named(factor, factor.baseline)}"
+        pairs = f"{len(scope.matches)} pairs of runs" * (len(scope.matches) > 1)
+        where = ", ".join(filter(None, [pairs, place(several, scope)]))
+        rows.append(
+            EffectRow(change * widest, where, [_effect(name, contrast.difference(name)) for name in names])
+        )
+    return EffectsTable(
+        [METRICS[name].label + " per episode" * (name in ("cost_usd", "tokens")) for name in names], rows
+    )
+
+
+def _effect(metric: str, found: Difference | None) -> tuple[str, str, str]:
+    if found is None:
+        return UNKNOWN, "", ""
+    estimate, _, interval = gap(metric, found).partition(" [")
+    return estimate, f"[{interval}", "" if found.verdict == "inconclusive" else found.verdict
 
 
 def _labels(section: Section) -> dict[str, str]:

@@ -1,64 +1,30 @@
 import json
 from random import Random
 
-import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.pipeline.analysis.metrics.episodes import played, turn
-from tidegauge.pipeline.analysis.compare import compare
+from tests.pipeline.analysis.metrics.episodes import episode, many, played
+from tests.pipeline.views import reports
+from tidegauge.pipeline.analysis import compare as comparing
 from tidegauge.pipeline.analysis.metrics.differences import difference, smallest_effect
 from tidegauge.pipeline.analysis.metrics.intervals import ratio_difference
 from tidegauge.pipeline.analysis.metrics.table import METRICS
+from tidegauge.pipeline.analysis.selection import select
 from tidegauge.pipeline.cli import main
-from tidegauge.pipeline.spec.run import Definition
-from tidegauge.pipeline.store.run_folder import Manifest, RunFolder
-from tidegauge.tasks.record import Episode, Usage
+from tidegauge.tasks.record import Usage
 
 HORIZON = 20
 
 
-def episode(task, turns=2, ending="solved", looping=False, **fields):
-    steps = [turn(state="A" if looping else str(n)) for n in range(turns)]
-    success = None if ending in ("error", "unknown") else ending == "solved"
-    return Episode(task_id=str(task), turns=steps, ending=ending, success=success, **fields)
-
-
-def many(count=12, **fields):
-    return [episode(n, **fields) for n in range(count)]
+def compare(a, b, horizon=None):
+    return comparing.compare(*select([str(a), str(b)]), horizon)
 
 
 @pytest.fixture
 def store(home):
-    def save(name, episodes, horizon=10, imported=False):
-        choices = {"task": "t", "model": name, "controller": "llm", "memory": "", "remedy": "", "worker": ""}
-        definition = Definition(
-            identity=name,
-            memory_arms=name,
-            choices=choices,
-            typed=[],
-            swept=[],
-            imported=imported,
-            config={"max_turns": horizon, "path": name},
-        )
-        manifest = Manifest(
-            id=name,
-            number=1,
-            definition=definition,
-            planned=len(episodes),
-            repeats=1,
-            journal="",
-            addresses={},
-            command="",
-            versions={},
-        )
-        folder = RunFolder(home / name / "runs" / "r")
-        folder.save(manifest, [])
-        (folder.path / "episodes.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(episodes))
-        return folder.path
-
-    return save
+    return lambda name, episodes, **settings: reports.store(home / name, name, episodes, **settings)
 
 
 def test_each_metric_is_judged_in_its_own_direction(store):
@@ -72,7 +38,7 @@ def test_each_metric_is_judged_in_its_own_direction(store):
         (8100, "worse"),
     )
     assert "cost_usd_per_episode" not in found
-    assert (len(forth.gained), forth.lost, back.lost, back.verdict) == (12, [], forth.gained, "worse")
+    assert ([*map(len, forth.flipped)], back.flipped[::-1], back.verdict) == ([12, 0], forth.flipped, "worse")
 
 
 def test_json_stands_alone_and_only_a_regression_fails(store, capfd):
@@ -88,14 +54,15 @@ def test_what_is_left_out_is_named_and_errors_do_not_pass_the_gate(store):
     b = store("b", [episode("x"), episode("y", ending="error"), episode("only-b")])
     found = compare(a, b)
     assert (found.a.unshared, found.b.unshared, found.b.unscored) == (["only-a"], ["only-b"], ["y"])
-    assert (found.metrics["auv"].tasks, found.lost, len(found.notes)) == (1, [], 1)
+    assert (found.metrics["auv"].tasks, found.flipped) == (1, ([], []))
+    assert "Repeats that only one run has are left out: 1 " in found.notes[0]
     assert main(["compare", "a", "b", "--fail-on-regression"]) == 3
 
 
 def test_a_longer_budget_is_no_advantage_unless_it_is_asked_about(store):
     a, b = store("a", many(turns=5, ending="max_turns"), horizon=5), store("b", many(turns=8))
     fair = compare(a, b)
-    assert (fair.horizon, {each.difference for each in fair.metrics.values()}) == (5, {0})
+    assert (fair.whole.horizon, {each.difference for each in fair.metrics.values()}) == (5, {0})
     assert "the shorter" in fair.notes[0]
     assert compare(a, b, 10).metrics["auv"].difference == pytest.approx(0.25)
 
@@ -215,3 +182,99 @@ def test_logs_of_an_agent_that_crashes_early_are_a_regression(home, capfd):
     assert main(["compare", "old", "new", "--fail-on-regression"]) == 1
     [metrics] = home.glob("new/runs/*/metrics.json")
     assert json.loads(metrics.read_text())["exhaustion_rate"] is None
+
+
+def test_errors_on_the_hard_tasks_crown_no_one(store, capfd):
+    store("a", [episode(n, 6) for n in range(100)])
+    store("b", [episode(n, 2) if n < 50 else episode(n, 1, "error") for n in range(100)])
+    assert (
+        main(["compare", "b", "a", "--fail-on-regression"]) == main(["compare", "a", "b", "--gate=auv"]) == 3
+    )
+    out = capfd.readouterr().out
+    assert "Unscored episodes leave it open: AUV +0.400 [" in out
+    assert "(at worst -0.025, at best +0.450)" in out
+    assert "pays for nothing else: tidegauge run model=b" in out
+
+
+def test_a_quicker_agent_that_solves_less_does_not_pass_in_silence(store, capfd):
+    store("a", many(100, turns=8))
+    store("b", [episode(n, 2, "solved" if n < 77 else "failed") for n in range(100)])
+    assert main(["compare", "a", "b", "--fail-on-regression"]) == 0
+    out, err = capfd.readouterr()
+    assert "Mixed: AUV +0.40" in out
+    assert "WARNING: B solves credibly fewer tasks. It takes success from 100.0% to 77.0%" in err
+    assert main(["compare", "a", "b", "--gate", "auv", "--gate", "success_rate"]) == 1
+
+
+def test_logs_with_verdicts_and_no_turns_are_judged_by_success(store):
+    a, b = (
+        store(name, [episode(n, 0, "solved" if n < solved else "failed") for n in range(60)], imported=True)
+        for name, solved in (("a", 50), ("b", 30))
+    )
+    found = compare(a, b)
+    assert (found.whole.primary, found.verdict, "auv" in found.metrics) == ("success_rate", "worse", False)
+    assert main(["compare", "a", "b", "--fail-on-regression"]) == 1
+
+
+@pytest.fixture
+def grid(home):
+    """Two models and two memories. Only `small` without memory fails."""
+    for model in ("big", "small"):
+        for memory in ("full", "none"):
+            ending = "failed" if (model, memory) == ("small", "none") else "solved"
+            reports.store(home / "s", model, many(40, ending=ending), memory=memory)
+    reports.store(home / "s", "", many(40, ending="failed"), controller="random", baseline=True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "difference", "pairs"),
+    [
+        ("s model=big model=small", -0.5, 2),
+        ("s model=big model=small --where memory=full", 0, 0),
+        ("s model=big --where memory=none model=small", -1, 0),
+        ("s model=small,memory=none model=big,memory=full", 1, 0),
+        ("s memory=none s memory=full", 0.5, 2),
+        ("s --where model=small", -1, 0),
+        ("s controller=random model=big", 1, 2),
+    ],
+)
+def test_runs_are_picked_by_their_settings(grid, capfd, arguments, difference, pairs):
+    assert main(["compare", *arguments.split(), "--json"]) == 0
+    printed = json.loads(capfd.readouterr().out)
+    success = printed["metrics"]["success_rate"]
+    assert (success["difference"], success["tasks"], len(printed["pairs"])) == (difference, 40, pairs)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("s", "has 4 runs. Name two sides, such as: "),
+        ("s model=big model=huge", "There, model is: big, small."),
+        ("s modle=big modle=small", "no setting 'modle'"),
+        ("s model=big memory=full", "The same runs are on both sides"),
+        ("model=big model=small", "Name the sweep before"),
+        ("s model=big memory=full model=small", "names 3 sides"),
+    ],
+)
+def test_a_pick_that_is_unclear_is_refused(grid, capfd, arguments, words):
+    assert main(["compare", *arguments.split()]) == 2
+    assert words in capfd.readouterr().err
+
+
+def test_whole_sweeps_pair_up_and_a_loss_in_one_pair_is_not_hidden_by_a_gain_in_another(home, capfd):
+    for sweep, solving in (("before", "lake"), ("after", "maze")):
+        for task in ("lake", "maze"):
+            reports.store(
+                home / sweep, "m", many(40, ending="solved" if task == solving else "failed"), task=task
+            )
+    assert main(["compare", "before", "after", "--gate", "success_rate", "--markdown"]) == 1
+    out = capfd.readouterr().out
+    assert out.startswith("**Inconclusive: AUV +0.000 ")
+    assert "paired on 80 tasks in 2 pairs of runs. B is worse in lake, m. B is better in maze, m.**" in out
+    assert "| success\\_rate | failed | B is credibly worse in lake, m." in out
+
+
+def test_a_larger_budget_is_judged_at_the_longer_horizon(home):
+    a = reports.store(home, "m", many(turns=5, ending="max_turns"), horizon=5)
+    b = reports.store(home, "m", many(turns=8), horizon=10)
+    assert (compare(a, b).metrics["success_rate"].difference, compare(a, b).whole.horizon) == (1, 10)

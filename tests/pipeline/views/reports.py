@@ -3,6 +3,7 @@
 import msgspec
 
 from tidegauge.pipeline.analysis.results import analyse
+from tidegauge.pipeline.analysis.verdicts.findings import findings
 from tidegauge.pipeline.spec.run import NO_MEMORY, Definition
 from tidegauge.pipeline.store.run_folder import Manifest, RunFolder
 from tidegauge.pipeline.views.report.page import write_report
@@ -28,13 +29,24 @@ def solving(solved, of):
     return [walk(f"t{n}", "r", success=n < solved) for n in range(of)]
 
 
-def manifest(model, episodes, number=0, memory="full", task="line", horizon=10, baseline=False, window=None):
+def manifest(
+    model,
+    episodes,
+    number=0,
+    memory="full",
+    task="line",
+    horizon=10,
+    window=None,
+    remedy="none",
+    controller="llm",
+    **kind,
+):
     remembering = {"_target_": MEMORIES.get(memory, "tidegauge.controllers.memory.WindowMemory")}
     definition = Definition(
         identity=str(number),
         memory_arms=f"{task} {model}",
-        choices={"task": task, "model": model, "controller": "llm", "memory": memory}
-        | {"remedy": "none", "worker": ""},
+        choices={"task": task, "model": model, "controller": controller, "memory": memory}
+        | {"remedy": remedy, "worker": ""},
         typed=[],
         swept=[],
         config={
@@ -42,10 +54,11 @@ def manifest(model, episodes, number=0, memory="full", task="line", horizon=10, 
             "controller": {},
             "remedy": {},
             "output_dir": "outputs",
+            "path": model,
             "task": {"_target_": "made.Up", "horizon": horizon, "show_kinds": False, "termination": "auto"},
             "memory": remembering | {"window": window},
         },
-        baseline=baseline,
+        **kind,
     )
     return Manifest(
         id=str(number),
@@ -65,6 +78,7 @@ def store(sweep, model, episodes, **settings):
     folder = RunFolder(sweep / "runs" / f"run{number}")
     folder.save(manifest(model, episodes, number, **settings), [Task(each.task_id) for each in episodes])
     (folder.path / "episodes.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(episodes))
+    return folder.path
 
 
 def judged(sweep):
@@ -73,5 +87,6 @@ def judged(sweep):
 
 
 def report(sweep, runs=None):
-    write_report(sweep, runs or judged(sweep))
+    runs = runs or judged(sweep)
+    write_report(sweep, runs, findings(runs))
     return sweep / "report.html"

@@ -1,11 +1,11 @@
 // The success curves, with a slider that scores them at a shorter horizon.
 
-/** AUV and its 95% interval, as in pipeline/metrics/. A test holds the two to the same numbers. */
+/** AUV and its 95% interval, as in pipeline/analysis/metrics/. A test holds the two to the same numbers. */
 function auvAt(run, horizon) {
   const area = (entry) =>
-    entry.success ? Math.max(horizon - Math.max(entry.turns, 1) + 0.5, 0) / horizon : 0;
+    entry.success ? Math.max(horizon - entry.turns + 0.5, 0) / horizon : 0;
   const scores = [...run.byTask.values()]
-    .map((repeats) => repeats.filter((entry) => entry.success !== null))
+    .map((repeats) => repeats.filter((entry) => entry.success === false || (entry.success && entry.turns)))
     .filter((repeats) => repeats.length)
     .map((repeats) => mean(repeats.map(area)));
   const padded = [...scores, 0, 0, 1, 1];

@@ -10,6 +10,7 @@ from tests.server import completion, failure
 from tests.tasks.code.test_arena import FINISH, TEST, write
 from tidegauge.pipeline.analysis.compare import compare
 from tidegauge.pipeline.analysis.results import analyse
+from tidegauge.pipeline.analysis.selection import select
 from tidegauge.pipeline.cli import main
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 
@@ -64,7 +65,8 @@ def cycle(sweep, serve, capfd, monkeypatch):
         key, _, values = arguments[-3].partition("=")
         tried = zip(values.split(",")[1:], new, strict=True)
         return title, {
-            f"{key}={value}": compare(baseline.folder, run.folder, run.horizon) for value, run in tried
+            f"{key}={value}": compare(*select([str(baseline.folder), str(run.folder)]))
+            for value, run in tried
         }
 
     return go_round

@@ -3,15 +3,25 @@
 from pathlib import Path
 
 from tests.pipeline.views.reports import manifest
-from tidegauge.pipeline.analysis.health import unscored_warning
+from tidegauge.pipeline.analysis.health import caveats
 from tidegauge.pipeline.analysis.metrics.summary import success_curve, summarize
 from tidegauge.pipeline.analysis.metrics.table import score
-from tidegauge.pipeline.analysis.results import RunResult
+from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.tasks.record import Episode, Turn
 
 
 def turn(state="A", action="x", valid=True, progress=0.0, **fields):
     return Turn(state=state, action=action, observation="", valid=valid, progress=progress, **fields)
+
+
+def episode(task, turns=2, ending="solved", looping=False, **fields):
+    steps = [turn(state="A" if looping else str(n)) for n in range(turns)]
+    success = None if ending in ("error", "unknown") else ending == "solved"
+    return Episode(task_id=str(task), turns=steps, ending=ending, success=success, **fields)
+
+
+def many(count=12, **fields):
+    return [episode(n, **fields) for n in range(count)]
 
 
 def played(task, turns=3, ending="solved", **fields):
@@ -31,15 +41,17 @@ def result(
 ):
     scores = solved_at([1, 2, 4, None]) if scores is None else scores
     metrics = summarize(scores, horizon, planned) | metrics
+    stored = manifest(label, scores, task=task, horizon=horizon, baseline=not uses_model)
     return RunResult(
         folder=Path(f"{task}-{label}"),
         label=label,
         columns={"task": task, "model": label, "max_turns": horizon},
-        manifest=manifest(label, scores, task=task, horizon=horizon, baseline=not uses_model),
+        manifest=stored,
+        task_set=task,
         scores=scores,
         by_kind={},
         horizon=horizon,
         metrics=metrics,
         curve=success_curve(scores, horizon),
-        warnings=[*unscored_warning(metrics), *warnings],
+        warnings=[*caveats(stored, scores, metrics, horizon), *warnings],
     )

@@ -6,77 +6,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.pipeline.views.reports import judged, report, solving, store, walk
-from tidegauge.pipeline.analysis.metrics.intervals import Z, corrected_z
 from tidegauge.pipeline.analysis.metrics.table import score
 from tidegauge.pipeline.views.charts import charts
 from tidegauge.pipeline.views.report import sample
-from tidegauge.pipeline.views.report.findings import findings
 from tidegauge.pipeline.views.report.loops import commonest_loops
 from tidegauge.pipeline.views.report.reading import EpisodeRef, laps, read
-
-
-def claims(sweep):
-    return dict(findings(read(judged(sweep))).claims)
-
-
-def test_a_clear_lead_is_named_with_its_paired_difference(tmp_path):
-    store(tmp_path, "weak", solving(10, of=50))
-    store(tmp_path, "strong", solving(40, of=50))
-    assert "ahead of: “weak” +0.570" in claims(tmp_path)["“strong” has the best AUV."]
-
-
-def test_a_lead_that_holds_for_one_pair_is_not_claimed_among_many(tmp_path):
-    store(tmp_path, "a", solving(28, of=50))
-    store(tmp_path, "b", solving(20, of=50))
-    assert "“a” has the best AUV." in claims(tmp_path)
-    for name in "cdefghij":
-        store(tmp_path, name, solving(0, of=50))
-    assert "cannot tell it from: “b”" in claims(tmp_path)["No run is clearly the best."]
-    assert "(Bonferroni) for the 45 pairs" in findings(read(judged(tmp_path))).method
-
-
-def test_the_correction_matches_the_normal_table():
-    assert [corrected_z(0), corrected_z(1)] == [Z, Z]
-    assert [corrected_z(5), corrected_z(50)] == pytest.approx([2.5758, 3.2905], abs=1e-4)
-
-
-@pytest.mark.parametrize(
-    ("solved", "headline"),
-    [(45, "beats every baseline"), (26, "is not clearly ahead of every baseline"), (5, "trails a baseline")],
-)
-def test_a_lone_model_is_held_against_the_baselines(tmp_path, solved, headline):
-    store(tmp_path, "m", solving(solved, of=50))
-    store(tmp_path, "dice", solving(25, of=50), baseline=True)
-    assert f"“m” {headline}." in claims(tmp_path)
-
-
-@pytest.mark.parametrize(
-    ("solved", "words"), [(45, "Memory helps"), (26, "whether memory helps"), (5, "Memory hurts")]
-)
-def test_memory_is_judged_by_its_interval(tmp_path, solved, words):
-    store(tmp_path, "m", solving(solved, of=50))
-    store(tmp_path, "m", solving(25, of=50), memory="none")
-    assert sum(words in headline for headline in claims(tmp_path)) == 1
-
-
-@pytest.mark.parametrize("other", [{"task": "u"}, {"task": "t", "task_hash": "another"}])
-def test_runs_on_different_tasks_are_not_ranked(tmp_path, other):
-    store(tmp_path, "a", [walk("t", "r", True, task_hash="one")])
-    store(tmp_path, "b", [walk(actions="r", **other)])
-    assert [headline[:10] for headline in claims(tmp_path)] == ["“a” solves", "“b” solves"]
-
-
-def test_a_longer_horizon_wins_nothing_by_itself(tmp_path):
-    for horizon in (5, 50):
-        store(tmp_path, "m", [walk(f"t{n}", "rrrr", True) for n in range(50)], horizon=horizon)
-    assert "ranked over the 5 turns" in claims(tmp_path)["No run is clearly the best."]
 
 
 def test_unscored_episodes_are_counted_and_never_called_failures(tmp_path):
     store(tmp_path, "some", [*solving(2, of=3), walk("broken", "", None)])
     store(tmp_path, "none", [walk("t0", "r", None, ending="unknown")])
     page = report(tmp_path).read_text()
-    assert "1 of 4 episodes are unscored. Success is 50.0% if they all failed, and 75.0%" in page
+    assert "1 of 4 episodes are unscored. Success is 50.0% (AUV 0.475) if they all failed, and 75.0%" in page
     assert "“none” cannot be scored." in page
 
 
@@ -87,10 +28,17 @@ def test_sections_with_nothing_to_say_are_left_out(tmp_path):
 
 
 def test_the_window_chart_marks_the_saturation_point(tmp_path):
-    for window, solved in ((8, 9), (1, 2), (4, 9)):
-        store(tmp_path, "m", solving(solved, of=10), memory=f"window{window}", window=window)
+    for window, solved in ((8, 36), (1, 8), (4, 36)):
+        store(tmp_path, "m", solving(solved, of=40), memory=f"window{window}", window=window)
     [[series]] = [chart.series for chart in charts(judged(tmp_path)) if chart.topic == "memory_window"]
     assert [(point.x, point.hollow) for point in series.points] == [(1, False), (4, True), (8, False)]
+
+
+def test_no_saturation_is_claimed_where_the_windows_do_not_differ(tmp_path):
+    for window, solved in ((8, 6), (1, 5), (4, 6)):
+        store(tmp_path, "m", solving(solved, of=10), memory=f"window{window}", window=window)
+    [[series]] = [chart.series for chart in charts(judged(tmp_path)) if chart.topic == "memory_window"]
+    assert (series.label, any(point.hollow for point in series.points)) == ("m", False)
 
 
 def test_a_loop_is_the_same_wherever_it_was_entered(tmp_path):

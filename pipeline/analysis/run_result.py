@@ -1,0 +1,123 @@
+"""One run's results, computed from its files alone."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from tidegauge.pipeline.analysis.diagnosis.finding import Finding
+from tidegauge.pipeline.analysis.health import Health, caveats
+from tidegauge.pipeline.analysis.metrics.intervals import Metrics
+from tidegauge.pipeline.analysis.metrics.score import Score
+from tidegauge.pipeline.analysis.metrics.summary import Curve, by_kind, success_curve, summarize
+from tidegauge.pipeline.analysis.metrics.table import score
+from tidegauge.pipeline.spec.run import Definition
+from tidegauge.pipeline.store.run_folder import Manifest, RunFolder
+from tidegauge.tasks.record import Episode, Usage
+
+FEWEST_TASKS = 5
+"""That a remark on a part of a run may rest on."""
+
+
+@dataclass(eq=False, kw_only=True)
+class RunResult:
+    folder: Path
+    manifest: Manifest
+    scores: Sequence[Score]
+    unplayed: Sequence[Score] = ()
+    """A stand-in for each episode that was planned and is not there."""
+    horizon: int
+    metrics: Metrics
+    curve: Curve
+    by_kind: dict[str, Metrics]
+    warnings: list[str]
+    prompts_cut: bool = False
+
+    # The rest depends on the other runs of the sweep.
+    label: str = ""
+    """What sets this run apart, such as `a, memory=none`."""
+    columns: dict[str, object] = field(default_factory=dict)
+    """`task`, `model`, `controller`, `memory`, `remedy`, `max_turns`, and every other swept key."""
+    settings: dict[str, str] = field(default_factory=dict)
+    """Those of its settings that may explain a difference from another run."""
+    task_set: str = ""
+    """Runs with the same name here met the same tasks. No others are ranked together."""
+    without_memory: Sequence[Score] = ()
+    """The scores that its Memory Index is measured against."""
+    saturates: bool = False
+    """Whether the saturation window is shown to be better than a smaller one."""
+    diagnosis: list[Finding] = field(default_factory=list)
+
+    @property
+    def definition(self) -> Definition:
+        return self.manifest.definition
+
+    @property
+    def planned(self) -> list[Score]:
+        return [*self.scores, *self.unplayed]
+
+    @property
+    def uses_model(self) -> bool:
+        return not self.definition.baseline
+
+    @property
+    def complete(self) -> bool:
+        """Every planned episode is there, and none ended in error."""
+        return sum(each.ending != "error" for each in self.scores) >= self.manifest.planned
+
+    @property
+    def tasks_with_loops(self) -> int:
+        return len({each.task_id for each in self.scores if each.loop_turns})
+
+    @property
+    def shows_cost_of_loops(self) -> bool:
+        """Whether enough tasks were scored with a loop, and enough without, to set the two side by side."""
+        names = "auv_with_loops", "auv_without_loops"
+        counts = [len({each.task_id for each in self.scores if each.has(name)}) for name in names]
+        return min(counts) >= FEWEST_TASKS and all(self.metrics[name] is not None for name in names)
+
+    @property
+    def controls_its_end(self) -> bool:
+        ends_itself = self.definition.config["task"]["termination"] == "self"
+        return ends_itself or self.metrics["effective_patch_rate"] is not None
+
+
+def measure(folder: RunFolder, horizon: int | None = None, budget: int | None = None) -> RunResult:
+    """AUV covers `horizon` turns. With a `budget`, each episode is scored as if it had had no more turns."""
+    manifest, scores, health = folder.manifest, [], Health()
+    for episode in folder.episodes():
+        scores.append(score(_within(episode, budget)))
+        health.add(episode)
+    horizon = horizon or int(manifest.definition.config["max_turns"])
+    metrics = summarize(scores, horizon, manifest.planned, manifest.repeats) | {"saturation_window": None}
+    return RunResult(
+        folder=folder.path,
+        manifest=manifest,
+        scores=scores,
+        unplayed=[*islice(_absent(folder, scores), max(0, manifest.planned - len(scores)))],
+        horizon=horizon,
+        metrics=metrics,
+        curve=success_curve(scores, horizon),
+        by_kind=by_kind(scores, horizon),
+        warnings=[*health.warnings(), *caveats(manifest, scores, metrics, horizon)],
+        prompts_cut=health.prompts_cut,
+    )
+
+
+def _absent(folder: RunFolder, scores: Sequence[Score]) -> Iterator[Score]:
+    present, tasks = {(each.task_id, each.repeat) for each in scores}, folder.tasks().values()
+    for repeat in range(folder.manifest.repeats):
+        yield from (Score.unplayed(task, repeat) for task in tasks if (task.id, repeat) not in present)
+
+
+def _within(episode: Episode, budget: int | None) -> Episode:
+    if budget is None or len(episode.turns) <= budget:
+        return episode
+    cut = replace(
+        episode, turns=episode.turns[:budget], unfinished_calls=[], ending="max_turns", success=False
+    )
+    if episode.usage.calls is not None:
+        cut.usage = Usage.total(call.usage for call in cut.calls())
+    return cut

@@ -1,0 +1,129 @@
+"""Which runs a command line names, and which run of side A goes with which of side B."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import product, starmap
+from pathlib import Path
+from typing import NamedTuple
+
+from tidegauge.pipeline.analysis.naming import VERSION, all_settings, as_typed
+from tidegauge.pipeline.analysis.results import analyse
+from tidegauge.pipeline.analysis.run_result import RunResult
+from tidegauge.pipeline.analysis.verdicts.contrast import Match
+from tidegauge.pipeline.analysis.verdicts.wording import listed
+from tidegauge.pipeline.store.run_folder import RunFolder
+from tidegauge.pipeline.store.sweep_folder import SweepFolder
+from tidegauge.tasks.errors import UserError
+
+_SETTING = re.compile(r"[\w.]+=")
+_FORMS = "Give two folders, or a sweep and two settings, such as: outputs/NAME model=big model=small"
+
+
+class Selection(NamedTuple):
+    folder: Path
+    settings: str
+    """As typed, such as `model=big,memory=full`. Empty for the whole folder."""
+    runs: list[RunResult]
+
+    @property
+    def label(self) -> str:
+        return self.runs[0].label if len(self.runs) == 1 else self.settings or self.folder.resolve().name
+
+
+def select(arguments: Sequence[str], where: Sequence[str] = ()) -> list[Selection]:
+    """One side or two. Each is a folder, narrowed by the setting that follows it and by all of `where`."""
+    typed: list[tuple[Path, str]] = []
+    for argument in arguments:
+        if not _SETTING.match(argument) or Path(argument).exists():
+            typed.append((Path(argument).expanduser(), ""))
+        elif not typed:
+            raise UserError(f"Name the sweep before {argument}. {_FORMS}")
+        else:
+            folder, taken = typed[-1]
+            typed[len(typed) - (not taken) :] = [(folder, argument)]
+    if len(typed) > 2:
+        raise UserError(f"That names {len(typed)} sides. {_FORMS}. A comma joins the settings of one side.")
+    sides = [Selection(folder, text, _picked(folder, [text, *where])) for folder, text in typed]
+    if len(sides) == 1 and len(runs := sides[0].runs) > 1:
+        if len(runs) > 2:
+            raise UserError(
+                f"{sides[0].folder} has {len(runs)} runs. Name two sides, such as: {_example(runs)}"
+            )
+        return [sides[0]._replace(runs=[run]) for run in runs]
+    return sides
+
+
+def match(a: Sequence[RunResult], b: Sequence[RunResult]) -> list[Match]:
+    """Runs go together if they met the same tasks, and agree on each setting that varies within a side."""
+    if len(a) == len(b) == 1:
+        return [Match(a[0], b[0])]
+    if {run.folder.resolve() for run in a} & {run.folder.resolve() for run in b}:
+        raise UserError(f"The same runs are on both sides. Pick by their settings, such as: {_example(a)}")
+    matches = []
+    for task_set in dict.fromkeys(run.task_set for run in a):
+        sides = [[run for run in side if run.task_set == task_set] for side in (a, b)]
+        keys = {key for side in sides for key in _varying(side)}
+        pairs = starmap(Match, product(*sides))
+        matches += [pair for pair in pairs if all(_agree(pair, key) for key in keys)]
+    if not matches:
+        in_a, in_b = (listed([f"“{run.label}”" for run in side]) for side in (a, b))
+        raise UserError(
+            f"No run of A has a counterpart in B on the same tasks. A has {in_a}; B has {in_b}. "
+            "Put a setting after each folder, such as model=a."
+        )
+    return matches
+
+
+def _picked(folder: Path, filters: Sequence[str]) -> list[RunResult]:
+    runs = _runs_in(folder)
+    for setting in (each.strip() for text in filters if text for each in re.split(r",(?=\s*[\w.]+=)", text)):
+        key, _, wanted = setting.partition("=")
+        values = {run: _value(run, key) for run in runs}
+        if not (known := [*dict.fromkeys(value for value in values.values() if value is not None)]):
+            keys = ", ".join(dict.fromkeys(key for run in runs for key in ("task", *run.settings)))
+            raise UserError(f"The runs of {folder} have no setting '{key}'. Pick them by: {keys}.")
+        if not (runs := [run for run, value in values.items() if _same(value, wanted)]):
+            raise UserError(f"No run of {folder} has {setting}. There, {key} is: {', '.join(known)}.")
+    # Of runs that were typed alike, the newest stands for the present files.
+    latest = {repr([run.task_set, run.settings | {VERSION: ""}]): run for run in runs}
+    return [run for run in latest.values() if run.uses_model] or [*latest.values()]
+
+
+def _runs_in(folder: Path) -> list[RunResult]:
+    folders = [RunFolder(folder)] if RunFolder(folder).exists else SweepFolder(folder).runs()
+    if not folders:
+        raise UserError(f"{folder} is not a run's folder or a sweep's. Try outputs/NAME.")
+    # A run of the last launch counts even with nothing scored: a gate must not overlook it.
+    last = folders[-1].manifest.command
+    return analyse(folders, [each.path for each in folders if each.manifest.command == last])
+
+
+def _value(run: RunResult, key: str) -> str | None:
+    own = all_settings(run.definition) | {"run": run.folder.name} | run.settings
+    if not run.uses_model and key in ("model", "memory"):
+        return None
+    return as_typed(own[key]) if key in own else None
+
+
+def _same(value: str | None, wanted: str) -> bool:
+    with suppress(ValueError):
+        return value is not None and (value == wanted or float(value) == float(wanted))
+    return False
+
+
+def _varying(runs: Sequence[RunResult]) -> list[str]:
+    keys = dict.fromkeys(key for run in runs for key in run.settings if key != VERSION)
+    return [key for key in keys if len({run.settings[key] for run in runs if key in run.settings}) > 1]
+
+
+def _agree(runs: Match, key: str) -> bool:
+    if key == "logs":  # The logs of two sweeps share at most the end of their paths.
+        return len({Path(run.definition.config.get("path", "")).name for run in runs}) == 1
+    return len({run.settings[key] for run in runs if key in run.settings}) <= 1
+
+
+def _example(runs: Sequence[RunResult]) -> str:
+    key = next(iter(_varying(runs)), "run")
+    values = [*dict.fromkeys(filter(None, (_value(run, key) for run in runs)))]
+    return " ".join([str(runs[0].folder.parents[1]), *(f"{key}={value}" for value in values[:2])])

@@ -1,0 +1,125 @@
+"""What a change did: B against A, over one pair of runs or pooled over several."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from math import sqrt
+from typing import Literal, NamedTuple
+
+from tidegauge.pipeline.analysis.metrics.differences import Difference, Pair, difference, paired
+from tidegauge.pipeline.analysis.metrics.intervals import Z
+from tidegauge.pipeline.analysis.metrics.pooling import OverRepeats
+from tidegauge.pipeline.analysis.metrics.score import Area, Score, Value
+from tidegauge.pipeline.analysis.metrics.table import METRICS
+from tidegauge.pipeline.analysis.run_result import RunResult
+from tidegauge.pipeline.spec.run import Looks
+
+# The last look's bound in O'Brien and Fleming's test at a two-sided 5%, by the number of equal steps.
+LAST_BOUND = {2: 1.977, 3: 2.004, 4: 2.024, 5: 2.040, 6: 2.053, 7: 2.063, 8: 2.072, 9: 2.080, 10: 2.087}
+MARGIN_Z = 2.17
+"""For margins. Where few tasks flip, 1.96 would pass an agent at the margin in over 6% of trials."""
+
+
+def look_bound(look: int, looks: int) -> float:
+    return LAST_BOUND[looks] * sqrt(looks / look)
+
+
+class Match(NamedTuple):
+    """Two runs on the same tasks."""
+
+    a: RunResult
+    b: RunResult
+
+    @property
+    def horizon(self) -> int:
+        """The longer one. What a run had not solved when its own turns ran out, it does not solve."""
+        return max(self.a.horizon, self.b.horizon)
+
+    @property
+    def looks(self) -> Looks | None:
+        """The planned looks that decided how many tasks these two share, if any did."""
+        plans = ((run.manifest.looks, other) for run, other in (self, self[::-1]))
+        return next(
+            (plan for plan, other in plans if plan and plan.partner == other.definition.identity), None
+        )
+
+    @property
+    def extended(self) -> bool:
+        return not self.looks and any(run.manifest.shown_at for run in self)
+
+
+class Contrast:
+    """`z` sets the width of its intervals, and is raised where it is one of many claims."""
+
+    def __init__(self, matches: Sequence[Match], z: float = Z) -> None:
+        self.matches, self.z = matches, z
+        self.horizon = max(match.horizon for match in matches)
+        self._differences: dict[tuple[str, float], Difference | None] = {}
+
+    @cached_property
+    def pairs(self) -> list[Pair]:
+        """A task counts once, however many pairs of runs played it."""
+        if len(self.matches) == 1:
+            return paired(self.matches[0].a.planned, self.matches[0].b.planned)
+        several = len({match.a.task_set for match in self.matches}) > 1
+        return [
+            (_poolable(a, match, several), _poolable(b, match, several))
+            for match in self.matches
+            for a, b in paired(match.a.planned, match.b.planned)
+        ]
+
+    def difference(self, metric: str, least_z: float = 0) -> Difference | None:
+        z = max(self._z(metric), least_z)
+        if (metric, z) not in self._differences:
+            self._differences[metric, z] = difference(METRICS[metric], self.pairs, self.horizon, z)
+        return self._differences[metric, z]
+
+    @property
+    def primary(self) -> str:
+        """The metric that decides: the one that looks were planned on, else AUV where there is one."""
+        if len(self.matches) == 1 and (looks := self.matches[0].looks):
+            return looks.metric
+        return "auv" if self.difference("auv") else "success_rate"
+
+    @property
+    def spending(self) -> str:
+        return "cost_usd" if self.difference("cost_usd") else "tokens"
+
+    def verdict_on(self, metric: str) -> str:
+        return found.verdict if (found := self.difference(metric)) else "inconclusive"
+
+    @property
+    def verdict(self) -> Literal["better", "worse", "mixed", "inconclusive"]:
+        """On success and AUV together. An agent that is quicker and solves less is not simply better."""
+        verdicts = {self.verdict_on("success_rate"), self.verdict_on("auv")}
+        if "better" in verdicts:
+            return "mixed" if "worse" in verdicts else "better"
+        return "worse" if "worse" in verdicts else "inconclusive"
+
+    @property
+    def hangs_on_unknown(self) -> bool:
+        found = filter(None, map(self.difference, ("success_rate", "auv")))
+        return any(each.hangs_on_unknown for each in found)
+
+    @property
+    def exploratory(self) -> bool:
+        grown = any(run.definition.exploratory for match in self.matches for run in match)
+        return grown or any(match.extended for match in self.matches)
+
+    def _z(self, metric: str) -> float:
+        """The metric that looks were planned on was chosen beforehand, so it is not one of many claims."""
+        plans = [looks for match in self.matches if (looks := match.looks)]
+        bound = max((look_bound(each.reached, each.count) for each in plans), default=Z)
+        planned = len(self.matches) == len(plans) == 1 and plans[0].metric == metric
+        return bound if planned else self.z * (bound / Z)
+
+
+def _poolable(score: Score, match: Match, several_task_sets: bool) -> Score:
+    """Scored at its own horizon, and without what depends on the number of repeats in its own run."""
+    values: dict[str, Value] = {
+        name: value.within(match.horizon) if isinstance(value, Area) else value
+        for name, value in score.values.items()
+        if not isinstance(METRICS[name].pooling, OverRepeats)
+    }
+    task = f"{match.a.task_set}: {score.task_id}" if several_task_sets else score.task_id
+    return replace(score, task_id=task, values=values)

@@ -1,0 +1,148 @@
+"""What a sweep shows, in sentences that claim no more than the intervals support."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from tidegauge.pipeline.analysis.metrics.intervals import interval_of
+from tidegauge.pipeline.analysis.naming import VERSION
+from tidegauge.pipeline.analysis.run_result import RunResult
+from tidegauge.pipeline.analysis.verdicts.claim import Claim
+from tidegauge.pipeline.analysis.verdicts.contrast import Contrast
+from tidegauge.pipeline.analysis.verdicts.factors import Design, Factor, Scope
+from tidegauge.pipeline.analysis.verdicts.ranking import against_scripts, leader
+from tidegauge.pipeline.analysis.verdicts.wording import (
+    MOST_NAMED,
+    changes,
+    listed,
+    movement,
+    play_again,
+    quoted,
+)
+from tidegauge.pipeline.spec.settings import Thresholds, split
+from tidegauge.tasks.wording import counted
+
+
+class Effect(NamedTuple):
+    """One row of the table of effects."""
+
+    factor: Factor
+    scope: Scope
+    contrast: Contrast
+
+
+class Findings(NamedTuple):
+    claims: list[Claim]
+    effects: list[Effect]
+    method: str
+    """How the claims were corrected for their number; empty when nothing was compared."""
+
+
+def findings(runs: Sequence[RunResult]) -> Findings:
+    """Alarms come first, then what each swept key did, and then who leads."""
+    design = Design(runs)
+    scored = [task_set for task_set in design.task_sets if design.agents(task_set)]
+    claims = [
+        *_unscored(runs),
+        *(claim for task_set in scored for claim in against_scripts(design, task_set)),
+        *(_effect(design, factor) for factor in design.factors),
+        *(leader(design, task_set) for task_set in scored),
+        *_looping(runs),
+    ]
+    effects = [
+        Effect(f, scope, design.contrast(*scope.matches)) for f in design.factors for scope in f.scopes
+    ]
+    method = ""
+    if design.claims:
+        method = (
+            f"Differences are paired by task, and their intervals are widened so that all {design.claims:,} "
+            "comparisons hold together with 95% confidence."
+        )
+    if any(match.looks for effect in effects for match in effect.scope.matches):
+        method = "Differences are paired by task, and their intervals are widened for the planned looks."
+    return Findings(sorted(claims, key=lambda claim: not claim.alarm), effects, method)
+
+
+def named(factor: Factor, value: str) -> str:
+    return (
+        f"“{value}”"
+        if factor.key == "logs"
+        else f"version #{value}"
+        if factor.key == VERSION
+        else f"{factor.key}={value}"
+    )
+
+
+def place(name_task_set: bool, scope: Scope) -> str:
+    """Such as `with model=a on sudoku`. Empty for the only pair of runs of the only task set."""
+    if scope.task_set is None:
+        return "over all task sets"
+    words = [f"with {scope.others}"] * bool(scope.others) + [f"on {scope.task_set}"] * name_task_set
+    return " ".join(words)
+
+
+def _effect(design: Design, factor: Factor) -> Claim:
+    several = len(design.task_sets) > 1
+    contrasts = {scope: design.contrast(*scope.matches) for scope in factor.scopes}
+    widest, *narrower = factor.scopes
+    whole = contrasts[widest]
+    subject, against = named(factor, factor.value), named(factor, factor.baseline)
+
+    # An effect that some pairs of runs show, and others do not, is claimed for those pairs alone.
+    moved = [scope for scope in narrower if contrasts[scope].verdict != "inconclusive"]
+    shown = [scope for scope in moved if len(scope.matches) == 1] or moved
+    everywhere = len(shown) == len(factor.pairs) and len({contrasts[each].verdict for each in shown}) == 1
+    if shown and not (everywhere and contrasts[shown[0]].verdict == whole.verdict):
+        places = defaultdict(list)
+        for scope in shown:
+            places[movement(contrasts[scope])].append(place(several, scope))
+        headline = f"{subject} " + "; it ".join(f"{did} {listed(where)}" for did, where in places.items())
+    elif whole.verdict != "inconclusive":
+        headline = f"{subject} {movement(whole)} {place(several, widest) if several else ''}".strip()
+    elif any(each.hangs_on_unknown for each in contrasts.values()):
+        headline = f"Unscored episodes leave it open whether {subject} is better"
+    else:
+        headline = f"Too few tasks to tell whether {subject} is better"
+        headline += f"; it {movement(whole)}" if movement(whole) else ""
+
+    details = []
+    for scope in [
+        widest,
+        *sorted(narrower, key=lambda each: each not in shown)[: min(len(shown), MOST_NAMED)],
+    ]:
+        contrast, pairs = contrasts[scope], len(scope.matches)
+        where = [f"pooled over {pairs} pairs of runs"] * (pairs > 1) + [place(several, scope)]
+        opening = ", ".join(filter(None, [f"against {against}" * (scope is widest), *where]))
+        if moves := changes(contrast, ("success_rate", "auv", contrast.spending)):
+            details.append(f"{opening[0].upper()}{opening[1:]}, it takes {moves}.")
+    if any(match.a.horizon != match.b.horizon for match in widest.matches) and whole.difference("auv"):
+        details.append("AUV covers the longer of the two horizons.")
+    return Claim.on(headline, details, exploratory=whole.exploratory)
+
+
+def _unscored(runs: Sequence[RunResult]) -> Iterator[Claim]:
+    if blank := [quoted(run) for run in runs if not run.metrics["scored"]]:
+        detail = "No episode has a verdict, so success and AUV are unknown, which is not 0."
+        yield Claim.on(f"{listed(blank)} cannot be scored", [detail])
+    if partial := [run for run in runs if 0 < (run.metrics["scored"] or 0) < (run.metrics["planned"] or 0)]:
+        count = sum(not each.scored for run in partial for each in run.planned)
+        verb = "is" if count == 1 else "are"
+        headline = f"{counted(count, 'episode')} of {listed([*map(quoted, partial)])} {verb} unscored"
+        caution = "They may be the hard ones, so only what holds however they would have gone is claimed."
+        yield Claim.on(headline, [caution, *play_again(partial)], alarm=True)
+
+
+def _looping(runs: Sequence[RunResult]) -> Iterator[Claim]:
+    agents = [run for run in runs if run.uses_model] or runs
+    ratios = [(run, ratio) for run in agents if (ratio := interval_of(run.metrics, "loop_ratio"))]
+    looping = sorted((e for e in ratios if e[1].low > _loop_threshold(e[0])), key=lambda e: -e[1].estimate)
+    if looping:
+        who = f"{quoted(looping[0][0])} goes" if len(looping) == 1 else f"{len(looping)} runs go"
+        shares = ["{:.1%} [{:.1%}, {:.1%}] for ".format(*ratio) + quoted(run) for run, ratio in looping]
+        yield Claim.on(f"{who} in circles", [f"The share of turns spent in loops is {listed(shares)}."])
+
+
+def _loop_threshold(run: RunResult) -> float:
+    """The diagnosis's own, so that the two never disagree."""
+    limits, _ = split(Thresholds, run.definition.config.get("diagnosis", {}), "diagnosis")
+    return limits.loop_ratio

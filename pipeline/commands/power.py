@@ -1,0 +1,129 @@
+"""`tidegauge power`: the tasks, and the cost, that it takes to show an effect."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from tidegauge.pipeline.analysis.compare import compare
+from tidegauge.pipeline.analysis.metrics.typed import Amount, metric_named
+from tidegauge.pipeline.analysis.power import MOST_TASKS, Spread, from_pairs, from_rates, from_run
+from tidegauge.pipeline.analysis.run_result import RunResult
+from tidegauge.pipeline.analysis.selection import select
+from tidegauge.pipeline.analysis.verdicts.wording import noun, size
+from tidegauge.pipeline.views.terminal import say
+from tidegauge.tasks.errors import UserError
+
+
+@dataclass(kw_only=True)
+class PowerRequest:
+    sides: Sequence[str]
+    where: Sequence[str]
+    rates: Sequence[str] | None
+    disagreement: str | None
+    metric: str
+    effect: str | None
+    margin: str | None
+    power: str
+    cost: float | None
+
+
+def power(request: PowerRequest) -> None:
+    chance = _share(request.power, "--power")
+    if not 0.5 <= chance < 1:
+        raise UserError(f"--power should be from 0.5 to just under 1, not {request.power}.")
+    if request.cost is not None and not 0 <= request.cost < float("inf"):
+        raise UserError(f"--cost is the US dollars that one episode takes, not {request.cost}.")
+    spread, pilot = _source(request)
+    gain, margin = _target(request, spread)
+    name, needed = spread.metric.name, spread.tasks_needed(gain, margin, chance)
+    if needed is None:
+        raise UserError(
+            f"Even {MOST_TASKS:,} tasks would not show that. Ask for a larger --effect or --margin."
+        )
+
+    goal = f"show a true difference of {size(name, gain)} in {noun(name)}"
+    if margin is not None:
+        truth = (
+            "the two are equal"
+            if not gain
+            else f"B is {size(name, gain)} {'better' if gain > 0 else 'worse'}"
+        )
+        goal = f"pass a margin of {size(name, margin)} on {noun(name)}, if in truth {truth}"
+    say(f"About {needed:,} tasks give a chance of {chance:.0%} to {goal}.", "bold", stderr=False)
+    for line in _spending(needed, spread, pilot, request.cost):
+        say(line, stderr=False)
+    fewest, most = (each.tasks_needed(gain, margin, chance) or MOST_TASKS for each in spread.extremes())
+    if fewest != most:
+        say(
+            f"A pilot of {spread.tasks:,} tasks leaves that size between {fewest:,} and {most:,}.",
+            stderr=False,
+        )
+    if len(pilot) < 2 and request.disagreement is None:
+        say(
+            "This takes the two agents to fail independently. If they fail on the same tasks, fewer will do.",
+            stderr=False,
+        )
+    if pilot and request.effect is None and margin is None:
+        say(
+            "That difference is the pilot's own, which may be luck. --effect names the one that matters.",
+            stderr=False,
+        )
+
+
+def _source(request: PowerRequest) -> tuple[Spread, list[RunResult]]:
+    metric = metric_named(request.metric)
+    if bool(request.sides) == bool(request.rates):
+        raise UserError("Give either a pilot's folder, or two success rates such as --rates 0.6 0.7.")
+    if request.rates:
+        if metric.name != "success_rate" or request.effect:
+            raise UserError("--rates states the effect on success. --metric and --effect need a pilot.")
+        a, b = (_share(each, "--rates") for each in request.rates)
+        return from_rates(
+            a, b, _share(request.disagreement, "--disagreement") if request.disagreement else None
+        ), []
+    if request.disagreement:
+        raise UserError("A pilot shows its own disagreement, so --disagreement goes with --rates.")
+    sides = select(request.sides, request.where)
+    if len(sides) == 1:
+        return from_run(metric, sides[0].runs[0]), sides[0].runs
+    whole = compare(sides[0], sides[1]).whole
+    return from_pairs(metric, whole), [run for each in whole.matches for run in each]
+
+
+def _target(request: PowerRequest, spread: Spread) -> tuple[float, float | None]:
+    """The true gain to plan for, and the margin if one is to be passed."""
+    effect, margin = (
+        None if text is None else Amount.read(text, flag).of(spread.metric).given(spread.baseline)
+        for flag, text in (("--effect", request.effect), ("--margin", request.margin))
+    )
+    if margin is not None:
+        return spread.seen if request.rates else effect or 0.0, margin
+    if not (gain := abs(spread.seen if effect is None else effect)):
+        raise UserError(
+            "Name the difference to show with --effect 0.05, or the loss to rule out with --margin 0.05."
+        )
+    return gain, None
+
+
+def _spending(tasks: int, spread: Spread, pilot: Sequence[RunResult], cost: float | None) -> Iterator[str]:
+    episodes = round(2 * tasks * spread.repeats)
+
+    def mean(name: str) -> float | None:
+        totals = [run.metrics[name] if run.uses_model else 0 for run in pilot]
+        played = sum(len(run.scores) for run in pilot)
+        return sum(filter(None, totals)) / played if played and None not in totals else None
+
+    amounts = [f"{episodes:,} episodes over both sides"]
+    if tokens := mean("tokens"):
+        amounts.append(f"about {tokens * episodes:,.0f} tokens")
+    if cost := mean("cost_usd") if cost is None else cost:
+        amounts.append(f"about ${cost * episodes:,.2f}")
+    yield (
+        f"That is {', '.join(amounts)}."
+        + " With --cost, the dollars that an episode takes, this gives the price." * (cost is None)
+    )
+
+
+def _share(text: str, flag: str) -> float:
+    if not 0 <= (share := Amount.read(text, flag).number) <= 1:
+        raise UserError(f"{flag} takes a share such as 0.6 or 60%, not {text}.")
+    return share
