@@ -5,7 +5,7 @@ Our parts inherit their abilities, so that mypy checks them. A user's part only 
 """
 
 from abc import abstractmethod
-from collections.abc import Awaitable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from difflib import get_close_matches
 from functools import cache
 from typing import Protocol, TypeGuard, TypeVar
@@ -65,6 +65,8 @@ def near_misses(part: object, abilities: Sequence[type]) -> Iterator[str]:
                 yield f"{type(part).__name__} has `{own[close]}`, which is ignored. Did you mean `{name}`?"
 
 
-@cache
-def _member(ability: type) -> str:
+def _first_member(ability: type) -> str:
     return next(name for name in vars(ability) if not name.startswith("_"))
+
+
+_member: Callable[[type], str] = cache(_first_member)

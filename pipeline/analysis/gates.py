@@ -165,6 +165,9 @@ class NoBrokenTasks:
 def _difference(comparison: Comparison, metric: Metric, least_z: float = 0) -> Difference:
     if found := comparison.whole.difference(metric.name, least_z):
         return found
+    if all(run.metrics.get(metric.name) == 0 for runs in comparison.whole.matches for run in runs):
+        figures = dict.fromkeys(("a", "b", "difference", "low", "high", "worst", "best"), 0)
+        return Difference(**figures, widest_low=0, widest_high=0, verdict="inconclusive", tasks=0)
     raise UserError(f"--gate needs {metric.name}, but no episode has it on both sides.")
 
 

@@ -46,7 +46,9 @@ class Spread:
             centre = n * gain / (n + 2)
             squares = n * (spread + gain**2) + 2 * self.largest**2 - (n + 2) * centre**2
             reach = z * sqrt(squares / (n + 1) / (n + 2))
-            return centre + (margin or 0) - reach >= z_power * sqrt(n * spread) / (n + 2)
+            # Near a margin few tasks flip, and the normal curve understates the chance of one more.
+            noise = sqrt(n * spread + (margin is not None) * self.largest**2) / (n + 2)
+            return centre + (margin or 0) - reach >= z_power * noise
 
         needed = bisect_left(range(MOST_TASKS + 1), True, lo=2, key=enough)
         return needed if needed <= MOST_TASKS else None

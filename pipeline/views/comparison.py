@@ -149,7 +149,7 @@ def _notes(comparison: Comparison) -> Iterator[str]:
     if any(each.unknown for each in comparison.metrics.values()):
         yield "The table's figures leave out unscored pairs. Its verdicts hold however those would have gone."
     primary = NOUNS[whole.primary]
-    yield f"The verdict rests on {primary}. The other rows are leads: they are not corrected for their number."
+    yield f"The verdict rests on {primary}. The other rows are leads, not corrected for their number."
     yield "A star means per episode. Metrics that are zero on both sides are not listed."
 
 

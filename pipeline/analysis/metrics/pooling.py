@@ -65,6 +65,13 @@ class Mean:
         return (0, 1), (1, 1)
 
 
+class MeanArea(Mean):
+    """Of the area under a success curve, which at best rises in the first turn."""
+
+    def extremes(self, horizon: int, largest: float) -> tuple[Counts, Counts]:
+        return (0, 1), (1 - 0.5 / horizon, 1)
+
+
 class MeanTurns:
     """Of a number of turns, over episodes. The next task may take the whole horizon."""
 

@@ -97,7 +97,7 @@ def _bounds(metric: Metric, scores: Sequence[Score], horizon: int, planned: int)
     """The metric had every unscored or missing episode failed, and had every one been solved at once."""
     unplayed, bounds = planned - len(scores), dict[str, float | None]()
     unknown = unplayed or not all(each.has(metric.name) for each in scores)
-    for case, assumed in (("worst", 0.0), ("best", 1 - 0.5 / horizon if metric.name == "auv" else 1.0)):
+    for case, (assumed, _) in zip(("worst", "best"), metric.pooling.extremes(horizon, 1), strict=True):
         tasks = [
             [each.counts(metric.name, horizon)[0] if each.has(metric.name) else assumed for each in task]
             for task in by_task(scores).values()

@@ -14,6 +14,7 @@ from tidegauge.pipeline.analysis.metrics.facts import Facts, refused, share_of
 from tidegauge.pipeline.analysis.metrics.intervals import summed
 from tidegauge.pipeline.analysis.metrics.pooling import (
     Mean,
+    MeanArea,
     MeanTurns,
     OverRepeats,
     Pooling,
@@ -84,9 +85,13 @@ def _says_how_it_failed(scores: Sequence[Score]) -> bool:
 
 
 def _records_turns(scores: Sequence[Score]) -> bool:
-    """Logs of verdicts alone do not say when a task was solved."""
+    """A log of verdicts alone does not. An episode whose first prompt overflowed truly has no turn."""
     telling = [each for each in scores if each.success] or [each for each in scores if each.ending != "error"]
-    return any(each.turns for each in telling)
+    return any(each.turns or each.ending == "context_overflow" for each in telling)
+
+
+def _times_successes(scores: Sequence[Score]) -> bool:
+    return _records_turns(scores) or not any(each.success for each in scores)
 
 
 def _records_progress(scores: Sequence[Score]) -> bool:
@@ -97,7 +102,8 @@ def _records_progress(scores: Sequence[Score]) -> bool:
 # fmt: off
 METRICS = {metric.name: metric for metric in [
     Metric("success_rate", "Success", lambda e: e.success, Mean(), "higher", "headline"),
-    Metric("auv", "AUV", Facts.success_area, Mean(), "higher", "headline", form=".3f", known=_records_turns),
+    Metric("auv", "AUV", Facts.success_area, MeanArea(), "higher", "headline", form=".3f",
+           known=_times_successes),
     _rate("loop_ratio", "Loop Ratio", lambda e: share_of(e.loops), "headline"),
     # A difference between two runs, which `results` fills in.
     Metric("memory_index", "Memory Index", lambda _: None, Mean(), None, "headline", form="+.3f"),
@@ -114,7 +120,7 @@ METRICS = {metric.name: metric for metric in [
     Metric("auv_with_loops", "AUV with loops", lambda e: e.success_area() if any(e.loops) else None,
            Mean(by_episode=True), None, "other", form=".3f"),
     Metric("auv_without_loops", "AUV without loops", lambda e: None if any(e.loops) else e.success_area(),
-           Mean(by_episode=True), None, "other", form=".3f", known=_records_turns),
+           Mean(by_episode=True), None, "other", form=".3f", known=_times_successes),
 
     Metric("premature_finish_rate", "Premature finish", lambda e: e.episode.ending == "finished",
            Mean(by_episode=True), "lower", "control", known=_says_how_it_failed),

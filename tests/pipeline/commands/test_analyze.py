@@ -1,6 +1,7 @@
 import csv
 import gzip
 import json
+import re
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -191,9 +192,11 @@ def test_without_verdicts_the_loops_still_show(analyze):
 
 
 def test_auv_with_and_without_loops_is_printed(analyze):
-    traj("run/a.traj", "ls", "ls", "ls", "submit"), traj("run/b.traj")
-    result = analyze("run", "--verdicts", write("v.json", {"a": False, "b": True}), "--horizon", 10)
-    assert "AUV is 0.000 with loops, 0.850 without" in result.said
+    for n in range(5):
+        traj(f"run/a{n}.traj", "ls", "ls", "ls", "submit"), traj(f"run/b{n}.traj")
+    verdicts = {f"{kind}{n}": kind == "b" for kind in "ab" for n in range(5)}
+    result = analyze("run", "--verdicts", write("v.json", verdicts), "--horizon", 10)
+    assert re.search(r"AUV is 0.000\s\[.*\] with loops, and 0.850\s\[.*\] without", result.said)
     assert result.rows[0]["premature_finish_rate"] == "0.5"
 
 

@@ -43,5 +43,5 @@ def test_both_tables_give_intervals_and_mark_baselines_unscored_and_exploratory(
     assert latex(runs).isascii()
     for table in (markdown(runs), latex(runs)):
         assert "4/6 (2 unscored)" in table
-        assert "50.0% if they all failed, and 83.3%" in table
+        assert "if they all failed, and 83.3% (AUV 0.725)" in table
         assert "the horizon was chosen from the data" in table

@@ -1,4 +1,5 @@
 import io
+import re
 
 import pytest
 from rich.cells import cell_len
@@ -31,7 +32,7 @@ def test_nothing_is_cut_off(width):
 def test_missing_episodes_show_with_the_worst_and_best_case():
     text = shown([result("a", planned=10)], 120)
     assert "4/10" in text
-    assert "30.0% if they all failed, and 90.0% if they all succeeded" in text
+    assert re.search(r"30.0% \(AUV .*\) if they all failed, and 90.0% \(AUV", text)
 
 
 def test_a_run_with_no_episode_shows_no_estimate():

@@ -23,7 +23,7 @@ def test_equal_runs_still_leave_doubt():
 
 
 def test_runs_with_nothing_in_common_have_no_index():
-    assert set(memory_index([played("a")], [played("b")], 5).values()) == {None}
+    assert memory_index([played("a")], [played("b")], 5) == {}
 
 
 def test_two_tasks_under_one_id_are_refused():

@@ -30,7 +30,7 @@ runs = st.lists(attempts, max_size=12).map(
         ([1], 5, 0.9),
         ([5], 5, 0.1),
         ([6], 5, 0),
-        ([0], 5, 0.9),
+        ([0], 5, None),  # A verdict with no turns does not say when.
         ([1, None], 1, 0.25),
         ([None], 8, 0),
         ([2, 3, None], 5, 0.4),
@@ -58,7 +58,7 @@ def test_any_run_gives_consistent_numbers(scores, horizon):
         assert value is low is high is None or (
             0 <= low <= value <= high + 1e-12 <= most + 1e-9 and low < high
         )
-    assert len(curve) == (horizon + 1 if metrics["scored"] else 0)
+    assert len(curve) == (horizon + 1 if metrics["auv"] is not None else 0)
     if curve:
         assert sum((a + b) / 2 for a, b in pairwise(curve.mean)) / horizon == approx(metrics["auv"])
         assert all(a <= b <= c for a, b, c in zip(curve.low, curve.mean, curve.high, strict=True))

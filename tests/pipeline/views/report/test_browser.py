@@ -7,9 +7,9 @@ import pytest
 from tests.browser import browser, visit  # noqa: F401
 from tests.pipeline.views.reports import judged, report, solving, store, walk
 from tests.server import Server
+from tidegauge.pipeline.analysis.diagnosis.finding import Finding
 from tidegauge.pipeline.analysis.metrics.summary import summarize
 from tidegauge.pipeline.analysis.metrics.table import score
-from tidegauge.pipeline.analysis.results import Finding
 from tidegauge.pipeline.cli import main
 from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.views.report import sample
