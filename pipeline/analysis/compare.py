@@ -144,10 +144,10 @@ def _side(side: Selection, matches: Sequence[Match], place: int) -> Side:
         theirs = {score.task_id for score in each[1 - place].planned}
         unshared += [score.task_id for score in each[place].planned if score.task_id not in theirs]
         unscored += [s.task_id for s in each[place].planned if s.task_id in theirs and not s.scored]
-    runs = {each[place].folder: each[place] for each in matches}.values()
+    runs = [*{each[place].folder: each[place] for each in matches}.values()]
     return Side(
-        folder=str(side.runs[0].folder if len(side.runs) == 1 else side.folder),
-        label=side.label,
+        folder=str(runs[0].folder if len(runs) == 1 else side.folder),
+        label=runs[0].label if len(runs) == 1 else side.settings or side.folder.resolve().name,
         episodes=sum(len(run.scores) for run in runs),
         complete=all(run.complete for run in runs),
         unshared=[*dict.fromkeys(unshared)],

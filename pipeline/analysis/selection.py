@@ -26,10 +26,6 @@ class Selection(NamedTuple):
     """As typed, such as `model=big,memory=full`. Empty for the whole folder."""
     runs: list[RunResult]
 
-    @property
-    def label(self) -> str:
-        return self.runs[0].label if len(self.runs) == 1 else self.settings or self.folder.resolve().name
-
 
 def select(arguments: Sequence[str], where: Sequence[str] = ()) -> list[Selection]:
     """One side or two. Each is a folder, narrowed by the setting that follows it and by all of `where`."""
