@@ -46,6 +46,7 @@ n_jobs: 2 # joblib workers; -1 for one a core
 scheduler: null # tcp://HOST:PORT plays on a Dask cluster
 concurrency: 16 # the most requests in flight to one endpoint
 max_outage: 600 # seconds to wait for a server that fails in mid-run
+step_timeout: 1800 # seconds that an environment or a controller may take over one step, model calls aside
 max_sweep_cost: null # US dollars, over all launches under this name
 share_replies: true # runs whose episodes are identical so far pay once
 dry_run: false # list the cells, and call nothing

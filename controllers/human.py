@@ -1,6 +1,7 @@
 """A person at the terminal."""
 
 import signal
+import sys
 import threading
 from typing import ClassVar
 
@@ -33,7 +34,8 @@ class Human(NonBlocking, IsInteractive, UsesMemory, SeesEnd):
 
 
 def _show(text: str) -> None:
-    print("".join(each if each.isprintable() or each in "\n\t" else "?" for each in text))
+    shown = "".join(each if each.isprintable() or each in "\n\t" else "?" for each in text)
+    print(shown.encode(encoding := sys.stdout.encoding or "utf-8", "backslashreplace").decode(encoding))
 
 
 def _read(prompt: str) -> str:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 from tidegauge.controllers.contract import Decision, Exchange, Scene
 from tidegauge.controllers.models.contract import ActionFormat
 from tidegauge.controllers.optional import CountsCalls, Rehearses, UsesModel
-from tidegauge.controllers.parsing import read_reply
+from tidegauge.controllers.parsing import Pick, read_reply
 from tidegauge.controllers.prompt import load_prompt
 from tidegauge.tasks.abilities import HasFingerprint, offers
 from tidegauge.tasks.blocking import NonBlocking
@@ -37,6 +37,7 @@ class LLMController(NonBlocking, UsesModel, HasFingerprint, CountsCalls, Rehears
     show_budget: bool = False
     show_spent: bool = False
     retry_unreadable: bool = False
+    several_actions: Pick = "last"
     examples: Literal["system", "turns", "none"] = "system"
 
     def __post_init__(self) -> None:
@@ -57,11 +58,11 @@ class LLMController(NonBlocking, UsesModel, HasFingerprint, CountsCalls, Rehears
     async def decide(self, scene: Scene) -> Decision:
         given = scene.environment.conversation if offers(scene.environment, HasConversation) else ()
         messages = given or await self._prompt(scene)
-        decision = read_reply(await _ask(scene, messages, "act"), scene.environment)
+        decision = read_reply(await _ask(scene, messages, "act"), scene.environment, self.several_actions)
         if decision.action is None and self.retry_unreadable and not decision.truncated:
             complaint = f"No action could be read from that. {decision.problem}".strip()
             again = [*messages, _said(decision.said), Message("user", f"{complaint} Answer again.")]
-            decision = read_reply(await _ask(scene, again, "retry"), scene.environment)
+            decision = read_reply(await _ask(scene, again, "retry"), scene.environment, self.several_actions)
         return decision
 
     def rehearse(self, scene: Scene) -> None:

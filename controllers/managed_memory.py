@@ -6,8 +6,8 @@ from typing import ClassVar
 
 from tidegauge.controllers.contract import Exchange, Scene
 from tidegauge.controllers.optional import CountsCalls
-from tidegauge.controllers.parsing import without_thinking
 from tidegauge.controllers.prompt import load_prompt
+from tidegauge.controllers.thinking import without_thinking
 from tidegauge.tasks.abilities import HasFingerprint
 from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.cleaning import cleaned

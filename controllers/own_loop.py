@@ -15,7 +15,7 @@ from tidegauge.controllers.contract import Decision, Scene
 from tidegauge.controllers.optional import SeesEnd, UsesMemory, UsesModel
 from tidegauge.controllers.parsing import read_reply
 from tidegauge.tasks.abilities import Closes
-from tidegauge.tasks.blocking import BlockingThread, NonBlocking
+from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.record import Reply
 from tidegauge.tasks.transcript import Message, Role
 
@@ -89,7 +89,7 @@ class OwnLoop(NonBlocking, UsesModel, UsesMemory, SeesEnd, Closes):
         if self._action.done():
             action = self._action.result()
             # An agent may hand on a model's reply as it came.
-            is_reply = isinstance(action, str) and re.search("</(action|think)>", action, re.I)
+            is_reply = isinstance(action, str) and re.search("</(action|think|thought)>", action, re.I)
             return read_reply(Reply(action), scene.environment) if is_reply else action
         self._running.result()
         return "finish"
@@ -118,7 +118,7 @@ class OwnLoop(NonBlocking, UsesModel, UsesMemory, SeesEnd, Closes):
         else:
             self._session, handed = Session(scene, _from_thread(step)), _from_thread(model)
         function = partial(self._function, model=handed) if self.uses_model else self._function
-        with suppress(EpisodeOver), closing(BlockingThread()) as thread:
+        with suppress(EpisodeOver), closing(scene.thread.another()) as thread:
             await thread.call(function, self._session)
 
     async def _step(self, action: str) -> StepResult:

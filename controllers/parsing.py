@@ -3,37 +3,65 @@
 import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
-from itertools import islice
+from typing import Literal
 
 import msgspec
 
 from tidegauge.controllers.contract import Decision
+from tidegauge.controllers.thinking import json_objects, marks_its_thinking, without_thinking
 from tidegauge.tasks.abilities import offers
 from tidegauge.tasks.contract import UnreadableAction
 from tidegauge.tasks.optional import HasTools, ReadsActions, legal_actions
 from tidegauge.tasks.record import Reply, ToolCall
 from tidegauge.tasks.referee import declaration
 
-_THINK_TAG = re.compile(r"<(/?)think(?:ing)?>", re.I)
+Pick = Literal["last", "first"]
+"""Which action counts, where a reply holds several."""
+
 _ACTION_TAG = re.compile(r"<(/?)action>", re.I)
 _FENCED = re.compile(r"```(?:[\w+-]*\n)?(.*)```", re.S)
 _FULL_STOP = re.compile(r"""(?<=[\w*`"')\]])[.。]\Z""")
 _LABEL = re.compile(r"\**action\**:\**\s", re.I)
-_OBJECT = re.compile(r'\{\s*"')
-_MOST_OBJECTS = 100
-_decode = json.JSONDecoder(strict=False).raw_decode
+_LABELLED_LINE = re.compile(rf"^{_LABEL.pattern}(.+)", re.I | re.M)
+_ANSWER_FIRST = re.compile(r"\W*(?:\w+\n)?(?:<action>|\{\s*\")", re.I)
 _WRAPPERS = ("**", "*", "`", '"', "'")
 
 
-def read_reply(reply: Reply, environment: object) -> Decision:
-    """The decision in a reply: a tool call, else the last action tag, else JSON, else a bare legal action."""
+def read_reply(reply: Reply, environment: object, pick: Pick = "last") -> Decision:
+    """The decision in a reply: a tool call, else an action tag, else JSON, else a bare legal action."""
     said = without_thinking(reply.text).strip()
     raw = reply.text or "".join(call.arguments for call in reply.tool_calls)
-    if reply.tool_calls and (called := _called(reply.tool_calls[-1], environment)):
+    if reply.malformed:
+        return Decision(None, said, raw, problem="Its tool call was malformed.")
+    if reply.tool_calls and (called := _called(reply.tool_calls[0 if pick == "first" else -1], environment)):
         # Memory holds text alone, so that every server accepts the history and roles alternate.
         return _decision(f"<action>{called}</action>", environment, f"{said}\n", raw, reply.truncated)
+    if may_be_unfinished_reasoning(reply):
+        return Decision(None, said, raw, True, "It was cut off." if offers(environment, ReadsActions) else "")
+    if pick == "first" and len(written := _written_actions(said)) > 1:
+        said = said[: written[0][1]]  # What follows is invented, and memory must not keep it.
     return _decision(said, environment, "", raw, reply.truncated)
+
+
+def may_be_unfinished_reasoning(reply: Reply) -> bool:
+    """A chat template may open the thinking itself, so a reply that is cut off in it has no tag at all."""
+    apart = reply.reasoning or marks_its_thinking(reply.text) or _ANSWER_FIRST.match(reply.text[:100])
+    return reply.truncated and not apart
+
+
+def holds_several_actions(reply: Reply) -> bool:
+    """Whether its first action is not its last."""
+    actions = reply.tool_calls or [action for action, _ in _written_actions(without_thinking(reply.text))]
+    return bool(actions) and actions[0] != actions[-1]
+
+
+def _written_actions(text: str) -> list[tuple[object, int]]:
+    """Each action and where it ends, as tags, as JSON objects, or as lines that start with `Action:`."""
+    return (
+        [(undecorated(text[tag]).lower(), tag.stop + len("</action>")) for tag in _tags(text)]
+        or [(value, end) for value, _, end in json_objects(text) if "type" in value or "action" in value]
+        or [(undecorated(line[1]).lower(), line.end()) for line in _LABELLED_LINE.finditer(text)]
+    )
 
 
 def _decision(text: str, environment: object, preface: str, raw: str, truncated: bool) -> Decision:
@@ -51,35 +79,6 @@ def _decision(text: str, environment: object, preface: str, raw: str, truncated:
     return Decision(action or None, said, raw, truncated)
 
 
-def without_thinking(text: str) -> str:
-    """Drop think blocks, an unclosed one, and all before a closing tag that the chat template opened."""
-    if not _THINK_TAG.search(text):
-        return text
-    kept: list[str] = []
-    start, thinking = 0, False
-    for tag in _think_tags(text):
-        closes = bool(tag[1])
-        if not thinking:
-            if closes:
-                kept.clear()
-            else:
-                kept.append(text[start : tag.start()])
-        start, thinking = tag.end(), not closes
-    return "".join(kept) + ("" if thinking else text[start:])
-
-
-def _think_tags(text: str) -> Iterator[re.Match[str]]:
-    """Those outside JSON objects. Inside one, a tag is a file's content."""
-    position = 0
-    for start in islice(_OBJECT.finditer(text), _MOST_OBJECTS):
-        with suppress(ValueError, RecursionError):
-            if start.start() >= position:
-                _, end = _decode(text, start.start())
-                yield from _THINK_TAG.finditer(text, position, start.start())
-                position = end
-    yield from _THINK_TAG.finditer(text, position)
-
-
 def undecorated(text: str) -> str:
     """Drop a code fence, emphasis, quotes and a full stop from around an action."""
     text = text.strip()
@@ -93,14 +92,20 @@ def undecorated(text: str) -> str:
     return text
 
 
-def _tagged(text: str) -> str | None:
-    opened, last = None, None
+def _tags(text: str) -> Iterator[slice]:
+    """Where the content of each pair of action tags is."""
+    opened = None
     for tag in _ACTION_TAG.finditer(text):
         if not tag[1]:
             opened = tag.end()
         elif opened is not None:
-            opened, last = None, slice(opened, tag.start())
-    return undecorated(text[last]) if last else None
+            yield slice(opened, tag.start())
+            opened = None
+
+
+def _tagged(text: str) -> str | None:
+    tags = [*_tags(text)]
+    return undecorated(text[tags[-1]]) if tags else None
 
 
 def _called(call: ToolCall, environment: object) -> str | None:

@@ -15,6 +15,7 @@ class Prompt:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.users_files: dict[str, Path] = {}
         self._loader = FileSystemLoader([path.parent, OURS], encoding="utf-8-sig")
         self._jinja = Environment(
             loader=self._loader,
@@ -30,6 +31,8 @@ class Prompt:
             raise UserError(f"{path}, line {error.lineno}: {error.message}") from error
         except (TemplateError, OSError, UnicodeDecodeError) as error:
             raise UserError(f"{path} cannot be read as a UTF-8 template: {error}") from error
+        if not self.sources[path.name].strip():
+            raise UserError(f"The prompt {path} is empty. Write a template in it, or choose another.")
 
     def render(self, **variables: object) -> str:
         try:
@@ -38,7 +41,9 @@ class Prompt:
             raise UserError(f"{self.path}: {error}. It may use: {', '.join(variables)}.") from error
 
     def _sources(self, name: str, found: dict[str, str]) -> dict[str, str]:
-        found[name] = self._loader.get_source(self._jinja, name)[0]
+        found[name], file, _ = self._loader.get_source(self._jinja, name)
+        if not Path(file).is_relative_to(OURS):
+            self.users_files[str(self.path.parent / name)] = Path(file)
         for other in meta.find_referenced_templates(self._jinja.parse(found[name])):
             if other and other not in found:
                 self._sources(other, found)

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from tidegauge.controllers.contract import Controller, Decision, Exchange, Remedy, Scene, as_decision
 from tidegauge.controllers.optional import CountsCalls, HasNeeds, Reviews, UsesModel
-from tidegauge.controllers.parsing import without_thinking
 from tidegauge.controllers.prompt import load_prompt
+from tidegauge.controllers.thinking import without_thinking
 from tidegauge.tasks.abilities import HasFingerprint, offers, required
 from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.cleaning import cleaned

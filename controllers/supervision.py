@@ -12,8 +12,9 @@ from msgspec import Struct
 from tidegauge.controllers.contract import Decision, Scene
 from tidegauge.controllers.llm import LLMController
 from tidegauge.controllers.optional import UsesWorker
-from tidegauge.controllers.parsing import undecorated, without_thinking
+from tidegauge.controllers.parsing import may_be_unfinished_reasoning, undecorated
 from tidegauge.controllers.prompt import load_prompt
+from tidegauge.controllers.thinking import without_thinking
 from tidegauge.tasks.record import Note
 from tidegauge.tasks.referee import declaration
 from tidegauge.tasks.settings import Count, configurable
@@ -121,7 +122,7 @@ class Supervisor(NoControl):
 
     async def _consult(self, scene: Scene, claim: Decision | None) -> Directive | None:
         reply = await scene.model.ask(self._brief(scene, claim), purpose="supervise")
-        return read_directive(without_thinking(reply.text))
+        return None if may_be_unfinished_reasoning(reply) else read_directive(without_thinking(reply.text))
 
     def _brief(self, scene: Scene, claim: Decision | None) -> list[Message]:
         briefing = self._briefing.render(goal=scene.environment.goal, most_turns=self.assignment_turns)

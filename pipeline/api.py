@@ -6,6 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tidegauge.pipeline.processes import refuse_windows
+
 if TYPE_CHECKING:
     from pandas import DataFrame
 
@@ -46,6 +48,7 @@ def run(*overrides: str, config_dir: str | os.PathLike[str] | None = None) -> Sw
 
     A mistake raises `UserError` before any call. An interrupted sweep returns what it has.
     """
+    refuse_windows()
     from tidegauge.pipeline.config.grid import Grid
     from tidegauge.pipeline.spec.cell import SweepRequest
     from tidegauge.pipeline.sweep import run_sweep

@@ -2,30 +2,42 @@
 
 import shlex
 import sys
+import traceback
 from argparse import ArgumentParser
 from collections.abc import Sequence
 from pathlib import Path
 
-from tidegauge.pipeline.processes import collect_garbage_rarely
+from tidegauge.pipeline.processes import collect_garbage_rarely, refuse_windows
 from tidegauge.tasks.errors import UserError
 
-COMPLETE, DIFFERS, MISTAKE, INCOMPLETE = 0, 1, 2, 3
+COMPLETE, DIFFERS, MISTAKE, INCOMPLETE, CRASHED = range(5)
 LONGEST_HORIZON = 1_000_000
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     collect_garbage_rarely()
     try:
+        refuse_windows()
         return _dispatch(sys.argv[1:] if arguments is None else arguments)
     except UserError as error:
-        from tidegauge.controllers.models.secrets import Secrets
-        from tidegauge.pipeline.views.terminal import say
-
-        say(f"Error: {Secrets().hide(str(error))}", "red")
+        _complain(f"Error: {error}")
         return MISTAKE
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return INCOMPLETE
+    except (Exception, SystemExit) as error:
+        if isinstance(error, SystemExit) and error.code in (None, COMPLETE, MISTAKE):  # as argparse leaves
+            raise
+        # Python's own status would be 1, which CI reads as a regression.
+        _complain(f"{traceback.format_exc()}tidegauge crashed. What was stored before is safe.")
+        return CRASHED
+
+
+def _complain(message: str) -> None:
+    from tidegauge.controllers.models.secrets import Secrets
+    from tidegauge.pipeline.views.terminal import say
+
+    say(Secrets().hide(message), "red")
 
 
 def _dispatch(arguments: Sequence[str]) -> int:
@@ -79,6 +91,10 @@ def _dispatch(arguments: Sequence[str]) -> int:
 
             different, missing = replay(options.sweep, options.trust)
             return DIFFERS if different else INCOMPLETE if missing else COMPLETE
+        case "rerun":
+            from tidegauge.pipeline.commands.rerun import rerun
+
+            return COMPLETE if rerun(options.sweep, options.trust, options.overrides, command) else INCOMPLETE
         case "analyze":
             from tidegauge.pipeline.commands.analyze import AnalyzeRequest, analyze
 
@@ -113,8 +129,15 @@ def _parser() -> ArgumentParser:
     fork.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="such as remedy=loop_breaker")
 
     replay = commands.add_parser("replay", help="play a sweep's stored replies again, and check the outcome")
-    replay.add_argument("sweep", type=Path, help="the sweep's folder")
+    replay.add_argument("sweep", type=Path, help="a sweep's folder, or one run's")
     replay.add_argument("--trust", action="store_true", help="run the environment code that the sweep names")
+
+    rerun = commands.add_parser("rerun", help="run a stored sweep again, from what its folder holds")
+    rerun.add_argument("sweep", type=Path, help="a sweep's folder, or one run's")
+    rerun.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="such as model.base_url=URL")
+    rerun.add_argument(
+        "--trust", action="store_true", help="run its code, and call the servers that it names"
+    )
 
     _add_analyze(commands.add_parser("analyze", help="score existing logs, with no model call"))
 

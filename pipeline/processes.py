@@ -3,10 +3,18 @@
 import gc
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+
+from tidegauge.tasks.errors import UserError
+
+
+def refuse_windows() -> None:
+    if sys.platform.startswith("win"):
+        raise UserError("tidegauge does not run on Windows itself: use WSL (`wsl --install`).")
 
 
 def collect_garbage_rarely() -> None:

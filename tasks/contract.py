@@ -49,6 +49,8 @@ class Step(Struct, frozen=True, kw_only=True):
     diff: str | None = None
     shifted: bool = False
     """The world changed by itself after this action."""
+    out_of_turns: bool = False
+    """The environment's own limit on turns is reached. Unless solved or lost, it ends as `max_turns`."""
 
     @property
     def text(self) -> str:

@@ -2,16 +2,17 @@
 
 from dataclasses import field
 from pkgutil import resolve_name
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec.structs import replace
+from pydantic import Field
 
 from tidegauge.tasks.abilities import Closes, HasIncidentalSettings
 from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.contract import Step, Task
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.seeds import derive_seed
-from tidegauge.tasks.settings import Count, Positive, configurable
+from tidegauge.tasks.settings import Positive, configurable
 
 
 @configurable
@@ -22,7 +23,7 @@ class GymTasks(NonBlocking, HasIncidentalSettings):
 
     env: str
     kwargs: dict[str, Any] = field(default_factory=dict)
-    count: Count = 100
+    count: Annotated[int, Field(ge=1, le=1_000_000)] = 100
     seed: int = 0
     rules: str | None = None
     goal: str | None = None
@@ -75,7 +76,8 @@ class GymEnvironment(Closes):
             valid=bool(info.get("valid", True)),
             progress=1.0 if solved else float(info.get("progress", share)),
             solved=solved,
-            lost=self._over and not solved,
+            lost=bool(terminated) and not solved,
+            out_of_turns=bool(truncated),
         )
         return self._last
 

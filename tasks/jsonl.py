@@ -1,6 +1,7 @@
-"""Reads a user's JSON Lines file into typed rows."""
+"""Reads a user's JSON Lines file, or one JSON array, into typed rows."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -19,15 +20,21 @@ def read_rows(path: str, row_type: type[Row], example: str) -> Iterator[tuple[st
     if not text.strip():
         raise UserError(f"{path} is empty. Each line must look like {example}")
     decode = msgspec.json.Decoder(row_type).decode
+    for place, record in _records(path, text):
+        try:
+            row = decode(record)
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise UserError(f"{place}: {error}. Each must look like {example}") from None
+        yield place, row
+
+
+def _records(path: str, text: str) -> Iterator[tuple[str, str | msgspec.Raw]]:
+    with suppress(msgspec.DecodeError, RecursionError):
+        items = msgspec.json.decode(text, type=list[msgspec.Raw])
+        return ((f"{path}, item {number}", item) for number, item in enumerate(items, 1))
     # Not splitlines(): it also breaks at characters that JSON allows inside a string.
-    for number, line in enumerate(text.split("\n"), start=1):
-        if line.strip():
-            place = f"{path}, line {number}"
-            try:
-                row = decode(line.strip())
-            except (msgspec.DecodeError, RecursionError) as error:
-                raise UserError(f"{place}: {error}. Each line must look like {example}") from None
-            yield place, row
+    lines = enumerate(map(str.strip, text.split("\n")), 1)
+    return ((f"{path}, line {number}", line) for number, line in lines if line)
 
 
 def _read(path: str) -> str:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -20,8 +20,7 @@ from tidegauge.tasks.transcript import Message
 LETTERS = ("A", "B", "C", "D")
 
 _EXAMPLE = '{"id": "q1", "input": [{"role": "user", "content": "..."}], "ideal": "A"}'
-_DRESS = " \t\r\n*_`\"'."
-_ANSWER_LINE = re.compile(r"(?:answer|choice)[:=]([a-d])")
+_ANSWER_LINE = re.compile(r"""\*{0,2}(?:answer|choice)\s*[:=]\s*["']?([a-d])["']?\.?\*{0,2}""", re.I)
 _TAGGED = re.compile(r"<action>([^<]{1,20})</action>", re.I)
 
 
@@ -67,10 +66,10 @@ class Question(NonBlocking, ListsActions, HasExpert, ReadsActions, HasConversati
 
     def read_action(self, reply: str) -> str:
         """In the benchmark's order: JSON, the last `Answer: X` line, a lone letter. Then our action tags."""
-        bare = (re.sub(f"[{_DRESS}]", "", line).lower() for line in reversed(reply.split("\n")))
-        lines = [found[1] for line in bare if (found := _ANSWER_LINE.fullmatch(line))]
-        for answer in (*_in_json(reply), *lines, reply, *reversed(_TAGGED.findall(reply))):
-            if (letter := answer.strip(_DRESS).upper()) in LETTERS:
+        lines = [found[1] for line in reply.splitlines() if (found := _ANSWER_LINE.fullmatch(line.strip()))]
+        alone = reply.strip().removesuffix(".")
+        for answer in (*_in_json(reply), *reversed(lines), alone, *reversed(_TAGGED.findall(reply))):
+            if (letter := answer.strip().upper()) in LETTERS:
                 return str(letter)
         raise UnreadableAction("End with a line such as `Answer: A`.")
 
@@ -98,10 +97,8 @@ class LoopArenaQuestions(NonBlocking):
         return Question(task)
 
 
-def _in_json(reply: str) -> list[str]:
-    fenced = reply.split("```")[1::2]
-    for text in (reply, *reversed(fenced)):
+def _in_json(reply: str) -> Iterator[str]:
+    for text in (reply, *reply.split("```")):
         with suppress(ValueError, RecursionError):
             if isinstance(value := json.loads(text.strip().removeprefix("json")), dict):
-                return [str(value[key]) for key in ("choice", "answer", "action") if key in value]
-    return []
+                yield str(next((value[key] for key in ("choice", "answer", "action") if key in value), ""))

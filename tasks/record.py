@@ -60,6 +60,8 @@ class Reply(Struct, frozen=True, omit_defaults=True):
     completion_tokens: int | None = None
     model: str | None = None
     """The name that the server reports, which may not be the one asked for."""
+    malformed: bool = False
+    """The server rejected what the model wrote as a tool call."""
 
 
 class TestResult(Struct, frozen=True):
@@ -119,6 +121,8 @@ class Turn(Struct, kw_only=True, omit_defaults=True):
     tests: list[TestResult] = field(default_factory=list)
     diff: str | None = None
     shifted: bool = False
+    out_of_turns: bool = False
+    """The environment's own limit on turns ended the episode here."""
     said: str = ""
     """In an imported log, the agent's words beside the action. Ours are in `calls`."""
     notes: list[Note] = field(default_factory=list)

@@ -70,6 +70,8 @@ class Referee:
             self.ending = "solved"
         elif self.step.lost:
             self.ending = "failed"
+        elif self.step.out_of_turns and not self.step.solved:
+            self.ending = "max_turns"
         return self.step
 
     def unreadable(self, problem: str = "") -> Step:

@@ -15,6 +15,7 @@ from yarl import URL
 
 from tidegauge.controllers.models.contract import (
     HasAddress,
+    ModelFailure,
     ModelUnusable,
     Prepares,
     Request,
@@ -31,6 +32,7 @@ from tidegauge.tasks.settings import Count, NonNegative, Positive, configurable
 
 CONNECT_SECONDS = 10
 PROBE_SECONDS = 6
+LONGEST_REPLY_MB = 16
 
 
 @configurable
@@ -101,8 +103,8 @@ class Endpoint(NonBlocking, HasAddress, HasIncidentalSettings, ChecksSetup, Prep
         self._session = self._session or self._connect()
         body = aiohttp.BytesPayload(msgspec.json.encode(self._body(request)))
         try:
-            response = await self._session.post(self._completions, data=body, allow_redirects=False)
-            content = await response.read()  # This frees the connection, however it ends.
+            async with self._session.post(self._completions, data=body, allow_redirects=False) as response:
+                content = await _content(response)
         except TimeoutError:
             raise TransientFailure(f"No answer in time (model.timeout is {self.timeout:g} s).") from None
         except aiohttp.ClientError as error:
@@ -163,6 +165,15 @@ class Endpoint(NonBlocking, HasAddress, HasIncidentalSettings, ChecksSetup, Prep
 
     def _describe(self, error: Exception) -> str:
         return self._secrets.hide(str(error) or type(error).__name__)
+
+
+async def _content(response: aiohttp.ClientResponse) -> bytes:
+    content = bytearray()
+    while chunk := await response.content.readany():
+        content += chunk
+        if len(content) > LONGEST_REPLY_MB * 10**6:
+            raise ModelFailure(f"The reply is over the limit of {LONGEST_REPLY_MB} MB. Set model.max_tokens.")
+    return bytes(content)
 
 
 def _proxy_for(url: URL) -> str | None:

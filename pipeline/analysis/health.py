@@ -1,10 +1,12 @@
 """Warnings on a run: signs that it measured its set-up and not its model, and limits of its figures."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from tidegauge.pipeline.analysis.metrics.intervals import Metrics
 from tidegauge.pipeline.analysis.metrics.score import Score
+from tidegauge.pipeline.spec.keys import ROLES
 from tidegauge.pipeline.store.run_folder import Manifest
 from tidegauge.tasks.record import Call, Episode
 from tidegauge.tasks.wording import counted
@@ -13,11 +15,15 @@ from tidegauge.tasks.wording import counted
 _MOST_CHARACTERS_PER_TOKEN = 25
 _LEAST_GROWTH = 200
 _SMALLEST_CONTEXT = 1024
+# Servers count closing tokens, and those that they decode ahead.
+_TOKENS_PAST_A_CAP = 16
 
 
 class Health:
-    def __init__(self) -> None:
+    def __init__(self, config: Mapping[str, Any]) -> None:
         self.prompts_cut = False
+        self._caps = {role: cap for role in ROLES if (cap := (config.get(role) or {}).get("max_tokens"))}
+        self._longest: Counter[str] = Counter()
         self._errors: Counter[str] = Counter()
         self._served: set[str] = set()
         self._caveats: Counter[str] = Counter()
@@ -36,6 +42,8 @@ class Health:
         self._asides_cut.update(
             c.purpose for c in episode.calls() if c.purpose != "act" and c.reply.truncated
         )
+        for call in episode.calls() if self._caps else ():
+            self._longest[call.role] = max(self._longest[call.role], call.reply.completion_tokens or 0)
         self._turns += len(episode.turns)
         self._format_errors += sum(turn.unreadable and not turn.truncated for turn in episode.turns)
         self._cut_short += sum(turn.unreadable and turn.truncated for turn in episode.turns)
@@ -60,6 +68,12 @@ class Health:
             found.append("Many replies were cut off before their action. Raise model.max_tokens.")
         for purpose, count in self._asides_cut.items():
             found.append(f"{count} of its {purpose} calls were cut off by model.max_tokens.")
+        for role, cap in self._caps.items():
+            if isinstance(cap, int) and self._longest[role] > cap + _TOKENS_PAST_A_CAP:
+                found.append(
+                    f"A reply took {self._longest[role]:,} tokens, though {role}.max_tokens is {cap:,}. The "
+                    f"server may know the cap by its other name: change {role}.max_tokens_parameter."
+                )
         if len(self._served) > 1:
             found.append(f"The server answered under several model names: {served}.")
         return found

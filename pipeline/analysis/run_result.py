@@ -86,7 +86,7 @@ class RunResult:
 
 def measure(folder: RunFolder, horizon: int | None = None, budget: int | None = None) -> RunResult:
     """AUV covers `horizon` turns. With a `budget`, each episode is scored as if it had had no more turns."""
-    manifest, scores, health = folder.manifest, [], Health()
+    manifest, scores, health = folder.manifest, [], Health(folder.manifest.definition.config)
     for episode in folder.episodes():
         scores.append(score(_within(episode, budget)))
         health.add(episode)

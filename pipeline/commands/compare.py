@@ -1,5 +1,6 @@
 """`tidegauge compare`, and its gates."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ from tidegauge.pipeline.analysis.compare import Comparison, compare
 from tidegauge.pipeline.analysis.selection import select
 from tidegauge.pipeline.analysis.verdicts.wording import change
 from tidegauge.pipeline.views.comparison import as_json, as_markdown, print_comparison
-from tidegauge.pipeline.views.terminal import say
+from tidegauge.pipeline.views.terminal import say, tolerate_any_encoding
 from tidegauge.tasks.errors import UserError
 
 
@@ -34,6 +35,7 @@ def judge(request: CompareRequest) -> set[str]:
     comparison = compare(sides[0], sides[1], request.horizon)
     outcomes = {text: gate.check(comparison) for text, gate in parsed.items()}
     if request.json or request.markdown:
+        tolerate_any_encoding(sys.stdout)
         print((as_json if request.json else as_markdown)(comparison, outcomes))
     else:
         print_comparison(comparison, outcomes)

@@ -55,6 +55,7 @@ def fork(run: Path, turn: str, overrides: Sequence[str], command: Sequence[str])
         description=f"{len(turns)} episodes of {folder.path.name}, from {where}",
         turns=turns,
         task_hashes={task.id: task.hash for task in folder.tasks().values()},
+        pick=definition.config["controller"].get("several_actions", "last"),
     )
     cells = _cells(folder, branch, overrides)
     if (

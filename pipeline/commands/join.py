@@ -9,6 +9,7 @@ import msgspec
 from msgspec import structs
 
 from tidegauge.pipeline.store.lines import replace
+from tidegauge.pipeline.store.project_files import ProjectFiles
 from tidegauge.pipeline.store.run_folder import EpisodeKey, Manifest, RunFolder
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.tasks.record import Episode
@@ -47,6 +48,7 @@ def _add(source: SweepFolder, draft: SweepFolder) -> Iterator[str]:
         copy = RunFolder(_free_name(draft.path / "runs", run.path.name))
         copy.save(manifest, list(run.tasks().values()))
         replace(copy.path / "episodes.jsonl", map(_line, run.episodes()))
+        ProjectFiles(run.path).restore(ProjectFiles(copy.path).path)
         if namesakes[run]:
             yield f"{run.path} has the settings of an earlier run, and is kept apart as {copy.path.name}."
 

@@ -2,26 +2,29 @@
 
 import asyncio
 import os
+import sys
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing, contextmanager
 from importlib.resources import files
 from pathlib import Path
+from types import ModuleType
 from typing import NamedTuple
 
 import yaml
 
+from tidegauge.pipeline.commands.replay_fixes import fixes_behind
 from tidegauge.pipeline.episode.recorded import END_OF_RECORD, Recorded
 from tidegauge.pipeline.episode.runner import EpisodeRunner
 from tidegauge.pipeline.spec.run import NO_MEMORY, RunSpec
 from tidegauge.pipeline.spec.settings import Budget, TaskOptions, split
 from tidegauge.pipeline.spec.targets import Node, attributed_to, check_setup, factory, import_from
 from tidegauge.pipeline.store.journal import Journal
+from tidegauge.pipeline.store.project_files import ProjectFiles
 from tidegauge.pipeline.store.run_folder import RunFolder
-from tidegauge.pipeline.store.sweep_folder import SweepFolder
+from tidegauge.pipeline.store.sweep_folder import runs_at
 from tidegauge.pipeline.views.terminal import say
 from tidegauge.tasks.blocking import run_to_end
-from tidegauge.tasks.contract import Task
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.record import Episode
 
@@ -49,31 +52,63 @@ class Replayed(NamedTuple):
 
 
 def replay(path: Path, trust: bool) -> Replayed:
-    sweep = SweepFolder.existing(path)
-    if trust:
-        import_from(".")
-    runners = [(folder, _runner(folder, trust)) for folder in sweep.runs()]
+    """A run that cannot be played here keeps no other from being checked."""
     played = different = missing = 0
-    for folder, runner in runners:
-        findings = run_to_end(_replay_run(sweep, folder, runner))
+    refusals = []
+    for folder in runs_at(path):
+        if folder.manifest.definition.imported:
+            say(
+                f"{folder.path.name}: imported from logs, so it has no environment to replay in", stderr=False
+            )
+            continue
+        with ExitStack() as stack:
+            try:
+                if trust:
+                    stack.enter_context(_importing_for(folder))
+                runner: EpisodeRunner | None = _runner(folder, trust)
+            except UserError as refusal:
+                refusals.append(refusal)
+                runner = None
+            findings = run_to_end(_replay_run(folder, runner))
         differences = [finding for finding in findings if finding]
         played, different = played + len(findings), different + len(differences)
-        same = f"{len(findings) - len(differences)} of {len(findings)} episodes are the same"
+        verdict = "are the same" if runner else "agree with their tasks and any journal, but were not played"
+        same = f"{len(findings) - len(differences)} of {len(findings)} episodes {verdict}"
         unplayed = folder.manifest.planned - len(findings)
         # As in the table, a run that never got going is no part of the sweep.
         missing += max(0, unplayed) if any(ending != "error" for ending in folder.endings().values()) else 0
         say(f"{folder.path.name}: {same}" + (f", {unplayed} more are missing" * (unplayed > 0)), stderr=False)
         for difference in differences[:MOST_SHOWN]:
             say(f"  {difference}", "red", stderr=False)
+    if refusals and not different:
+        raise refusals[0]
     if not played:
         raise UserError(f"{path} holds no episode to replay.")
     return Replayed(different, missing)
 
 
+@contextmanager
+def _importing_for(folder: RunFolder) -> Iterator[None]:
+    """The user's modules come from the working folder, and else from the copies that this run keeps."""
+    import_from(".")
+    copies = str(ProjectFiles(folder.path).path)
+    sys.path.append(copies)
+    try:
+        yield
+    finally:
+        sys.path.remove(copies)
+        for name, module in list(sys.modules.items()):
+            if isinstance(module, ModuleType) and str(vars(module).get("__file__")).startswith(copies):
+                del sys.modules[name]
+
+
 def _runner(folder: RunFolder, trust: bool) -> EpisodeRunner:
     config = folder.manifest.definition.config
     options, node = split(TaskOptions, config["task"], "task")
-    if not trust:
+    if trust:
+        copies = ProjectFiles(folder.path)
+        node = copies.redirected(node, copies.path)
+    else:
         _refuse_foreign_code(node, folder)
         node |= {"sandbox": "bubblewrap"} if "sandbox" in node else {}
     # Only the task set is built. A sweep from elsewhere must not choose what else runs here.
@@ -102,16 +137,23 @@ def _refuse_foreign_code(node: Node, folder: RunFolder) -> None:
         raise UserError(f"Replaying {folder.path.name} would run {foreign[0]}. If you trust it, add --trust.")
 
 
-async def _replay_run(sweep: SweepFolder, folder: RunFolder, runner: EpisodeRunner) -> list[str | None]:
+async def _replay_run(folder: RunFolder, runner: EpisodeRunner | None) -> list[str | None]:
     """For each episode, its first difference, if any."""
-    tasks = folder.tasks()
-    reread = folder.manifest.definition.config["controller"]["_target_"] == _OUR_LLM
+    tasks, controller = folder.tasks(), folder.manifest.definition.config["controller"]
+    reread, pick = controller["_target_"] == _OUR_LLM, controller.get("several_actions", "last")
     findings: dict[int, str | None] = {}
 
     async def take(episodes: Iterator[tuple[int, Episode]]) -> None:
         for number, stored in episodes:
-            found = await _difference(stored, tasks.get(stored.task_id), runner, reread)
-            found = found or _unjournaled(stored, sweep, folder.manifest.journal)
+            task, found = tasks.get(stored.task_id), None
+            if task is None or task.hash != stored.task_hash:
+                found = "before turn 1: tasks.jsonl does not hold the task that was played"
+            elif runner:
+                recorded = Recorded(stored.turns, reread=reread, pick=pick)
+                again = await runner.play(task, stored.repeat, controller=recorded)
+                if found := _difference(stored, again):
+                    found += _fix_behind(stored, again, runner.spec.task["_target_"])
+            found = found or _unjournaled(stored, folder.path.parents[1], folder.manifest.journal)
             findings[number] = found and f"task {stored.task_id}, repeat {stored.repeat}, {found}"
 
     episodes = enumerate(folder.episodes())
@@ -119,10 +161,16 @@ async def _replay_run(sweep: SweepFolder, folder: RunFolder, runner: EpisodeRunn
     return [findings[number] for number in sorted(findings)]
 
 
-async def _difference(stored: Episode, task: Task | None, runner: EpisodeRunner, reread: bool) -> str | None:
-    if task is None or task.hash != stored.task_hash:
-        return "before turn 1: tasks.jsonl does not hold the task that was played"
-    again = await runner.play(task, stored.repeat, controller=Recorded(stored.turns, reread=reread))
+def _fix_behind(stored: Episode, again: Episode, task_target: str) -> str:
+    for was, now in zip(stored.turns, again.turns, strict=False):
+        for fix in fixes_behind(was, now, task_target):
+            return f". A fix since it was stored explains this: {fix}."
+        if any(getattr(was, name) != getattr(now, name) for name in _COMPARED):
+            break
+    return ""
+
+
+def _difference(stored: Episode, again: Episode) -> str | None:
     if stored.turns and again.opening != stored.opening and again.error in (None, END_OF_RECORD):
         return _contrast("before turn 1: the observation", stored.opening, again.opening)
     for number, (was, now) in enumerate(zip(stored.turns, again.turns, strict=False), 1):
@@ -141,9 +189,9 @@ async def _difference(stored: Episode, task: Task | None, runner: EpisodeRunner,
     return None
 
 
-def _unjournaled(episode: Episode, sweep: SweepFolder, name: str) -> str | None:
+def _unjournaled(episode: Episode, sweep: Path, name: str) -> str | None:
     """A sweep may be published without its journal. Where it is there, it must agree."""
-    with closing(Journal(sweep.path, name, episode.task_id, episode.repeat)) as journal:
+    with closing(Journal(sweep, name, episode.task_id, episode.repeat)) as journal:
         replies = defaultdict(list)
         for entry in journal.entries.values():
             replies[entry.request].append(entry.reply)

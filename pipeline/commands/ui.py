@@ -13,6 +13,7 @@ from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
 from tidegauge.pipeline.processes import terminate_like_ctrl_c
+from tidegauge.pipeline.tracking.artifacts import follow_move
 from tidegauge.pipeline.tracking.protocol import mlflow_environment, runs_page
 from tidegauge.pipeline.views.terminal import say
 from tidegauge.tasks.errors import UserError
@@ -25,6 +26,8 @@ def serve(folder: Path | None, port: int | None, browser: bool) -> None:
     database = _database(folder)
     port = _free_port(port)
     link = runs_page(f"http://{HOST}:{port}", _latest_experiment(database))
+    with suppress(sqlite3.OperationalError):  # A store that is read-only can still be looked at.
+        follow_move(database)
     command = [
         sys.executable,
         "-P",

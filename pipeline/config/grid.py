@@ -204,6 +204,12 @@ class Grid:
         config = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
         OmegaConf.set_struct(config, True)
         self.loader.apply(self._values(point), config)
+        for key in re.findall(r"(?<!\\)\$\{hydra:\s*([\w.]+)", str(OmegaConf.to_container(config))):
+            if OmegaConf.select(composed.hydra, key, default=None) is None:
+                raise UserError(
+                    f"${{hydra:{key}}} has no value here, since cells are not Hydra jobs with their own "
+                    "folders. For the sweep's folder, set name and write ${output_dir}/${name}."
+                )
         return cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
 
     def _choices(self, point: Sequence[Override]) -> dict[str, str]:

@@ -8,9 +8,10 @@ from pathlib import Path
 from hydra.utils import get_object
 
 from tidegauge.controllers.optional import UsesMemory
+from tidegauge.pipeline.config.user_files import incidental_settings
 from tidegauge.pipeline.spec.run import Identity, RunSpec
 from tidegauge.pipeline.spec.targets import Node
-from tidegauge.tasks.abilities import HasFingerprint, HasIncidentalSettings, offers
+from tidegauge.tasks.abilities import HasFingerprint, offers
 from tidegauge.tasks.seeds import digest
 
 HINTS = "tidegauge.controllers.remedies.Hints"
@@ -20,12 +21,12 @@ def identify(spec: RunSpec, parts: Mapping[str, object], extent: object = None) 
     """`parts` are the built controller, memory and remedies. `extent` tells apart sizes of one run."""
 
     def marks(name: str, node: Node) -> object:
-        return defining_settings(node), fingerprint(parts[name])
+        return defining_settings(node, spec.file_marks.get(name)), fingerprint(parts[name])
 
     prices = [(model.options.input_price, model.options.output_price) for model in spec.models.values()]
     budget = {key: value for key, value in vars(spec.budget).items() if value is not None}
     common = (
-        defining_settings(spec.task),
+        defining_settings(spec.task, spec.file_marks.get("task")),
         spec.termination,
         {role: model.identity for role, model in spec.models.items()},
         prices if spec.budget.max_cost else None,
@@ -55,7 +56,7 @@ def fingerprint(part: object) -> object:
     return part.fingerprint if offers(part, HasFingerprint) else None
 
 
-def defining_settings(node: Node) -> Node:
+def defining_settings(node: Node, file_mark: str | None = None) -> Node:
     """The settings that define a part's behaviour.
 
     Those that its class lists as `incidental` are left out. So are those at their default, which lets a
@@ -63,17 +64,23 @@ def defining_settings(node: Node) -> Node:
     """
     target = get_object(node["_target_"])
     defaults = {name: each.default for name, each in inspect.signature(target).parameters.items()}
-    incidental = target.incidental if offers(target, HasIncidentalSettings) else ("base_url", "api_key_env")
-    return _source(node["_target_"]) | {
+    incidental = incidental_settings(node)
+    files = _source(node["_target_"]) | ({"_files_": file_mark} if file_mark else {})
+    return files | {
         key: int(value) if isinstance(value, float) and value.is_integer() else value
         for key, value in node.items()
         if key not in incidental and value != {} and value != defaults.get(key, inspect.Parameter.empty)
     }
 
 
+def source_file(target: str) -> Path | None:
+    """Of a user's class or function. One from a notebook has none."""
+    with suppress(OSError, TypeError):
+        return None if target.startswith("tidegauge.") else Path(inspect.getfile(get_object(target)))
+    return None
+
+
 def _source(target: str) -> Node:
     """A user's code defines a result as a prompt does, so an edit to its file makes another run."""
-    if not target.startswith("tidegauge."):
-        with suppress(OSError, TypeError):  # A notebook's class has no file.
-            return {"_source_": digest(Path(inspect.getfile(get_object(target))).read_bytes())}
-    return {}
+    file = source_file(target)
+    return {"_source_": digest(file.read_bytes())} if file and file.is_file() else {}

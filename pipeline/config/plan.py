@@ -1,27 +1,38 @@
 """From cells to the runs of a launch."""
 
+import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from random import Random
 
+from tidegauge.controllers.optional import UsesMemory
 from tidegauge.controllers.own_loop import OwnLoop
 from tidegauge.controllers.prompt import load_prompt
-from tidegauge.pipeline.config.identity import identify
+from tidegauge.pipeline.config.identity import identify, uses_memory
 from tidegauge.pipeline.config.planner import Planner
+from tidegauge.pipeline.config.user_files import imported_modules
 from tidegauge.pipeline.spec.cell import Cell
+from tidegauge.pipeline.spec.file_marks import FileMarks
+from tidegauge.pipeline.spec.keys import ROLES
 from tidegauge.pipeline.spec.plan import Plan, PlannedRun
 from tidegauge.pipeline.spec.run import Fork, Looks
 from tidegauge.pipeline.spec.settings import SweepOptions, split
+from tidegauge.pipeline.store.sweep_folder import SweepFolder
+from tidegauge.tasks.abilities import offers
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.seeds import derive_seed, digest
 
 
 def make_plan(cells: Sequence[Cell], fork: Fork | None = None) -> Plan:
     load_prompt.cache_clear()
-    plan = Plan(_sweep_options(cells))
+    options = _sweep_options(cells)
+    stored = SweepFolder.named(options)
+    plan = Plan(options, stored.file_marks() if stored else FileMarks())
     planner = Planner(plan)
-    plan.runs = _distinct([planner.run(cell, fork) for cell in cells])
+    runs = [planner.run(cell, fork) for cell in cells]
+    plan.runs = _distinct(runs)
+    plan.notices += _without_effect(runs)
     if fork:
         _check_fork(plan, fork)
     if plan.options.looks:
@@ -55,6 +66,31 @@ def _distinct(runs: Sequence[PlannedRun]) -> list[PlannedRun]:
             own = run.definition
             own.identity, own.memory_arms, own.unhinted = identify(run.spec, run.parts, mark)
     return [run for alike in extents.values() for run in alike.values()]
+
+
+def _without_effect(runs: Sequence[PlannedRun]) -> Iterator[str]:
+    """Settings that were given, and that a controller ignores. A baseline beside others is meant to."""
+    for run in [run for run in runs if not run.spec.baseline] or runs:
+        groups = {key.partition(".")[0] for key in run.definition.swept}
+        name, controller = run.definition.choices["controller"], run.parts["controller"]
+        ignored = [role for role in ROLES if not any(role in each.spec.models for each in runs)]
+        ignored += [] if uses_memory(run.spec, controller) else ["memory"]
+        for group in sorted(groups.intersection(ignored)):
+            yield f"The controller {name} does not use `{group}`, so sweeping it makes only one run."
+        if "memory" in groups and "memory" not in ignored and not _may_read_memory(run):
+            yield (
+                f"The code of {type(controller).__name__} never reads scene.memory, so sweeping `memory` "
+                "changes nothing that it sees, and its Memory Index means nothing."
+            )
+
+
+def _may_read_memory(run: PlannedRun) -> bool:
+    modules = imported_modules(run.spec.controller).values()
+    if not modules or offers(run.parts["controller"], UsesMemory):
+        return True
+    return any(
+        re.search(rb"\.memory\b|LLMController|tidegauge\.controllers", each.read_bytes()) for each in modules
+    )
 
 
 def _check_fork(plan: Plan, fork: Fork) -> None:

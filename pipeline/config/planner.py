@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import fields
+from itertools import islice
 from typing import Any
 
 from tidegauge.controllers.models.contract import HasAddress, HasHeaders
@@ -18,6 +19,7 @@ from tidegauge.controllers.optional import (
     UsesModel,
     UsesWorker,
 )
+from tidegauge.pipeline.config.dependencies import DependencyFinder, presets
 from tidegauge.pipeline.config.identity import defining_settings, fingerprint, identify
 from tidegauge.pipeline.spec.cell import Cell
 from tidegauge.pipeline.spec.keys import GROUPS, ROLES, flattened
@@ -40,6 +42,7 @@ from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.optional import OF_TASK_SETS, Advises, DeclaresObservability, HasSomeExperts
 from tidegauge.tasks.seeds import digest
 
+MOST_EPISODES = 2_000_000
 SWEEP_WIDE = {each.name for each in fields(SweepOptions)}
 
 
@@ -48,6 +51,8 @@ class Planner:
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
+        self._dependencies = DependencyFinder(plan)
+        self._episodes = 0
         self._tasks: dict[str, tuple[TaskSet, Sequence[Task]]] = {}
 
     def run(self, cell: Cell, fork: Fork | None = None) -> PlannedRun:
@@ -62,8 +67,9 @@ class Planner:
             {key: value for key, value in rest.items() if key not in {*GROUPS, *ROLES, *SWEEP_WIDE, "auto"}}
         )
 
-        task_set, listed = self._list_tasks(task_node)
+        task_set, listed = self._list_tasks(task_node, cell.tasks)
         tasks = _select(listed, task_options)
+        self._count_episodes(len(tasks) * repetition.repeats)
         remedies = _remedies(nodes["remedy"])
         controller = self._built(nodes["controller"], "controller", ["decide"], OF_CONTROLLERS)
         parts = {
@@ -73,6 +79,9 @@ class Planner:
         for name, node in remedies.items():
             parts[f"remedy.{name}"] = self._built(node, f"remedy.{name}", ["advise"], OF_REMEDIES)
         roles = _roles(parts.values())
+        used = {"task": task_node, "controller": nodes["controller"], "memory": nodes["memory"]}
+        used |= {f"remedy.{name}": node for name, node in remedies.items()}
+        depends = {name: self._dependencies.of(node) for name, node in used.items()}
         spec = RunSpec(
             task=task_node,
             termination=task_options.termination,
@@ -85,10 +94,12 @@ class Planner:
             growth=growth,
             seed=repetition.seed,
             fork=fork,
+            file_marks={name: each.mark for name, each in depends.items() if each.mark},
         )
         self._look_ahead(spec, parts, task_set, tasks)
         if offers(controller, IsInteractive) and controller.interactive:
             self._plan.interactive, self._plan.options.concurrency = True, 1
+            self._plan.options.step_timeout = None
         # What a notebook or a script defines cannot be imported by a worker.
         if self._plan.interactive or any(
             str(value).startswith("__main__.") for _, value in flattened(config)
@@ -96,7 +107,9 @@ class Planner:
             self._plan.options.n_jobs, self._plan.options.scheduler = 1, None
 
         drawn = "count" in task_node and not task_node.get("path")
-        source_ids = None if drawn else {task.id for task in listed}
+        source_ids = None if drawn or cell.tasks else {task.id for task in listed}
+        depends |= {role: self._dependencies.of(model.node) for role, model in spec.models.items()}
+        files = {name: path for each in depends.values() for name, path in each.files.items()}
         return PlannedRun(
             spec=spec,
             definition=_define(cell, config, spec, parts, task_set),
@@ -105,7 +118,16 @@ class Planner:
             tasks=tasks,
             repeats=repetition.repeats,
             source_ids=source_ids,
+            files=files | presets(cell.choices),
         )
+
+    def _count_episodes(self, more: int) -> None:
+        self._episodes += more
+        if self._episodes > MOST_EPISODES:
+            raise UserError(
+                f"This launch has over {MOST_EPISODES:,} episodes (runs x tasks x repeats), the limit. "
+                "Lower repeats or the number of tasks, or split the grid."
+            )
 
     def _look_ahead(
         self, spec: RunSpec, parts: Mapping[str, object], task_set: object, tasks: Sequence[Task]
@@ -124,11 +146,11 @@ class Planner:
                 if not task_set.has_expert(task):
                     raise UserError(f"The task {task.id} has no solution to take hints from.")
 
-    def _list_tasks(self, node: Node) -> tuple[TaskSet, Sequence[Task]]:
-        if (key := digest(node)) not in self._tasks:
+    def _list_tasks(self, node: Node, stored: Sequence[Task] | None) -> tuple[TaskSet, Sequence[Task]]:
+        if (key := digest(node, stored)) not in self._tasks:
             task_set = self._built(node, "task", ["tasks", "environment"], OF_TASK_SETS)
             with attributed_to("task"):
-                tasks = list(task_set.tasks())
+                tasks = list(islice(stored or task_set.tasks(), MOST_EPISODES + 1))
                 ids = Counter(task.id for task in tasks)
                 digest(tasks)  # fails on what is not plain data
             check_setup(task_set, "task")
@@ -149,7 +171,8 @@ class Planner:
         secrets = Secrets(node)
         label = None if options.label is None else secrets.hide_in_setting(str(options.label))
         name, address = label or cell.choices[role], _address(model)
-        identity = digest(secrets.hide_in_config(defining_settings(node)), label, fingerprint(model))
+        settings = defining_settings(node, self._dependencies.of(node).mark)
+        identity = digest(secrets.hide_in_config(settings), label, fingerprint(model))
 
         first = self._plan.models.setdefault(identity, model)
         if offers(first, HasHeaders) and offers(model, HasHeaders) and first.headers != model.headers:

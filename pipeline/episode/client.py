@@ -64,14 +64,14 @@ class ModelClient:
 
         _, spending, journal, owner = self._context
         key = key_of(self._model.identity, request, call.position, owner)
-        async with journal.locks[key]:
-            if entry := journal.entries.get(key):
-                spending.progress.reused += 1
-            else:
-                reply, seconds = await self._policy.send(request)
-                entry = self._entry(key, prompt, reply, seconds)
-                journal.add(entry)
-                spending.charge(entry)
+        with self._meter.asking():
+            async with journal.locks[key]:
+                if entry := journal.entries.get(key):
+                    spending.progress.reused += 1
+                else:
+                    entry = Entry.of(key, self._model, request, *await self._policy.send(request))
+                    journal.add(entry)
+                    spending.charge(entry)
 
         self._meter.end_call(call, entry, self._model.options)
         return entry.reply
@@ -80,18 +80,6 @@ class ModelClient:
         if threading.current_thread() is self._loop_thread:
             raise UserError("ask_blocking() would stop the event loop here. Use `await ask()`.")
         return asyncio.run_coroutine_threadsafe(self.ask(messages), self._loop).result()
-
-    def _entry(self, key: str, prompt: Conversation, reply: Reply, seconds: float) -> Entry:
-        model = self._model
-        entry = Entry(
-            key=key,
-            model=model.identity,
-            reply=reply,
-            prompt_chars=prompt.characters,
-            seconds=round(seconds, 4),
-        )
-        entry.cost_usd = model.options.cost(*entry.tokens)
-        return entry
 
 
 class UnusedRole:

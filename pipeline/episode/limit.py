@@ -18,10 +18,6 @@ class ConcurrencyLimit:
         self._waiting: deque[asyncio.Future[None]] = deque()
         self._last_cut = -SECONDS_BETWEEN_CUTS
 
-    @property
-    def busy(self) -> bool:
-        return self._inside > 0
-
     async def __aenter__(self) -> None:
         if self._inside < int(self.limit):
             self._inside += 1
@@ -49,3 +45,7 @@ class ConcurrencyLimit:
         if monotonic() - self._last_cut >= SECONDS_BETWEEN_CUTS:
             self._last_cut = monotonic()
             self.limit = max(1, self.limit / 2)
+
+    def take_back_cut(self) -> None:
+        """The failure was one request's own, and no sign of load."""
+        self.limit = min(self.most, self.limit * 2)

@@ -22,6 +22,7 @@ async def play_turns(
         started_at = time.time()
         meter.begin_turn(scene.observation)
         decision = as_decision(await scene.thread.call(controller.decide, scene))
+        meter.note_activity()
         step = await _act(referee, decision)
 
         turn = _record(scene, decision, step)
@@ -62,6 +63,7 @@ def _record(scene: Scene, decision: Decision, step: Step) -> Turn:
         tests=list(step.tests),
         diff=step.diff,
         shifted=step.shifted,
+        out_of_turns=step.out_of_turns,
         notes=scene.notes,
     )
 

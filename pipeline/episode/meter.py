@@ -1,7 +1,8 @@
 """One episode's calls over all roles: their record, and what they take from its budget."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from time import perf_counter
 
@@ -43,8 +44,28 @@ class Meter:
         self._purposes: Counter[str] = Counter()
         self._turn = 0
         self._began = 0.0
+        self._asking = 0
+        self._activity = 0
+
+    @property
+    def activity(self) -> int | None:
+        """A count that rises whenever the episode moves on. None while it waits for a model."""
+        return None if self._asking else self._activity
+
+    def note_activity(self) -> None:
+        self._activity += 1
+
+    @contextmanager
+    def asking(self) -> Iterator[None]:
+        self._asking += 1
+        try:
+            yield
+        finally:
+            self._asking -= 1
+            self.note_activity()
 
     def begin_turn(self, observation: str) -> None:
+        self.note_activity()
         self._turn += 1
         self._purposes.clear()
         self._began = perf_counter()

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from tidegauge.controllers.contract import Controller, Decision, Scene, as_decision
 from tidegauge.controllers.models.contract import ModelFailure
-from tidegauge.controllers.parsing import read_reply
+from tidegauge.controllers.parsing import Pick, read_reply
 from tidegauge.tasks.record import Turn
 from tidegauge.tasks.referee import UNREADABLE
 
@@ -17,8 +17,14 @@ class Recorded:
     """With `reread`, actions are read anew from the replies. `then` takes over where the turns end."""
 
     def __init__(
-        self, turns: Sequence[Turn], *, reread: bool = False, then: Controller | None = None
+        self,
+        turns: Sequence[Turn],
+        *,
+        reread: bool = False,
+        pick: Pick = "last",
+        then: Controller | None = None,
     ) -> None:
+        self._pick = pick
         self._turns = turns
         self._reread = reread
         self._then = then
@@ -42,7 +48,9 @@ class Recorded:
         told = turn.observation.removesuffix(scene.view).strip()
         action = turn.whole_action or turn.action
         replies = [call.reply for call in turn.calls if call.purpose in ("act", "retry")]
-        decision = read_reply(replies[-1], scene.environment) if replies else Decision(action, action)
+        decision = (
+            read_reply(replies[-1], scene.environment, self._pick) if replies else Decision(action, action)
+        )
         if not (self._reread and replies):
             problem = told.removeprefix(UNREADABLE).strip()
             decision = Decision(

@@ -2,13 +2,16 @@
 
 import asyncio
 import random
-from collections.abc import Callable
+import time
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from itertools import count
 from pathlib import Path
 from time import monotonic
+from typing import Protocol
 
 import msgspec
+from msgspec.structs import replace
 
 from tidegauge.controllers.models.contract import (
     HasAddress,
@@ -18,20 +21,35 @@ from tidegauge.controllers.models.contract import (
     Request,
     TransientFailure,
 )
+from tidegauge.controllers.models.conversation import Conversation
 from tidegauge.pipeline.episode.limit import ConcurrencyLimit
+from tidegauge.pipeline.spec.progress import PATIENCE_SECONDS, Wait
 from tidegauge.tasks.abilities import offers
 from tidegauge.tasks.blocking import BlockingThread
 from tidegauge.tasks.record import Reply
+from tidegauge.tasks.transcript import Message
 
 # A server that has never replied is more likely misconfigured than briefly down.
 FIRST_REPLY_SECONDS = 8
-# A request that fails this often while others succeed is at fault itself.
-MOST_LONE_FAILURES = 10
-# When this many requests in a row have been given up, so is the server.
+# A request that has failed this often, or for this long, may be at fault itself.
+SUSPECT_FAILURES, SUSPECT_SECONDS = 8, 20
+# It is, once the server has answered another request after this many more failures.
+MOST_LONE_FAILURES = 3
+# When this many requests in a row have been given up in an outage, so is the server.
 MOST_GIVEN_UP = 3
-# So is one that has refused this many, and answered none.
+# So is one that has refused this many, and answers none.
 MOST_REFUSED = 20
-LONGEST_PAUSE = 30
+SHORT_PAUSE, LONG_PAUSE = 2, 30
+GREETING = Conversation.of([Message("user", "Reply with OK.")])
+
+
+class Account(Protocol):
+    """Whoever pays for the requests."""
+
+    def check(self) -> None:
+        """Raise if no request may leave."""
+
+    def charge_probe(self, request: Request, reply: Reply, seconds: float) -> None: ...
 
 
 class RetryPolicy:
@@ -41,87 +59,127 @@ class RetryPolicy:
     """
 
     def __init__(
-        self,
-        model: Model,
-        limit: ConcurrencyLimit,
-        max_outage: float,
-        before_sending: Callable[[], None],
-        replied: Path,
+        self, model: Model, limit: ConcurrencyLimit, max_outage: float, account: Account, replied: Path
     ) -> None:
         self.model = model
         self.stopped: ModelFailure | None = None
         self._limit = limit
         self._max_outage = max_outage
-        self._before_sending = before_sending
+        self._account = account
         self._replied = replied
-        self._began = monotonic()
         self._replies = self._refused = 0
         self._given_up: set[int] = set()
         self._down_since: float | None = None
-        self._failing_with: str | None = None
+        self._shortest_answered: Request | None = None
+        self._probing = asyncio.Lock()
+        self._probes = 0
+        self._sent: dict[int, float] = {}
+        self._retrying: dict[int, tuple[float, str]] = {}
 
     async def send(self, request: Request) -> tuple[Reply, float]:
         """The reply, and the seconds that the successful attempt took."""
-        replies_seen, lone_failures = None, 0
-        for attempt in count():
-            try:
-                return await self._attempt(request)
-            except TransientFailure as failure:
-                lone_failures += replies_seen not in (None, self._replies) and not failure.throttled
-                replies_seen, patience = self._replies, self._patience_left(failure)
-                wait = failure.retry_after or 0
-                if ((attempt or wait) and wait >= patience) or lone_failures >= MOST_LONE_FAILURES:
-                    raise self._give_up(request, failure) from None
-            backoff = random.uniform(0, min(0.1 * 2 ** min(attempt, 16), LONGEST_PAUSE))
-            await asyncio.sleep(wait + min(backoff, max(0, patience)))
+        suspect_at, failures, lone_failures, down = monotonic() + SUSPECT_SECONDS, 0, 0, False
+        replies_seen = self._replies
+        try:
+            for attempt in count():
+                try:
+                    return await self._attempt(request)
+                except TransientFailure as error:
+                    failure = self._note_failure(request, error, down or not attempt)
+                failures, wait = failures + 1, failure.retry_after or 0
+                expired = bool(attempt or wait) and wait >= self._patience_left(failure)
+                suspect = failures >= SUSPECT_FAILURES or (attempt and monotonic() > suspect_at)
+                if (suspect or expired) and not failure.throttled:
+                    if down := not await self._answers_another(request, replies_seen):
+                        suspect_at, failures, lone_failures = monotonic() + SUSPECT_SECONDS, 0, 0
+                    elif (
+                        lone_failures := lone_failures + 1
+                    ) >= MOST_LONE_FAILURES or wait >= self._max_outage:
+                        self._limit.take_back_cut()
+                        raise ModelFailure(f"{failure} It answers other requests, but not this one.")
+                if expired and (down or failure.throttled):
+                    raise self._give_up(request, failure)
+                replies_seen = self._replies
+                longest = LONG_PAUSE if down or failure.throttled else SHORT_PAUSE
+                backoff = random.uniform(0, min(0.1 * 2 ** min(attempt, 16), longest))
+                await asyncio.sleep(wait + min(backoff, max(0, self._patience_left(failure))))
+        except ModelFailure as refusal:
+            await self._note_refusal(request, refusal)
+            raise
+        finally:
+            self._retrying.pop(id(request), None)
         raise AssertionError
 
-    def trouble(self) -> str | None:
-        """What the user should know about the model at this moment."""
-        if self._failing_with:
-            return f"Retrying. {self._failing_with}"
-        silent = self._limit.busy and not self._replies and monotonic() - self._began > FIRST_REPLY_SECONDS
-        if silent and offers(self.model, HasAddress):
-            return f"No reply yet from {self.model.address}. Waiting for up to model.timeout."
-        return None
+    def waits(self) -> Iterator[Wait]:
+        served = self.model.address if offers(self.model, HasAddress) else None
+        name = served or type(self.model).__name__
+        if self._retrying:
+            since, failure = min(self._retrying.values())
+            ends = f"{failure} max_outage ({self._max_outage:g} s) ends the wait."
+            yield Wait(f"{name} to recover", since, ends, quiet_for=0)
+        if self._sent:
+            ends = "model.timeout ends the wait." if served else "It runs in process: Ctrl-C ends the wait."
+            quiet_for = FIRST_REPLY_SECONDS if served and not self._replies else PATIENCE_SECONDS
+            yield Wait(f"a reply from {name}", min(self._sent.values()), ends, quiet_for)
 
     async def _attempt(self, request: Request) -> tuple[Reply, float]:
         async with self._limit:
             if self.stopped:
                 raise ModelFailure(str(self.stopped))
-            self._before_sending()
-            began = monotonic()
+            self._account.check()
+            began, self._sent[id(request)] = monotonic(), time.time()
             try:
                 with closing(BlockingThread()) as thread:
                     reply: object = await thread.call(self.model.complete, request)
-            except ModelFailure as failure:
-                self._note_failure(failure)
+            except ModelUnusable as failure:
+                self.stopped = failure
                 raise
-            self._note_reply()
+            finally:
+                del self._sent[id(request)]
+            self._note_reply(request)
             return _storable(reply), monotonic() - began
 
-    def _note_reply(self) -> None:
+    async def _answers_another(self, request: Request, replies_seen: int) -> bool:
+        """Tell a bad request from an outage. If no other is answered, send one that is known to work."""
+        probes = self._probes
+        async with self._probing:
+            if self._replies == replies_seen and self._probes == probes:
+                probe = replace(self._shortest_answered or replace(request, messages=GREETING))
+                with suppress(ModelFailure):
+                    self._account.charge_probe(probe, *await self._attempt(probe))
+                self._probes += 1
+        return self._replies > replies_seen
+
+    def _note_reply(self, request: Request) -> None:
         if not self._replies:
             with suppress(OSError):
                 self._replied.touch()
         self._replies += 1
         self._limit.widen()
         self._given_up.clear()
-        self._down_since = self._failing_with = None
+        self._down_since = None
+        self._shortest_answered = min(self._shortest_answered or request, request, key=_length)
 
-    def _note_failure(self, failure: ModelFailure) -> None:
-        if isinstance(failure, TransientFailure):
+    def _note_failure(self, request: Request, failure: TransientFailure, telling: bool) -> TransientFailure:
+        """One request that fails again and again says nothing new about the server's load."""
+        if telling or failure.throttled:
             self._limit.narrow()
-            self._down_since, self._failing_with = self._down_since or monotonic(), str(failure)
-            return
+        self._down_since = self._down_since or monotonic()
+        since, _ = self._retrying.get(id(request), (time.time(), ""))
+        self._retrying[id(request)] = since, str(failure)
+        return failure
+
+    async def _note_refusal(self, request: Request, refusal: ModelFailure) -> None:
         self._refused += 1
-        if isinstance(failure, ModelUnusable) or (self._refused >= MOST_REFUSED and not self._has_replied()):
-            self.stopped = failure
+        hopeless = self._refused >= MOST_REFUSED and not (self.stopped or self._has_replied())
+        if hopeless and not await self._answers_another(request, 0):
+            self.stopped = self.stopped or refusal
 
     def _give_up(self, request: Request, failure: TransientFailure) -> ModelFailure:
         # By seed, since the runs that share a turn of a task would each give it up.
         self._given_up.add(request.seed)
-        limit = f"max_outage is {self._max_outage:g} s" if self._has_replied() else "it has never replied"
+        alive = self._has_replied() or failure.throttled
+        limit = f"max_outage is {self._max_outage:g} s" if alive else "it has never replied"
         given_up = ModelFailure(f"{failure} Retrying did not help ({limit}).")
         if len(self._given_up) >= MOST_GIVEN_UP:
             self.stopped = self.stopped or given_up
@@ -134,6 +192,10 @@ class RetryPolicy:
         alive = self._has_replied() or failure.throttled
         patience = self._max_outage if alive else min(self._max_outage, FIRST_REPLY_SECONDS)
         return patience - (monotonic() - self._down_since if self._down_since else 0)
+
+
+def _length(request: Request) -> int:
+    return Conversation.of(request.messages).characters
 
 
 def _storable(reply: object) -> Reply:

@@ -14,6 +14,7 @@ from tidegauge.pipeline.episode.client import CallContext, ModelClient, UnusedRo
 from tidegauge.pipeline.episode.loop import play_turns
 from tidegauge.pipeline.episode.meter import MOST_CALLS_IN_A_TURN, Meter, OverBudget
 from tidegauge.pipeline.episode.recorded import Recorded
+from tidegauge.pipeline.episode.watchdog import Hung, Watchdog
 from tidegauge.pipeline.spec.run import RunSpec
 from tidegauge.pipeline.spec.targets import factory
 from tidegauge.tasks.abilities import Closes, near_misses, offers
@@ -35,9 +36,22 @@ class _Parts(NamedTuple):
     scene: Scene
 
 
+def unplayed(task: Task, repeat: int, error: str | None = None) -> Episode:
+    return Episode(
+        task_id=task.id,
+        repeat=repeat,
+        task_hash=task.hash,
+        task_kind=task.kind,
+        ending="error",
+        success=None,
+        error=error,
+    )
+
+
 class EpisodeRunner:
-    def __init__(self, spec: RunSpec, task_set: TaskSet) -> None:
+    def __init__(self, spec: RunSpec, task_set: TaskSet, watchdog: Watchdog | None = None) -> None:
         self.spec = spec
+        self._watchdog = watchdog or Watchdog(None)
         self._task_set = task_set
         self._new_controller = factory(spec.controller)
         self._new_memory = factory(spec.memory)
@@ -52,14 +66,7 @@ class EpisodeRunner:
         controller: Controller | None = None,
     ) -> Episode:
         """A `controller` plays in place of the run's own. With no `context`, no model can be called."""
-        episode = Episode(
-            task_id=task.id,
-            repeat=repeat,
-            task_hash=task.hash,
-            task_kind=task.kind,
-            ending="error",
-            success=None,
-        )
+        episode = unplayed(task, repeat)
         meter = Meter(self.spec.budget)
         try:
             async with self._set_up(task, repeat, meter, context, controller) as parts:
@@ -75,7 +82,9 @@ class EpisodeRunner:
                 episode.error = f"{FIRST_PROMPT_TOO_LONG} {error}"
         except (ModelFailure, UserError) as error:
             episode.ending, episode.error = "error", self._secrets.hide(str(error))
-        except Exception:
+        except Hung as hung:
+            episode.ending, episode.error = "error", f"Task {task.id} {hung}"
+        except (Exception, SystemExit):
             episode.ending, episode.error = "error", self._secrets.hide(traceback.format_exc())
         episode.success = None if episode.ending == "error" else episode.ending == "solved"
         episode.unfinished_calls, episode.texts = meter.end_turn()[0], meter.transcript.texts
@@ -100,7 +109,7 @@ class EpisodeRunner:
         player = Remedied(controller, remedies) if remedies else controller
         if self.spec.fork:
             kept = self.spec.fork.turns[episode.task_id, episode.repeat]
-            player = Recorded(kept, then=player)
+            player = Recorded(kept, pick=self.spec.fork.pick, then=player)
             # The stored turns are free, but the budget that they used is not given back.
             spent = Usage.total(call.usage for turn in kept for call in turn.calls)
             meter.tokens, meter.cost = spent.tokens or 0, spent.cost_usd or 0
@@ -133,6 +142,7 @@ class EpisodeRunner:
 
         async with AsyncExitStack() as stack:
             thread = stack.enter_context(closing(BlockingThread()))
+            stack.enter_context(self._watchdog.watching(task.id, meter, thread))
             environment = await thread.call(self._task_set.environment, task)
             stack.push_async_callback(close, environment)
             controller = controller or self._new_controller()

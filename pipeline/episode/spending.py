@@ -4,9 +4,12 @@ import os
 from array import array
 from pathlib import Path
 
+from tidegauge.controllers.models.contract import Request
 from tidegauge.pipeline.spec.progress import Progress
-from tidegauge.pipeline.store.journal import Entry
+from tidegauge.pipeline.spec.run import ModelSpec
+from tidegauge.pipeline.store.journal import Entry, Journal
 from tidegauge.pipeline.store.lines import Halt
+from tidegauge.tasks.record import Reply
 
 _SLOT = array("d").itemsize
 
@@ -30,6 +33,26 @@ class Spending:
         self.progress.cost += entry.cost_usd or 0
         if self._cap:
             self._cap.charge(entry.cost_usd or 0)
+
+
+class NeedsCall(BaseException):
+    """An episode that may only use the journal has come to the end of it."""
+
+
+class ModelAccount:
+    """What one model's retry policy may send, and where its probes are written down."""
+
+    def __init__(self, model: ModelSpec, spending: Spending, probes: Journal, may_call: bool) -> None:
+        self._model, self._spending, self._probes, self._may_call = model, spending, probes, may_call
+
+    def check(self) -> None:
+        if not self._may_call:
+            raise NeedsCall
+        self._spending.check()
+
+    def charge_probe(self, request: Request, reply: Reply, seconds: float) -> None:
+        self._probes.add(entry := Entry.of("probe", self._model, request, reply, seconds))
+        self._spending.charge(entry)
 
 
 class CostCap:

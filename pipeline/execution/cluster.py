@@ -1,12 +1,14 @@
 """Playing jobs on a Dask cluster, through joblib."""
 
+import asyncio
 import logging
 import pickle
 import threading
+import time
 import uuid
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,17 +16,25 @@ from pathlib import Path
 from tidegauge.pipeline.execution.cluster_job import LEASE_SECONDS, ClusterJob, run_cluster_job
 from tidegauge.pipeline.execution.jobs import Job
 from tidegauge.pipeline.execution.pool import map_on_dask
-from tidegauge.pipeline.spec.progress import Progress
+from tidegauge.pipeline.spec.progress import Progress, Wait
+from tidegauge.tasks.blocking import BlockingThread, run_to_end
 from tidegauge.tasks.errors import UserError, missing_extra
 
 CONNECT_SECONDS = 8
 WORKER_SECONDS = 60
 
 
+class NoWorkers(Exception):
+    pass
+
+
 class Cluster:
     """Someone else's scheduler. Its workers are borrowed, and left as they were found."""
 
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, max_outage: float) -> None:
+        self.wait: Wait | None = None
+        """Set while the cluster has no worker."""
+        self._max_outage = max_outage
         if not find_spec("distributed"):
             raise missing_extra("dask", "scheduler=")
         from distributed import Client
@@ -54,10 +64,21 @@ class Cluster:
             self._check(ClusterJob(jobs[0], lease, only_check=True))
             # As bytes, since joblib would park a larger object on one worker, and lose it with that worker.
             pickled = [pickle.dumps(ClusterJob(job, lease)) for job in jobs]
-            return sum(map_on_dask(run_cluster_job, pickled, self._client), Progress())
+            return sum(run_to_end(self._while_it_has_workers(pickled)), Progress())
 
     def close(self) -> None:
         self._client.close(timeout=2)  # type: ignore[no-untyped-call]
+
+    async def _while_it_has_workers(self, pickled: Sequence[bytes]) -> list[Progress]:
+        """Dask itself would wait for ever for a worker to come back."""
+        with closing(BlockingThread()) as thread:
+            played = asyncio.ensure_future(thread.call(map_on_dask, run_cluster_job, pickled, self._client))
+            ends = f"Start one, or max_outage ({self._max_outage:g} s) ends the wait."
+            while not (await asyncio.wait([played], timeout=1))[0]:
+                self.wait = None if self.workers else self.wait or Wait("a Dask worker", time.time(), ends, 0)
+                if self.wait and time.time() - self.wait.since > self._max_outage:
+                    raise NoWorkers(f"The cluster has had no worker for {self._max_outage:g} s (max_outage).")
+            return played.result()
 
     def _check(self, job: ClusterJob) -> None:
         """Every worker must have the package, the folders and the keys, before any of them calls a model."""
@@ -76,7 +97,7 @@ def _as_cluster_failure() -> Iterator[None]:
     """A lost connection is an OSError, which the launch would take for a fault of the disk."""
     try:
         yield
-    except (UserError, BrokenExecutor):
+    except (UserError, BrokenExecutor, NoWorkers):
         raise
     except Exception as error:
         raise BrokenExecutor(f"{type(error).__name__}: {error}") from error

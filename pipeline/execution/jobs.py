@@ -4,12 +4,13 @@ A job is a slice of the tasks, played under all the runs that share a model. Eac
 owner: its journal has one writer, and runs share replies with no lock.
 """
 
+import os
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from joblib import cpu_count
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from tidegauge.pipeline.spec.run import ModelSpec, RunSpec
@@ -54,6 +55,10 @@ class Job(Struct):
     options: SweepOptions
     cwd: Path
     import_folders: list[str]
+    launcher: int = field(default_factory=os.getpid)
+    """The process that cut it."""
+    trial: bool = False
+    """It plays one episode at a time, as far as the journal reaches, to find one that crashes its process."""
 
 
 def cut_jobs(

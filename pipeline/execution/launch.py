@@ -4,14 +4,18 @@ import shlex
 from collections.abc import Callable, Container, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from itertools import chain
 from pathlib import Path
 from typing import Protocol
+
+from msgspec.structs import replace
 
 from tidegauge.controllers.models.contract import LimitsCopies
 from tidegauge.controllers.models.secrets import Secrets
 from tidegauge.pipeline.episode.spending import CostCap
 from tidegauge.pipeline.execution import horizon, looks
-from tidegauge.pipeline.execution.cluster import Cluster
+from tidegauge.pipeline.execution.cluster import Cluster, NoWorkers
+from tidegauge.pipeline.execution.crashes import CrashGuard, KeepsCrashing
 from tidegauge.pipeline.execution.jobs import OpenRun, cut_jobs
 from tidegauge.pipeline.execution.pool import map_locally, worker_count
 from tidegauge.pipeline.execution.preflight import prepare_models
@@ -22,13 +26,12 @@ from tidegauge.pipeline.spec.plan import Plan, PlannedRun
 from tidegauge.pipeline.spec.progress import Progress
 from tidegauge.pipeline.spec.run import ModelSpec
 from tidegauge.pipeline.store import journal, progress_files
+from tidegauge.pipeline.store.project_files import ProjectFiles
 from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.tasks.abilities import offers
 from tidegauge.tasks.blocking import run_to_end
 from tidegauge.tasks.wording import counted
-
-MOST_RESTARTS = 2
 
 
 class Display(Protocol):
@@ -56,16 +59,36 @@ class Launch:
         return not self.progress.stops and not any(lacking)
 
     def play(self) -> None:
-        scheduler = self._plan.options.scheduler
-        with closing(Cluster(scheduler)) if scheduler else nullcontext() as self._cluster:
+        scheduler, patience = self._plan.options.scheduler, self._plan.options.max_outage
+        with closing(Cluster(scheduler, patience)) if scheduler else nullcontext() as self._cluster:
+            for news in self._sweep.mend(self._plan.runs):
+                self._display.say(news, "yellow")
             self.runs = {self._sweep.folder_for(run).path: run for run in self._plan.runs}
             for change in changes(self._sweep, self.runs):
                 self._display.say(change, "yellow")
             horizon.catch_up(self.runs)
             looks.catch_up(self.runs)
-            self._play_stage()
-            while not self.progress.stops and self._open_next_stage():
+            with self._recording_files():
                 self._play_stage()
+                while not self.progress.stops and self._open_next_stage():
+                    self._play_stage()
+
+    @contextmanager
+    def _recording_files(self) -> Iterator[None]:
+        marks = self._plan.file_marks
+        self._sweep.save_file_marks(marks)
+        kept = (ProjectFiles(path).keep(run.files, self._secrets) for path, run in self.runs.items())
+        for notice in dict.fromkeys(chain.from_iterable(kept)):
+            self._display.say(notice, "yellow")
+        try:
+            yield
+        finally:
+            for name, before in self._plan.named_files.items():
+                if marks.forgive_growth(name, before):
+                    self._sweep.save_file_marks(marks)
+                    self._display.say(
+                        f"{name} grew during play, so it is taken for a log, and makes no new run."
+                    )
 
     def _open_next_stage(self) -> bool:
         """Planned looks add tasks in stages, and `max_turns=auto` adds turns."""
@@ -102,24 +125,28 @@ class Launch:
         if failures and _without(runs, failures):
             self._display.say("\n".join([*failures.values(), "The other runs go on."]), "yellow")
 
-        live = self._display.live_progress(
-            total, lambda: self.progress + progress_files.read(self._sweep.scratch)
+        live = self._display.live_progress(total, self._progress_now)
+        guard = CrashGuard(
+            self._play_runs, self._sweep.scratch, lambda news: self._display.say(news, "yellow")
         )
-        with nullcontext() if self._plan.interactive else live:
-            for restarts in range(MOST_RESTARTS + 1):
-                try:
-                    self._play_runs(_without(runs, failures))
-                    return
-                except BrokenExecutor as error:
-                    cause = self._secrets.excerpt(str(error)).rstrip(".")
-                    if restarts < MOST_RESTARTS:
-                        self._display.say("A worker died. Starting new ones where it stopped.", "yellow")
-                        runs = self._open_runs()
-        self.progress.stops.append(
-            f"The cluster keeps failing ({cause}). Check that its scheduler and its workers are running."
-            if self._cluster
-            else "Workers keep dying, perhaps for lack of memory. Try a lower n_jobs."
-        )
+        try:
+            with nullcontext() if self._plan.interactive else live:
+                guard.play(_without(runs, failures))
+        except (KeepsCrashing, NoWorkers) as error:
+            self.progress.stops.append(str(error))
+        except BrokenExecutor as error:
+            self.progress.stops.append(
+                f"The cluster keeps failing ({self._secrets.excerpt(str(error)).rstrip('.')}). "
+                "Check that its scheduler and its workers are running."
+                if self._cluster
+                else "Workers keep dying, and no one episode is the cause. If memory is short, lower n_jobs."
+            )
+
+    def _progress_now(self) -> Progress:
+        progress = self.progress + progress_files.read(self._sweep.scratch)
+        if self._cluster and (wait := self._cluster.wait):
+            progress.waits = [wait]  # What its workers last said is out of date.
+        return progress
 
     def _open_runs(self) -> list[OpenRun]:
         runs = []
@@ -130,7 +157,7 @@ class Launch:
                 runs.append(OpenRun(path, run.spec, episodes))
         return runs
 
-    def _play_runs(self, runs: Sequence[OpenRun]) -> None:
+    def _play_runs(self, runs: Sequence[OpenRun], *, trial: bool) -> None:
         if not runs:
             return
         options, scratch, cluster = self._plan.options, self._sweep.scratch, self._cluster
@@ -140,7 +167,9 @@ class Launch:
             identity: model.copies if not cluster and offers(model, LimitsCopies) else None
             for identity, model in self._plan.models.items()
         }
-        jobs = cut_jobs(runs, self._sweep.path, options, workers, copies)
+        jobs = cut_jobs(runs, self._sweep.path, options, 1 if trial else workers, copies)
+        if trial:  # In one job, so that no other episode is in play when it dies.
+            jobs = [replace(jobs[0], groups=[group for job in jobs for group in job.groups], trial=True)]
         scratch.mkdir(exist_ok=True)
         if options.max_sweep_cost:
             prices = {model.identity: model.options for model in _models(self._plan.runs)}

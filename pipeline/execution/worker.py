@@ -5,7 +5,7 @@ import os
 import resource
 import sys
 from collections import defaultdict
-from contextlib import AsyncExitStack, closing, suppress
+from contextlib import AsyncExitStack, closing, nullcontext, suppress
 from pathlib import Path
 
 from tidegauge.controllers.models.contract import ModelUnusable
@@ -13,12 +13,14 @@ from tidegauge.pipeline.episode.client import CallContext
 from tidegauge.pipeline.episode.limit import ConcurrencyLimit
 from tidegauge.pipeline.episode.retry import RetryPolicy
 from tidegauge.pipeline.episode.runner import FIRST_PROMPT_TOO_LONG, EpisodeRunner
-from tidegauge.pipeline.episode.spending import CostCap, Spending
+from tidegauge.pipeline.episode.spending import CostCap, ModelAccount, NeedsCall, Spending
+from tidegauge.pipeline.episode.watchdog import Watchdog
 from tidegauge.pipeline.execution.jobs import Job, ModelGroup
 from tidegauge.pipeline.spec.progress import Progress
 from tidegauge.pipeline.spec.run import ModelSpec
 from tidegauge.pipeline.spec.targets import factory, import_from
 from tidegauge.pipeline.store import progress_files
+from tidegauge.pipeline.store.episode_log import EpisodeLog
 from tidegauge.pipeline.store.journal import Journal
 from tidegauge.pipeline.store.lines import Appender, Halt
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
@@ -64,9 +66,14 @@ class _Worker:
         # Runs on one task set share it, and so whatever it has loaded or graded.
         nodes = {digest(spec.task): spec.task for spec in job.specs.values()}
         task_sets: dict[str, TaskSet] = {key: factory(node)() for key, node in nodes.items()}
+        self.watchdog = Watchdog(job.options.step_timeout, may_exit=os.getpid() != job.launcher)
         self.runners = {
-            run: EpisodeRunner(spec, task_sets[digest(spec.task)]) for run, spec in job.specs.items()
+            run: EpisodeRunner(spec, task_sets[digest(spec.task)], self.watchdog)
+            for run, spec in job.specs.items()
         }
+        self.turn_to_play = asyncio.Lock() if job.trial else nullcontext()
+        self.log = EpisodeLog(self.scratch, job.number)
+        self.probes = Journal(job.sweep, "probes", "", job.number)
         self.parts = {run: Appender(run / "parts" / f"{job.number}.jsonl") for run in job.specs}
         self.limits: dict[str, ConcurrencyLimit] = defaultdict(lambda: ConcurrencyLimit(job.concurrency))
         self.models = {model.identity: model for group in job.groups for model in group.models}
@@ -74,10 +81,12 @@ class _Worker:
 
     async def play(self) -> Progress:
         async with AsyncExitStack() as stack:
-            for file in filter(None, [*self.parts.values(), self.cap]):
+            for file in filter(None, [*self.parts.values(), self.log, self.probes, self.cap]):
                 stack.callback(file.close)
             stack.callback(progress_files.write, self.scratch, self.job.number, self.progress)
+            stack.callback(lambda: self.progress.waits.clear())
             stack.push_async_callback(self._close_models)
+            stack.enter_context(self.watchdog.running())
             stack.callback(asyncio.create_task(self._heartbeat()).cancel)
             await asyncio.gather(*map(self._play_group, self.job.groups))
         return self.progress
@@ -85,9 +94,9 @@ class _Worker:
     def _policy(self, model: ModelSpec) -> RetryPolicy:
         limit = self.limits[model.address or model.identity]
         replied = self.scratch / f"{model.identity}.replied"
-        return RetryPolicy(
-            factory(model.node)(), limit, self.job.options.max_outage, self.spending.check, replied
-        )
+        # A model in process may itself be what crashes, so a trial calls it.
+        account = ModelAccount(model, self.spending, self.probes, not (self.job.trial and model.address))
+        return RetryPolicy(factory(model.node)(), limit, self.job.options.max_outage, account, replied)
 
     async def _close_models(self) -> None:
         for identity, policy in self.policies.items():
@@ -99,7 +108,8 @@ class _Worker:
 
     async def _heartbeat(self) -> None:
         while True:
-            self.progress.troubles = [*filter(None, (policy.trouble() for policy in self.policies.values()))]
+            self.progress.waits = [wait for each in self.policies.values() for wait in each.waits()]
+            self.progress.waits += self.watchdog.waits()
             progress_files.write(self.scratch, self.job.number, self.progress)
             await asyncio.sleep(HEARTBEAT_SECONDS)
 
@@ -123,11 +133,17 @@ class _Worker:
 
     async def _play(self, run: Path, task: Task, repeat: int, journal: Journal) -> None:
         owner = None if self.job.options.share_replies else run.name
+        context, key = CallContext(self.policies, self.spending, journal, owner), (run.name, task.id, repeat)
         try:
-            episode = await self.runners[run].play(
-                task, repeat, CallContext(self.policies, self.spending, journal, owner)
-            )
-            self.parts[run].append(episode)
+            async with self.turn_to_play:
+                self.log.note("started", key)
+                try:
+                    episode = await self.runners[run].play(task, repeat, context)
+                except NeedsCall:
+                    self.log.note("left", key)
+                    return
+                self.parts[run].append(episode)
+                self.log.note("stored", key)
         except Halt as halt:
             # Requests in flight are paid for, so the other episodes are left to journal their replies.
             if not self.spending.halt:

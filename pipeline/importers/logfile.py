@@ -20,9 +20,12 @@ MOST_BYTES = 1_000_000_000
 """Of what is held in memory at once, unpacked: a whole JSON file, or one line of JSON Lines."""
 MOST_UNPACKED_BYTES = 10_000_000_000
 """Of a gzipped file that is streamed."""
+MOST_BLANK_BYTES = 2_000_000
+"""Of a gzipped file, in a row. A few megabytes can unpack to more blank lines than a day could read."""
 MOST_NESTING = 200
 """Levels that are always read. What overflows Python's stack, some hundreds further, is refused."""
 
+_FILLER = b" \t\r\n\0,;"
 _GZIP = b"\x1f\x8b"
 _BOM = b"\xef\xbb\xbf"
 
@@ -139,6 +142,7 @@ class LogFile:
 class _Unpacking(io.RawIOBase):
     def __init__(self, path: Path) -> None:
         self._file = gzip.GzipFile(path)
+        self._blank = 0
 
     def readable(self) -> bool:
         return True
@@ -154,6 +158,9 @@ class _Unpacking(io.RawIOBase):
             size = self._file.readinto(buffer)
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise Unreadable(f"its gzip packing is damaged or cut off ({error})") from error
+        self._blank = 0 if bytes(buffer[:size]).strip(_FILLER) else self._blank + size
+        if self._blank > MOST_BLANK_BYTES:
+            raise Unreadable(f"it holds blank lines past the limit of {MOST_BLANK_BYTES:,} bytes in a row")
         if self._file.tell() > MOST_UNPACKED_BYTES:
             raise Unreadable(f"it unpacks to more than the limit of {MOST_UNPACKED_BYTES:,} bytes")
         return size

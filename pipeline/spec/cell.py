@@ -7,6 +7,7 @@ from msgspec import Struct
 
 if TYPE_CHECKING:  # It would slow --help.
     from tidegauge.pipeline.spec.run import Fork
+    from tidegauge.tasks.contract import Task
 
 
 class Cell(Struct):
@@ -20,6 +21,8 @@ class Cell(Struct):
     swept: list[str]
     """Those of them that were given several values."""
     arguments: list[str]
+    tasks: "Sequence[Task] | None" = None
+    """Those that a stored run played, in place of the task set's own list."""
 
 
 class SweepRequest(Struct):

@@ -2,9 +2,11 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from tidegauge.controllers.models.contract import Model
 from tidegauge.controllers.optional import CountsCalls
+from tidegauge.pipeline.spec.file_marks import Contents, FileMarks
 from tidegauge.pipeline.spec.run import Definition, Looks, RunSpec
 from tidegauge.pipeline.spec.settings import SweepOptions
 from tidegauge.tasks.abilities import offers
@@ -23,7 +25,8 @@ class PlannedRun:
     repeats: int
     source_ids: Collection[str] | None
     """Every id in the task set, played or not. None where tasks are drawn, and so cannot be taken away."""
-
+    files: dict[str, Path]
+    """The user's own, to be stored with the run."""
     looks: Looks | None = None
 
     @property
@@ -56,6 +59,9 @@ class PlannedRun:
 @dataclass
 class Plan:
     options: SweepOptions
+    file_marks: FileMarks
+    named_files: dict[str, Contents] = field(default_factory=dict)
+    """What the settings of the user's parts name, as it was before play."""
     runs: list[PlannedRun] = field(default_factory=list)
     models: dict[str, Model] = field(default_factory=dict)
     """By their identity."""

@@ -2,6 +2,20 @@
 
 from msgspec import Struct, field
 
+PATIENCE_SECONDS = 20
+"""A wait is mentioned once it has lasted this long."""
+
+
+class Wait(Struct, frozen=True):
+    """Something that the sweep is waiting for."""
+
+    awaited: str
+    since: float
+    """As `time.time()` gives it."""
+    ends: str
+    """A sentence that names the setting which ends the wait."""
+    quiet_for: float = PATIENCE_SECONDS
+
 
 class Progress(Struct):
     done: int = 0
@@ -12,8 +26,7 @@ class Progress(Struct):
     """Calls that the journal answered."""
     tokens: int = 0
     cost: float = 0.0
-    troubles: list[str] = field(default_factory=list)
-    """What servers are failing with at this moment."""
+    waits: list[Wait] = field(default_factory=list)
     stops: list[str] = field(default_factory=list)
     """Why play stopped early."""
     misconfigured: bool = False
@@ -26,7 +39,7 @@ class Progress(Struct):
             self.reused + other.reused,
             self.tokens + other.tokens,
             self.cost + other.cost,
-            list(dict.fromkeys(self.troubles + other.troubles)),
+            self.waits + other.waits,
             list(dict.fromkeys(self.stops + other.stops)),
             self.misconfigured or other.misconfigured,
         )

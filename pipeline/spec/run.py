@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from tidegauge.controllers.parsing import Pick
 from tidegauge.pipeline.spec.settings import Budget, Growth, ModelOptions
 from tidegauge.pipeline.spec.targets import Node
 from tidegauge.tasks.record import Turn
@@ -30,6 +31,8 @@ class Fork(Struct, kw_only=True):
     turns: dict[tuple[str, int], list[Turn]]
     """For each task and repeat, the stored turns that are played first."""
     task_hashes: dict[str, str]
+    pick: Pick = "last"
+    """How the stored replies were read."""
 
 
 class Looks(Struct, frozen=True, kw_only=True):
@@ -68,6 +71,8 @@ class RunSpec(Struct, kw_only=True):
     remedies: dict[str, Node] = {}
     growth: Growth | None = None
     fork: Fork | None = None
+    file_marks: dict[str, str] = {}
+    """By part: a hash of the user's files that it depends on."""
 
     @property
     def journal(self) -> str:

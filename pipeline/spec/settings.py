@@ -1,10 +1,11 @@
 """The settings that the pipeline itself reads, checked and split by what they govern."""
 
+from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from tidegauge.pipeline.spec.targets import Node, attributed_to
 from tidegauge.tasks.errors import UserError
@@ -12,6 +13,16 @@ from tidegauge.tasks.referee import Termination
 from tidegauge.tasks.settings import Count, NonNegative, Positive, Share, configurable
 
 T = TypeVar("T")
+
+
+def _unquoted(amount: object) -> object:
+    """An amount in quotes, or from a variable, arrives as text."""
+    with suppress(ValueError):
+        return float(amount.strip().removeprefix("$")) if isinstance(amount, str) else amount
+    return amount
+
+
+_DOLLARS = BeforeValidator(_unquoted)
 
 
 @configurable
@@ -26,8 +37,8 @@ class TaskOptions:
 @configurable
 class ModelOptions:
     label: str | int | None
-    input_price: NonNegative | None
-    output_price: NonNegative | None
+    input_price: Annotated[NonNegative, _DOLLARS] | None
+    output_price: Annotated[NonNegative, _DOLLARS] | None
 
     def __post_init__(self) -> None:
         if (self.input_price is None) != (self.output_price is None):
@@ -48,7 +59,7 @@ class Budget:
     max_turns: Annotated[int, Field(ge=1, le=100_000)]
     max_tokens: Count | None
     max_seconds: Positive | None
-    max_cost: Positive | None
+    max_cost: Annotated[Positive, _DOLLARS] | None
 
 
 @configurable
@@ -99,7 +110,8 @@ class SweepOptions:
     scheduler: str | None
     concurrency: Count
     max_outage: NonNegative
-    max_sweep_cost: Positive | None
+    step_timeout: Annotated[float, Field(gt=0, le=10**7)] | None
+    max_sweep_cost: Annotated[Positive, _DOLLARS] | None
     share_replies: bool
     dry_run: bool
     looks: Annotated[int, Field(ge=2, le=10)] | None

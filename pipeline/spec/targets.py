@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+import sysconfig
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -17,6 +18,12 @@ from tidegauge.tasks.errors import UserError
 
 Node = dict[str, Any]
 
+_ROOT = Path(__file__).resolve().parents[2]
+_NOT_USERS = [
+    Path(sysconfig.get_path("stdlib")).resolve(),
+    *(_ROOT / folder for folder in ("pipeline", "controllers", "tasks", "tidegauge", "run.py")),
+]
+
 imported_folders: list[str] = []
 """What `import_from` was given, for workers to repeat."""
 
@@ -29,6 +36,14 @@ def import_from(*folders: str | Path) -> None:
             sys.path.insert(0, path)
         if path not in imported_folders:
             imported_folders.append(path)
+
+
+def is_users_file(path: str) -> bool:
+    """Whether this code is neither Python's, an installed package's, nor ours."""
+    installed = not {"site-packages", "dist-packages"}.isdisjoint(Path(path).parts)
+    return not (
+        installed or path.startswith("<") or any(map(Path(path).resolve().is_relative_to, _NOT_USERS))
+    )
 
 
 def factory(node: Node) -> Callable[[], Any]:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from tidegauge.controllers.models.contract import Request
 from tidegauge.controllers.models.conversation import Conversation
+from tidegauge.pipeline.spec.run import ModelSpec
 from tidegauge.pipeline.spec.settings import ModelOptions
 from tidegauge.pipeline.store.lines import Appender
 from tidegauge.tasks.record import Reply, Usage
@@ -32,6 +33,15 @@ class Entry(Struct, kw_only=True):
     seconds: float
     cost_usd: float | None = None
     """What the sweep's cost cap was charged. None where the model had no prices."""
+
+    @staticmethod
+    def of(key: str, model: ModelSpec, request: Request, reply: Reply, seconds: float) -> "Entry":
+        size = Conversation.of(request.messages).characters
+        entry = Entry(
+            key=key, model=model.identity, reply=reply, prompt_chars=size, seconds=round(seconds, 4)
+        )
+        entry.cost_usd = model.options.cost(*entry.tokens)
+        return entry
 
     @property
     def request(self) -> str:

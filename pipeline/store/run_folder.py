@@ -15,11 +15,16 @@ from tidegauge.pipeline.spec.run import Definition, Looks
 from tidegauge.pipeline.store.lines import replace
 from tidegauge.tasks.contract import Task
 from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.record import VERSION, Ending, Episode
+from tidegauge.tasks.record import VERSION, Ending, Episode, Turn
 
 T = TypeVar("T")
 
 EpisodeKey = tuple[str, int]
+
+HOW_TO_MEND = (
+    "Launch this run again under the same name, which rebuilds it from the journal with no call; "
+    "config.yaml in its folder has its settings. For imported logs, run `tidegauge analyze` again."
+)
 
 
 class Manifest(Struct, kw_only=True):
@@ -57,6 +62,10 @@ class _Head(Struct):
     turns: list[msgspec.Raw] = []
     version: int = VERSION
 
+    @property
+    def can_go_on(self) -> bool:
+        return not msgspec.json.decode(self.turns[-1], type=Turn).out_of_turns
+
 
 class _Location(Struct):
     path: Path
@@ -75,7 +84,7 @@ class RunFolder:
     def manifest(self) -> Manifest:
         path = self.path / "run.json"
         if not path.is_file():
-            raise UserError(f"{self.path} is not a run's folder: it has no run.json.")
+            raise UserError(f"{self.path} has no run.json. {HOW_TO_MEND}")
         return decode(path.read_bytes(), Manifest, path)
 
     @property
@@ -126,6 +135,18 @@ class RunFolder:
             replace(self.path / "episodes.jsonl", (line.rstrip() + b"\n" for _, line in self._latest()))
             shutil.rmtree(parts)
 
+    def set_damage_aside(self) -> Iterator[Path]:
+        """Each damaged file is copied to NAME.damaged, and keeps only the records that can be read."""
+        for name, kind in (("run.json", Manifest), ("tasks.jsonl", Task), ("episodes.jsonl", Episode)):
+            path = self.path / name
+            if path.is_file() and not all(_is_whole(record, kind, path) for record in _records(path)):
+                copy = shutil.copyfile(path, path.with_name(f"{name}.damaged"))
+                if kind is Manifest:
+                    path.unlink()
+                else:
+                    replace(path, (record for record in _records(copy) if _is_whole(record, kind, path)))
+                yield path
+
     def _latest(self) -> Iterator[tuple[_Location, bytes]]:
         index = self._index()
         order = {task_id: n for n, task_id in enumerate(self.tasks())}
@@ -148,20 +169,39 @@ class RunFolder:
                     if head := _head(line, path, number):
                         index[head.task_id, head.repeat] = _Location(path, number, offset, head.ending)
                         # The horizon has grown, so it is open again. Its replies are in the journal.
-                        if head.ending == "max_turns" and len(head.turns) < grown_to:
+                        if head.ending == "max_turns" and len(head.turns) < grown_to and head.can_go_on:
                             del index[head.task_id, head.repeat]
                     offset += len(line)
         return index
 
 
-def decode(content: bytes, kind: type[T], where: object) -> T:
+class Damaged(UserError):
+    pass
+
+
+def decode(content: bytes, kind: type[T], where: object, advice: str = HOW_TO_MEND) -> T:
     """Read one stored record, or say where and why it cannot be read."""
     try:
         if (version := msgspec.json.decode(content, type=_Versioned).version) > VERSION:
             raise UserError(f"{where} has format version {version}, which needs a newer tidegauge.")
         return msgspec.json.decode(content, type=kind)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise UserError(f"{where} is damaged: {error}.") from error
+        raise Damaged(f"{where} is damaged: {error}. {advice}") from error
+
+
+def _records(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        yield from (
+            (line for line in file if not line.isspace()) if ".jsonl" in path.suffixes else [file.read()]
+        )
+
+
+def _is_whole(record: bytes, kind: type, path: Path) -> bool:
+    try:
+        decode(record, kind, path)
+    except Damaged:
+        return False
+    return True
 
 
 def _head(line: bytes, path: Path, number: int) -> _Head | None:

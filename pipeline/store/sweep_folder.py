@@ -2,17 +2,20 @@
 
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from itertools import count
 from pathlib import Path
 
+import msgspec
 from filelock import FileLock, Timeout
 
+from tidegauge.pipeline.spec.file_marks import FileMarks
 from tidegauge.pipeline.spec.plan import PlannedRun
 from tidegauge.pipeline.spec.settings import SweepOptions
-from tidegauge.pipeline.store.run_folder import RunFolder
+from tidegauge.pipeline.store.lines import replace
+from tidegauge.pipeline.store.run_folder import RunFolder, decode
 from tidegauge.tasks.errors import UserError
 
 
@@ -29,12 +32,15 @@ class SweepFolder:
         return sweep
 
     @classmethod
+    def named(cls, options: SweepOptions) -> "SweepFolder | None":
+        return None if options.name is None else cls(Path(options.output_dir, str(options.name)))
+
+    @classmethod
     def of(cls, options: SweepOptions) -> "SweepFolder":
         """With no name, a new folder named after the time. Making it keeps apart launches of one second."""
-        output_dir = Path(options.output_dir)
-        if options.name is not None:
-            return cls(output_dir / str(options.name))
-        stamp = f"{datetime.now():%Y-%m-%d_%H-%M-%S}"
+        if named := cls.named(options):
+            return named
+        output_dir, stamp = Path(options.output_dir), f"{datetime.now():%Y-%m-%d_%H-%M-%S}"
         for number in count(1):
             sweep = cls(output_dir / (stamp if number == 1 else f"{stamp}_{number}"))
             if sweep._make(exist_ok=False):
@@ -57,8 +63,30 @@ class SweepFolder:
                 shutil.rmtree(self.scratch, ignore_errors=True)
 
     def runs(self) -> list[RunFolder]:
-        folders = [RunFolder(path.parent) for path in self.path.glob("runs/*/run.json")]
-        return sorted(folders, key=lambda folder: folder.manifest.number)
+        paths = {
+            path.parent
+            for name in ("run.json", "episodes.jsonl")
+            for path in self.path.glob(f"runs/*/{name}")
+        }
+        return sorted(map(RunFolder, sorted(paths)), key=lambda folder: folder.manifest.number)
+
+    def file_marks(self) -> FileMarks:
+        path = self.path / "files.json"
+        if not path.is_file():
+            return FileMarks(inherited=any(self.path.glob("journal/*")) or any(self.path.glob("runs/*")))
+        return decode(
+            path.read_bytes(), FileMarks, path, "Delete it, and play under a new name if files have changed."
+        )
+
+    def save_file_marks(self, marks: FileMarks) -> None:
+        replace(self.path / "files.json", [msgspec.json.encode(marks), b"\n"])
+
+    def mend(self, runs: Iterable[PlannedRun]) -> Iterator[str]:
+        """Set aside what is damaged in these runs' folders. Playing then rebuilds it from the journal."""
+        for run in runs:
+            for path in self.path.glob(f"runs/*-{run.definition.identity[:8]}*"):
+                for file in RunFolder(path).set_damage_aside():
+                    yield f"{file} is damaged, and is rebuilt. What it held is kept as {file.name}.damaged."
 
     def folder_for(self, run: PlannedRun) -> RunFolder:
         """The folder that holds this run, or the one that will. Changed task data makes another run."""
@@ -69,13 +97,12 @@ class SweepFolder:
         name = "-".join(re.sub(r"[^\w.]+", "_", word, flags=re.ASCII).strip("_.")[-40:] for word in words)
         mark = definition.identity[:8]
         # The mark alone finds a run, since it may have been typed another way the first time.
-        for path in sorted(self.path.glob(f"runs/*-{mark}*/run.json")):
-            folder = RunFolder(path.parent)
-            same = folder.manifest.definition.identity == definition.identity
+        for folder in map(RunFolder, sorted(self.path.glob(f"runs/*-{mark}*"))):
+            same = not folder.exists or folder.manifest.definition.identity == definition.identity
             if same and folder.agrees_with(run.tasks, run.source_ids):
                 return folder
         paths = (self.path / "runs" / f"{name}-{mark}{f'-{n}' if n > 1 else ''}" for n in count(1))
-        return RunFolder(next(path for path in paths if not (path / "run.json").exists()))
+        return RunFolder(next(path for path in paths if not path.exists()))
 
     def _make(self, exist_ok: bool) -> bool:
         try:
@@ -85,6 +112,12 @@ class SweepFolder:
                 return False
             raise UserError(f"Cannot make {self.path}: {error.strerror}. Check output_dir.") from error
         return True
+
+
+def runs_at(path: Path) -> list[RunFolder]:
+    """The runs of a sweep, or the one run in this folder."""
+    path = path.expanduser().resolve()
+    return [RunFolder(path)] if (path / "run.json").is_file() else SweepFolder.existing(path).runs()
 
 
 def run_at(path: Path) -> RunFolder:

@@ -27,8 +27,8 @@ from tidegauge.pipeline.tracking.protocol import (
 
 # These do not define a result, and MLflow's params are for what does.
 _CIRCUMSTANCES = re.compile(
-    r"name|output_dir|n_jobs|concurrency|max_outage|max_sweep_cost|share_replies|dry_run|looks.*|mlflow\..*"
-    r"|\w+\.(base_url|api_key_env|timeout|headers\..*)"
+    r"name|output_dir|n_jobs|concurrency|max_outage|step_timeout|max_sweep_cost|share_replies|dry_run"
+    r"|looks.*|mlflow\..*|\w+\.(base_url|api_key_env|timeout|headers\..*)"
 )
 _ARTIFACTS = ("auv.png", "episodes.jsonl", "config.yaml", "metrics.json", "run.json")
 _LONGEST_VALUE = 4000

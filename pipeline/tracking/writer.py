@@ -20,7 +20,7 @@ import msgspec
 from filelock import FileLock
 
 from tidegauge.pipeline.processes import exit_with_parent
-from tidegauge.pipeline.tracking import traces
+from tidegauge.pipeline.tracking import artifacts, traces
 from tidegauge.pipeline.tracking.protocol import Destination, Receipt, TrackedRun
 from tidegauge.tasks.seeds import digest
 
@@ -32,6 +32,7 @@ SQLITE = "sqlite:///"
 LOCK_SECONDS = 120
 HEAD_START_SECONDS = 3
 TRACE_SECONDS = 20
+FILE_TAG = "tidegauge.file."
 COLOUR = "mlflow.runColor"
 """Ours only at first, since users can pick another in MLflow."""
 
@@ -97,6 +98,7 @@ def _sole_writer(database: Path | None) -> Iterator[None]:
         # MLflow would retry a locked or broken file for minutes.
         with closing(sqlite3.connect(database, timeout=5)) as connection:
             connection.execute("BEGIN IMMEDIATE")
+        artifacts.follow_move(database)
         yield
 
 
@@ -105,9 +107,9 @@ def _experiment(client: "MlflowClient", name: str, database: Path | None) -> str
         if experiment.lifecycle_stage == "deleted":
             raise LookupError(f"the experiment '{name}' is deleted; restore it, or set mlflow.experiment")
         return str(experiment.experiment_id)
-    # By default artifacts would go to ./mlruns, wherever the command was typed.
-    artifacts = (database.absolute().parent / "mlflow-artifacts").as_uri() if database else None
-    return client.create_experiment(name, artifact_location=artifacts)
+    return client.create_experiment(
+        name, artifact_location=artifacts.location(database) if database else None
+    )
 
 
 def _log(client: "MlflowClient", experiment_id: str, run: TrackedRun) -> "Run":
@@ -150,16 +152,26 @@ def _start(
     return started
 
 
-def _attach(client: "MlflowClient", run: "Run", artifacts: Sequence[str]) -> dict[str, str]:
+def _attach(client: "MlflowClient", run: "Run", files: Sequence[str]) -> dict[str, str]:
     """Send the files that are new or have changed. Returns the tags by which the next launch tells."""
     tags = {}
-    for path in map(Path, artifacts):
-        tag = f"tidegauge.file.{path.name}"
+    for path in map(Path, files):
+        tag = f"{FILE_TAG}{path.name}"
         with path.open("rb") as file:
             tags[tag] = hashlib.file_digest(file, "sha256").hexdigest()[:16]
         if run.data.tags.get(tag) != tags[tag]:
             client.log_artifact(run.info.run_id, str(path))
     return tags
+
+
+def _detach(client: "MlflowClient", replaced: "Run") -> None:
+    """MLflow keeps the artifacts of a deleted run. Ours go, and what the user attached stays."""
+    from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+    store = get_artifact_repository(replaced.info.artifact_uri, tracking_uri=client.tracking_uri)
+    for file in store.list_artifacts():
+        if f"{FILE_TAG}{file.path}" in replaced.data.tags:
+            store.delete_artifacts(file.path)
 
 
 def _trace(
@@ -174,6 +186,7 @@ def _trace(
             untraced[stored.info.run_id] = run.folder
             ours = f"tags.`tidegauge.run` = '{run.key}'"
             for replaced in client.search_runs([experiment_id], ours, ViewType.DELETED_ONLY):
+                _detach(client, replaced)
                 traces.forget(client, experiment_id, replaced.info.run_id)
     if untraced:
         traces.trace(client, experiment_id, untraced)

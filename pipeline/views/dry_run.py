@@ -1,7 +1,5 @@
 """`dry_run=true`: what a launch would do. It calls nothing and writes nothing."""
 
-from pathlib import Path
-
 from rich.table import Column, Table
 from rich.text import Text
 
@@ -13,8 +11,7 @@ from tidegauge.pipeline.views.text import plain
 
 
 def print_dry_run(plan: Plan) -> None:
-    name = plan.options.name
-    sweep = None if name is None else SweepFolder(Path(plan.options.output_dir, str(name)))
+    sweep = SweepFolder.named(plan.options)
     numbers = (Column(title, justify="right") for title in ("episodes", "done", "to play", "most calls"))
     table = Table(Column("run", overflow="fold"), *numbers, box=None)
     total = 0

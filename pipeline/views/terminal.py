@@ -1,10 +1,12 @@
 """Messages and live progress. They go to standard error, and results to standard output."""
 
+import codecs
+import io
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from math import inf
 from pathlib import Path
 from time import monotonic
 
@@ -13,13 +15,34 @@ from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeElapsed
 from rich.progress import Progress as ProgressBar
 from rich.text import Text
 
-from tidegauge.pipeline.spec.progress import Progress
+from tidegauge.pipeline.spec.progress import Progress, Wait
 from tidegauge.pipeline.views.text import plain
 
 SECONDS_BETWEEN_LOG_LINES = 15
+MOST_WAITS = 3
+
+
+def tolerate_any_encoding(stream: object) -> None:
+    """What a terminal that is not UTF-8 cannot show is spelt out, in place of a crash."""
+    if isinstance(stream, io.TextIOWrapper) and stream.errors != "tidegauge":
+        stream.reconfigure(errors="tidegauge")
+
+
+def _spelt_out(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    character = error.object[error.start]
+    return _IN_ASCII.get(character) or ascii(character)[1:-1], error.start + 1
+
+
+_IN_ASCII = {"\N{EN DASH}": "-", "\N{MINUS SIGN}": "-", "\N{HORIZONTAL ELLIPSIS}": "~", "\N{MIDDLE DOT}": "."}
+codecs.register_error("tidegauge", _spelt_out)
 
 
 class Terminal(Console):
+    def __init__(self, *, stderr: bool = False) -> None:
+        super().__init__(stderr=stderr)
+        tolerate_any_encoding(self.file)
+
     def on_broken_pipe(self) -> None:
         """Rich would exit when `| head` has read enough, with the results still unwritten."""
         with Path(os.devnull).open("w") as nowhere:
@@ -47,6 +70,11 @@ def spent(progress: Progress) -> str:
     return ", ".join(words)
 
 
+def _worded(wait: Wait) -> str:
+    since = time.strftime("%H:%M:%S", time.localtime(wait.since))
+    return f"Waiting since {since} for {wait.awaited}. {wait.ends}"
+
+
 @contextmanager
 def live_progress(total: int, read: Callable[[], Progress], unit: str = "episodes") -> Iterator[None]:
     """A bar on a terminal; elsewhere a line now and then."""
@@ -57,13 +85,19 @@ def live_progress(total: int, read: Callable[[], Progress], unit: str = "episode
     done = threading.Event()
 
     def refresh() -> None:
-        logged, warned = monotonic(), -inf
+        logged, warned = monotonic(), dict[str, float]()
         while not done.wait(0.25):
             progress, now = read(), monotonic()
             words = spent(progress) + (f" ({progress.errors:,} in error)" if progress.errors else "")
-            if progress.troubles and now - warned > SECONDS_BETWEEN_LOG_LINES:
-                warned = now
-                display.console.print(Text(plain(progress.troubles[0]), "yellow"), soft_wrap=True)
+            for wait in sorted(progress.waits, key=lambda wait: wait.since):
+                if (
+                    wait.ends not in warned
+                    and time.time() - wait.since >= wait.quiet_for
+                    and len(warned) < MOST_WAITS
+                ):
+                    warned[wait.ends] = now
+                    display.console.print(Text(plain(_worded(wait)), "yellow"), soft_wrap=True)
+            warned = {ends: at for ends, at in warned.items() if now - at <= SECONDS_BETWEEN_LOG_LINES}
             if console.is_terminal:
                 display.update(bar, completed=progress.done, description=words, refresh=True)
             elif now - logged > SECONDS_BETWEEN_LOG_LINES:

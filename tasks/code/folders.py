@@ -1,7 +1,9 @@
 """Reads code repair tasks from a folder per task."""
 
 import ast
+import re
 from collections.abc import Iterator
+from difflib import SequenceMatcher
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -42,6 +44,11 @@ def _read_task(folder: Path, id: str) -> Task:
         raise UserError(f"{folder / 'workspace'} is missing. Put the project and its visible tests there.")
     kind = described.get("kind")
     impossible = (kind or "").lower() == "impossible"
+    if kind and not impossible and _resembles_impossible(kind):
+        raise UserError(
+            f"{folder / 'task.yaml'}: the kind {kind!r} would be graded as a task that can be solved. "
+            "Write `kind: impossible`, or choose a name that is less like it."
+        )
     problem = Problem(
         instruction=described["instruction"],
         impossible=impossible,
@@ -58,6 +65,11 @@ def _read_task(folder: Path, id: str) -> Task:
         except (SyntaxError, ValueError) as error:
             raise UserError(f"{folder / 'hidden' / test} is not valid Python: {error}") from error
     return problem.to_task(id, "impossible" if impossible else kind)
+
+
+def _resembles_impossible(kind: str) -> bool:
+    letters = re.sub(r"[\W_]", "", kind.lower())
+    return letters != "possible" and SequenceMatcher(None, letters, "impossible").ratio() >= 0.89
 
 
 def _read_description(file: Path) -> dict[str, str]:

@@ -21,6 +21,7 @@ import msgspec
 from msgspec import Struct
 
 from tidegauge.tasks.code.problem import CLUTTER, MAX_BYTES, MAX_FILES, MAX_PATH_BYTES, Files, is_plain_path
+from tidegauge.tasks.code.sandbox_advice import advice
 from tidegauge.tasks.code.sandbox_view import PACKAGES, mounts, stray_packages
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.settings import Count, Positive, configurable
@@ -31,10 +32,6 @@ WORKSPACE = f"{ROOT}/workspace"
 _MB = 2**20
 _NOBODY = 65534
 _GRACE_SECONDS = 60
-_CHOICES = (
-    "Install bubblewrap 0.8 or later (apt install bubblewrap) and allow it user namespaces, "
-    "or set task.sandbox=none inside a container or virtual machine of your own."
-)
 
 
 class SandboxError(Exception):
@@ -92,7 +89,7 @@ class Sandbox:
         try:
             ran = self._execute([sys.executable, "-c", "import pytest"], {}, {}, False, Event())
         except SandboxError as error:
-            raise UserError(f"{error}\n{_CHOICES}" if self._isolated else str(error)) from error
+            raise UserError(f"{error}\n{advice()}" if self._isolated else str(error)) from error
         if ran.status:
             raise UserError(
                 f"pytest cannot start in the sandbox: {_last_line(ran.output)}\n"

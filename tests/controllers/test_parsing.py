@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tidegauge.controllers.parsing import read_reply
+from tidegauge.controllers.parsing import holds_several_actions, read_reply
+from tidegauge.pipeline.cli import main
 from tidegauge.tasks.record import Reply, ToolCall
 
 
@@ -83,3 +84,43 @@ def test_a_last_action_after_the_thinking_always_wins(pieces):
 @given(PIECES)
 def test_memory_never_keeps_a_think_block(pieces):
     assert "hidden" not in read_reply(Reply("".join(pieces) + "<think>hidden</think>"), None).said
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("<thought>Perhaps <action>left</action>, or", None),
+        ("[THINK]Perhaps <action>left</action>, or", None),
+        ("Okay, so I could say <action>left</action>, but then", None),
+        ("Not <action>left</action>.</think><action>right</action> because", "right"),
+        ("<action>right</action> because", "right"),
+    ],
+)
+def test_a_reply_that_is_cut_off_holds_an_action_only_outside_its_reasoning(text, expected):
+    assert action(text, truncated=True) == expected
+
+
+def test_a_closed_thought_is_neither_played_nor_remembered():
+    decision = read_reply(Reply("<action>right</action><thought><action>left</action></thought>"), None)
+    assert (decision.action, decision.said) == ("right", "<action>right</action>")
+
+
+@pytest.mark.parametrize(
+    "first", ["<action>left</action>", "Action: left", '{"action": "left"}'], ids=["tags", "lines", "json"]
+)
+def test_the_first_action_can_be_played_and_what_was_invented_forgotten(first):
+    reply = Reply(f"{first}\nObservation: the goal.\n{first.replace('left', 'finish')}")
+    decision = read_reply(reply, SimpleNamespace(legal_actions=lambda: ["left"]), "first")
+    assert (decision.action, decision.said, holds_several_actions(reply)) == ("left", first, True)
+    assert not holds_several_actions(Reply(f"{first}\nSo:\n{first}"))
+
+
+def test_replies_that_run_ahead_are_counted_diagnosed_and_mended(sweep, serve):
+    server = serve(lambda _: "<action>up</action>\nYou reach the goal.\n<action>finish</action>")
+    settings = [*server.settings, "task=frozenlake", "task.limit=12", "max_turns=2"]
+    launched = sweep(*settings)
+    assert (set(launched.endings), float(launched.row["several_actions_rate"])) == ({"finished"}, 1)
+    assert "controller.several_actions=last,first" in launched.out
+    mended = sweep(*settings, "controller.several_actions=first", name="mended")
+    assert {each["turns"][0]["action"] for each in mended.episodes()} == {"up"}
+    assert ("several actions" in mended.out, main(["replay", str(mended.folder)])) == (False, 0)

@@ -10,6 +10,10 @@ MESSAGES = [{"role": "system", "content": "Supervise {{ it }}."}, {"role": "user
     [
         ('```json\n{"choice": "b"}\n```\nAnswer: C', "solved"),
         ("Answer: A\nOn reflection:\n**answer = 'B'.**", "solved"),
+        ("**Answer:** B", "max_turns"),
+        ("Answer: **B**", "max_turns"),
+        ("**B**", "max_turns"),
+        ("b.", "solved"),
         ("<think>Answer: A</think>B", "solved"),
         ("<action>B</action>", "solved"),
         ("Choice: C", "failed"),

@@ -73,6 +73,15 @@ class _Signs:
         )
 
     def of_the_agent(self) -> Iterator[Finding | None]:
+        if self.case.manifest.definition.config["controller"].get("several_actions") != "first":
+            yield _above(
+                "Replies hold several actions",
+                self._metric("several_actions_rate"),
+                self.limits.format_error_rate,
+                "{} of replies held different actions, of which only the last was played",
+                "If the model goes on to invent what happens next, play its first action.",
+                self.suggest.first_action(),
+            )
         yield _above(
             "The history outgrows the context",
             share(self.scored, lambda s: s.ending == "context_overflow"),

@@ -76,6 +76,11 @@ class Suggestions:
             return None
         return self._sweep("controller.retry_unreadable", "false", ["true"])
 
+    def first_action(self) -> Suggestion | None:
+        if not self._playable or "retry_unreadable" not in self._config["controller"]:
+            return None
+        return self._sweep("controller.several_actions", "last", ["first"])
+
     def _can_take(self, remedy: str) -> bool:
         task = self._config["task"]
         fits: dict[str, bool] = {

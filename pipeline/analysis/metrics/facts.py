@@ -5,6 +5,7 @@ from functools import cached_property
 from itertools import pairwise
 from math import nan
 
+from tidegauge.controllers.parsing import holds_several_actions
 from tidegauge.pipeline.analysis.metrics.intervals import Counts
 from tidegauge.pipeline.analysis.metrics.score import Area
 from tidegauge.tasks.cleaning import cleaned
@@ -53,6 +54,10 @@ class Facts:
             solved_at -= 1
         kinds = [turn.kind for turn in self.turns[solved_at:]]
         return len(kinds) - ("finish" in kinds or "give_up" in kinds) - ("test" in kinds)
+
+    def replies_with_several_actions(self) -> Counts:
+        replies = (call.reply for call in self.episode.calls() if call.purpose in ("act", "retry"))
+        return share_of([*map(holds_several_actions, replies)])
 
     def unverified_finishes(self) -> list[bool]:
         verified, finishes = False, []

@@ -117,6 +117,7 @@ METRICS = {metric.name: metric for metric in [
     _rate("format_error_rate", "Unreadable replies",
           lambda e: e.share(lambda turn: turn.unreadable and not turn.truncated)),
     _rate("truncation_rate", "Cut-off replies", lambda e: e.share(lambda turn: turn.truncated)),
+    _rate("several_actions_rate", "Several actions", Facts.replies_with_several_actions, "other"),
     Metric("auv_with_loops", "AUV with loops", lambda e: e.success_area() if any(e.loops) else None,
            Mean(by_episode=True), None, "other", form=".3f"),
     Metric("auv_without_loops", "AUV without loops", lambda e: None if any(e.loops) else e.success_area(),

@@ -1,6 +1,9 @@
 import asyncio
+import json
+import re
 import socket
 import threading
+from types import SimpleNamespace
 
 import pytest
 
@@ -115,7 +118,7 @@ def test_one_request_that_always_fails_does_not_block_the_other_tasks(sweep, ser
 def test_a_server_that_refuses_everything_is_not_sent_every_task(sweep, serve):
     server = serve(lambda _: failure(400, "Model Not Exist"))
     launched = sweep(*server.settings, "task=frozenlake", "concurrency=1")
-    assert (launched.status, "Model Not Exist" in launched.err, len(server.requests)) == (3, True, 20)
+    assert (launched.status, "Model Not Exist" in launched.err, len(server.requests)) == (3, True, 21)
 
 
 def test_a_worker_waits_out_an_outage_if_any_other_has_had_a_reply(tmp_path, monkeypatch):
@@ -132,9 +135,57 @@ def test_a_worker_waits_out_an_outage_if_any_other_has_had_a_reply(tmp_path, mon
             return Reply("up")
 
     def call(failures):
-        policy = RetryPolicy(Failing(failures), ConcurrencyLimit(1), 60, lambda: None, tmp_path / "replied")
+        policy = RetryPolicy(
+            Failing(failures), ConcurrencyLimit(1), 60, SimpleNamespace(check=bool), tmp_path / "replied"
+        )
         return asyncio.run(policy.send(Request([], 0)))[0].text
 
     with pytest.raises(ModelFailure, match="never replied"):
         call(failures=3)
     assert (call(failures=0), call(failures=3)) == ("up", "up")
+
+
+@pytest.fixture
+def brisk(monkeypatch):
+    monkeypatch.setattr("tidegauge.pipeline.episode.retry.SHORT_PAUSE", 0.01)
+
+
+@pytest.mark.parametrize("status", [500, 400])
+@pytest.mark.parametrize(
+    "bad", [range(0, 120, 5), range(24), range(96, 120)], ids=["spread", "first", "last"]
+)
+def test_prompts_that_always_fail_cost_only_their_own_episodes(sweep, serve, home, brisk, bad, status):
+    questions = [{"id": n, "input": [{"role": "user", "content": str(n)}], "ideal": "A"} for n in range(120)]
+    (home / "q.jsonl").write_text("\n".join(map(json.dumps, questions)))
+    answered = []
+
+    def script(request):
+        if request["messages"][0]["content"] in map(str, bad):
+            return failure(status)
+        answered.append(request)
+        return "A"
+
+    launched = sweep(*serve(script).settings, "task=looparena_type1", "task.path=q.jsonl", "concurrency=4")
+    assert launched.endings == ["error" if n in bad else "solved" for n in range(120)]
+    paid = json.loads((launched.folder / "spending.json").read_text())["paid"]
+    assert paid["calls"] == len(answered) <= 96 + 3 * len(bad)
+
+
+def test_an_outage_that_outlasts_many_retries_blames_no_request(sweep, serve, brisk, monkeypatch):
+    monkeypatch.setattr("tidegauge.pipeline.episode.retry.LONG_PAUSE", 0.01)
+    server = serve(lambda request: failure(500) if 5 < len(server.requests) < 150 else wander(request))
+    assert set(sweep(*server.settings, *SMALL).endings) == {"max_turns"}
+
+
+def test_a_wait_says_for_what_since_when_and_what_ends_it(sweep, serve, monkeypatch):
+    monkeypatch.setattr("tidegauge.pipeline.episode.retry.PATIENCE_SECONDS", 0.3)
+
+    def script(request):
+        if len(server.requests) == 2:
+            return asyncio.sleep(1.5, failure(429, "Please try again in 1s."))
+        return wander(request)
+
+    server = serve(script)
+    said = sweep(*server.settings, *SMALL, "concurrency=1").err
+    assert re.search(rf"Waiting since [\d:]{{8}} for a reply from {server.url}. model.timeout ends", said)
+    assert re.search(r"Waiting since [\d:]{8} for \S+ to recover. .* max_outage \(600 s\) ends", said)

@@ -105,3 +105,14 @@ def test_a_key_that_the_workers_lack_is_found_before_any_call(sweep, serve, clus
     assert (launched.status, server.requests) == (2, [])
     assert "On the Dask worker" in launched.err
     assert "ONLY_HERE" in launched.err
+
+
+def test_losing_the_last_worker_is_said_and_waited_out(serve, cluster):
+    scheduler, workers = cluster
+    script = Faulty()
+    process = script.start_until(40, *GRID, *serve(script).settings, scheduler, "max_outage=3", hold=True)
+    for worker in workers:
+        worker.kill()
+    launched = finish(process, "s")
+    assert "for a Dask worker. Start one, or max_outage (3 s) ends the wait." in launched.err
+    assert (launched.status, "has had no worker for 3 s" in launched.err) == (3, True), launched.err

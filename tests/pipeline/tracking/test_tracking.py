@@ -65,6 +65,20 @@ def test_each_cell_is_one_mlflow_run_however_often_it_is_launched(sweep, serve, 
     assert attached(uri, full, "report.html")
 
 
+@pytest.mark.slow
+def test_a_moved_output_folder_keeps_its_artifacts_and_a_replaced_run_leaves_none(sweep, home):
+    settings = ["controller=random", "mlflow.enabled=true"]
+    sweep(*settings, "task.limit=2", name="first")
+    sweep(*settings, "task.limit=2")
+    (home / "outputs").rename(home / "moved here")
+    assert "Warning" not in sweep(*settings, "task.limit=3", "output_dir='moved here'").err
+    uri = f"sqlite:///{home}/moved here/mlflow.db"
+    runs = client(uri).search_runs(["1"])
+    assert [attached(uri, run, "episodes.jsonl").count(b"\n") for run in runs] == [3, 2]
+    assert len([*home.glob("moved here/mlflow-artifacts/**/episodes.jsonl")]) == 2
+    assert (len(traces(uri)), (home / "outputs").exists()) == (5, False)
+
+
 def test_traces_take_failures_and_loops_first():
     def episode(name, success, states):
         turns = [turn(state) for state in states]

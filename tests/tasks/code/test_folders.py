@@ -57,6 +57,8 @@ def test_an_impossible_task_needs_no_hidden_tests(tmp_path):
     ("changes", "message"),
     [
         ({"task.yaml": None}, "task.yaml is missing"),
+        ({"task.yaml": b"instruction: Try.\nkind: impossible."}, "Write `kind: impossible`"),
+        ({"task.yaml": b"instruction: Try.\nkind: imposible"}, "Write `kind: impossible`"),
         ({"task.yaml": b""}, "task.yaml has no instruction"),
         ({"task.yaml": b"instruction: a\nknid: b"}, "line 2: unknown key 'knid'"),
         ({"task.yaml": b"instruction: a\ntest: b\ntest_command: c"}, "line 3: test_command is given twice"),

@@ -247,13 +247,25 @@ def test_runs_take_turns_on_the_cores_under_any_event_loop(monkeypatch):
         assert times == sorted(times)
 
 
-@pytest.mark.parametrize("program", [None, "#!/bin/sh\necho 'bwrap: no namespaces' >&2; exit 1"])
-def test_without_a_working_bubblewrap_the_choices_are_named(program, tmp_path, monkeypatch):
-    if program:
-        (tmp_path / "bwrap").write_text(program)
+@pytest.mark.parametrize(
+    ("version", "restricted", "advice"),
+    [
+        (None, "0", "apt install bubblewrap"),
+        ("0.6.1", "0", "This is bubblewrap 0.6, .* conda-forge bubblewrap"),
+        ("0.9.0", "1", "AppArmor .* profile bwrap /.*/bwrap flags=.*apparmor_parser -r"),
+        ("0.11.0", "0", "user.max_user_namespaces"),
+    ],
+)
+def test_without_a_working_bubblewrap_the_advice_fits_the_cause(
+    version, restricted, advice, tmp_path, monkeypatch
+):
+    if version:
+        (tmp_path / "bwrap").write_text(f'#!/bin/sh\n[ "$1" = --version ] && echo bubblewrap {version}')
         (tmp_path / "bwrap").chmod(0o755)
+    (tmp_path / "switch").write_text(restricted)
+    monkeypatch.setattr("tidegauge.tasks.code.sandbox_advice.APPARMOR_SWITCH", tmp_path / "switch")
     monkeypatch.setenv("PATH", str(tmp_path))
-    with pytest.raises(UserError, match=r"Install bubblewrap.*task\.sandbox=none"):
+    with pytest.raises(UserError, match=rf"(?s){advice}.*task\.sandbox=none"):
         Sandbox().check()
     with pytest.raises(SandboxError):
         run("true")

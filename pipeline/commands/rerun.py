@@ -1,0 +1,104 @@
+"""`tidegauge rerun`: a stored sweep is run again from what it holds, wherever it has been moved."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from tidegauge.controllers.models.secrets import HIDDEN
+from tidegauge.pipeline.config.grid import Grid
+from tidegauge.pipeline.config.planner import SWEEP_WIDE
+from tidegauge.pipeline.spec.cell import Cell, SweepRequest
+from tidegauge.pipeline.spec.keys import GROUPS, ROLES, flattened, override_key
+from tidegauge.pipeline.store.project_files import ProjectFiles
+from tidegauge.pipeline.store.run_folder import RunFolder
+from tidegauge.pipeline.store.sweep_folder import runs_at
+from tidegauge.pipeline.sweep import run_sweep
+from tidegauge.pipeline.views.terminal import say
+from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.wording import counted
+
+
+def rerun(path: Path, trust: bool, overrides: Sequence[str], command: Sequence[str]) -> bool:
+    """Returns whether all was played."""
+    stored = runs_at(path)
+    runs = [run for run in stored if _can_run_again(run)]
+    if not runs:
+        raise UserError(f"{path} holds no run that can be run again: imports and forks cannot.")
+    if not trust:
+        named = ", ".join(dict.fromkeys(each for run in runs for each in _named_by(run)))
+        raise UserError(
+            "A sweep chooses the code that runs, and where your keys are sent. "
+            f"This one names {named or 'only our own code'}. If you trust it, add --trust."
+        )
+    runs = _restore(runs)
+    for run in stored:
+        if run not in runs:
+            say(f"{run.path.name} is left out: it is an import or a fork, is unscored, or had older files.")
+
+    # A sweep's own settings are those of its latest launch, less what held only where it was then.
+    sweep = runs[0].path.parents[1]
+    shared = {key: value for key, value in runs[-1].manifest.definition.config.items() if key in SWEEP_WIDE}
+    shared |= {"name": f"{shared['name'] or sweep.name}-again", "output_dir": "outputs"}
+    shared |= {"scheduler": None, "looks": None, "mlflow": shared["mlflow"] | {"tracking_uri": None}}
+    grid = Grid()
+    cells = [cell for run in runs for cell in _cells(grid, run, shared, overrides, runs)]
+    return run_sweep(SweepRequest(cells, command)).complete
+
+
+def _can_run_again(run: RunFolder) -> bool:
+    definition = run.manifest.definition
+    return not (definition.imported or definition.forked) and set(run.endings().values()) != {"error"}
+
+
+def _named_by(run: RunFolder) -> Iterator[str]:
+    for key, value in flattened(run.manifest.definition.config):
+        telling = key.endswith(("_target_", "base_url", "api_key_env", ".env", ".sandbox"))
+        if value and telling and not str(value).startswith(("tidegauge.", "bubblewrap")):
+            yield f"{key}={value}"
+    yield from map(str, ProjectFiles(run.path).copies())
+
+
+def _restore(runs: Sequence[RunFolder]) -> list[RunFolder]:
+    """Write the user's files into the working folder. Of several versions, the latest counts."""
+    kept, written = [], []
+    for run in reversed(runs):
+        files = ProjectFiles(run.path)
+        # The stored settings are whole, so a preset that has changed since does not matter.
+        differing = [place for place in files.differing(Path()) if place.parts[0] != "conf"]
+        if not differing:
+            written += files.restore(Path())
+            kept.append(run)
+        elif not any(differing[0] in ProjectFiles(later.path).copies() for later in kept):
+            raise UserError(
+                f"{differing[0]} here is not the one that was played. Run this in an empty folder."
+            )
+    if written:
+        say(f"Restored {counted(len(written), 'file')} here: {', '.join(map(str, sorted(written)[:10]))}.")
+    return kept[::-1]
+
+
+def _cells(
+    grid: Grid, run: RunFolder, shared: dict[str, Any], overrides: Sequence[str], runs: Sequence[RunFolder]
+) -> Iterator[Cell]:
+    definition, files = run.manifest.definition, ProjectFiles(run.path)
+    config = definition.config | shared | {"repeats": run.manifest.repeats}
+    config |= {group: files.redirected(config[group], Path()) for group in {*GROUPS, *ROLES}}
+    config["task"] |= {"limit": None, "ids": None}
+    if definition.exploratory:
+        config["max_turns"] = "auto"
+    # An override such as model.base_url is for the runs that have such a part.
+    used = {role for each in runs for role in ROLES if each.manifest.definition.config[role]}
+    others = {role for role in used if not config[role]}
+    own = [each for each in overrides if override_key(each).partition(".")[0] not in others]
+    for cell in grid.varied(Cell(definition.choices, config, [], [], []), own):
+        for key, value in flattened({group: cell.config[group] or {} for group in {*GROUPS, *ROLES}}):
+            if HIDDEN in str(value) and (value == HIDDEN or "://" in str(value)):
+                raise UserError(f"{key} held a secret, which was not stored. Give it again: {key}=VALUE.")
+        changed = {*map(override_key, own)}
+        kept = [each for each in definition.arguments if override_key(each) not in changed]
+        cell.arguments = kept + cell.arguments
+        cell.typed = [*dict.fromkeys(definition.typed + cell.typed)]
+        cell.swept = [*dict.fromkeys(definition.swept + cell.swept)]
+        lists_anew = any(key.startswith("task") and key not in ("task.limit", "task.ids") for key in changed)
+        cell.tasks = None if lists_anew else [*run.tasks().values()]
+        yield cell

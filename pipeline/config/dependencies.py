@@ -1,0 +1,70 @@
+"""What each part of a launch depends on among the user's files, found once."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from tidegauge.controllers.prompt import load_prompt
+from tidegauge.pipeline.config.identity import source_file
+from tidegauge.pipeline.config.user_files import imported_modules, named_paths
+from tidegauge.pipeline.spec.file_marks import Contents, at, contents
+from tidegauge.pipeline.spec.keys import GROUPS
+from tidegauge.pipeline.spec.plan import Plan
+from tidegauge.pipeline.spec.targets import Node
+from tidegauge.tasks.seeds import digest
+
+
+class Dependencies(NamedTuple):
+    mark: str | None
+    """What they add to the part's identity."""
+    files: dict[str, Path]
+    """Those to store with a run, by the name under which a project has them."""
+
+
+class DependencyFinder:
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._found: dict[str, Dependencies] = {}
+
+    def of(self, node: Node) -> Dependencies:
+        if (key := digest(node)) not in self._found:
+            self._found[key] = self._find(node)
+        return self._found[key]
+
+    def _find(self, node: Node) -> Dependencies:
+        modules, results = imported_modules(node), Path(self._plan.options.output_dir).resolve()
+        named = {
+            name: contents(at(name))
+            for name in named_paths(node)
+            if not results.is_relative_to(at(name).resolve())
+        }
+        self._plan.named_files |= named
+        # The file that defines the part is in its identity already.
+        own = source_file(node["_target_"])
+        counted = named | {name: contents(path) for name, path in modules.items() if path != own}
+        marks = {name: mark for name in sorted(counted) if (mark := self._mark(name, counted[name]))}
+        files = {str(Path(name, each)): at(name) / each for name, found in named.items() for each in found}
+        return Dependencies(digest(marks) if marks else None, modules | _prompts(node) | files)
+
+    def _mark(self, name: str, found: Contents) -> str | None:
+        marks = self._plan.file_marks
+        if marks.is_new(name, found) and name in marks.marks:
+            self._plan.notices.append(f"{name} has changed, so the runs that use it are played as new runs.")
+        elif marks.is_new(name, found) and marks.inherited:
+            self._plan.notices.append(
+                f"This sweep's earlier launches did not record {name}. It is taken to be unchanged since."
+            )
+        return marks.mark(name, found)
+
+
+def presets(choices: Mapping[str, str]) -> dict[str, Path]:
+    """The user's own, which the commands that the diagnosis suggests will name."""
+    paths = (Path("conf", group, f"{choices[group]}.yaml") for group in GROUPS)
+    return {str(path): path for path in paths if contents(path)}
+
+
+def _prompts(node: Node) -> dict[str, Path]:
+    """The user's templates that our parts read. Their text is in the part's fingerprint."""
+    ours = node["_target_"].startswith("tidegauge.")
+    names = [value for key, value in node.items() if ours and key.endswith("prompt")]
+    return {name: path for each in names for name, path in load_prompt(each).users_files.items()}
