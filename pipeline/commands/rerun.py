@@ -81,7 +81,7 @@ def _cells(
     grid: Grid, run: RunFolder, shared: dict[str, Any], overrides: Sequence[str], runs: Sequence[RunFolder]
 ) -> Iterator[Cell]:
     definition, files = run.manifest.definition, ProjectFiles(run.path)
-    config = definition.config | shared | {"repeats": run.manifest.repeats}
+    config: dict[str, Any] = definition.config | shared | {"repeats": run.manifest.repeats}
     config |= {group: files.redirected(config[group], Path()) for group in {*GROUPS, *ROLES}}
     config["task"] |= {"limit": None, "ids": None}
     if definition.exploratory:

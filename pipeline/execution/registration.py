@@ -14,7 +14,7 @@ from tidegauge.pipeline.store.sweep_folder import SweepFolder
 
 def changes(sweep: SweepFolder, runs: Mapping[Path, PlannedRun]) -> Iterator[str]:
     """What the user may not expect, given what earlier launches stored."""
-    stored = {folder.path: folder.manifest for folder in sweep.runs()}
+    stored = sweep.manifests()
     for path, run in runs.items():
         for role, model in run.spec.models.items():
             if path not in stored:
@@ -29,7 +29,7 @@ def register(
     sweep: SweepFolder, runs: Mapping[Path, PlannedRun], command: str, program: tuple[str, ...]
 ) -> None:
     versions = provenance.versions()
-    stored = {folder.path: folder.manifest for folder in sweep.runs()}
+    stored = sweep.manifests()
     count = len(stored)
     for path, run in runs.items():
         folder, earlier = RunFolder(path), stored.get(path)

@@ -23,7 +23,7 @@ EpisodeKey = tuple[str, int]
 
 HOW_TO_MEND = (
     "Launch this run again under the same name, which rebuilds it from the journal with no call; "
-    "config.yaml in its folder has its settings. For imported logs, run `tidegauge analyze` again."
+    "config.yaml in its folder has its settings. For imported logs, delete its folder and analyze them again."
 )
 
 

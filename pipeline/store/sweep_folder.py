@@ -15,7 +15,7 @@ from tidegauge.pipeline.spec.file_marks import FileMarks
 from tidegauge.pipeline.spec.plan import PlannedRun
 from tidegauge.pipeline.spec.settings import SweepOptions
 from tidegauge.pipeline.store.lines import replace
-from tidegauge.pipeline.store.run_folder import RunFolder, decode
+from tidegauge.pipeline.store.run_folder import Manifest, RunFolder, decode
 from tidegauge.tasks.errors import UserError
 
 
@@ -69,6 +69,10 @@ class SweepFolder:
             for path in self.path.glob(f"runs/*/{name}")
         }
         return sorted(map(RunFolder, sorted(paths)), key=lambda folder: folder.manifest.number)
+
+    def manifests(self) -> dict[Path, Manifest]:
+        """By their run's folder. Unlike `runs`, this passes over a run whose manifest is to be rebuilt."""
+        return {path.parent: RunFolder(path.parent).manifest for path in self.path.glob("runs/*/run.json")}
 
     def file_marks(self) -> FileMarks:
         path = self.path / "files.json"

@@ -171,7 +171,7 @@ def _detach(client: "MlflowClient", replaced: "Run") -> None:
     store = get_artifact_repository(replaced.info.artifact_uri, tracking_uri=client.tracking_uri)
     for file in store.list_artifacts():
         if f"{FILE_TAG}{file.path}" in replaced.data.tags:
-            store.delete_artifacts(file.path)
+            store.delete_artifacts(file.path)  # type: ignore[no-untyped-call]
 
 
 def _trace(

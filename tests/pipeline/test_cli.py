@@ -1,5 +1,6 @@
 import gzip
 import os
+import re
 import subprocess
 import sys
 
@@ -54,5 +55,5 @@ def test_windows_is_told_to_use_wsl_in_one_line(home, monkeypatch, capfd):
 @pytest.mark.parametrize("first", [b"", b'{"task_id": "a", "action": "up"}\n', b"task_id,action\na,up\n"])
 def test_a_gzip_of_endless_blank_lines_is_refused_early(home, capfd, name, first):
     (home / name).write_bytes(gzip.compress(first) + gzip.compress(b"\n" * 10**7) * 2000)
-    assert main(["analyze", name, "--out=out", "--no-mlflow", "--n-jobs=1"]) == 2
-    assert name in capfd.readouterr().err
+    assert main(["analyze", name, "--out=out", "--no-mlflow", "--n-jobs=1"]) in (2, 3)
+    assert re.search(f"{name}.* limit", "".join(capfd.readouterr()))

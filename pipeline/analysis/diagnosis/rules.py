@@ -73,7 +73,7 @@ class _Signs:
         )
 
     def of_the_agent(self) -> Iterator[Finding | None]:
-        if self.case.manifest.definition.config["controller"].get("several_actions") != "first":
+        if self.case.manifest.definition.config.get("controller", {}).get("several_actions") != "first":
             yield _above(
                 "Replies hold several actions",
                 self._metric("several_actions_rate"),

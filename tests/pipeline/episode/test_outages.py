@@ -135,9 +135,8 @@ def test_a_worker_waits_out_an_outage_if_any_other_has_had_a_reply(tmp_path, mon
             return Reply("up")
 
     def call(failures):
-        policy = RetryPolicy(
-            Failing(failures), ConcurrencyLimit(1), 60, SimpleNamespace(check=bool), tmp_path / "replied"
-        )
+        account = SimpleNamespace(check=bool, charge_probe=print)
+        policy = RetryPolicy(Failing(failures), ConcurrencyLimit(1), 60, account, tmp_path / "replied")
         return asyncio.run(policy.send(Request([], 0)))[0].text
 
     with pytest.raises(ModelFailure, match="never replied"):

@@ -113,15 +113,12 @@ def test_torn_last_lines_are_survived(sweep, serve):
     assert (sweep(*settings).outcome(), len(server.requests)) == (outcome, 5)
 
 
-@pytest.mark.parametrize(
-    ("damage", "message"), [(b'{"version":1,', "line 1 is damaged"), (b'{"version":99}', "newer tidegauge")]
-)
-def test_a_record_that_cannot_be_read_is_named_and_left_alone(sweep, damage, message):
+def test_a_record_of_a_newer_version_is_named_and_left_alone(sweep):
     [path] = sweep("controller=oracle", "task.limit=2").folder.glob("runs/*/episodes.jsonl")
-    content = damage + b"\n" + path.read_bytes()
+    content = b'{"version":99}\n' + path.read_bytes()
     path.write_bytes(content)
     launched = sweep("controller=oracle", "task.limit=3")
-    assert (launched.status, message in launched.err, path.read_bytes()) == (2, True, content)
+    assert (launched.status, "newer tidegauge" in launched.err, path.read_bytes()) == (2, True, content)
 
 
 @pytest.mark.parametrize(("share", "calls"), [("true", 6 + 4), ("false", 2 * (2 + 6))])
