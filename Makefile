@@ -5,7 +5,7 @@ BIN = $(VENV)/bin
 # Without cached bytecode, each of the many commands that the tests start takes twice as long.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow lint bench install
+.PHONY: demo test test-slow test-lowest lint bench install
 
 demo: $(VENV)/.local
 	$(BIN)/python run.py -m model=a,b memory=full,none
@@ -16,6 +16,18 @@ test: install
 # ALFWorld compiles a planner, which takes minutes. Its tests are skipped without it.
 test-slow: install $(VENV)/.alfworld
 	$(BIN)/pytest -n 2 -m slow
+
+# The tests that lean on a library, with each dependency at the lowest version that pyproject.toml allows.
+test-lowest: build/lowest/.installed
+	build/lowest/bin/pytest -n 2 -m 'not slow or lowest' tests/released tests/controllers/models/test_endpoint.py \
+		tests/pipeline/test_sweep.py tests/pipeline/config tests/pipeline/tracking tests/pipeline/views \
+		tests/pipeline/importers tests/tasks/blocksworld tests/tasks/frozenlake
+
+build/lowest/.installed: pyproject.toml
+	$(PYTHON) -m venv --clear build/lowest
+	sed -n '/^dependencies/,/^]/s/ *"\(.*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml > build/lowest/pins.txt
+	build/lowest/bin/pip install --quiet -c build/lowest/pins.txt -e . hypothesis playwright psutil pytest-xdist trustme
+	touch $@
 
 lint: install
 	$(BIN)/ruff check .

@@ -37,6 +37,7 @@ def attached(uri, run, name):
 
 
 @pytest.mark.slow
+@pytest.mark.lowest
 def test_each_cell_is_one_mlflow_run_however_often_it_is_launched(sweep, serve, home):
     grid = ["-m", *serve().settings, "memory=full,none", "mlflow.enabled=true"]
     uri = f"sqlite:///{home}/outputs/mlflow.db"
@@ -66,6 +67,7 @@ def test_each_cell_is_one_mlflow_run_however_often_it_is_launched(sweep, serve, 
 
 
 @pytest.mark.slow
+@pytest.mark.lowest
 def test_a_moved_output_folder_keeps_its_artifacts_and_a_replaced_run_leaves_none(sweep, home):
     settings = ["controller=random", "mlflow.enabled=true"]
     sweep(*settings, "task.limit=2", name="first")
