@@ -2,19 +2,18 @@
 
 import shlex
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 from typing import get_args
 
-from rich.console import Console
 from rich.text import Text
 
 from tidegauge.pipeline.analysis.naming import labels
 from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.pipeline.views.episode import ending, episode_lines
+from tidegauge.pipeline.views.terminal import Terminal
 from tidegauge.pipeline.views.text import plain
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.record import Ending, Episode
@@ -42,11 +41,10 @@ class Selection:
         )
 
 
-class _Pipe(Console):
+class _Pipe(Terminal):
     def on_broken_pipe(self) -> None:
         """`| head` has what it wants. rich would exit with 1, which here means a regression."""
-        with suppress(SystemExit):
-            super().on_broken_pipe()
+        super().on_broken_pipe()
         raise SystemExit(0)
 
 

@@ -138,11 +138,17 @@ def test_untrusted_text_stays_text(visit, tmp_path):
     episode = Episode(
         task_id=NASTY, task_kind=NASTY, ending="failed", success=False, opening=NASTY, turns=[turn] * 2
     )
-    store(tmp_path, NASTY, [episode, walk("__proto__", "r", True, task_kind="plain")], task=NASTY)
+    store(
+        tmp_path,
+        NASTY,
+        [episode, walk("__proto__", "r", True, task_kind="plain")],
+        task=NASTY,
+        exploratory=True,
+    )
     store(tmp_path, "other", [episode], task=NASTY)
     first, second = judged(tmp_path)
     diagnosis = [Finding(NASTY, NASTY, [(NASTY, 0)], NASTY, NASTY)]
-    first = dataclasses.replace(first, diagnosis=diagnosis, warnings=[NASTY], exploratory=True)
+    first = dataclasses.replace(first, diagnosis=diagnosis, warnings=[NASTY])
     page = visit(report(tmp_path, [first, second]))
 
     page.locator("#diagnosis a").first.click()
