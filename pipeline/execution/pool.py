@@ -1,9 +1,10 @@
 """joblib's workers, on this machine or on a Dask cluster. Every use of joblib's private modules is here."""
 
+import multiprocessing
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 from joblib import Parallel, cpu_count, delayed, parallel_config
@@ -29,12 +30,21 @@ def local_workers(count: int) -> Iterator[None]:
         "loky",
         n_jobs=count,
         inner_max_num_threads=threads,
-        initializer=exit_with_parent,
+        initializer=_start_worker,
         initargs=(os.getpid(),),
     ):
         yield
     if count > 1:  # Idle workers would keep their models loaded, and an old environment, for the next sweep.
         get_reusable_executor(reuse=True).shutdown(kill_workers=True)
+
+
+def _start_worker(parent: int) -> None:
+    exit_with_parent(parent)
+    # A worker's death is seen when its end of a pipe closes, so no child of the user's code may hold that.
+    multiprocessing.set_start_method("spawn", force=True)
+    for descriptor in map(int, os.listdir("/dev/fd")):
+        with suppress(OSError):  # The listing's own is closed by now.
+            os.set_inheritable(descriptor, descriptor <= 2)
 
 
 def map_locally(function: Callable[[T], R], jobs: Sequence[T], workers: int) -> list[R]:

@@ -61,6 +61,7 @@ class Dying:
             except FileExistsError:
                 child = multiprocessing.Process(target=wait_for, args=["over"])
                 child.start()
+                os.system("until [ -e over ]; do sleep 0.1; done &")
                 wait_for("sleeper")
                 Path("died").touch()
                 os._exit(1)
