@@ -5,6 +5,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import TypeVar
 
 from joblib import Parallel, cpu_count, delayed, parallel_config
@@ -42,7 +43,7 @@ def _start_worker(parent: int) -> None:
     exit_with_parent(parent)
     # A worker's death is seen when its end of a pipe closes, so no child of the user's code may hold that.
     multiprocessing.set_start_method("spawn", force=True)
-    for descriptor in map(int, os.listdir("/dev/fd")):
+    for descriptor in [int(each.name) for each in Path("/dev/fd").iterdir()]:
         with suppress(OSError):  # The listing's own is closed by now.
             os.set_inheritable(descriptor, descriptor <= 2)
 

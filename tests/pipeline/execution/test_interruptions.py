@@ -126,12 +126,12 @@ def test_a_dead_worker_is_replaced(serve, clean):
     script = Faulty()
     process = script.start_until(calls // 2, *GRID, *serve(script).settings, hold=True)
     for _ in range(2):
-        script.alarm = script.billed + calls // 6
-        script.rang.clear()
         children = psutil.Process(process.pid).children()
         workers = [child for child in children if child.net_connections("tcp")]
         workers[0].kill()
         assert_all_gone(workers)
+        script.alarm = script.billed + calls // 6
+        script.rang.clear()
         assert script.rang.wait(60)
     script.holding = False
     launched = finish(process, "s")

@@ -148,7 +148,7 @@ def test_a_history_that_overflows_is_cut_to_size(cycle, home):
 def test_a_rising_curve_gets_more_turns(cycle, home):
     title, tried = cycle(agent(lambda *_: "right"), *corridors(home, [3, 4] * 14), "max_turns=3")
     assert (title, better(tried)) == ("The curve is still rising", {"max_turns=auto"})
-    assert tried["max_turns=auto"].horizon <= 4 * 3
+    assert tried["max_turns=auto"].whole.horizon <= 4 * 3
 
 
 def test_replies_that_are_cut_off_get_more_room(cycle, home):
