@@ -52,7 +52,7 @@ def read(folder, content, name="steps.csv", **columns):
         CLEAN.replace("true", "YES").replace("false", "0").replace("0.5", "50%"),
         CLEAN.replace("a,1", "a,0.0").replace("a,2", "a,1.0").replace("0.5,", "0.5,TRUE"),
         CLEAN.replace("\nb", "\n" + HEADER + "b"),
-        gzip.compress(CLEAN.encode()),
+        gzip.compress(CLEAN.encode(), mtime=0),
     ],
 )
 def test_a_table_reads_the_same_however_it_was_saved(tmp_path, content):
