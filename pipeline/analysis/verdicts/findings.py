@@ -96,7 +96,9 @@ def _effect(design: Design, factor: Factor) -> Claim:
         places = defaultdict(list)
         for scope in shown:
             places[movement(contrasts[scope])].append(place(several, scope))
-        headline = f"{subject} " + "; it ".join(f"{did} {listed(where)}" for did, where in places.items())
+        # The place comes first. At the end, it would seem to bound the last of several effects alone.
+        clauses = "; ".join(f"{listed(where)}, {subject} {did}" for did, where in places.items())
+        headline = clauses[0].upper() + clauses[1:]
     elif whole.verdict != "inconclusive":
         headline = f"{subject} {movement(whole)} {place(several, widest) if several else ''}".strip()
     elif any(each.hangs_on_unknown for each in contrasts.values()):

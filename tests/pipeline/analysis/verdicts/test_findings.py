@@ -99,7 +99,7 @@ def test_a_remedy_that_helps_one_of_two_models_is_found_and_not_suggested_again(
         stuck = 50 if remedy == "none" else 2
         episodes = [episode(n, 10, "max_turns", looping=True) if n < stuck else episode(n) for n in range(50)]
         store(tmp_path, "stuck", episodes, remedy=remedy)
-    details = claims(tmp_path)["remedy=loop_breaker raises success and AUV with model=stuck."]
+    details = claims(tmp_path)["With model=stuck, remedy=loop_breaker raises success and AUV."]
     assert "With model=stuck, it takes success from 0.0% to 96.0%" in details
     [finding] = judged(tmp_path)[1].diagnosis
     assert (finding.command, "remedy=loop_breaker takes success" in finding.advice) == (None, True)
