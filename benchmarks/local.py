@@ -161,7 +161,7 @@ def main() -> None:
     show("plain loop", turns, plain)
     print(f"The plain loop's figures are scaled from {sum(played)} calls.")
     ratio, cpu_ratio = plain.seconds / ours.seconds, plain.cpu_seconds / ours.cpu_seconds
-    print(f"Ratio: {ratio:.1f} (target: at least 3); in CPU seconds: {cpu_ratio:.1f}", flush=True)
+    print(f"Ratio: {ratio:.1f}; in CPU seconds: {cpu_ratio:.1f}", flush=True)
 
     changed = [flag for each in calls.items() for flag in asyncio.run(changes(*each, options.seconds))]
     print(f"Batching changed {sum(changed)} of {len(changed)} replies.")
