@@ -1,7 +1,6 @@
 """Reads a user's JSON Lines file, or one JSON array, into typed rows."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -29,8 +28,11 @@ def read_rows(path: str, row_type: type[Row], example: str) -> Iterator[tuple[st
 
 
 def _records(path: str, text: str) -> Iterator[tuple[str, str | msgspec.Raw]]:
-    with suppress(msgspec.DecodeError, RecursionError):
-        items = msgspec.json.decode(text, type=list[msgspec.Raw])
+    if text.lstrip().startswith("["):
+        try:
+            items = msgspec.json.decode(text, type=list[msgspec.Raw])
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise UserError(f"{path} starts as one JSON array, but is not one. {error}.") from None
         return ((f"{path}, item {number}", item) for number, item in enumerate(items, 1))
     # Not splitlines(): it also breaks at characters that JSON allows inside a string.
     lines = enumerate(map(str.strip, text.split("\n")), 1)

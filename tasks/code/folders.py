@@ -2,6 +2,7 @@
 
 import ast
 import re
+import unicodedata
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from fnmatch import fnmatchcase
@@ -44,7 +45,7 @@ def _read_task(folder: Path, id: str) -> Task:
         raise UserError(f"{folder / 'workspace'} is missing. Put the project and its visible tests there.")
     kind = described.get("kind")
     impossible = (kind or "").lower() == "impossible"
-    if kind and not impossible and _resembles_impossible(kind):
+    if kind and not impossible and _resembles_impossible(unicodedata.normalize("NFKC", kind)):
         raise UserError(
             f"{folder / 'task.yaml'}: the kind {kind!r} would be graded as a task that can be solved. "
             "Write `kind: impossible`, or choose a name that is less like it."

@@ -53,3 +53,5 @@ def test_maps_may_be_one_json_array(sweep, home):
     assert sweep(*settings).endings == ["solved"] * 2
     (home / "maps.json").write_text(json.dumps([*maps, {"id": "m3"}], indent=2))
     assert "maps.json, item 3" in sweep(*settings).err
+    (home / "maps.json").write_text(json.dumps(maps).removesuffix("]") + ",]")
+    assert "trailing comma" in sweep(*settings).err

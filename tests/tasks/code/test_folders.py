@@ -16,6 +16,8 @@ TASK = {
     "hidden/test_a.py": b"def test_a(): pass\n",
 }
 
+FULL_WIDTH = "".join(chr(ord(letter) + 0xFEE0) for letter in "impossible")
+
 
 def write(folder, changes=None):
     for path, content in (TASK | (changes or {})).items():
@@ -59,6 +61,7 @@ def test_an_impossible_task_needs_no_hidden_tests(tmp_path):
         ({"task.yaml": None}, "task.yaml is missing"),
         ({"task.yaml": b"instruction: Try.\nkind: impossible."}, "Write `kind: impossible`"),
         ({"task.yaml": b"instruction: Try.\nkind: imposible"}, "Write `kind: impossible`"),
+        ({"task.yaml": b"instruction: Try.\nkind: " + FULL_WIDTH.encode()}, "Write `kind: impossible`"),
         ({"task.yaml": b""}, "task.yaml has no instruction"),
         ({"task.yaml": b"instruction: a\nknid: b"}, "line 2: unknown key 'knid'"),
         ({"task.yaml": b"instruction: a\ntest: b\ntest_command: c"}, "line 3: test_command is given twice"),
