@@ -51,9 +51,15 @@ def test_windows_is_told_to_use_wsl_in_one_line(home, monkeypatch, capfd):
     assert "use WSL" in line
 
 
-@pytest.mark.parametrize("name", ["log.jsonl.gz", "log.csv.gz"])
-@pytest.mark.parametrize("first", [b"", b'{"task_id": "a", "action": "up"}\n', b"task_id,action\na,up\n"])
-def test_a_gzip_of_endless_blank_lines_is_refused_early(home, capfd, name, first):
+@pytest.mark.parametrize(
+    ("name", "first", "cause"),
+    [
+        ("log.jsonl.gz", b"", "holds no log"),
+        ("log.jsonl.gz", b'{"episode": "a", "turn": 1, "action": "up"}\n', "blank lines past the limit"),
+        ("log.csv.gz", b"episode,turn,action,observation\na,1,up,wall\n", "blank lines past the limit"),
+    ],
+)
+def test_a_gzip_of_endless_blank_lines_is_refused_early(home, capfd, name, first, cause):
     (home / name).write_bytes(gzip.compress(first) + gzip.compress(b"\n" * 10**7) * 2000)
     assert main(["analyze", name, "--out=out", "--no-mlflow", "--n-jobs=1"]) in (2, 3)
-    assert re.search(f"{name}.* limit", "".join(capfd.readouterr()))
+    assert re.search(f"{name}.* {cause}", "".join(capfd.readouterr()))
