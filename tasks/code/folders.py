@@ -45,7 +45,7 @@ def _read_task(folder: Path, id: str) -> Task:
         raise UserError(f"{folder / 'workspace'} is missing. Put the project and its visible tests there.")
     kind = described.get("kind")
     impossible = (kind or "").lower() == "impossible"
-    if kind and not impossible and _resembles_impossible(unicodedata.normalize("NFKC", kind)):
+    if kind and not impossible and _resembles_impossible(kind):
         raise UserError(
             f"{folder / 'task.yaml'}: the kind {kind!r} would be graded as a task that can be solved. "
             "Write `kind: impossible`, or choose a name that is less like it."
@@ -69,7 +69,7 @@ def _read_task(folder: Path, id: str) -> Task:
 
 
 def _resembles_impossible(kind: str) -> bool:
-    letters = re.sub(r"[\W_]", "", kind.lower())
+    letters = re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", kind).lower())
     return letters != "possible" and SequenceMatcher(None, letters, "impossible").ratio() >= 0.89
 
 

@@ -97,8 +97,8 @@ def _effect(design: Design, factor: Factor) -> Claim:
         for scope in shown:
             places[movement(contrasts[scope])].append(place(several, scope))
         # The place comes first. At the end, it would seem to bound the last of several effects alone.
-        clauses = "; ".join(f"{listed(where)}, {subject} {did}" for did, where in places.items())
-        headline = clauses[0].upper() + clauses[1:]
+        clauses = [f"{listed(where)}, {subject} {did}" for did, where in places.items()]
+        headline = _capitalised("; ".join(clauses))
     elif whole.verdict != "inconclusive":
         headline = f"{subject} {movement(whole)} {place(several, widest) if several else ''}".strip()
     elif any(each.hangs_on_unknown for each in contrasts.values()):
@@ -116,10 +116,15 @@ def _effect(design: Design, factor: Factor) -> Claim:
         where = [f"pooled over {pairs} pairs of runs"] * (pairs > 1) + [place(several, scope)]
         opening = ", ".join(filter(None, [f"against {against}" * (scope is widest), *where]))
         if moves := changes(contrast, ("success_rate", "auv", contrast.spending)):
-            details.append(f"{opening[0].upper()}{opening[1:]}, it takes {moves}.")
+            details.append(f"{_capitalised(opening)}, it takes {moves}.")
     if any(match.a.horizon != match.b.horizon for match in widest.matches) and whole.difference("auv"):
         details.append("AUV covers the longer of the two horizons.")
     return Claim.on(headline, details, exploratory=whole.exploratory)
+
+
+def _capitalised(text: str) -> str:
+    """`str.capitalize` would lower the rest, such as a model's name."""
+    return text[0].upper() + text[1:]
 
 
 def _unscored(runs: Sequence[RunResult]) -> Iterator[Claim]:
