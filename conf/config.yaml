@@ -18,12 +18,14 @@ task:
   show_kinds: false # print results by kind of task
 model:
   label: null # the name in results
-  input_price: null # US dollars for a million prompt tokens
-  output_price: null # US dollars for a million completion tokens
-worker:
-  label: null
-  input_price: null
-  output_price: null
+  input_price: null # US dollars for a million prompt tokens; null: a hosted model's list price
+  output_price: null # for a million completion tokens
+  cached_input_price: null # for a million prompt tokens that the server read from its cache
+  cache_write_price: null # for a million that it wrote there
+worker: {}
+# A task set's own roles, such as a simulated user, are chosen in the same way: user=PRESET or user=PROVIDER/ID.
+
+metrics: [] # your own, by their dotted names: [scoring.apologies]
 
 repeats: 1
 seed: 0 # seeds the model's sampling and the environment; task.seed generates the tasks

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import count
 from random import Random
 from typing import Any, Protocol
 
@@ -11,10 +12,18 @@ from msgspec import Struct
 from tidegauge.controllers.models.contract import ActionFormat
 from tidegauge.tasks.blocking import BlockingThread
 from tidegauge.tasks.contract import Environment, Step, Tool
+from tidegauge.tasks.message import Message, ToolCall, image_url
 from tidegauge.tasks.optional import legal_actions
 from tidegauge.tasks.record import Note, Reply
 from tidegauge.tasks.referee import Termination
-from tidegauge.tasks.transcript import Message
+
+
+class Origin(Struct, frozen=True):
+    """The reply that an action was read from."""
+
+    reply: Reply
+    place: int = 0
+    """Which of its tool calls, if it has any."""
 
 
 class Decision(Struct, frozen=True):
@@ -29,6 +38,7 @@ class Decision(Struct, frozen=True):
     """Why no action could be read."""
     withheld: str = ""
     """If set, the action is not played. The turn is spent, and the model is told this."""
+    origin: Origin | None = None
 
 
 class Exchange(Struct, frozen=True, cache_hash=True):
@@ -46,6 +56,14 @@ class Exchange(Struct, frozen=True, cache_hash=True):
     passed: bool | None = None
     feedback: str = ""
     """The part of the result that speaks of the action."""
+    image: str | None = None
+    """The observation's, as a URL."""
+    origin: Origin | None = None
+
+    @property
+    def call(self) -> ToolCall | None:
+        origin = self.origin
+        return origin.reply.tool_calls[origin.place] if origin and origin.reply.tool_calls else None
 
     @property
     def failed(self) -> bool:
@@ -105,6 +123,10 @@ class Scene:
     worker: AsksModel
     """The model that acts under a supervisor."""
     memory: Memory
+    image: str | None = None
+    """The view's, as a URL."""
+    queued: list[Decision] = field(default_factory=list)
+    """The last reply's further tool calls. Each is played in a turn of its own before the model is asked."""
     notes: list[Note] = field(default_factory=list)
     """This turn's interventions. They are recorded on the turn."""
     history: list[Exchange] = field(default_factory=list)
@@ -117,6 +139,24 @@ class Scene:
     def turn(self) -> int:
         """The turn being decided, counted from 1."""
         return len(self.history) + 1
+
+    @property
+    def unseen(self) -> Sequence[Exchange]:
+        """The turns that the last reply made: one, unless it held several tool calls."""
+        return self.batch_of(len(self.history)) if self.history else ()
+
+    def batch_of(self, turn: int) -> Sequence[Exchange]:
+        """This turn, and the others that came from the same reply."""
+
+        def place(index: int) -> int:
+            origin = self.history[index].origin if index < len(self.history) else None
+            return origin.place if origin else 0
+
+        return self.history[turn - 1 - place(turn - 1) : next(n for n in count(turn) if not place(n))]
+
+    def due(self, every: int, offset: int = 0) -> bool:
+        """Whether a turn `offset` past a multiple of `every` has come since the model was last asked."""
+        return (self.turn - offset) % every < max(1, len(self.unseen))
 
     @cached_property
     def random(self) -> Random:
@@ -134,10 +174,12 @@ class Scene:
     def advice(self) -> list[str]:
         return [note.text for note in self.notes if note.shown]
 
-    def advance(self, said: str, action: str, step: Step) -> None:
-        past = self.turn, self.state, self.observation, said, action
-        self.history.append(Exchange(*past, step.text, step.valid, step.changed, step.passed, step.feedback))
+    def advance(self, decision: Decision, action: str, step: Step) -> None:
+        past = self.turn, self.state, self.observation, decision.said, action
+        outcome = step.text, step.valid, step.changed, step.passed, step.feedback
+        self.history.append(Exchange(*past, *outcome, self.image, decision.origin))
         self.observation, self.view, self.state, self.notes = step.text, step.observation, step.state, []
+        self.image = image_url(step.image) if step.image else None
 
 
 class Controller(Protocol):

@@ -2,27 +2,33 @@
 
 import json
 from collections.abc import Awaitable, Sequence
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
-from tidegauge.controllers.contract import Decision, Exchange, Scene
+from tidegauge.controllers.action_schema import ACTION_SCHEMA, schema_of
+from tidegauge.controllers.contract import Decision, Scene
+from tidegauge.controllers.history import NativeHistory, TextHistory, assistant_message
 from tidegauge.controllers.models.contract import ActionFormat
 from tidegauge.controllers.optional import CountsCalls, Rehearses, UsesModel
-from tidegauge.controllers.parsing import Pick, read_reply
+from tidegauge.controllers.parsing import Pick, read_decisions
 from tidegauge.controllers.prompt import load_prompt
 from tidegauge.tasks.abilities import HasFingerprint, offers
 from tidegauge.tasks.blocking import NonBlocking
+from tidegauge.tasks.calls import with_declarations
 from tidegauge.tasks.contract import Tool
-from tidegauge.tasks.optional import HasConversation, HasExamples, HasTools, ListsActions
+from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.message import Message
+from tidegauge.tasks.optional import (
+    DescribesTools,
+    HasConversation,
+    HasExamples,
+    HasTools,
+    ListsActions,
+    TakesMessages,
+)
 from tidegauge.tasks.record import Reply
 from tidegauge.tasks.settings import configurable
-from tidegauge.tasks.transcript import Message
+from tidegauge.tasks.tool_environment import RESPOND
 
-ACTION_SCHEMA: dict[str, Any] = {
-    "type": "object",
-    "properties": {"action": {"type": "string", "description": "One action, written as the rules say."}},
-    "required": ["action"],
-    "additionalProperties": False,
-}
 ACT = Tool("act", "Take one action.", ACTION_SCHEMA)
 
 
@@ -44,8 +50,7 @@ class LLMController(NonBlocking, UsesModel, HasFingerprint, CountsCalls, Rehears
         self._system = load_prompt(self.prompt)
         self._turn = load_prompt(self.turn_prompt)
         self._opening: list[Message] = []
-        self._shown: dict[int, Message] = {}
-        self._recalled: dict[Exchange, tuple[Message, Message]] = {}
+        self._history: TextHistory | NativeHistory | None = None
 
     @property
     def fingerprint(self) -> object:
@@ -56,38 +61,52 @@ class LLMController(NonBlocking, UsesModel, HasFingerprint, CountsCalls, Rehears
         return 1 + self.retry_unreadable
 
     async def decide(self, scene: Scene) -> Decision:
-        given = scene.environment.conversation if offers(scene.environment, HasConversation) else ()
-        messages = given or await self._prompt(scene)
-        decision = read_reply(await _ask(scene, messages, "act"), scene.environment, self.several_actions)
-        if decision.action is None and self.retry_unreadable and not decision.truncated:
-            complaint = f"No action could be read from that. {decision.problem}".strip()
-            again = [*messages, _said(decision.said), Message("user", f"{complaint} Answer again.")]
-            decision = read_reply(await _ask(scene, again, "retry"), scene.environment, self.several_actions)
-        return decision
+        if not scene.queued:
+            scene.queued += await self._decisions(scene)
+        return scene.queued.pop(0)
 
     def rehearse(self, scene: Scene) -> None:
         """Render the first prompt, so that a fault in a template shows before any call is paid for."""
         self._open(scene)
         self._observe(scene, 1, scene.observation)
 
+    async def _decisions(self, scene: Scene) -> list[Decision]:
+        given = scene.environment.conversation if offers(scene.environment, HasConversation) else ()
+        messages = given or await self._prompt(scene)
+        decisions = read_decisions(
+            await _ask(scene, messages, "act"), scene.environment, self.several_actions
+        )
+        if self.retry_unreadable and not any(each.action or each.truncated for each in decisions):
+            complaint = f"No action could be read from that. {decisions[0].problem}".strip()
+            again = [
+                *messages,
+                assistant_message(decisions[0].said),
+                Message("user", f"{complaint} Answer again."),
+            ]
+            return read_decisions(await _ask(scene, again, "retry"), scene.environment, self.several_actions)
+        return decisions
+
     async def _prompt(self, scene: Scene) -> list[Message]:
-        self._opening = self._opening or self._open(scene)
-        messages = self._opening.copy()
-        for past in await scene.thread.call(scene.memory.recall, scene):
-            if past.turn > scene.forgotten:
-                messages += self._recalled.get(past) or self._recall(scene, past)
-        now = self._shown[scene.turn] = self._observe(scene, scene.turn, scene.observation, scene.advice)
-        return [*messages, now]
+        if self._history is None:
+            self._opening = self._open(scene)
+            self._history = (NativeHistory if _format(scene) == "native" else TextHistory)(self._observe)
+        recalled = await scene.thread.call(scene.memory.recall, scene)
+        kept = [past for past in recalled if past.turn > scene.forgotten]
+        return self._opening + self._history.messages(scene, kept)
 
     def _open(self, scene: Scene) -> list[Message]:
         worked = scene.environment.examples if offers(scene.environment, HasExamples) else ()
         examples = [(seen, _answer(scene, action)) for seen, action in worked]
-        system = self._system.render(
-            rules=scene.environment.rules,
+        rules, native = scene.environment.rules, _format(scene) == "native"
+        if _format(scene) not in ("native", "tool") and offers(scene.environment, DescribesTools):
+            rules = f"{rules}\n\n{scene.environment.tool_guide}"
+        system = (load_prompt(self.prompt, native=True) if native else self._system).render(
+            rules=rules,
             goal=scene.environment.goal,
             examples=examples if self.examples == "system" else [],
             action_format=_format(scene),
             json_actions=offers(scene.environment, HasTools),
+            converses=_converses(scene.environment),
             termination=scene.termination,
             max_turns=self._budget(scene),
         )
@@ -97,20 +116,11 @@ class LLMController(NonBlocking, UsesModel, HasFingerprint, CountsCalls, Rehears
                 opening += Message("user", seen), Message("assistant", answer)
         return opening
 
-    def _recall(self, scene: Scene, past: Exchange) -> tuple[Message, Message]:
-        """A past turn as it was shown then, unless the memory has rewritten it."""
-        shown = self._shown.get(past.turn)
-        if shown is None or past.observation != scene.history[past.turn - 1].observation:
-            shown = self._observe(scene, past.turn, past.observation)
-        self._recalled[past] = shown, _said(past.said)
-        return self._recalled[past]
-
-    def _observe(self, scene: Scene, turn: int, observation: str, notes: Sequence[str] = ()) -> Message:
+    def _observe(self, scene: Scene, turn: int, observation: str) -> str:
         spent = scene.model.spent if self.show_spent else None
-        text = self._turn.render(
+        return self._turn.render(
             observation=observation, turn=turn, max_turns=self._budget(scene), spent=spent
         )
-        return Message("user", "\n\n".join([text, *notes]) or "(nothing)")
 
     def _budget(self, scene: Scene) -> int | None:
         return scene.max_turns if self.show_budget else None
@@ -119,10 +129,12 @@ class LLMController(NonBlocking, UsesModel, HasFingerprint, CountsCalls, Rehears
 def _ask(scene: Scene, messages: Sequence[Message], purpose: str) -> Awaitable[Reply]:
     tools = scene.environment.tools if offers(scene.environment, HasTools) else ()
     match _format(scene):
+        case "native":
+            return scene.model.ask(messages, purpose=purpose, tools=native_tools(scene.environment))
         case "tool":
             return scene.model.ask(messages, purpose=purpose, tools=tools or [ACT])
         case "json":
-            return scene.model.ask(messages, purpose=purpose, schema=_schema(tools))
+            return scene.model.ask(messages, purpose=purpose, schema=schema_of(tools))
         case "choice":
             ways_out = ["finish"] if scene.termination == "self" else []
             choices = [_answer(scene, each) for each in [*scene.legal_actions(), *ways_out] or ["give_up"]]
@@ -137,22 +149,23 @@ def _format(scene: Scene) -> ActionFormat:
     return "text" if asked == "choice" and not offers(scene.environment, ListsActions) else asked
 
 
-def _schema(tools: Sequence[Tool]) -> dict[str, Any]:
-    """Strict schemas need an object at the root and every key required, so unused keys are null."""
-    if not tools:
-        return ACTION_SCHEMA
-    names = {name for tool in tools for name in tool.parameters["properties"]}
-    properties: dict[str, Any] = {"type": {"type": "string", "enum": [tool.name for tool in tools]}}
-    properties |= {name: {"type": ["string", "null"]} for name in sorted(names)}
-    return ACTION_SCHEMA | {"properties": properties, "required": list(properties)}
+def native_tools(environment: object) -> Sequence[Tool]:
+    """A model says something to the user by saying it, so that needs no tool."""
+    tools = environment.tools if offers(environment, HasTools) else [ACT]
+    if not all(isinstance(each, Tool) for each in tools):
+        raise UserError(
+            "An environment whose `tools` are functions has no step(): the functions are its steps."
+        )
+    return [
+        each for each in with_declarations(tools) if not (each.name == RESPOND and _converses(environment))
+    ]
 
 
-def _said(text: str) -> Message:
-    # Some servers refuse an empty message.
-    return Message("assistant", text or "(no reply)")
+def _converses(environment: object) -> bool:
+    return offers(environment, TakesMessages) and environment.message_action("Hello.") is not None
 
 
 def _answer(scene: Scene, action: str) -> str:
-    if scene.model.action_format == "json":
+    if scene.model.action_format == "json" and not offers(scene.environment, DescribesTools):
         return json.dumps({"action": action}, ensure_ascii=False)
     return f"<action>{action}</action>"

@@ -11,8 +11,8 @@ from tidegauge.controllers.thinking import without_thinking
 from tidegauge.tasks.abilities import HasFingerprint
 from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.cleaning import cleaned
+from tidegauge.tasks.message import Message
 from tidegauge.tasks.settings import Count, configurable
-from tidegauge.tasks.transcript import Message
 
 
 @configurable

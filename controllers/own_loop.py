@@ -3,26 +3,29 @@
 import asyncio
 import inspect
 import re
-from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from functools import partial
 from random import Random
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tidegauge.controllers.contract import Decision, Scene
+from tidegauge.controllers.history import user_message
+from tidegauge.controllers.llm import native_tools
+from tidegauge.controllers.model_function import FromAnyThread, model_function
 from tidegauge.controllers.optional import SeesEnd, UsesMemory, UsesModel
-from tidegauge.controllers.parsing import read_reply
+from tidegauge.controllers.parsing import read_call, read_decisions
 from tidegauge.tasks.abilities import Closes
 from tidegauge.tasks.blocking import NonBlocking
+from tidegauge.tasks.contract import Tool
+from tidegauge.tasks.message import Message, ToolCall
 from tidegauge.tasks.record import Reply
-from tidegauge.tasks.transcript import Message, Role
 
-T = TypeVar("T")
 R = TypeVar("R")
-
-Prompt = str | Sequence[Mapping[str, str]]
+Action = str | ToolCall
 
 
 class EpisodeOver(BaseException):
@@ -35,10 +38,12 @@ class StepResult(Struct, frozen=True):
     observation: str
     valid: bool
     done: bool
+    message: Message
+    """The observation, to go on with a conversation: the result of a tool call, or else a user's message."""
 
 
 class _Session(Generic[R]):
-    def __init__(self, scene: Scene, step: Callable[[str], R]) -> None:
+    def __init__(self, scene: Scene, step: Callable[[Action], R]) -> None:
         self.rules = scene.environment.rules
         self.goal = scene.environment.goal
         self.done = False
@@ -50,13 +55,22 @@ class _Session(Generic[R]):
         return _told(self._scene)
 
     @property
+    def message(self) -> Message:
+        """The observation, with its image."""
+        return _as_message(self._scene)
+
+    @property
+    def tools(self) -> Sequence[Tool]:
+        return native_tools(self._scene.environment)
+
+    @property
     def random(self) -> Random:
         return self._scene.random
 
     def legal_actions(self) -> Sequence[str]:
         return self._scene.legal_actions()
 
-    def step(self, action: str) -> R:
+    def step(self, action: Action) -> R:
         return self._step(action)
 
 
@@ -79,18 +93,23 @@ class OwnLoop(NonBlocking, UsesModel, UsesMemory, SeesEnd, Closes):
         self._running: asyncio.Task[Any] | None = None
         self._reply: asyncio.Future[StepResult] | None = None
         self._over = False
+        self._call_id = ""
 
     async def decide(self, scene: Scene) -> str | Decision:
-        self._action: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+        self._action: asyncio.Future[Action] = asyncio.get_running_loop().create_future()
         if self._running is None:
             self._running = asyncio.create_task(self._run(scene))
         self._tell(scene)
         await asyncio.wait([self._action, self._running], return_when=asyncio.FIRST_COMPLETED)
         if self._action.done():
             action = self._action.result()
+            if isinstance(action, ToolCall):
+                self._call_id = action.id
+                return read_call(action, scene.environment)
+            self._call_id = ""
             # An agent may hand on a model's reply as it came.
             is_reply = isinstance(action, str) and re.search("</(action|think|thought)>", action, re.I)
-            return read_reply(Reply(action), scene.environment) if is_reply else action
+            return read_decisions(Reply(action), scene.environment)[0] if is_reply else action
         self._running.result()
         return "finish"
 
@@ -108,20 +127,20 @@ class OwnLoop(NonBlocking, UsesModel, UsesMemory, SeesEnd, Closes):
 
     def _tell(self, scene: Scene) -> None:
         if self._reply and not self._reply.done():
-            self._reply.set_result(StepResult(_told(scene), scene.history[-1].valid, self._over))
+            message, valid = _as_message(scene), scene.history[-1].valid
+            if self._call_id:
+                message = replace(message, role="tool", call_id=self._call_id, is_error=not valid)
+            self._reply.set_result(StepResult(_told(scene), valid, self._over, message))
 
     async def _run(self, scene: Scene) -> None:
-        step, model = self._step, partial(self._ask, scene)
-        if inspect.iscoroutinefunction(self._function):
-            self._session: _Session[Any] = AsyncSession(scene, step)
-            handed: Callable[..., Any] = model
-        else:
-            self._session, handed = Session(scene, _from_thread(step)), _from_thread(model)
-        function = partial(self._function, model=handed) if self.uses_model else self._function
+        session = AsyncSession if inspect.iscoroutinefunction(self._function) else Session
+        self._session: _Session[Any] = session(scene, FromAnyThread(self._step))
+        model = model_function(partial(self._ask, scene))
+        function = partial(self._function, model=model) if self.uses_model else self._function
         with suppress(EpisodeOver), closing(scene.thread.another()) as thread:
             await thread.call(function, self._session)
 
-    async def _step(self, action: str) -> StepResult:
+    async def _step(self, action: Action) -> StepResult:
         if self._over:
             raise EpisodeOver
         if self._action.done():
@@ -130,13 +149,10 @@ class OwnLoop(NonBlocking, UsesModel, UsesMemory, SeesEnd, Closes):
         self._action.set_result(action)
         return await self._reply
 
-    async def _ask(self, scene: Scene, prompt: Prompt) -> str:
+    async def _ask(self, scene: Scene, messages: Sequence[Message], tools: Sequence[Tool]) -> Reply:
         if self._over:
             raise EpisodeOver
-        chat = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
-        return (
-            await scene.model.ask([Message(cast(Role, each["role"]), each["content"]) for each in chat])
-        ).text
+        return await scene.model.ask(messages, tools=tools)
 
 
 def is_agent_function(target: object, given: Mapping[str, object]) -> bool:
@@ -151,6 +167,5 @@ def _told(scene: Scene) -> str:
     return "\n\n".join([scene.observation, *scene.advice])
 
 
-def _from_thread(function: Callable[[Any], Coroutine[Any, Any, T]]) -> Callable[[Any], T]:
-    loop = asyncio.get_running_loop()
-    return lambda argument: asyncio.run_coroutine_threadsafe(function(argument), loop).result()
+def _as_message(scene: Scene) -> Message:
+    return user_message(_told(scene), scene.image)

@@ -1,5 +1,6 @@
 """Prompt templates: ours by name, the user's by path."""
 
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
@@ -13,10 +14,10 @@ OURS = Path(__file__).with_name("prompts")
 class Prompt:
     """A Jinja template. It may extend or include the files beside it, and ours."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, ours: Sequence[Path] = (OURS,)) -> None:
         self.path = path
         self.users_files: dict[str, Path] = {}
-        self._loader = FileSystemLoader([path.parent, OURS], encoding="utf-8-sig")
+        self._loader = FileSystemLoader([path.parent] * (path.parent != OURS) + [*ours], encoding="utf-8-sig")
         self._jinja = Environment(
             loader=self._loader,
             undefined=StrictUndefined,
@@ -51,10 +52,10 @@ class Prompt:
 
 
 @cache
-def load_prompt(name: str) -> Prompt:
+def load_prompt(name: str, native: bool = False) -> Prompt:
     """Cached, since a controller is built for each episode. The cache is cleared at each launch."""
     for path in (Path(name).expanduser(), Path("prompts", f"{name}.j2"), OURS / f"{name}.j2"):
         if path.is_file():
-            return Prompt(path)
+            return Prompt(path, [OURS / "native", OURS] if native else [OURS])
     ours = ", ".join(sorted(path.stem for path in OURS.glob("*.j2")))
     raise UserError(f"No prompt '{name}'. Give a template's path, a name in ./prompts/, or one of: {ours}.")

@@ -16,11 +16,11 @@ from tidegauge.tasks.abilities import HasFingerprint, offers, required
 from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.cleaning import cleaned
 from tidegauge.tasks.loops import loop_turns
+from tidegauge.tasks.message import Message
 from tidegauge.tasks.optional import HasExpert
 from tidegauge.tasks.referee import declaration
 from tidegauge.tasks.seeds import derive_seed
 from tidegauge.tasks.settings import Count, Share, configurable
-from tidegauge.tasks.transcript import Message
 
 
 class Remedied(NonBlocking):
@@ -31,7 +31,8 @@ class Remedied(NonBlocking):
         self._remedies = remedies
 
     async def decide(self, scene: Scene) -> Decision:
-        for remedy in self._remedies:
+        # Nobody would read advice in a turn that plays a queued tool call.
+        for remedy in () if scene.queued else self._remedies:
             await scene.thread.call(remedy.advise, scene)
         decision = as_decision(await scene.thread.call(self._controller.decide, scene))
         for remedy in self._remedies:
@@ -87,7 +88,7 @@ class FailureSummary(NonBlocking, Reviews):
         for (action, result), count in list(counts.items())[-self.most_listed :]:
             lines.append(f"- {action}{f' ({count} times)' * (count > 1)}: {result}")
         alike = sum(_likeness(past) == _likeness(failures[-1]) for past in failures)
-        if alike >= self.like_failures and len(scene.history) - failures[-1].turn < 2:
+        if alike >= self.like_failures and len(scene.history) - failures[-1].turn <= len(scene.unseen):
             lines.append(f"You have failed in the same way {alike} times. Take another approach.")
         scene.note("failure_summary", "\n".join(lines))
 
@@ -123,7 +124,7 @@ class Reflect(NonBlocking, UsesModel, CountsCalls, HasFingerprint):
 
     async def advise(self, scene: Scene) -> None:
         due = scene.history and len(self._reflections) < self.most_reflections
-        if due and (scene.history[-1].failed or _loop_marks(scene.history)[-1]):
+        if due and (any(past.failed for past in scene.unseen) or _loop_marks(scene.history)[-1]):
             text = self._prompt.render(
                 rules=scene.environment.rules,
                 goal=scene.environment.goal,
@@ -142,7 +143,7 @@ class Checkpoints(NonBlocking):
     every: Count = 5
 
     def advise(self, scene: Scene) -> None:
-        if scene.turn % self.every == 0:
+        if scene.due(self.every):
             scene.note(
                 "checkpoints",
                 "Checkpoint: compare where you stand with the goal. What is done, and what is left? "

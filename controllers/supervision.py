@@ -15,10 +15,10 @@ from tidegauge.controllers.optional import UsesWorker
 from tidegauge.controllers.parsing import may_be_unfinished_reasoning, undecorated
 from tidegauge.controllers.prompt import load_prompt
 from tidegauge.controllers.thinking import without_thinking
+from tidegauge.tasks.message import Message
 from tidegauge.tasks.record import Note
 from tidegauge.tasks.referee import declaration
 from tidegauge.tasks.settings import Count, configurable
-from tidegauge.tasks.transcript import Message
 
 GO_ON = "Go on working toward the goal."
 VERIFY = "Check whether the goal is met, by running the tests if there are any. Change nothing."
@@ -54,7 +54,7 @@ class FixedControl(NoControl):
     instruction: str = GO_ON
 
     async def decide(self, scene: Scene) -> Decision:
-        if len(scene.history) % self.assignment_turns == 0:
+        if not scene.queued and scene.due(self.assignment_turns, offset=1):
             scene.notes.append(Note("supervisor", f"Your assignment: {self.instruction}"))
         return await self._work(scene)
 
@@ -85,13 +85,14 @@ class Supervisor(NoControl):
 
     async def decide(self, scene: Scene) -> Decision:
         claim = None
-        if self._turns_left:
-            self._turns_left -= 1
+        if self._turns_left or scene.queued:
+            self._turns_left = max(0, self._turns_left - 1)
             scene.notes.append(Note("assignment", f"Your assignment: {self._assignment}"))
             claim = await self._work(scene)
             if not _stops(claim):
                 return claim
             scene.notes.pop()
+            scene.queued.clear()
         directive = await self._consult(scene, claim)
         if directive and directive.decision == "stop":
             return Decision(

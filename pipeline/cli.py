@@ -64,7 +64,7 @@ def _dispatch(arguments: Sequence[str]) -> int:
         case "report":
             from tidegauge.pipeline.commands.report import report
 
-            complete = report(options.sweeps, options.horizon, options.out, options.mlflow)
+            complete = report(options.sweeps, options.horizon, options.out, options.mlflow, options.metrics)
             return COMPLETE if complete else INCOMPLETE
         case "show":
             from tidegauge.pipeline.commands.show import Selection, show
@@ -153,7 +153,19 @@ def _add_report(parser: ArgumentParser) -> None:
     add("sweeps", nargs="+", type=Path, metavar="SWEEP", help="a sweep's folder; several are joined")
     add("--horizon", type=int, metavar="N", help="the turns that AUV covers (default: each run's own)")
     add("--out", type=Path, metavar="DIR", help="build in this new folder, and leave the sweeps as they are")
+    _add_metric(parser)
     add("--no-mlflow", dest="mlflow", action="store_false", help="only write the files")
+
+
+def _add_metric(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--metric",
+        dest="metrics",
+        action="append",
+        default=[],
+        metavar="MODULE.NAME",
+        help="score each episode with this function or CustomMetric of yours; may be repeated",
+    )
 
 
 def _add_show(parser: ArgumentParser) -> None:
@@ -248,6 +260,7 @@ def _add_analyze(parser: ArgumentParser) -> None:
         metavar="NAME",
         help="the benchmark that all of these logs are of (default: by task ids)",
     )
+    _add_metric(parser)
     add("--screen-threshold", type=float, metavar="X", help="how far screenshots of one state may differ")
     add("--no-mlflow", dest="mlflow", action="store_false", help="only write the files")
     add("--n-jobs", type=int, default=2, metavar="N", help="workers; -1 for one a core (default: 2)")

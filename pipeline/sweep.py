@@ -9,6 +9,7 @@ from tidegauge.pipeline.config.plan import make_plan
 from tidegauge.pipeline.execution.launch import Launch
 from tidegauge.pipeline.execution.preflight import rehearse
 from tidegauge.pipeline.processes import terminate_like_ctrl_c
+from tidegauge.pipeline.scoring import score_launch
 from tidegauge.pipeline.spec.cell import SweepRequest
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.pipeline.tracking.tracker import tracking
@@ -42,6 +43,7 @@ def run_sweep(request: SweepRequest) -> Outcome:
 
         # Analyse and publish, from those files alone.
         with launch.noting_stops("Interrupted before all result files were written."):
+            launch.progress.stops += dict.fromkeys(score_launch(sweep.runs(), launch.runs))
             runs = analyse(sweep.runs(), launch.runs)
             publish.refuse_false_start(sweep, runs, launch)
             if any(run.metrics["episodes"] for run in runs):

@@ -1,30 +1,41 @@
 """Holding an environment to its contract."""
 
+import asyncio
 import warnings
-from collections.abc import Sequence
-from contextlib import AsyncExitStack
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AsyncExitStack, closing
+from functools import partial
 from random import Random
+from typing import Any
 
 import msgspec
 from msgspec import structs
 
 from tidegauge.tasks.abilities import Closes, near_misses, offers
-from tidegauge.tasks.blocking import awaited, run_to_end
-from tidegauge.tasks.contract import ContractError, Environment, Step, Task, TaskSet, checked
+from tidegauge.tasks.blocking import BlockingThread, run_to_end
+from tidegauge.tasks.contract import ContractError, Environment, Step, Task, TaskSet, checked, roles_of
 from tidegauge.tasks.optional import OF_ENVIRONMENTS, OF_TASK_SETS, HasExpert, legal_actions
+from tidegauge.tasks.record import Reply
 from tidegauge.tasks.referee import declaration
+from tidegauge.tasks.tool_environment import playable
 
 _NONSENSE = "xyzzy plugh"
 
 
 def check_environment(
-    task_set: TaskSet, *, tasks: int = 3, turns: int = 20, actions: Sequence[str] = ()
+    task_set: TaskSet,
+    *,
+    tasks: int = 3,
+    turns: int = 20,
+    actions: Sequence[str] = (),
+    models: Mapping[str, Callable[..., Any]] | None = None,
 ) -> None:
     """Play the first `tasks` tasks twice over, and raise `ContractError` at the first thing that is wrong.
 
     The two plays are interleaved, as episodes are in a sweep, so state shared between them shows. Actions
     come from `actions`, from what the environment offers, and from nonsense, which it must survive.
     A member whose name is close to that of an optional one gets a warning, since it may be meant.
+    `models` stand in for the environment's roles. By default each answers "OK." to everything.
     """
     if not (hasattr(task_set, "tasks") and hasattr(task_set, "environment")):
         raise ContractError("Give the task set: an object with tasks() and environment(task).")
@@ -38,46 +49,51 @@ def check_environment(
     if listed != list(task_set.tasks()):
         raise ContractError("tasks() gave other tasks the second time. Seed it.")
     misses = [*near_misses(task_set, OF_TASK_SETS)]
+    roles = {role: (models or {}).get(role, _says_ok) for role in roles_of(task_set)}
     for seed, task in enumerate(stored[:tasks]):
         try:
-            misses += run_to_end(_play_twice(task_set, task, seed, turns, actions))
+            misses += run_to_end(
+                _play_twice(partial(task_set.environment, task, **roles), seed, turns, actions)
+            )
         except ContractError as error:
             raise ContractError(f"Task {task.id}: {error}") from error
     for miss in dict.fromkeys(misses):
         warnings.warn(miss, stacklevel=2)
 
 
-async def _play_twice(
-    task_set: TaskSet, task: Task, seed: int, turns: int, given: Sequence[str]
-) -> list[str]:
+async def _play_twice(build: Callable[[], object], seed: int, turns: int, given: Sequence[str]) -> list[str]:
     """Returns the near misses among the environment's names."""
     async with AsyncExitStack() as stack:
-        pair = task_set.environment(task), task_set.environment(task)
-        if pair[0] is pair[1]:
+        thread = stack.enter_context(closing(BlockingThread()))
+        built = [await thread.call(build), await thread.call(build)]
+        if built[0] is built[1]:
             raise ContractError("environment() should build a new object each time.")
+        pair = [playable(each, thread) for each in built]
         for each in pair:
-            stack.push_async_callback(_close, each)
-        step = _same([checked(await awaited(each.reset(seed))) for each in pair], "reset()")
+            stack.push_async_callback(_close, each, thread)
+        step = _same([checked(await thread.call(each.reset, seed)) for each in pair], "reset()")
         for name in ("rules", "goal"):
             first, second = (getattr(each, name, None) for each in pair)
             if not isinstance(first, str) or first != second:
                 raise ContractError(f"`{name}` should be a string, and the same for the same task and seed.")
         random, played = Random(seed), list[str]()
-        while len(played) < turns and not (step.lost or step.solved):
-            played.append(await _choose(pair, given, random) if played else _NONSENSE)
-            steps = [checked(await awaited(each.step(played[-1]))) for each in pair]
+        while len(played) < turns and not (step.lost or step.solved or step.ends):
+            played.append(await _choose(pair, given, random, thread) if played else _NONSENSE)
+            steps = [checked(await thread.call(each.step, played[-1])) for each in pair]
             step = _same(steps, f"the actions {played}")
             if step.solved and step.progress != 1:
                 raise ContractError(f"It is solved after {played}, but progress is {step.progress}, not 1.")
         return [*near_misses(pair[0], OF_ENVIRONMENTS)]
 
 
-async def _choose(pair: Sequence[Environment], given: Sequence[str], random: Random) -> str:
+async def _choose(
+    pair: Sequence[Environment], given: Sequence[str], random: Random, thread: BlockingThread
+) -> str:
     legal, again = [list(legal_actions(each)) for each in pair]
     if legal != again or not all(isinstance(action, str) for action in legal):
         raise ContractError("legal_actions() should give strings, in the same order each time.")
     advice, again_advice = [
-        await awaited(each.expert_action()) if offers(each, HasExpert) else None for each in pair
+        await thread.call(each.expert_action) if offers(each, HasExpert) else None for each in pair
     ]
     if advice != again_advice:
         raise ContractError(
@@ -88,9 +104,19 @@ async def _choose(pair: Sequence[Environment], given: Sequence[str], random: Ran
     return _NONSENSE if declaration(action) else action
 
 
-async def _close(environment: Environment) -> None:
+async def _close(environment: Environment, thread: BlockingThread) -> None:
     if offers(environment, Closes):
-        await awaited(environment.close())
+        await thread.call(environment.close)
+
+
+def _says_ok(prompt: object, tools: object = None) -> object:
+    """As a model does, it has to be awaited in async code."""
+    answer = "OK." if tools is None else Reply("OK.")
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return answer
+    return asyncio.sleep(0, answer)
 
 
 def _same(steps: Sequence[Step], after: str) -> Step:

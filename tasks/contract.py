@@ -1,13 +1,19 @@
 """What a task set and its environments must offer. `optional.py` has what they may."""
 
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Mapping, Sequence
+from inspect import Parameter, signature
+from math import isfinite
 from typing import Any, Protocol
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
+from tidegauge.tasks.message import image_url
 from tidegauge.tasks.record import TestResult
 from tidegauge.tasks.seeds import digest
+
+LARGEST_IMAGE_MB = 20
 
 
 class Task(Struct, frozen=True):
@@ -51,6 +57,12 @@ class Step(Struct, frozen=True, kw_only=True):
     """The world changed by itself after this action."""
     out_of_turns: bool = False
     """The environment's own limit on turns is reached. Unless solved or lost, it ends as `max_turns`."""
+    ends: bool = False
+    """As `submits`, under either termination: nothing more can be done, as when the user has left."""
+    image: bytes | None = None
+    """Part of the observation: the content of a PNG, JPEG, GIF or WebP file."""
+    metrics: Mapping[str, float] = {}
+    """Numbers of the user's own. An episode's value is their sum over its steps."""
 
     @property
     def text(self) -> str:
@@ -69,6 +81,10 @@ class Tool(Struct, frozen=True):
 
 class UnreadableAction(Exception):
     """A reply holds no action. The message tells the model why."""
+
+
+class Refused(Exception):
+    """Raised by a tool that will not do what it is asked. The turn is spent, and the model is told why."""
 
 
 class ContractError(AssertionError):
@@ -101,17 +117,41 @@ class TaskSet(Protocol):
     def environment(self, task: Task) -> Environment: ...
 
 
+def roles_of(task_set: TaskSet) -> list[str]:
+    """The models that its environments need: `environment(task, user)` is handed one as `user`."""
+    others = [*signature(task_set.environment).parameters.values()][1:]
+    named = Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY
+    return [each.name for each in others if each.kind in named and each.default is each.empty]
+
+
+def added(first: Mapping[str, float], second: Mapping[str, float]) -> dict[str, float]:
+    """The metrics of two steps that make one turn."""
+    return {name: first.get(name, 0) + second.get(name, 0) for name in {**first, **second}}
+
+
 def checked(step: object) -> Step:
     """The step, with numpy's scalars made plain, if it can be stored and scored."""
     if not isinstance(step, Step):
         raise ContractError(f"reset() and step() should return a tidegauge.Step, not {type(step).__name__}.")
+    if step.image is not None and not (isinstance(step.image, bytes) and image_url(step.image[:16])):
+        raise ContractError("A step's image should be the bytes of a PNG, JPEG, GIF or WebP file.")
+    if len(step.image or b"") > LARGEST_IMAGE_MB * 10**6:
+        raise ContractError(f"A step's image is over the limit of {LARGEST_IMAGE_MB} MB. Scale it down.")
     try:
+        if step.metrics:
+            step = replace(step, metrics={name: _number(name, n) for name, n in dict(step.metrics).items()})
         stored = msgspec.json.encode(step, enc_hook=lambda value: value.item())
         plain = msgspec.json.decode(stored, type=Step, strict=False)
-    except (ValueError, AttributeError, msgspec.ValidationError) as error:
+    except (ValueError, TypeError, AttributeError, msgspec.ValidationError) as error:
         raise ContractError(f"This Step cannot be stored: {error}.") from error
     if not 0 <= plain.progress <= 1:
         raise ContractError(f"progress should be from 0 to 1, not {plain.progress}.")
     if plain.solved and plain.lost:
         raise ContractError("A step cannot be both solved and lost.")
     return plain
+
+
+def _number(name: object, value: Any) -> float:
+    if not (hasattr(value, "__float__") and isfinite(value)):
+        raise ContractError(f"The metric {name!r} should be a finite number, not {value!r}.")
+    return float(value)

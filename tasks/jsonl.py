@@ -15,7 +15,7 @@ MAX_MEGABYTES = 50
 
 def read_rows(path: str, row_type: type[Row], example: str) -> Iterator[tuple[str, Row]]:
     """Yield (place, row) for each line that is not blank. The place, "FILE, line N", is for messages."""
-    text = _read(path)
+    text = read_text(path)
     if not text.strip():
         raise UserError(f"{path} is empty. Each line must look like {example}")
     decode = msgspec.json.Decoder(row_type).decode
@@ -39,7 +39,7 @@ def _records(path: str, text: str) -> Iterator[tuple[str, str | msgspec.Raw]]:
     return ((f"{path}, line {number}", line) for number, line in lines if line)
 
 
-def _read(path: str) -> str:
+def read_text(path: str) -> str:
     file = Path(path).expanduser()
     try:
         if file.stat().st_size > MAX_MEGABYTES * 10**6:

@@ -13,9 +13,9 @@ from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.contract import Step, Task, UnreadableAction
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.jsonl import read_rows
+from tidegauge.tasks.message import Message
 from tidegauge.tasks.optional import HasConversation, HasExpert, ListsActions, ReadsActions
 from tidegauge.tasks.settings import configurable
-from tidegauge.tasks.transcript import Message
 
 LETTERS = ("A", "B", "C", "D")
 

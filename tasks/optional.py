@@ -6,7 +6,7 @@ from typing import Protocol
 
 from tidegauge.tasks.abilities import ChecksSetup, Closes, offers
 from tidegauge.tasks.contract import Step, Task, Tool
-from tidegauge.tasks.transcript import Message
+from tidegauge.tasks.message import Message
 
 
 class ListsActions(Protocol):
@@ -57,7 +57,20 @@ class HasTools(Protocol):
     @property
     @abstractmethod
     def tools(self) -> Sequence[Tool]:
-        """A call of one reaches `step` as JSON: `{"type": NAME, ...}`."""
+        """A call of one reaches `step` as JSON, in the form that `calls.py` gives."""
+
+
+class DescribesTools(Protocol):
+    @property
+    @abstractmethod
+    def tool_guide(self) -> str:
+        """For a model that writes its actions as text, where the rules do not say how."""
+
+
+class TakesMessages(Protocol):
+    @abstractmethod
+    def message_action(self, text: str) -> str | None:
+        """The action that says this to the user, if there is one to say it to."""
 
 
 class HasConversation(Protocol):
@@ -84,6 +97,13 @@ class HasSomeExperts(Protocol):
     @abstractmethod
     def has_expert(self, task: Task) -> bool:
         """For a task set in which only some tasks have an expert."""
+
+
+class HasMetrics(Protocol):
+    @property
+    @abstractmethod
+    def metrics(self) -> Sequence[object]:
+        """The `CustomMetric`s of the task set's own."""
 
 
 class DeclaresObservability(Protocol):

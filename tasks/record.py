@@ -7,6 +7,7 @@ from msgspec import Struct, field
 from msgspec.structs import astuple
 
 from tidegauge.tasks.loops import loop_turns, repeat_turns
+from tidegauge.tasks.message import Opaque, ToolCall
 
 VERSION = 1
 
@@ -32,6 +33,12 @@ class Usage(Struct, frozen=True):
     prompt_tokens: int | None = 0
     completion_tokens: int | None = 0
     cost_usd: float | None = 0.0
+    cached_tokens: int | None = None
+    """The part of `prompt_tokens` that was read from the server's cache."""
+    cache_write_tokens: int | None = None
+    """The part of `prompt_tokens` that was written to it."""
+    reasoning_tokens: int | None = None
+    """The part of `completion_tokens` that went into reasoning."""
 
     @property
     def tokens(self) -> int | None:
@@ -40,13 +47,8 @@ class Usage(Struct, frozen=True):
 
     @staticmethod
     def total(usages: Iterable["Usage"]) -> "Usage":
-        columns = zip(*map(astuple, [Usage(), *usages]), strict=True)
+        columns = zip(*map(astuple, [Usage(0, 0, 0, 0.0, 0, 0, 0), *usages]), strict=True)
         return Usage(*(None if None in column else sum(column) for column in columns))
-
-
-class ToolCall(Struct, frozen=True):
-    name: str
-    arguments: str
 
 
 class Reply(Struct, frozen=True, omit_defaults=True):
@@ -62,6 +64,14 @@ class Reply(Struct, frozen=True, omit_defaults=True):
     """The name that the server reports, which may not be the one asked for."""
     malformed: bool = False
     """The server rejected what the model wrote as a tool call."""
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    opaque: Opaque | None = None
+
+    def usage(self, cost_usd: float | None = None) -> Usage:
+        parts = self.cached_tokens, self.cache_write_tokens, self.reasoning_tokens
+        return Usage(1, self.prompt_tokens, self.completion_tokens, cost_usd, *parts)
 
 
 class TestResult(Struct, frozen=True):
@@ -95,10 +105,12 @@ class Call(Struct, kw_only=True, omit_defaults=True):
     prompt_chars: int
     reply: Reply
     cost_usd: float | None = None
+    turn: int = 0
+    """For a call that the environment made: in which turn, or 0 in its reset."""
 
     @property
     def usage(self) -> Usage:
-        return Usage(1, self.reply.prompt_tokens, self.reply.completion_tokens, self.cost_usd)
+        return self.reply.usage(self.cost_usd)
 
 
 class Turn(Struct, kw_only=True, omit_defaults=True):
@@ -123,6 +135,12 @@ class Turn(Struct, kw_only=True, omit_defaults=True):
     shifted: bool = False
     out_of_turns: bool = False
     """The environment's own limit on turns ended the episode here."""
+    image: int | None = None
+    """The observation's, as a place in `Episode.images`."""
+    metrics: dict[str, float] = field(default_factory=dict)
+    """The numbers that the step reported."""
+    call_number: int = 0
+    """Which of a reply's several tool calls it plays, counted from 1. The reply is in the first's turn."""
     said: str = ""
     """In an imported log, the agent's words beside the action. Ours are in `calls`."""
     notes: list[Note] = field(default_factory=list)
@@ -144,19 +162,30 @@ class Episode(Struct, kw_only=True):
     """None when unscored."""
     error: str | None = None
     usage: Usage = Usage()
+    """The agent's. `environment_calls` are not in it."""
     opening: str = ""
     """The observation before the first turn."""
     opening_progress: float | None = None
+    opening_image: int | None = None
     turns: list[Turn] = field(default_factory=list)
     unfinished_calls: list[Call] = field(default_factory=list)
     """Calls of a last turn that never came to an action."""
     texts: list[str] = field(default_factory=list)
     """Pieces of prompts that are neither an observation nor a reply."""
+    images: list[str] = field(default_factory=list)
+    """URLs, most often `data:` ones."""
+    environment_calls: list[Call] = field(default_factory=list)
+    """To a simulated user, or to a model in any other role that the task set has."""
+    metrics: dict[str, float | None] = field(default_factory=dict)
+    """What the user's functions made of it. None where one does not apply."""
 
     def calls(self) -> Iterator[Call]:
         for turn in self.turns:
             yield from turn.calls
         yield from self.unfinished_calls
+
+    def calls_of(self, role: str) -> list[Call]:
+        return [call for call in self.environment_calls if call.role == role]
 
     def loop_marks(self) -> list[bool]:
         return loop_turns([(turn.state, turn.action) for turn in self.turns])

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from tidegauge.tasks.abilities import offers
 from tidegauge.tasks.blocking import BlockingThread
-from tidegauge.tasks.contract import Environment, Step, checked
+from tidegauge.tasks.contract import Environment, Step, added, checked
 from tidegauge.tasks.optional import Judges
 from tidegauge.tasks.record import Ending
 
@@ -63,10 +63,11 @@ class Referee:
             self.ending = "solved" if self.step.solved else missed
             return self.step
         self.step = checked(await self._thread.call(self.environment.step, action))
-        if self.termination == "auto" and self.step.submits:
-            solved = (await self._declare(Declaration("finish"))).solved
-            self.step = replace(self.step, solved=solved, lost=not solved)
-        if self.termination == "auto" and self.step.solved:
+        if self.step.ends or (self.termination == "auto" and self.step.submits):
+            verdict = await self._declare(Declaration("finish"))
+            metrics = added(self.step.metrics, verdict.metrics)
+            self.step = replace(self.step, solved=verdict.solved, lost=not verdict.solved, metrics=metrics)
+        if self.step.solved and (self.termination == "auto" or self.step.ends):
             self.ending = "solved"
         elif self.step.lost:
             self.ending = "failed"
@@ -94,6 +95,7 @@ class Referee:
         now = self.step
         return Step(
             observation=now.observation,
+            image=now.image,
             state=now.state,
             progress=now.progress,
             solved=now.solved,

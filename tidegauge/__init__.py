@@ -8,26 +8,33 @@ __all__ = [
     "ContextOverflow",
     "ContractError",
     "Controller",
+    "CustomMetric",
     "Decision",
     "Environment",
+    "Episode",
     "Exchange",
     "Memory",
     "Message",
     "Model",
     "ModelFailure",
+    "Refused",
     "Remedy",
     "Reply",
     "Request",
     "Scene",
     "Session",
+    "SimulatedUser",
     "Step",
     "Sweep",
     "Task",
     "TaskSet",
+    "Tool",
+    "ToolCall",
     "TransientFailure",
     "UserError",
     "check_environment",
     "load",
+    "read_tasks",
     "run",
 ]
 
@@ -42,11 +49,14 @@ if TYPE_CHECKING:
     )
     from tidegauge.controllers.own_loop import AsyncSession, Session
     from tidegauge.pipeline.api import Sweep, load, run
+    from tidegauge.pipeline.spec.custom_metric import CustomMetric
     from tidegauge.tasks.checking import check_environment
-    from tidegauge.tasks.contract import ContractError, Environment, Step, Task, TaskSet
+    from tidegauge.tasks.contract import ContractError, Environment, Refused, Step, Task, TaskSet, Tool
     from tidegauge.tasks.errors import UserError
-    from tidegauge.tasks.record import Reply
-    from tidegauge.tasks.transcript import Message
+    from tidegauge.tasks.message import Message, ToolCall
+    from tidegauge.tasks.record import Episode, Reply
+    from tidegauge.tasks.simulated_user import SimulatedUser
+    from tidegauge.tasks.task_table import read_tasks
 else:
     # Every command passes through here, --help too, so the names are imported at their first use.
     _HOMES = {
@@ -54,11 +64,14 @@ else:
         "controllers.models.contract": "ContextOverflow Model ModelFailure Request TransientFailure",
         "controllers.own_loop": "AsyncSession Session",
         "pipeline.api": "Sweep load run",
+        "pipeline.spec.custom_metric": "CustomMetric",
         "tasks.checking": "check_environment",
-        "tasks.contract": "ContractError Environment Step Task TaskSet",
+        "tasks.contract": "ContractError Environment Refused Step Task TaskSet Tool",
         "tasks.errors": "UserError",
-        "tasks.record": "Reply",
-        "tasks.transcript": "Message",
+        "tasks.record": "Episode Reply",
+        "tasks.message": "Message ToolCall",
+        "tasks.simulated_user": "SimulatedUser",
+        "tasks.task_table": "read_tasks",
     }
 
     def __getattr__(name: str) -> object:

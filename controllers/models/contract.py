@@ -5,13 +5,14 @@ from collections.abc import Awaitable, Sequence
 from typing import Any, Literal, Protocol
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tidegauge.tasks.contract import Tool
 from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.message import Message
 from tidegauge.tasks.record import Reply
-from tidegauge.tasks.transcript import Message
 
-ActionFormat = Literal["text", "tool", "json", "choice"]
+ActionFormat = Literal["text", "tool", "json", "choice", "native"]
 
 
 class Request(Struct, frozen=True, omit_defaults=True):
@@ -87,6 +88,6 @@ class ModelUnusable(ModelFailure, UserError):
 def folded(messages: Sequence[Message]) -> Sequence[Message]:
     """The system text moved into the first user message, for templates that know no system role."""
     match messages:
-        case [Message("system", rules), Message("user", first), *rest]:
-            return [Message("user", f"{rules}\n\n{first}"), *rest]
+        case [Message("system", rules), Message("user") as first, *rest]:
+            return [replace(first, content=f"{rules}\n\n{first.content}"), *rest]
     return messages

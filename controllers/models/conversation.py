@@ -3,16 +3,18 @@
 Under full memory, hashing all of it for every call would be most of a long episode's time.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
 
+from tidegauge.tasks.message import Message
 from tidegauge.tasks.seeds import digest
-from tidegauge.tasks.transcript import Message
 
 
 class Conversation(tuple[Message, ...]):
     characters = 0
     hash = ""
+    continues = False
+    """It starts with most of the prompt before it, so a server's cache of it is likely to be read."""
 
     @staticmethod
     def of(messages: Sequence[Message]) -> "Conversation":
@@ -23,6 +25,14 @@ class Conversation(tuple[Message, ...]):
         whole = Conversation(messages)
         known = self if whole[: len(self)] == self else Conversation()
         new = whole[len(known) :]
-        whole.characters = known.characters + sum(len(message.content) for message in new)
+        whole.characters = known.characters + sum(message.characters for message in new)
         whole.hash = reduce(digest, new, known.hash)
+        most = len(self) // 2 + 1
+        whole.continues = bool(known) or (bool(self) and whole[:most] == self[:most])
         return whole
+
+    def rewritten(self, messages: Iterable[Message]) -> "Conversation":
+        """The same prompt in the form that one server needs. It keeps its hash."""
+        form = Conversation(messages)
+        vars(form).update(vars(self))
+        return form

@@ -1,4 +1,4 @@
-"""A model behind an OpenAI-compatible chat-completions endpoint."""
+"""A model behind an HTTP endpoint, in any of the protocols that have a codec."""
 
 import asyncio
 import os
@@ -11,8 +11,12 @@ from typing import Any, ClassVar, Literal
 
 import aiohttp
 import msgspec
+from msgspec.structs import replace
 from yarl import URL
 
+from tidegauge.controllers.models.binding import Binding
+from tidegauge.controllers.models.codecs import CODECS, messages
+from tidegauge.controllers.models.codecs.contract import Api, Parameters
 from tidegauge.controllers.models.contract import (
     HasAddress,
     ModelFailure,
@@ -22,7 +26,8 @@ from tidegauge.controllers.models.contract import (
     TransientFailure,
     folded,
 )
-from tidegauge.controllers.models.responses import read_response
+from tidegauge.controllers.models.conversation import Conversation
+from tidegauge.controllers.models.replies import read_response
 from tidegauge.controllers.models.secrets import Secrets
 from tidegauge.tasks.abilities import ChecksSetup, Closes, HasIncidentalSettings
 from tidegauge.tasks.blocking import NonBlocking
@@ -45,11 +50,15 @@ class Endpoint(NonBlocking, HasAddress, HasIncidentalSettings, ChecksSetup, Prep
     """Tells apart two providers' models of one id."""
     id: str
     base_url: str
+    api: Api = "chat"
     api_key_env: str | None = None
     temperature: NonNegative | None = None
     max_tokens: Count | None = None
     max_tokens_parameter: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
-    action_format: Literal["text", "tool", "json"] = "text"
+    action_format: Literal["text", "tool", "json", "native"] = "text"
+    reasoning_effort: str | None = None
+    thinking_budget: Count | None = None
+    cache: bool = True
     send_seed: bool = True
     fold_system: bool = False
     timeout: Positive = 600
@@ -65,15 +74,24 @@ class Endpoint(NonBlocking, HasAddress, HasIncidentalSettings, ChecksSetup, Prep
             self._url = URL()
         if self._url.scheme not in ("http", "https") or not self._url.host:
             raise UserError("model.base_url must be a URL such as http://127.0.0.1:8000/v1.")
-        self._completions = self._route("chat/completions")
+        self._codec, self._binding = CODECS[self.api], Binding(self.id, self.api)
+        self._completions = self._route(self._codec.ROUTE)
+        settings = {name: value for name, value in vars(self).items() if name in Parameters.__struct_fields__}
+        self._parameters = Parameters(model=self.id, **settings)
 
     @property
     def address(self) -> str:
         return self._secrets.hide_in_setting(str(self._url.with_user(None))).rstrip("/")
 
     def check(self) -> None:
-        if taken := {"model", "messages", "stream"} & set(self.extra_body):
+        if taken := {"model", "messages", "input", "stream"} & set(self.extra_body):
             raise UserError(f"model.extra_body may not set {', '.join(sorted(taken))}.")
+        if self.thinking_budget and self.api != "messages":
+            raise UserError("model.thinking_budget needs model.api=messages. Set model.reasoning_effort.")
+        if self.thinking_budget and self.max_tokens and self.max_tokens <= self.thinking_budget:
+            raise UserError(
+                "model.max_tokens counts thinking too, so it must be above model.thinking_budget."
+            )
         for name, value in self._headers().items():
             if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII) or not value.isprintable():
                 raise UserError(f"The header {name!r} holds a character that HTTP does not allow.")
@@ -109,29 +127,26 @@ class Endpoint(NonBlocking, HasAddress, HasIncidentalSettings, ChecksSetup, Prep
             raise TransientFailure(f"No answer in time (model.timeout is {self.timeout:g} s).") from None
         except aiohttp.ClientError as error:
             raise TransientFailure(f"The connection failed: {self._describe(error)}.") from None
-        return read_response(response.status, response.headers, content, self._secrets)
+        reply = read_response(response.status, response.headers, content, self._secrets, self._codec)
+        return self._binding.bind(reply, request)
 
     async def close(self) -> None:
         if self._session:
             await self._session.close()
 
     def _body(self, request: Request) -> dict[str, Any]:
-        body: dict[str, Any] = {
-            "model": self.id,
-            "messages": [*(folded(request.messages) if self.fold_system else request.messages)],
-            "temperature": self.temperature,
-            self.max_tokens_parameter: self.max_tokens,
-            "seed": request.seed if self.send_seed else None,
-        }
-        if request.tools:
-            body["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
-        if request.schema:
-            schema = {"name": "action", "strict": True, "schema": request.schema}
-            body["response_format"] = {"type": "json_schema", "json_schema": schema}
+        request = self._binding.without_stale(request)
+        if self.fold_system:
+            request = replace(
+                request, messages=Conversation.of(request.messages).rewritten(folded(request.messages))
+            )
+        body = self._codec.write_request(request, self._parameters)
         return {key: value for key, value in (body | self.extra_body).items() if value is not None}
 
     def _route(self, path: str) -> URL:
-        root = self._url.path.rstrip("/").removesuffix("/chat/completions")
+        root = re.sub(r"(/chat/completions|/responses|/messages)?/*\Z", "", self._url.path)
+        if self.provider == "azure" and root in ("", "/openai"):  # as its portal shows the address
+            root = "/openai/v1"
         return self._url.with_user(None).with_path(f"{root}/{path}", keep_query=True)
 
     def _headers(self) -> dict[str, str]:
@@ -141,6 +156,12 @@ class Endpoint(NonBlocking, HasAddress, HasIncidentalSettings, ChecksSetup, Prep
             headers["authorization"] = f"Basic {b64encode(credentials.encode()).decode()}"
         elif self.api_key_env:
             headers["authorization"] = f"Bearer {self._key(self.api_key_env)}"
+            if self.api == "messages":
+                headers["x-api-key"] = self._key(self.api_key_env)
+                if self.provider == "anthropic":  # Of the others that speak it, some read only the first.
+                    del headers["authorization"]
+        if self.api == "messages":
+            headers["anthropic-version"] = messages.VERSION
         return headers | {name.lower(): str(value) for name, value in self.headers.items()}
 
     def _key(self, variable: str) -> str:

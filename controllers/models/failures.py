@@ -51,6 +51,10 @@ _TOO_LARGE_FOR_RATE = _any_of("request too large for")  # a 429 that no wait cur
 _BAD_KEY = _any_of("api key not valid|pass a valid api key|api key expired|incorrect api key")  # as a 400
 _ROLES = _any_of("roles must alternate", "system (role|message).{0,20} not (supported|allowed)")
 _NO_TOOLS = _any_of("does not support tools|requires --jinja|requires --enable-auto-tool-choice")
+_NO_IMAGES = _any_of(
+    "image input is not supported|image_url is only supported by|is not a multimodal model",
+    "does not support (images?|vision)|no endpoints found that support image input",
+)
 _UNKNOWN_FIELD = _any_of(
     "unsupported_(parameter|value)|unknown_parameter|unknown name|unrecognized request argument",
     "extra_forbidden|extra inputs are not permitted",
@@ -60,6 +64,9 @@ _REFUSED = _any_of(r"unsupported|unavailable|deprecated|unknown field|not (be )?
 _FIXES = {
     "max_completion_tokens": "Set model.max_tokens_parameter=max_tokens, or change model.max_tokens.",
     "max_tokens": "Set model.max_tokens_parameter=max_completion_tokens, or change model.max_tokens.",
+    "max_output_tokens": "Change model.max_tokens.",
+    r"reasoning[_.]effort|effort|thinking": "Change model.reasoning_effort or model.thinking_budget.",
+    "cache_control": "Set model.cache=false.",
     "temperature": "Set model.temperature=null.",
     "seed": "Set model.send_seed=false.",
     "tools|tool_choice|tool use|tool calling|function calling": "Set model.action_format=text.",
@@ -133,8 +140,10 @@ def _fix_of_the_account(status: int, evidence: str) -> str | None:
 def _fix_of_the_settings(status: int, error: Mapping[str, Any], evidence: str) -> str | None:
     if _NO_TOOLS.search(evidence):
         return "Set model.action_format=text."
+    if _NO_IMAGES.search(evidence):
+        return "The task set shows images, so choose a model that reads them."
     if status in (404, 405) or 300 <= status < 400:
-        return "Check the model's name, and model.base_url (it often ends in /v1)."
+        return "Check the model's name, model.api, and model.base_url (it often ends in /v1)."
     if _ROLES.search(evidence):
         return "Set model.fold_system=true."
     if status not in (400, 422):

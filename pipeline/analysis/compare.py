@@ -49,7 +49,10 @@ class Comparison:
 
     @property
     def metrics(self) -> dict[str, Difference]:
-        found = {name: self.whole.difference(metric.name) for name, metric in compared_metrics().items()}
+        custom = {name: metric for name, metric in self.whole.table.items() if name not in METRICS}
+        found = {
+            name: self.whole.difference(each.name) for name, each in (compared_metrics() | custom).items()
+        }
         return {name: each for name, each in found.items() if each}
 
     @property
@@ -77,6 +80,12 @@ def compare(a: Selection, b: Selection, horizon: int | None = None) -> Compariso
     matched = [run for each in own for run in each]
     notes = [note for before, after in zip(own, matches, strict=True) for note in _notes(before, after)]
     for name, side in (("A", a), ("B", b)):
+        if lacking := [
+            each
+            for each in whole.table
+            if each not in METRICS and all(each not in run.custom for run in side.runs)
+        ]:
+            notes.append(f"{name} has no figure for {listed(lacking)}, so that is not compared.")
         if alone := [quoted(run) for run in side.runs if run not in matched]:
             notes.append(f"Left out, for lack of a counterpart: {listed(alone)} of {name}.")
     comparison = Comparison(

@@ -2,14 +2,14 @@
 
 import operator
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
 
 from tidegauge.pipeline.analysis.compare import Comparison
 from tidegauge.pipeline.analysis.metrics.differences import Difference
 from tidegauge.pipeline.analysis.metrics.score import by_task
-from tidegauge.pipeline.analysis.metrics.table import Metric
+from tidegauge.pipeline.analysis.metrics.table import METRICS, Metric
 from tidegauge.pipeline.analysis.metrics.typed import Amount, metric_named
 from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.analysis.verdicts.contrast import MARGIN_Z
@@ -35,7 +35,7 @@ class Gate(Protocol):
     def check(self, comparison: Comparison) -> Outcome: ...
 
 
-def parse(text: str) -> Gate:
+def parse(text: str, table: Mapping[str, Metric] = METRICS) -> Gate:
     name, sign, number = (
         part.strip() for part in [*re.split(r"([<>]=?|[:=])", text, maxsplit=1), "", ""][:3]
     )
@@ -47,7 +47,11 @@ def parse(text: str) -> Gate:
         raise UserError(
             f"--gate {text} is unclear. A margin is {name}:{number}, and a limit is '{name}>={number}'."
         )
-    metric = metric_named(name)
+    if not (metric := metric_named(name, table)).better:
+        raise UserError(
+            f"--gate {text} needs to know which way is better. Declare CustomMetric('{metric.name}', "
+            f"better=...), or set a limit: --gate '{metric.name}<=0'."
+        )
     return (
         WithinMargin(metric, Amount.read(number, f"--gate {text}").of(metric)) if sign else NotWorse(metric)
     )
@@ -121,18 +125,23 @@ class Limit:
     def _check_run(self, run: RunResult) -> Outcome:
         total = self.name.removesuffix("_per_episode")
         if total not in run.metrics:
-            total = metric_named(total).name
+            total = metric_named(total, METRICS | run.custom).name
         if (figure := run.metrics.get(total)) is None:
             raise UserError(f"--gate needs {total}, which is unknown for {quoted(run)}.")
-        figure /= len(run.scores) if self.name.endswith("_per_episode") else 1
+        custom = run.custom.get(re.sub("_(low|high)$", "", total))
+        figure /= len(run.scores) if self.name.endswith("_per_episode") and not custom else 1
         cases = [
             each for case in ("worst", "best") if (each := run.metrics.get(f"{total}_{case}")) is not None
         ]
-        holds = {_SIGNS[self.sign](round(each, 9), self.bound.as_limit(total)) for each in cases or [figure]}
+        holds = {
+            _SIGNS[self.sign](round(each, 9), self.bound.as_limit(total, METRICS | run.custom))
+            for each in cases or [figure]
+        }
         reason = f"{quoted(run)} has " + " to ".join(f"{each:,.6g}" for each in cases or [figure])
         if holds == {False}:
             return Outcome("failed", reason)
-        if holds == {True} and (cases or run.complete):
+        known = run.complete and not (custom and any(map(custom.is_unknown, run.scores)))
+        if holds == {True} and (cases or known):
             return Outcome("passed", reason)
         return Outcome("undecided", f"{reason}, with episodes that are unscored or missing")
 

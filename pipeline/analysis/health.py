@@ -6,7 +6,7 @@ from typing import Any
 
 from tidegauge.pipeline.analysis.metrics.intervals import Metrics
 from tidegauge.pipeline.analysis.metrics.score import Score
-from tidegauge.pipeline.spec.keys import ROLES
+from tidegauge.pipeline.spec.keys import roles_in
 from tidegauge.pipeline.store.run_folder import Manifest
 from tidegauge.tasks.record import Call, Episode
 from tidegauge.tasks.wording import counted
@@ -22,12 +22,15 @@ _TOKENS_PAST_A_CAP = 16
 class Health:
     def __init__(self, config: Mapping[str, Any]) -> None:
         self.prompts_cut = False
-        self._caps = {role: cap for role in ROLES if (cap := (config.get(role) or {}).get("max_tokens"))}
+        self._caps = {
+            role: cap for role in roles_in(config) if (cap := (config.get(role) or {}).get("max_tokens"))
+        }
         self._longest: Counter[str] = Counter()
         self._errors: Counter[str] = Counter()
         self._served: set[str] = set()
         self._caveats: Counter[str] = Counter()
         self._asides_cut: Counter[str] = Counter()
+        self._roles_cut: Counter[str] = Counter()
         self._turns = 0
         self._format_errors = 0
         self._cut_short = 0
@@ -42,8 +45,9 @@ class Health:
         self._asides_cut.update(
             c.purpose for c in episode.calls() if c.purpose != "act" and c.reply.truncated
         )
-        for call in episode.calls() if self._caps else ():
+        for call in [*episode.calls(), *episode.environment_calls] if self._caps else ():
             self._longest[call.role] = max(self._longest[call.role], call.reply.completion_tokens or 0)
+        self._roles_cut.update(call.role for call in episode.environment_calls if call.reply.truncated)
         self._turns += len(episode.turns)
         self._format_errors += sum(turn.unreadable and not turn.truncated for turn in episode.turns)
         self._cut_short += sum(turn.unreadable and turn.truncated for turn in episode.turns)
@@ -68,6 +72,8 @@ class Health:
             found.append("Many replies were cut off before their action. Raise model.max_tokens.")
         for purpose, count in self._asides_cut.items():
             found.append(f"{count} of its {purpose} calls were cut off by model.max_tokens.")
+        for role, count in self._roles_cut.items():
+            found.append(f"{count} of the {role}'s replies were cut off by {role}.max_tokens.")
         for role, cap in self._caps.items():
             if isinstance(cap, int) and self._longest[role] > cap + _TOKENS_PAST_A_CAP:
                 found.append(
@@ -91,6 +97,7 @@ def caveats(manifest: Manifest, scores: Sequence[Score], metrics: Metrics, horiz
     if untimed := sum(bool(each.success) and not each.turns for each in scores):
         fate = "AUV is unknown" if metrics["auv"] is None else "AUV leaves them out"
         yield f"The log has no turns for {counted(untimed, 'solved episode')}, so {fate}."
+    yield from _of_the_cost(manifest, metrics)
     if horizon > played and not definition.imported:
         yield f"It was played for {played} turns, so its AUV at {horizon} is a lower bound."
     if definition.exploratory:
@@ -106,6 +113,22 @@ def caveats(manifest: Manifest, scores: Sequence[Score], metrics: Metrics, horiz
             f"It stands at look {looks.reached} of {looks.count}, on {looks.tasks_so_far:,} of "
             f"{looks.tasks:,} tasks. A difference that stops a comparison early tends to be overstated."
         )
+
+
+def _of_the_cost(manifest: Manifest, metrics: Metrics) -> Iterator[str]:
+    role = "worker" if "worker" in manifest.prices else "model"
+    if not (metrics["cost_usd"] and (prices := manifest.prices.get(role))):
+        return
+    rates, cached = prices.rates[0], metrics["cached_tokens"]
+    if cached and rates.cached_input is None and rates.input:
+        yield (
+            f"{cached / (metrics['prompt_tokens'] or cached):.0%} of its prompt tokens were read from the "
+            f"server's cache, and are charged in full. Set {role}.cached_input_price."
+        )
+    if cached is None and rates.cached_input is not None:
+        yield "Some replies do not say how much of their prompt was cached, so those are charged in full."
+    if metrics["cache_write_tokens"] and rates.cache_write is None and rates.input and not prices.listed_as:
+        yield f"Writes to the server's cache are charged as plain input. Set {role}.cache_write_price."
 
 
 def _case(metrics: Metrics, case: str) -> str:

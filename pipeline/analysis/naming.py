@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import PurePath
 from typing import Any
 
-from tidegauge.pipeline.spec.keys import GROUPS, ROLES, flattened
+from tidegauge.pipeline.spec.keys import AGENT_ROLES, GROUPS, flattened, roles_in
 from tidegauge.pipeline.spec.run import Definition
 
 VERSION = "version"
@@ -26,6 +26,8 @@ def columns(runs: Sequence[Definition]) -> list[dict[str, object]]:
     typed = dict.fromkeys(key for run in runs for key in run.typed if key not in (*_ALWAYS, "experiment"))
     keys = [key for key in typed if key in swept or _differs(key, configs)]
     keys += ["worker"] * (any(each["worker"] for each in configs) and "worker" not in keys)
+    roles = dict.fromkeys(role for run in runs for role in roles_in(run.config))
+    keys += [role for role in roles if role not in (*AGENT_ROLES, *keys)]
     return [{key: each.get(key) for key in (*_ALWAYS, *keys)} for each in configs]
 
 
@@ -39,7 +41,7 @@ def settings(runs: Sequence[Definition]) -> list[dict[str, str]]:
             continue
         own = all_settings(run) | {"remedy": "+".join(re.findall(r"[\w./-]+", run.choices["remedy"]))}
         own |= {"max_turns": "auto"} if run.exploratory else {}
-        absent = [role for role in ROLES if not own[role]] + ["memory"] * run.baseline
+        absent = [role for role in AGENT_ROLES if not own[role]] + ["memory"] * run.baseline
         factors = {
             key: as_typed(own[key])
             for key in row

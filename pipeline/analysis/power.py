@@ -105,6 +105,6 @@ def _spread(metric: Metric, values: Sequence[float], means: Sequence[float]) -> 
         seen=mean,
         variance=variance(values),
         error=stdev((each - mean) ** 2 for each in values) / sqrt(len(values)),
-        largest=1 if is_share(metric) else max(means),
+        largest=1 if is_share(metric) else max(map(abs, means)),
         tasks=len(values),
     )

@@ -9,10 +9,12 @@ from msgspec.structs import replace
 
 from tidegauge.pipeline.analysis.diagnosis.finding import Finding
 from tidegauge.pipeline.analysis.health import Health, caveats
+from tidegauge.pipeline.analysis.metrics.custom import CustomValues
 from tidegauge.pipeline.analysis.metrics.intervals import Metrics
 from tidegauge.pipeline.analysis.metrics.score import Score
 from tidegauge.pipeline.analysis.metrics.summary import Curve, by_kind, success_curve, summarize
-from tidegauge.pipeline.analysis.metrics.table import score
+from tidegauge.pipeline.analysis.metrics.table import Metric, score
+from tidegauge.pipeline.spec.keys import AGENT_ROLES, roles_in
 from tidegauge.pipeline.spec.run import Definition
 from tidegauge.pipeline.store.run_folder import Manifest, RunFolder
 from tidegauge.tasks.record import Episode, Usage
@@ -34,6 +36,8 @@ class RunResult:
     by_kind: dict[str, Metrics]
     warnings: list[str]
     prompts_cut: bool = False
+    custom: dict[str, Metric] = field(default_factory=dict)
+    """The user's own metrics. Their figures are in `metrics`."""
 
     # The rest depends on the other runs of the sweep.
     label: str = ""
@@ -63,6 +67,12 @@ class RunResult:
         return not self.definition.baseline
 
     @property
+    def environment_roles(self) -> list[str]:
+        """Those that made a call, such as `user`."""
+        roles = roles_in(self.definition.config)
+        return [role for role in roles if role not in AGENT_ROLES and self.metrics.get(f"{role}_calls")]
+
+    @property
     def complete(self) -> bool:
         """Every planned episode is there, and none ended in error."""
         return sum(each.ending != "error" for each in self.scores) >= self.manifest.planned
@@ -87,21 +97,25 @@ class RunResult:
 def measure(folder: RunFolder, horizon: int | None = None, budget: int | None = None) -> RunResult:
     """AUV covers `horizon` turns. With a `budget`, each episode is scored as if it had had no more turns."""
     manifest, scores, health = folder.manifest, [], Health(folder.manifest.definition.config)
+    values = CustomValues(manifest.metrics)
     for episode in folder.episodes():
-        scores.append(score(_within(episode, budget)))
+        scores.append(score(counted := _within(episode, budget)))
+        values.add(counted, scores[-1])
         health.add(episode)
     horizon = horizon or int(manifest.definition.config["max_turns"])
-    metrics = summarize(scores, horizon, manifest.planned, manifest.repeats) | {"saturation_window": None}
+    custom = values.metrics()
+    metrics = summarize(scores, horizon, manifest.planned, manifest.repeats, custom.values())
     return RunResult(
         folder=folder.path,
         manifest=manifest,
         scores=scores,
         unplayed=[*islice(_absent(folder, scores), max(0, manifest.planned - len(scores)))],
         horizon=horizon,
-        metrics=metrics,
+        metrics=metrics | {"saturation_window": None},
+        custom=custom,
         curve=success_curve(scores, horizon),
-        by_kind=by_kind(scores, horizon),
-        warnings=[*health.warnings(), *caveats(manifest, scores, metrics, horizon)],
+        by_kind=by_kind(scores, horizon, custom.values()),
+        warnings=[*health.warnings(), *caveats(manifest, scores, metrics, horizon), *values.warnings()],
         prompts_cut=health.prompts_cut,
     )
 
@@ -118,6 +132,8 @@ def _within(episode: Episode, budget: int | None) -> Episode:
     cut = replace(
         episode, turns=episode.turns[:budget], unfinished_calls=[], ending="max_turns", success=False
     )
+    cut.environment_calls = [call for call in episode.environment_calls if call.turn <= budget]
+    cut.metrics = {}  # They were computed from the whole episode.
     if episode.usage.calls is not None:
         cut.usage = Usage.total(call.usage for call in cut.calls())
     return cut

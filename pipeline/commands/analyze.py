@@ -21,9 +21,12 @@ from tidegauge.pipeline.importers.reading import read_file
 from tidegauge.pipeline.importers.sources import Source, find_sources
 from tidegauge.pipeline.importers.verdict_files import Verdicts, given_verdicts
 from tidegauge.pipeline.processes import terminate_like_ctrl_c
+from tidegauge.pipeline.scoring import score_run
+from tidegauge.pipeline.spec.custom_metric import metrics_named
 from tidegauge.pipeline.spec.progress import Progress
 from tidegauge.pipeline.spec.run import Definition
 from tidegauge.pipeline.spec.settings import MlflowOptions
+from tidegauge.pipeline.spec.targets import import_from
 from tidegauge.pipeline.store import provenance
 from tidegauge.pipeline.store.run_folder import Manifest, RunFolder
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
@@ -44,6 +47,7 @@ class AnalyzeRequest:
     format: str | None = None
     mappings: Sequence[str] = ()
     verdicts: Sequence[Path] = ()
+    metrics: Sequence[str] = ()
     horizon: int | None = None
     task_set: str | None = None
     screen_threshold: float | None = None
@@ -61,7 +65,9 @@ class AnalyzeRequest:
 
 
 def analyze(request: AnalyzeRequest) -> bool:
-    """Whether every log could be read."""
+    """Whether every log could be read, and scored by the user's metrics."""
+    import_from(".")
+    custom, failures = metrics_named([*request.metrics]), list[str]()
     sweep = SweepFolder(Path(os.path.normpath(request.out.expanduser().absolute())))
     sources = find_sources(request.paths, sweep.path)
     verdicts = _verdicts_for(sources, request.verdicts)
@@ -79,6 +85,7 @@ def analyze(request: AnalyzeRequest) -> bool:
                 horizon = _horizon(filled, request)
                 for run in filled:
                     _install(run, sweep, horizon, request)
+                failures = [failure for folder in sweep.runs() for failure in score_run(folder, custom)]
                 (sweep.path / "by_kind.csv").unlink(missing_ok=True)
                 publish.results(sweep, analyse(sweep.runs()), tracker, request.command)
     except OSError as error:
@@ -86,7 +93,7 @@ def analyze(request: AnalyzeRequest) -> bool:
     if faults := [fault for run in runs for fault in run.faults()]:
         say(f"{counted(len(faults), 'file')} could not be read:", "yellow")
         say("\n".join(f"  {plain(fault)}" for fault in faults), "yellow")
-    return not faults
+    return not (faults or failures)
 
 
 def _columns(mappings: Sequence[str]) -> dict[str, str]:

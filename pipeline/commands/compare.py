@@ -26,14 +26,13 @@ class CompareRequest:
 
 def judge(request: CompareRequest) -> set[str]:
     """Print the comparison. Returns the statuses that its gates came to."""
-    parsed = {text: gates.parse(text) for text in request.gates}
     sides = select(request.sides, request.where)
     if len(sides) != 2:
         raise UserError(
             "That names one run. Give a second folder, or a sweep and two settings such as model=a model=b."
         )
     comparison = compare(sides[0], sides[1], request.horizon)
-    outcomes = {text: gate.check(comparison) for text, gate in parsed.items()}
+    outcomes = {text: gates.parse(text, comparison.whole.table).check(comparison) for text in request.gates}
     if request.json or request.markdown:
         tolerate_any_encoding(sys.stdout)
         print((as_json if request.json else as_markdown)(comparison, outcomes))

@@ -165,7 +165,7 @@ def _atif_step(turn: Turn, number: int) -> dict[str, Any]:
 
 
 def _atif_metrics(usage: Usage, prefix: str = "") -> dict[str, float]:
-    names = ("prompt_tokens", "completion_tokens", "cost_usd")
+    names = ("prompt_tokens", "completion_tokens", "cached_tokens", "cost_usd")
     return {prefix + name: value for name in names if (value := getattr(usage, name)) is not None}
 
 

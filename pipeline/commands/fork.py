@@ -8,8 +8,9 @@ from tidegauge.pipeline.analysis.compare import compare
 from tidegauge.pipeline.analysis.selection import select
 from tidegauge.pipeline.config.grid import Grid
 from tidegauge.pipeline.config.planner import SWEEP_WIDE
+from tidegauge.pipeline.episode.roles import answers_in
 from tidegauge.pipeline.spec.cell import Cell, SweepRequest
-from tidegauge.pipeline.spec.keys import override_key
+from tidegauge.pipeline.spec.keys import AGENT_ROLES, override_key, roles_in
 from tidegauge.pipeline.spec.run import Fork
 from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.store.sweep_folder import run_at
@@ -24,7 +25,7 @@ from tidegauge.tasks.seeds import digest
 Point = int | Literal["first-loop"]
 
 # These apply to both arms: a difference in them would not be the answer to the question.
-_SHARED = {*SWEEP_WIDE, "task", "max_turns", "max_tokens", "max_seconds", "max_cost", "diagnosis"}
+_SHARED = {*SWEEP_WIDE, "task", "max_turns", "max_tokens", "max_seconds", "max_cost", "metrics"}
 _ACCESS = ("base_url", "api_key_env", "timeout", "headers")
 
 
@@ -45,7 +46,11 @@ def fork(run: Path, turn: str, overrides: Sequence[str], command: Sequence[str])
     seeds = [each for each in overrides if override_key(each) == "seed"]
     overrides = [each for each in overrides if each not in seeds]
 
-    turns = {(e.task_id, e.repeat): kept for e in folder.episodes() if (kept := _kept(e, at)) is not None}
+    turns, answers = {}, {}
+    for episode in folder.episodes():
+        if (kept := _kept(episode, at)) is not None:
+            turns[key := (episode.task_id, episode.repeat)] = kept
+            answers[key] = [each for each in answers_in(episode) if each.call.turn <= len(kept)]
     if not turns:
         went_on = "had a loop and went on" if at == "first-loop" else f"went on after turn {at}"
         raise UserError(f"No episode of {run} {went_on}, so there is nothing to fork.")
@@ -54,6 +59,7 @@ def fork(run: Path, turn: str, overrides: Sequence[str], command: Sequence[str])
         identity=digest(definition.identity, at, seeds),
         description=f"{len(turns)} episodes of {folder.path.name}, from {where}",
         turns=turns,
+        answers=answers,
         task_hashes={task.id: task.hash for task in folder.tasks().values()},
         pick=definition.config["controller"].get("several_actions", "last"),
     )
@@ -89,14 +95,15 @@ def _cells(folder: RunFolder, branch: Fork, overrides: Sequence[str]) -> list[Ce
 
     def is_shared(override: str) -> bool:
         group, _, rest = override_key(override).partition(".")
-        return group in _SHARED or (group not in replaced and rest.startswith(_ACCESS))
+        of_the_task = group in roles_in(config) and group not in AGENT_ROLES
+        return group in _SHARED or of_the_task or (group not in replaced and rest.startswith(_ACCESS))
 
     grid, base = Grid(), Cell(definition.choices, config, [], [], [])
     [unchanged] = grid.varied(base, [each for each in overrides if is_shared(each)], single=True)
     cells = [unchanged, *grid.varied(base, overrides)]
     for cell in cells:
         cell.typed = cells[-1].typed
-        for role in ("model", "worker"):
+        for role in roles_in(cell.config):
             node = cell.config.get(role) or {}
             for key in ("base_url", "headers"):
                 if "***" in str(node.get(key)):

@@ -108,7 +108,13 @@ def _pooled(run: RunFolder, twin: RunFolder) -> Manifest:
     shown_at = sorted({*a.shown_at, *b.shown_at, a.planned, b.planned} - {planned})
     repeats, looks = max(a.repeats, b.repeats), b.looks if planned == b.planned else None
     return structs.replace(
-        b, planned=planned, repeats=repeats, definition=definition, shown_at=shown_at, looks=looks
+        b,
+        metrics=a.metrics | b.metrics,
+        planned=planned,
+        repeats=repeats,
+        definition=definition,
+        shown_at=shown_at,
+        looks=looks,
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from tidegauge.pipeline.analysis.compare import compare
+from tidegauge.pipeline.analysis.metrics.table import METRICS
 from tidegauge.pipeline.analysis.metrics.typed import Amount, metric_named
 from tidegauge.pipeline.analysis.power import MOST_TASKS, Spread, from_pairs, from_rates, from_run
 from tidegauge.pipeline.analysis.run_result import RunResult
@@ -70,11 +71,10 @@ def power(request: PowerRequest) -> None:
 
 
 def _source(request: PowerRequest) -> tuple[Spread, list[RunResult]]:
-    metric = metric_named(request.metric)
     if bool(request.sides) == bool(request.rates):
         raise UserError("Give either a pilot's folder, or two success rates such as --rates 0.6 0.7.")
     if request.rates:
-        if metric.name != "success_rate" or request.effect:
+        if metric_named(request.metric).name != "success_rate" or request.effect:
             raise UserError("--rates states the effect on success. --metric and --effect need a pilot.")
         a, b = (_share(each, "--rates") for each in request.rates)
         return from_rates(
@@ -84,9 +84,12 @@ def _source(request: PowerRequest) -> tuple[Spread, list[RunResult]]:
         raise UserError("A pilot shows its own disagreement, so --disagreement goes with --rates.")
     sides = select(request.sides, request.where)
     if len(sides) == 1:
-        return from_run(metric, sides[0].runs[0]), sides[0].runs
+        [run] = sides[0].runs
+        return from_run(metric_named(request.metric, METRICS | run.custom), run), [run]
     whole = compare(sides[0], sides[1]).whole
-    return from_pairs(metric, whole), [run for each in whole.matches for run in each]
+    return from_pairs(metric_named(request.metric, whole.table), whole), [
+        run for each in whole.matches for run in each
+    ]
 
 
 def _target(request: PowerRequest, spread: Spread) -> tuple[float, float | None]:

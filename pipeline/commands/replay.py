@@ -15,6 +15,7 @@ import yaml
 
 from tidegauge.pipeline.commands.replay_fixes import fixes_behind
 from tidegauge.pipeline.episode.recorded import END_OF_RECORD, Recorded
+from tidegauge.pipeline.episode.roles import answers_in
 from tidegauge.pipeline.episode.runner import EpisodeRunner
 from tidegauge.pipeline.spec.run import NO_MEMORY, RunSpec
 from tidegauge.pipeline.spec.settings import Budget, TaskOptions, split
@@ -41,6 +42,7 @@ _COMPARED = (
     "truncated",
     "passed",
     "changed",
+    "metrics",
 )
 # The environment had no part in these, so a replay can only confirm that it had not ended the episode.
 _CUT_OFF = ("max_tokens", "max_seconds", "max_cost", "context_overflow", "error")
@@ -150,7 +152,9 @@ async def _replay_run(folder: RunFolder, runner: EpisodeRunner | None) -> list[s
                 found = "before turn 1: tasks.jsonl does not hold the task that was played"
             elif runner:
                 recorded = Recorded(stored.turns, reread=reread, pick=pick)
-                again = await runner.play(task, stored.repeat, controller=recorded)
+                again = await runner.play(
+                    task, stored.repeat, controller=recorded, answers=[*answers_in(stored)]
+                )
                 if found := _difference(stored, again):
                     found += _fix_behind(stored, again, runner.spec.task["_target_"])
             found = found or _unjournaled(stored, folder.path.parents[1], folder.manifest.journal)
@@ -173,10 +177,14 @@ def _fix_behind(stored: Episode, again: Episode, task_target: str) -> str:
 def _difference(stored: Episode, again: Episode) -> str | None:
     if stored.turns and again.opening != stored.opening and again.error in (None, END_OF_RECORD):
         return _contrast("before turn 1: the observation", stored.opening, again.opening)
+    if again.turns and _image(stored, stored.opening_image) != _image(again, again.opening_image):
+        return "before turn 1: the image is another"
     for number, (was, now) in enumerate(zip(stored.turns, again.turns, strict=False), 1):
         for name in _COMPARED:
             if getattr(was, name) != getattr(now, name):
                 return _contrast(f"turn {number}: {name}", getattr(was, name), getattr(now, name))
+        if _image(stored, was.image) != _image(again, now.image):
+            return f"turn {number}: the image is another"
     if len(again.turns) < len(stored.turns):
         cause = (again.error or "").strip().rpartition("\n")[2] or f"it ended as {again.ending}"
         return f"turn {len(again.turns) + 1}: could not be played, since {cause}"
@@ -189,16 +197,20 @@ def _difference(stored: Episode, again: Episode) -> str | None:
     return None
 
 
+def _image(episode: Episode, place: int | None) -> str | None:
+    return None if place is None else episode.images[place]
+
+
 def _unjournaled(episode: Episode, sweep: Path, name: str) -> str | None:
     """A sweep may be published without its journal. Where it is there, it must agree."""
     with closing(Journal(sweep, name, episode.task_id, episode.repeat)) as journal:
         replies = defaultdict(list)
         for entry in journal.entries.values():
             replies[entry.request].append(entry.reply)
-        for number, turn in enumerate(episode.turns, 1):
-            for call in turn.calls:
-                if call.key in replies and call.reply not in replies[call.key]:
-                    return f"turn {number}: the reply is not the one in the journal"
+        calls = [(number, call) for number, turn in enumerate(episode.turns, 1) for call in turn.calls]
+        for number, call in [*calls, *((call.turn, call) for call in episode.environment_calls)]:
+            if call.key in replies and call.reply not in replies[call.key]:
+                return f"turn {number}: the reply is not the one in the journal"
     return None
 
 

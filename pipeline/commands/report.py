@@ -11,15 +11,22 @@ from tidegauge.pipeline.analysis.results import analyse
 from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.commands.join import join
 from tidegauge.pipeline.processes import terminate_like_ctrl_c
+from tidegauge.pipeline.scoring import score_run
+from tidegauge.pipeline.spec.custom_metric import metrics_named
 from tidegauge.pipeline.spec.settings import MlflowOptions
+from tidegauge.pipeline.spec.targets import import_from
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.pipeline.tracking.tracker import Tracker, tracking
 from tidegauge.pipeline.views.terminal import say
 from tidegauge.tasks.errors import UserError
 
 
-def report(paths: Sequence[Path], horizon: int | None, out: Path | None, mlflow: bool) -> bool:
+def report(
+    paths: Sequence[Path], horizon: int | None, out: Path | None, mlflow: bool, metrics: list[str]
+) -> bool:
     """Returns whether every planned episode is there, and none ended in error."""
+    import_from(".")
+    custom = metrics_named(metrics)
     sources = [SweepFolder.existing(path) for path in dict.fromkeys(map(_resolved, paths))]
     if out is None and len(sources) > 1:
         raise UserError("Several sweeps are joined into a new one. Name its folder with --out.")
@@ -31,7 +38,8 @@ def report(paths: Sequence[Path], horizon: int | None, out: Path | None, mlflow:
             if out:
                 _join(sources, sweep)
             with tracking(_mlflow_options(sweep, mlflow), sweep) as tracker:
-                return _publish(sweep, horizon, tracker)
+                failures = [failure for folder in sweep.runs() for failure in score_run(folder, custom)]
+                return _publish(sweep, horizon, tracker) and not failures
     except OSError as error:
         place = error.filename or sweep.path
         raise UserError(f"Cannot write {place}: {error.strerror}. --out builds in another folder.") from error

@@ -8,7 +8,7 @@ from tidegauge.controllers.models.secrets import HIDDEN
 from tidegauge.pipeline.config.grid import Grid
 from tidegauge.pipeline.config.planner import SWEEP_WIDE
 from tidegauge.pipeline.spec.cell import Cell, SweepRequest
-from tidegauge.pipeline.spec.keys import GROUPS, ROLES, flattened, override_key
+from tidegauge.pipeline.spec.keys import GROUPS, flattened, override_key, roles_in
 from tidegauge.pipeline.store.project_files import ProjectFiles
 from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.store.sweep_folder import runs_at
@@ -55,6 +55,7 @@ def _named_by(run: RunFolder) -> Iterator[str]:
         telling = key.endswith(("_target_", "base_url", "api_key_env", ".env", ".sandbox"))
         if value and telling and not str(value).startswith(("tidegauge.", "bubblewrap")):
             yield f"{key}={value}"
+    yield from run.manifest.definition.config.get("metrics", ())
     yield from map(str, ProjectFiles(run.path).copies())
 
 
@@ -82,16 +83,18 @@ def _cells(
 ) -> Iterator[Cell]:
     definition, files = run.manifest.definition, ProjectFiles(run.path)
     config: dict[str, Any] = definition.config | shared | {"repeats": run.manifest.repeats}
-    config |= {group: files.redirected(config[group], Path()) for group in {*GROUPS, *ROLES}}
+    config |= {group: files.redirected(config[group], Path()) for group in {*GROUPS, *roles_in(config)}}
     config["task"] |= {"limit": None, "ids": None}
     if definition.exploratory:
         config["max_turns"] = "auto"
     # An override such as model.base_url is for the runs that have such a part.
-    used = {role for each in runs for role in ROLES if each.manifest.definition.config[role]}
-    others = {role for role in used if not config[role]}
+    stored = [each.manifest.definition.config for each in runs]
+    others = {role for each in stored for role in roles_in(each) if each[role] and not config.get(role)}
     own = [each for each in overrides if override_key(each).partition(".")[0] not in others]
     for cell in grid.varied(Cell(definition.choices, config, [], [], []), own):
-        for key, value in flattened({group: cell.config[group] or {} for group in {*GROUPS, *ROLES}}):
+        for key, value in flattened(
+            {group: cell.config[group] or {} for group in {*GROUPS, *roles_in(cell.config)}}
+        ):
             if HIDDEN in str(value) and (value == HIDDEN or "://" in str(value)):
                 raise UserError(f"{key} held a secret, which was not stored. Give it again: {key}=VALUE.")
         changed = {*map(override_key, own)}

@@ -1,6 +1,6 @@
 """What each part of a launch depends on among the user's files, found once."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -59,8 +59,14 @@ class DependencyFinder:
 
 def presets(choices: Mapping[str, str]) -> dict[str, Path]:
     """The user's own, which the commands that the diagnosis suggests will name."""
-    paths = (Path("conf", group, f"{choices[group]}.yaml") for group in GROUPS)
+    paths = (Path("conf", key if key in GROUPS else "model", f"{name}.yaml") for key, name in choices.items())
     return {str(path): path for path in paths if contents(path)}
+
+
+def modules_of(names: Sequence[str] | str) -> dict[str, Path]:
+    """The user's, behind these dotted names. They are stored with a run, but are no part of its identity."""
+    listed = [names] if isinstance(names, str) else names
+    return {name: path for each in listed for name, path in imported_modules({"_target_": each}).items()}
 
 
 def _prompts(node: Node) -> dict[str, Path]:

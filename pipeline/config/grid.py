@@ -2,7 +2,8 @@
 
 import copy
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import fields
 from difflib import get_close_matches
 from itertools import islice, product
 from math import prod
@@ -15,21 +16,24 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException, OverrideParseException
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf, open_dict
+from omegaconf import Container, DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
 from tidegauge.pipeline.config.hydra_internals import Loader, sweep_values
 from tidegauge.pipeline.spec.cell import Cell
-from tidegauge.pipeline.spec.keys import GROUPS, ROLES, flattened
+from tidegauge.pipeline.spec.keys import AGENT_ROLES, GROUPS, flattened, roles_in
+from tidegauge.pipeline.spec.settings import ModelOptions
 from tidegauge.pipeline.spec.targets import import_from
 from tidegauge.tasks.errors import UserError
 
 PROVIDERS = (
-    *("openai", "anthropic", "gemini", "deepseek", "openrouter"),
+    *("openai", "openai_responses", "azure", "anthropic", "anthropic_messages"),
+    *("gemini", "deepseek", "openrouter"),
     *("vllm", "ollama", "llamacpp", "endpoint", "hf"),
 )
 MOST_CELLS = 10_000
 
+_PROVIDER_SPELT = {name.replace("_", ""): name for name in PROVIDERS}
 # A name stays as it was typed, where Hydra would read 2026_12_25 or 3.10 as a number.
 _NUMERIC_NAME = re.compile(r"^(name|output_dir|mlflow\.experiment|\w+\.label|task\.ids)=(\d[\w.]*)$")
 
@@ -61,7 +65,7 @@ class Grid:
 
     def varied(self, base: Cell, arguments: Sequence[str], single: bool = False) -> list[Cell]:
         """The cells that these arguments make of a stored one. A group that they name is composed anew."""
-        named = {each.key_or_group for each in self._parse(arguments)} & {*GROUPS, *ROLES}
+        named = {each.key_or_group for each in self._parse(arguments)} & {*GROUPS, *roles_in(base.config)}
         kept = {key: value for key, value in base.config.items() if key not in named and value is not None}
         self._base, self._composed = kept, {}
         cells = self.cells(arguments, multirun=True)
@@ -137,19 +141,38 @@ class Grid:
             return False
         if override.is_hydra_override() or override.key_or_group == "worker":
             return True
-        return self.loader.has_group(override.key_or_group)
+        return self.loader.has_group(override.key_or_group) or self._casts_a_role(override)
+
+    def _casts_a_role(self, override: Override) -> bool:
+        """`user=openai/gpt-4o`: a model, under a name that is no setting. The planner checks the name."""
+        key, choice = override.key_or_group, override.value()
+        if not (key.isidentifier() and isinstance(choice, str)) or override.is_delete():
+            return False
+        if key in (*GROUPS, *AGENT_ROLES) or self.loader.has_group(key):
+            return False
+        if not (_provider(choice) or self._exists("model", choice)):
+            return False
+        config = _plain(self._compose([]))
+        return key not in config or key in roles_in(config)
 
     def _compose(self, overrides: Sequence[Override]) -> DictConfig:
         """The config under these overrides' choices of options. Their values are not set yet."""
-        lines = tuple(line for each in overrides if self._is_group(each) for line in self._spell_out(each))
+        roles = [each for each in overrides if self._casts_a_role(each)]
+        others = [each for each in overrides if self._is_group(each) and each not in roles]
+        # Hydra tells adding a role from replacing one, which an experiment may have chosen.
+        composed = self._compose(others).hydra.runtime.choices if roles else ()
+        lines = tuple(line for each in [*others, *roles] for line in self._spell_out(each, composed))
         if lines not in self._composed:
             self._composed[lines] = self.loader.load_configuration(self.config_name, [*lines], RunMode.RUN)
             with open_dict(self._composed[lines]) as config:
                 for key, value in self._base.items():
                     config[key] = _literal(value)
+                for role in roles_in(_plain(config)):
+                    for option in fields(ModelOptions):
+                        config[role].setdefault(option.name, None)
         return self._composed[lines]
 
-    def _spell_out(self, override: Override) -> list[str]:
+    def _spell_out(self, override: Override, composed: Collection[str] = ()) -> list[str]:
         group, choice = override.key_or_group, override.value()
         if override.is_hydra_override() or override.is_delete() or not self._is_group(override):
             return [str(override.input_line)]
@@ -158,20 +181,21 @@ class Grid:
                 f"{group} takes one option. To compare several: -m {group}={','.join(map(str, choice))}"
             )
         if group == "remedy" and isinstance(choice, str) and "+" in choice:
-            return self._spell_out(*self._parse([f"remedy=[{choice.replace('+', ',')}]"]))
-        if group in ROLES:
-            return self._spell_out_model(override.get_key_element(), str(choice))
+            return self._spell_out(self._parse([f"remedy=[{choice.replace('+', ',')}]"])[0])
+        if group in AGENT_ROLES or not self.loader.has_group(group):
+            return self._spell_out_model(override.get_key_element(), str(choice), composed)
         if not self._exists(group, choice):
             options = ", ".join(self.loader.get_group_options(group))
             raise UserError(f"No {group} '{choice}'. Choose from: {options}.")
         return [str(override.input_line)]
 
-    def _spell_out_model(self, key: str, choice: str) -> list[str]:
-        provider, _, model_id = choice.partition("/")
-        provider = re.sub("[._-]", "", provider.lower())
-        group = "model@worker" if key == "worker" else key
-        if provider in PROVIDERS and model_id:
-            return [f"{group}={provider}", f"{key}.id={QuotedString(model_id, Quote.single).with_quotes()}"]
+    def _spell_out_model(self, key: str, choice: str, composed: Collection[str]) -> list[str]:
+        role, model_id = key.lstrip("+"), choice.partition("/")[2]
+        group = key if role.partition("@")[0] == "model" else f"model@{role}"
+        if role not in AGENT_ROLES and "@" not in key and group not in composed:
+            group = f"+{group}"
+        if provider := _provider(choice):
+            return [f"{group}={provider}", f"{role}.id={QuotedString(model_id, Quote.single).with_quotes()}"]
         if self._exists("model", choice):
             return [f"{group}={choice}"]
         presets = [name for name in self.loader.get_group_options("model") if name not in PROVIDERS]
@@ -195,8 +219,7 @@ class Grid:
         for override in points[0]:
             key = override.key_or_group
             if key not in known and not self._is_group(override):
-                config = OmegaConf.to_container(self._compose(points[0]))
-                raise UserError(f"No setting '{key}'. {_suggestion(key, cast(dict[str, Any], config))}")
+                raise UserError(f"No setting '{key}'. {_suggestion(key, _plain(self._compose(points[0])))}")
 
     def _config(self, point: Sequence[Override]) -> dict[str, Any]:
         composed = self._compose(point)
@@ -215,10 +238,22 @@ class Grid:
     def _choices(self, point: Sequence[Override]) -> dict[str, str]:
         composed = self._compose(point).hydra.runtime.choices
         typed = {each.key_or_group: each.value() for each in point if self._is_group(each)}
-        chosen = {**composed, "worker": composed.get("model@worker"), **typed}
+        cast_as = {key.removeprefix("model@"): name for key, name in composed.items() if "model@" in key}
+        chosen = {**composed, **cast_as, **typed}
+        roles = roles_in(_plain(self._compose(point)))
         if isinstance(chosen.get("remedy"), list):
             chosen["remedy"] = f"[{','.join(chosen['remedy'])}]"
-        return {group: str(chosen.get(group) or "") for group in (*GROUPS, "worker")}
+        return {group: str(chosen.get(group) or "") for group in dict.fromkeys([*GROUPS, "worker", *roles])}
+
+
+def _provider(choice: str) -> str | None:
+    """Of `PROVIDER/ID`, however it is spelt."""
+    provider, _, model_id = choice.partition("/")
+    return _PROVIDER_SPELT.get(re.sub("[._-]", "", provider.lower())) if model_id else None
+
+
+def _plain(config: Container) -> dict[str, Any]:
+    return cast(dict[str, Any], OmegaConf.to_container(config))
 
 
 def _existing(*folders: str | None) -> list[Path]:
@@ -240,11 +275,16 @@ def _has(config: DictConfig, override: Override) -> bool:
 
 def _suggestion(key: str, config: dict[str, Any]) -> str:
     group = key.partition(".")[0]
-    if group in ROLES and re.match(r"\w+\.(headers|extra_body)\.", key):
+    if group in roles_in(config) and re.match(r"\w+\.(headers|extra_body)\.", key):
         return f"Add it with a plus: +{key}=VALUE."
     keys = [name for name in config if name != "hydra"]
     nested = [name for name, _ in flattened({name: config[name] for name in keys}) if "." in name]
     nested = [name for name in nested if not name.endswith("_target_")]
+    familiar = [*keys, "experiment", *(each.rpartition(".")[2] for each in nested)]
+    if not get_close_matches(group, familiar, cutoff=0.8):
+        return (
+            f"--help lists the settings. A role of the task set is chosen as {group}=PRESET or PROVIDER/ID."
+        )
     last = key.rpartition(".")[2]
     close = sorted((each for each in nested if each.endswith(f".{last}")), key=lambda each: group not in each)
     close = close or get_close_matches(key, [*keys, "experiment", *nested], n=1, cutoff=0.8)

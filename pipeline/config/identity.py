@@ -23,7 +23,7 @@ def identify(spec: RunSpec, parts: Mapping[str, object], extent: object = None) 
     def marks(name: str, node: Node) -> object:
         return defining_settings(node, spec.file_marks.get(name)), fingerprint(parts[name])
 
-    prices = [(model.options.input_price, model.options.output_price) for model in spec.models.values()]
+    prices = [model.options.typed_prices for model in spec.models.values()]
     budget = {key: value for key, value in vars(spec.budget).items() if value is not None}
     common = (
         defining_settings(spec.task, spec.file_marks.get("task")),

@@ -11,10 +11,11 @@ from tidegauge.controllers.own_loop import OwnLoop
 from tidegauge.controllers.prompt import load_prompt
 from tidegauge.pipeline.config.identity import identify, uses_memory
 from tidegauge.pipeline.config.planner import Planner
+from tidegauge.pipeline.config.price_table import PriceTable
 from tidegauge.pipeline.config.user_files import imported_modules
 from tidegauge.pipeline.spec.cell import Cell
 from tidegauge.pipeline.spec.file_marks import FileMarks
-from tidegauge.pipeline.spec.keys import ROLES
+from tidegauge.pipeline.spec.keys import AGENT_ROLES, roles_in
 from tidegauge.pipeline.spec.plan import Plan, PlannedRun
 from tidegauge.pipeline.spec.run import Fork, Looks
 from tidegauge.pipeline.spec.settings import SweepOptions, split
@@ -29,8 +30,9 @@ def make_plan(cells: Sequence[Cell], fork: Fork | None = None) -> Plan:
     options = _sweep_options(cells)
     stored = SweepFolder.named(options)
     plan = Plan(options, stored.file_marks() if stored else FileMarks())
-    planner = Planner(plan)
+    planner = Planner(plan, PriceTable(stored.prices() if stored else ()))
     runs = [planner.run(cell, fork) for cell in cells]
+    _refuse_unused_roles(cells, runs)
     plan.runs = _distinct(runs)
     plan.notices += _without_effect(runs)
     if fork:
@@ -46,6 +48,15 @@ def _sweep_options(cells: Sequence[Cell]) -> SweepOptions:
         if any(cell.config[key] != value for cell in cells):
             raise UserError(f"{key} holds for the whole sweep, so it cannot differ between cells.")
     return options
+
+
+def _refuse_unused_roles(cells: Sequence[Cell], runs: Sequence[PlannedRun]) -> None:
+    used = dict.fromkeys([*AGENT_ROLES, *(role for run in runs for role in run.spec.models)])
+    for role in (role for cell in cells for role in roles_in(cell.config) if role not in used):
+        raise UserError(
+            f"No setting '{role}'. A model's role is one of {', '.join(used)}, "
+            "or another parameter of the task set's environment()."
+        )
 
 
 def _distinct(runs: Sequence[PlannedRun]) -> list[PlannedRun]:
@@ -73,7 +84,7 @@ def _without_effect(runs: Sequence[PlannedRun]) -> Iterator[str]:
     for run in [run for run in runs if not run.spec.baseline] or runs:
         groups = {key.partition(".")[0] for key in run.definition.swept}
         name, controller = run.definition.choices["controller"], run.parts["controller"]
-        ignored = [role for role in ROLES if not any(role in each.spec.models for each in runs)]
+        ignored = [role for role in AGENT_ROLES if not any(role in each.spec.models for each in runs)]
         ignored += [] if uses_memory(run.spec, controller) else ["memory"]
         for group in sorted(groups.intersection(ignored)):
             yield f"The controller {name} does not use `{group}`, so sweeping it makes only one run."

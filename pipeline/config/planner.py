@@ -19,10 +19,12 @@ from tidegauge.controllers.optional import (
     UsesModel,
     UsesWorker,
 )
-from tidegauge.pipeline.config.dependencies import DependencyFinder, presets
+from tidegauge.pipeline.config.dependencies import DependencyFinder, modules_of, presets
 from tidegauge.pipeline.config.identity import defining_settings, fingerprint, identify
+from tidegauge.pipeline.config.price_table import PriceTable, described
 from tidegauge.pipeline.spec.cell import Cell
-from tidegauge.pipeline.spec.keys import GROUPS, ROLES, flattened
+from tidegauge.pipeline.spec.custom_metric import metrics_named
+from tidegauge.pipeline.spec.keys import AGENT_ROLES, GROUPS, flattened, in_role, roles_in
 from tidegauge.pipeline.spec.plan import Plan, PlannedRun
 from tidegauge.pipeline.spec.run import Definition, Fork, ModelSpec, RunSpec
 from tidegauge.pipeline.spec.settings import (
@@ -37,7 +39,7 @@ from tidegauge.pipeline.spec.settings import (
 )
 from tidegauge.pipeline.spec.targets import Node, attributed_to, build, check_setup
 from tidegauge.tasks.abilities import near_misses, offers
-from tidegauge.tasks.contract import Task, TaskSet
+from tidegauge.tasks.contract import Task, TaskSet, roles_of
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.optional import OF_TASK_SETS, Advises, DeclaresObservability, HasSomeExperts
 from tidegauge.tasks.seeds import digest
@@ -49,8 +51,8 @@ SWEEP_WIDE = {each.name for each in fields(SweepOptions)}
 class Planner:
     """Builds each distinct task set and model once, and notes in the plan what holds for the whole launch."""
 
-    def __init__(self, plan: Plan) -> None:
-        self._plan = plan
+    def __init__(self, plan: Plan, price_table: PriceTable) -> None:
+        self._plan, self._price_table = plan, price_table
         self._dependencies = DependencyFinder(plan)
         self._episodes = 0
         self._tasks: dict[str, tuple[TaskSet, Sequence[Task]]] = {}
@@ -63,9 +65,8 @@ class Planner:
         config = cell.config | {"max_turns": task_options.horizon if horizon is None else horizon}
         budget, rest = split(Budget, config)
         repetition, rest = split(Repetition, rest)
-        refuse(
-            {key: value for key, value in rest.items() if key not in {*GROUPS, *ROLES, *SWEEP_WIDE, "auto"}}
-        )
+        known = {*GROUPS, *roles_in(config), *SWEEP_WIDE, "auto", "metrics"}
+        refuse({key: value for key, value in rest.items() if key not in known})
 
         task_set, listed = self._list_tasks(task_node, cell.tasks)
         tasks = _select(listed, task_options)
@@ -85,7 +86,7 @@ class Planner:
         spec = RunSpec(
             task=task_node,
             termination=task_options.termination,
-            models={role: self._model(cell, role, budget) for role in roles},
+            models={role: self._model(cell, role, budget) for role in [*roles, *_roles_of(task_set, config)]},
             controller=nodes["controller"],
             baseline=offers(controller, IsBaseline) and controller.baseline and not roles,
             memory=nodes["memory"],
@@ -109,6 +110,7 @@ class Planner:
         drawn = "count" in task_node and not task_node.get("path")
         source_ids = None if drawn or cell.tasks else {task.id for task in listed}
         depends |= {role: self._dependencies.of(model.node) for role, model in spec.models.items()}
+        scoring = cell.config.get("metrics") or []
         files = {name: path for each in depends.values() for name, path in each.files.items()}
         return PlannedRun(
             spec=spec,
@@ -118,7 +120,8 @@ class Planner:
             tasks=tasks,
             repeats=repetition.repeats,
             source_ids=source_ids,
-            files=files | presets(cell.choices),
+            metrics=metrics_named(scoring, task_set),
+            files=files | presets(cell.choices) | modules_of(scoring),
         )
 
     def _count_episodes(self, more: int) -> None:
@@ -135,7 +138,7 @@ class Planner:
         """Find what would go wrong later than in the first turn of the first task."""
         if offers(task_set, Advises) and (advice := task_set.advice(tasks, spec.budget.max_turns)):
             self._plan.notices.append(advice)
-        if spec.growth and not (spec.models or spec.baseline):
+        if spec.growth and not (spec.agent_uses_model or spec.baseline):
             self._plan.notices.append(
                 "This controller's own calls are not journaled, so each stage of max_turns=auto plays the "
                 "unfinished episodes again from their first turn."
@@ -163,9 +166,16 @@ class Planner:
         return self._tasks[key]
 
     def _model(self, cell: Cell, role: str, budget: Budget) -> ModelSpec:
+        try:
+            return self._checked_model(cell, role, budget)
+        except UserError as error:
+            raise UserError(in_role(error, role)) from error
+
+    def _checked_model(self, cell: Cell, role: str, budget: Budget) -> ModelSpec:
         options, node = split(ModelOptions, cell.config.get(role) or {}, role)
         if not node:
-            raise UserError(f"This controller needs a {role}: add {role}=PRESET or {role}=PROVIDER/ID.")
+            part = "controller" if role in AGENT_ROLES else "task set"
+            raise UserError(f"This {part} needs a {role}: add {role}=PRESET or {role}=PROVIDER/ID.")
         model = self._built(node, role, ["complete"])
         check_setup(model, role)
         secrets = Secrets(node)
@@ -182,9 +192,20 @@ class Planner:
                 f"{name} is at both {known} and {address}. Give each address a model.label of its own, "
                 "as with 'model.label=${model.base_url}'."
             )
-        if options.input_price is None and (budget.max_cost or self._plan.options.max_sweep_cost):
+        prices = self._price_table.prices(node, options)
+        if prices and options.input_price is None:
+            self._plan.notices.append(f"{name} is priced at {described(prices)}.")
+        if not prices and ((budget.max_cost and role in AGENT_ROLES) or self._plan.options.max_sweep_cost):
             raise UserError(f"A cost cap needs {role}.input_price and {role}.output_price for {name}.")
-        return ModelSpec(name=name, identity=identity, node=node, options=options, address=address)
+        return ModelSpec(
+            role=role,
+            name=name,
+            identity=identity,
+            node=node,
+            options=options,
+            address=address,
+            prices=prices,
+        )
 
     def _built(self, node: Node, group: str, methods: Sequence[str], abilities: Sequence[type] = ()) -> Any:
         part = build(node, group)
@@ -202,7 +223,16 @@ def _roles(parts: Collection[object]) -> list[str]:
         "model": any(offers(part, UsesModel) and part.uses_model for part in parts),
         "worker": any(offers(part, UsesWorker) and part.uses_worker for part in parts),
     }
-    return [role for role in ROLES if used[role]]
+    return [role for role in AGENT_ROLES if used[role]]
+
+
+def _roles_of(task_set: TaskSet, config: Node) -> list[str]:
+    for role in (roles := roles_of(task_set)):
+        if role in AGENT_ROLES or (role in config and role not in roles_in(config)):
+            raise UserError(
+                f"`{role}` is a setting of ours, so it cannot be a role. Rename it in environment()."
+            )
+    return roles
 
 
 def _address(model: object) -> str | None:
@@ -246,15 +276,21 @@ def _select(tasks: Sequence[Task], options: TaskOptions) -> Sequence[Task]:
 def _define(
     cell: Cell, config: Node, spec: RunSpec, parts: Mapping[str, object], task_set: object
 ) -> Definition:
-    secrets = Secrets([config, *(config[role] for role in ROLES)])
+    secrets = Secrets([config, *(config[role] for role in roles_in(config))])
     identity = identify(spec, parts)
+    unused = set(roles_in(config)) - spec.models.keys()
+    # The agent's roles are in every stored config, and an environment's only where it has them.
+    absent = unused - {*AGENT_ROLES}
+    choices = (
+        cell.choices | dict.fromkeys(unused, "") | {role: each.name for role, each in spec.models.items()}
+    )
+    config = config | dict.fromkeys(unused)
     return Definition(
         identity=identity.run,
         memory_arms=identity.memory_arms,
         unhinted=identity.unhinted,
-        choices=cell.choices
-        | {role: spec.models[role].name if role in spec.models else "" for role in ROLES},
-        typed=[key for key in cell.typed if key.partition(".")[0] not in SWEEP_WIDE],
+        choices={key: choice for key, choice in choices.items() if key not in absent},
+        typed=[key for key in cell.typed if key.partition(".")[0] not in {*SWEEP_WIDE, "metrics"}],
         swept=cell.swept,
         arguments=[secrets.hide_in_argument(argument) for argument in cell.arguments],
         baseline=spec.baseline,
@@ -262,5 +298,5 @@ def _define(
         forked=spec.fork.description if spec.fork else None,
         observability=task_set.observability if offers(task_set, DeclaresObservability) else None,
         no_memory=offers(memory := parts["memory"], IsNoMemory) and memory.no_memory,
-        config=secrets.hide_in_config(config | {role: None for role in ROLES if role not in spec.models}),
+        config=secrets.hide_in_config({key: value for key, value in config.items() if key not in absent}),
     )

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, NoReturn
 
@@ -15,9 +16,9 @@ from tidegauge.pipeline.store.journal import Entry, Journal, key_of
 from tidegauge.tasks.abilities import offers
 from tidegauge.tasks.contract import Tool
 from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.message import Message
 from tidegauge.tasks.record import Reply
 from tidegauge.tasks.seeds import derive_seed
-from tidegauge.tasks.transcript import Message
 
 
 class CallContext(NamedTuple):
@@ -37,7 +38,7 @@ class ModelClient:
     def __init__(self, role: str, model: ModelSpec, seed: int, meter: Meter, context: CallContext) -> None:
         self._role, self._model, self._seed, self._meter, self._context = role, model, seed, meter, context
         self._policy = context.policies[model.identity]
-        self._prompt = Conversation()
+        self._prompts: defaultdict[str, Conversation] = defaultdict(Conversation)
         self._loop, self._loop_thread = asyncio.get_running_loop(), threading.current_thread()
 
     @property
@@ -58,7 +59,8 @@ class ModelClient:
         choices: Sequence[str] = (),
     ) -> Reply:
         """Seed the request, look for it in the journal, send it if it is new, and meter it either way."""
-        self._prompt = prompt = self._prompt.then(messages)
+        series = "act" if purpose == "retry" else purpose
+        self._prompts[series] = prompt = self._prompts[series].then(messages)
         call = self._meter.begin_call(self._role, purpose, prompt)
         request = Request(prompt, derive_seed(self._seed, call.position), tools, schema, choices)
 
@@ -73,7 +75,7 @@ class ModelClient:
                     journal.add(entry)
                     spending.charge(entry)
 
-        self._meter.end_call(call, entry, self._model.options)
+        self._meter.end_call(call, entry, self._model)
         return entry.reply
 
     def ask_blocking(self, messages: Sequence[Message]) -> Reply:

@@ -4,7 +4,7 @@ import time
 
 from tidegauge.controllers.contract import Controller, Decision, Scene, as_decision
 from tidegauge.pipeline.episode.meter import Meter
-from tidegauge.tasks.contract import Step
+from tidegauge.tasks.contract import Step, added
 from tidegauge.tasks.record import Ending, Episode, Turn
 from tidegauge.tasks.referee import Referee
 from tidegauge.tasks.seeds import digest
@@ -17,7 +17,8 @@ async def play_turns(
 ) -> Ending:
     """Turns join `episode` as they are played, so that an exception loses none."""
     episode.opening, episode.opening_progress = scene.observation, referee.step.progress
-    seconds = 0.0
+    episode.opening_image = meter.transcript.image(scene.image)
+    seconds, at_reset = 0.0, referee.step.metrics
     while True:
         started_at = time.time()
         meter.begin_turn(scene.observation)
@@ -29,7 +30,9 @@ async def play_turns(
         turn.calls, took = meter.end_turn()
         turn.started_at, turn.seconds = round(started_at, 3), round(took, 4)
         episode.turns.append(turn)
-        scene.advance(decision.said, turn.action, step)
+        scene.advance(decision, turn.action, step)
+        turn.image = meter.transcript.image(scene.image)
+        turn.metrics, at_reset = added(at_reset, step.metrics), {}
 
         seconds += turn.seconds
         if ending := referee.ending or _spent(len(episode.turns), seconds, meter):
@@ -47,6 +50,7 @@ async def _act(referee: Referee, decision: Decision) -> Step:
 def _record(scene: Scene, decision: Decision, step: Step) -> Turn:
     action = decision.raw if decision.action is None else step.action or decision.action
     long = decision.action is not None and len(action) > LONGEST_ACTION
+    origin = decision.origin
     return Turn(
         state=scene.state if len(scene.state) <= 24 else digest(scene.state),
         # The hash keeps two patches that start alike from looking like a loop.
@@ -64,6 +68,7 @@ def _record(scene: Scene, decision: Decision, step: Step) -> Turn:
         diff=step.diff,
         shifted=step.shifted,
         out_of_turns=step.out_of_turns,
+        call_number=origin.place + 1 if origin and len(origin.reply.tool_calls) > 1 else 0,
         notes=scene.notes,
     )
 

@@ -1,4 +1,4 @@
-"""One episode's calls over all roles: their record, and what they take from its budget."""
+"""One episode's calls over all roles: their record, and what the agent's take from its budget."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -6,10 +6,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from time import perf_counter
 
-from tidegauge.pipeline.spec.settings import Budget, ModelOptions
+from tidegauge.pipeline.spec.keys import AGENT_ROLES
+from tidegauge.pipeline.spec.run import ModelSpec
+from tidegauge.pipeline.spec.settings import Budget
 from tidegauge.pipeline.store.journal import Entry
+from tidegauge.tasks.message import Message
 from tidegauge.tasks.record import Call, Ending
-from tidegauge.tasks.transcript import Message, Transcript
+from tidegauge.tasks.transcript import Transcript
 
 # Budgets are checked between turns, so that a turn is played whole, unless it makes more calls than this.
 CALLS_BETWEEN_CHECKS = 8
@@ -40,6 +43,7 @@ class Meter:
         self.transcript = Transcript()
         self.tokens = 0
         self.cost = 0.0
+        self.environment_calls: list[Call] = []
         self._calls: list[OpenCall] = []
         self._purposes: Counter[str] = Counter()
         self._turn = 0
@@ -74,7 +78,7 @@ class Meter:
     def begin_call(self, role: str, purpose: str, messages: Sequence[Message]) -> OpenCall:
         """A call gets its position as it is made, so that calls made at once are sampled apart."""
         made = self._purposes.total()
-        if made >= CALLS_BETWEEN_CHECKS and (ending := self.spent()):
+        if made >= CALLS_BETWEEN_CHECKS and role in AGENT_ROLES and (ending := self.spent()):
             raise OverBudget(ending)
         if made >= MOST_CALLS_IN_A_TURN:
             raise OverBudget("error")
@@ -84,22 +88,23 @@ class Meter:
         self._purposes[purpose] += 1
         return self._calls[-1]
 
-    def end_call(self, call: OpenCall, entry: Entry, prices: ModelOptions) -> None:
-        call.entry, call.cost_usd = (
-            entry,
-            prices.cost(entry.reply.prompt_tokens, entry.reply.completion_tokens),
-        )
-        # A turn is charged the time that the model took. Queues and outages are not the agent's doing,
+    def end_call(self, call: OpenCall, entry: Entry, model: ModelSpec | None) -> None:
+        """With no `model`, it was answered from a stored episode, for nothing."""
+        call.entry, call.cost_usd = entry, model.cost(entry.reply.usage()) if model else 0.0
+        # A turn is charged the time that the agent's model took. Queues and outages are not its doing,
         # and a reply from the journal takes as long as it first did.
-        self._began += perf_counter() - call.began - entry.seconds
-        self.tokens += sum(tokens := entry.tokens)
-        self.cost += prices.cost(*tokens) or 0
+        self._began += perf_counter() - call.began
+        if model and call.role in AGENT_ROLES:
+            self._began -= entry.seconds
+            self.tokens += (estimate := entry.estimate).tokens or 0
+            self.cost += model.cost(estimate) or 0
 
     def end_turn(self) -> tuple[list[Call], float]:
-        """The turn's calls, in the order in which they were made, and its seconds."""
+        """The agent's calls in this turn, in the order in which they were made, and its seconds."""
         answered = [self._record(call, call.entry) for call in self._calls if call.entry]
         self._calls = [call for call in self._calls if not call.entry]
-        return answered, max(0.0, perf_counter() - self._began)
+        self.environment_calls += (call for call in answered if call.role not in AGENT_ROLES)
+        return [call for call in answered if call.role in AGENT_ROLES], max(0.0, perf_counter() - self._began)
 
     def spent(self) -> Ending | None:
         if self.budget.max_tokens and self.tokens >= self.budget.max_tokens:
@@ -109,7 +114,10 @@ class Meter:
         return None
 
     def _record(self, call: OpenCall, entry: Entry) -> Call:
-        kept, added = self.transcript.exchanged(call.messages, entry.reply.text)
+        agents = call.role in AGENT_ROLES
+        kept, added = self.transcript.asked(call.messages, None if agents else call.role)
+        if agents:
+            self.transcript.replied(entry.reply)
         return Call(
             key=entry.request,
             role=call.role,
@@ -119,4 +127,5 @@ class Meter:
             prompt_chars=entry.prompt_chars,
             reply=entry.reply,
             cost_usd=call.cost_usd,
+            turn=0 if agents else call.position[0],
         )

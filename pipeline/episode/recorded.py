@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from tidegauge.controllers.contract import Controller, Decision, Scene, as_decision
 from tidegauge.controllers.models.contract import ModelFailure
-from tidegauge.controllers.parsing import Pick, read_reply
+from tidegauge.controllers.parsing import Pick, read_decisions
 from tidegauge.tasks.record import Turn
 from tidegauge.tasks.referee import UNREADABLE
 
@@ -47,13 +47,29 @@ class Recorded:
         # An unreadable or withheld turn leaves the view as it was, and puts what the model was told above it.
         told = turn.observation.removesuffix(scene.view).strip()
         action = turn.whole_action or turn.action
-        replies = [call.reply for call in turn.calls if call.purpose in ("act", "retry")]
-        decision = (
-            read_reply(replies[-1], scene.environment, self._pick) if replies else Decision(action, action)
-        )
-        if not (self._reread and replies):
+        decision = self._read(turn, scene) or Decision(action, action)
+        if not (self._reread and decision.origin):
             problem = told.removeprefix(UNREADABLE).strip()
             decision = Decision(
-                None if turn.unreadable else action, decision.said, action, turn.truncated, problem
+                None if turn.unreadable else action,
+                decision.said,
+                action,
+                turn.truncated,
+                problem,
+                "",
+                decision.origin,
             )
         return replace(decision, withheld=told if turn.kind == "withheld" else "")
+
+    def _read(self, turn: Turn, scene: Scene) -> Decision | None:
+        """From the turn's own reply, or from the calls that an earlier turn's reply left queued."""
+        if replies := [call.reply for call in turn.calls if call.purpose in ("act", "retry")]:
+            reply = replies[-1]
+            if not (turn.call_number or self._reread or self._pick == "first"):
+                reply = replace(
+                    reply, tool_calls=reply.tool_calls[-1:]
+                )  # The first release played only that.
+            scene.queued[:] = read_decisions(reply, scene.environment, self._pick)
+        elif not turn.call_number:
+            scene.queued.clear()
+        return scene.queued.pop(0) if scene.queued else None

@@ -26,8 +26,8 @@ from tidegauge.pipeline.episode.limit import ConcurrencyLimit
 from tidegauge.pipeline.spec.progress import PATIENCE_SECONDS, Wait
 from tidegauge.tasks.abilities import offers
 from tidegauge.tasks.blocking import BlockingThread
+from tidegauge.tasks.message import Message
 from tidegauge.tasks.record import Reply
-from tidegauge.tasks.transcript import Message
 
 # A server that has never replied is more likely misconfigured than briefly down.
 FIRST_REPLY_SECONDS = 8

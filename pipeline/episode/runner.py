@@ -1,11 +1,13 @@
 """Setting up an episode from a run's settings, playing it, and recording how it ended."""
 
 import traceback
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, closing
+from functools import partial
 from typing import NamedTuple
 
-from tidegauge.controllers.contract import AsksModel, Controller, Remedy, Scene
+from tidegauge.controllers.contract import Controller, Remedy, Scene
+from tidegauge.controllers.model_function import model_function
 from tidegauge.controllers.models.contract import ContextOverflow, ModelFailure
 from tidegauge.controllers.models.secrets import Secrets
 from tidegauge.controllers.optional import HasNeeds, Rehearses, SeesEnd
@@ -14,17 +16,20 @@ from tidegauge.pipeline.episode.client import CallContext, ModelClient, UnusedRo
 from tidegauge.pipeline.episode.loop import play_turns
 from tidegauge.pipeline.episode.meter import MOST_CALLS_IN_A_TURN, Meter, OverBudget
 from tidegauge.pipeline.episode.recorded import Recorded
+from tidegauge.pipeline.episode.roles import Role, RoleFailure
 from tidegauge.pipeline.episode.watchdog import Hung, Watchdog
-from tidegauge.pipeline.spec.run import RunSpec
+from tidegauge.pipeline.spec.run import Answer, RunSpec
 from tidegauge.pipeline.spec.targets import factory
 from tidegauge.tasks.abilities import Closes, near_misses, offers
 from tidegauge.tasks.blocking import BlockingThread
-from tidegauge.tasks.contract import Task, TaskSet
+from tidegauge.tasks.contract import Environment, Task, TaskSet, roles_of
 from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.message import image_url
 from tidegauge.tasks.optional import OF_ENVIRONMENTS
 from tidegauge.tasks.record import Episode, Usage
 from tidegauge.tasks.referee import Referee
 from tidegauge.tasks.seeds import derive_seed
+from tidegauge.tasks.tool_environment import playable
 
 FIRST_PROMPT_TOO_LONG = "The first prompt does not fit the model's context: give the server a longer one."
 
@@ -52,7 +57,7 @@ class EpisodeRunner:
     def __init__(self, spec: RunSpec, task_set: TaskSet, watchdog: Watchdog | None = None) -> None:
         self.spec = spec
         self._watchdog = watchdog or Watchdog(None)
-        self._task_set = task_set
+        self._task_set, self._roles = task_set, roles_of(task_set)
         self._new_controller = factory(spec.controller)
         self._new_memory = factory(spec.memory)
         self._new_remedies = [factory(node) for node in spec.remedies.values()]
@@ -64,23 +69,29 @@ class EpisodeRunner:
         repeat: int,
         context: CallContext | None = None,
         controller: Controller | None = None,
+        answers: Sequence[Answer] = (),
     ) -> Episode:
-        """A `controller` plays in place of the run's own. With no `context`, no model can be called."""
+        """With no `context`, no model can be called.
+
+        A `controller` plays in place of the run's own, and `answers` stand in for the environment's models.
+        """
+        if self.spec.fork:
+            answers = self.spec.fork.answers.get((task.id, repeat), ())
         episode = unplayed(task, repeat)
         meter = Meter(self.spec.budget)
         try:
-            async with self._set_up(task, repeat, meter, context, controller) as parts:
+            async with self._set_up(task, repeat, meter, context, controller, answers) as parts:
                 await self._play(parts, meter, episode)
         except OverBudget as over:
             episode.ending = over.ending
             if over.ending == "error":
-                episode.error = f"The controller made {MOST_CALLS_IN_A_TURN} calls without taking an action."
+                episode.error = f"The episode made {MOST_CALLS_IN_A_TURN} calls without taking an action."
         except ContextOverflow as error:
             if episode.turns:
                 episode.ending = "context_overflow"
             else:
                 episode.error = f"{FIRST_PROMPT_TOO_LONG} {error}"
-        except (ModelFailure, UserError) as error:
+        except (ModelFailure, RoleFailure, UserError) as error:
             episode.ending, episode.error = "error", self._secrets.hide(str(error))
         except Hung as hung:
             episode.ending, episode.error = "error", f"Task {task.id} {hung}"
@@ -88,13 +99,20 @@ class EpisodeRunner:
             episode.ending, episode.error = "error", self._secrets.hide(traceback.format_exc())
         episode.success = None if episode.ending == "error" else episode.ending == "solved"
         episode.unfinished_calls, episode.texts = meter.end_turn()[0], meter.transcript.texts
+        episode.environment_calls, episode.images = meter.environment_calls, [*meter.transcript.images]
         episode.usage = Usage.total(call.usage for call in episode.calls())
-        if not (self.spec.models or self.spec.baseline):
+        if not (self.spec.agent_uses_model or self.spec.baseline):
             episode.usage = Usage(None, None, None, None)  # It may call a model that we do not see.
         return episode
 
     async def rehearse(self, task: Task) -> list[str]:
         """Set up an episode without playing it, to find what would fail in all of them. Returns notices."""
+        try:
+            return await self._rehearse(task)
+        except RoleFailure:  # Its reset asks a model, which has to wait for play.
+            return []
+
+    async def _rehearse(self, task: Task) -> list[str]:
         async with self._set_up(task, 0, Meter(self.spec.budget)) as (controller, remedies, _, scene):
             for name, part in [("controller", controller), *(("remedy", remedy) for remedy in remedies)]:
                 for need in part.needs if offers(part, HasNeeds) else ():
@@ -125,16 +143,20 @@ class EpisodeRunner:
         meter: Meter,
         context: CallContext | None = None,
         controller: Controller | None = None,
+        answers: Sequence[Answer] = (),
     ) -> AsyncIterator[_Parts]:
         # The seeds ignore the settings being compared, so that all arms are sampled alike.
         # A fork samples its agent afresh, and leaves the environment's seed as it was.
         seed = derive_seed(self.spec.seed, task.id, repeat)
         agent_seed = derive_seed(seed, self.spec.fork.identity) if self.spec.fork else seed
 
-        def client(role: str) -> AsksModel:
-            if context and (model := self.spec.models.get(role)):
-                return ModelClient(role, model, agent_seed, meter, context)
-            return UnusedRole(role, meter)
+        def client(role: str, seed: int) -> ModelClient | None:
+            model = self.spec.models.get(role)
+            return ModelClient(role, model, seed, meter, context) if context and model else None
+
+        roles = {
+            name: model_function(Role(name, client(name, seed), answers, meter).ask) for name in self._roles
+        }
 
         async def close(part: object) -> None:
             if offers(part, Closes):
@@ -143,8 +165,10 @@ class EpisodeRunner:
         async with AsyncExitStack() as stack:
             thread = stack.enter_context(closing(BlockingThread()))
             stack.enter_context(self._watchdog.watching(task.id, meter, thread))
-            environment = await thread.call(self._task_set.environment, task)
+            build: Callable[..., Environment] = self._task_set.environment
+            environment = await thread.call(partial(build, **roles) if roles else build, task)
             stack.push_async_callback(close, environment)
+            environment = playable(environment, thread)
             controller = controller or self._new_controller()
             stack.push_async_callback(close, controller)
             referee = Referee(environment, self.spec.termination, thread)
@@ -153,12 +177,13 @@ class EpisodeRunner:
                 environment=environment,
                 observation=opening.text,
                 view=opening.observation,
+                image=image_url(opening.image) if opening.image else None,
                 state=opening.state,
                 max_turns=self.spec.budget.max_turns,
                 termination=self.spec.termination,
                 seed=derive_seed(agent_seed, "controller"),
-                model=client("model"),
-                worker=client("worker"),
+                model=client("model", agent_seed) or UnusedRole("model", meter),
+                worker=client("worker", agent_seed) or UnusedRole("worker", meter),
                 memory=self._new_memory(),
                 thread=thread,
             )

@@ -172,8 +172,8 @@ class Launch:
             jobs = [replace(jobs[0], groups=[group for job in jobs for group in job.groups], trial=True)]
         scratch.mkdir(exist_ok=True)
         if options.max_sweep_cost:
-            prices = {model.identity: model.options for model in _models(self._plan.runs)}
-            CostCap.start(scratch, len(jobs), journal.total_cost(self._sweep.path, prices))
+            models = {model.identity: model for model in _models(self._plan.runs)}
+            CostCap.start(scratch, len(jobs), journal.total_cost(self._sweep.path, models))
         played = None
         try:
             played = (

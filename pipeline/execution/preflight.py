@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from tidegauge.controllers.models.contract import Prepares
 from tidegauge.pipeline.episode.runner import EpisodeRunner
 from tidegauge.pipeline.episode.watchdog import Hung, Watchdog
+from tidegauge.pipeline.spec.keys import in_role
 from tidegauge.pipeline.spec.plan import Plan, PlannedRun
-from tidegauge.pipeline.spec.run import ModelSpec
+from tidegauge.pipeline.spec.run import ModelSpec, distinct
 from tidegauge.pipeline.spec.targets import attributed_to
 from tidegauge.tasks.abilities import offers
 from tidegauge.tasks.blocking import awaited, run_to_end
@@ -44,14 +45,13 @@ async def prepare_models(plan: Plan, models: Iterable[ModelSpec]) -> dict[str, s
     """Reach each server and fetch each model. Returns, by identity, why those that failed did."""
     failures = {}
 
-    async def prepare(identity: str, name: str) -> None:
+    async def prepare(spec: ModelSpec) -> None:
         try:
-            with attributed_to("model"):
-                if offers(model := plan.models[identity], Prepares):
+            with attributed_to(spec.role):
+                if offers(model := plan.models[spec.identity], Prepares):
                     await awaited(model.prepare())
         except UserError as error:
-            failures[identity] = f"{name}: {error}"
+            failures[spec.identity] = f"{spec.name}: {in_role(error, spec.role)}"
 
-    names = {model.identity: model.name for model in models}
-    await asyncio.gather(*(prepare(identity, name) for identity, name in names.items()))
+    await asyncio.gather(*map(prepare, distinct(models)))
     return failures

@@ -18,7 +18,7 @@ def changes(sweep: SweepFolder, runs: Mapping[Path, PlannedRun]) -> Iterator[str
     for path, run in runs.items():
         for role, model in run.spec.models.items():
             if path not in stored:
-                others = (each.definition.config[role] for each in stored.values())
+                others = (each.definition.config.get(role) for each in stored.values())
                 if any(_relabelled(other, run.definition.config[role]) for other in others):
                     yield f"With its new label, {model.name} counts as another model, called anew."
             elif (address := stored[path].addresses[role]) != model.address:
@@ -58,6 +58,8 @@ def register(
             versions=versions,
             shown_at=shown_at,
             looks=looks,
+            prices={role: model.prices for role, model in run.spec.models.items() if model.prices},
+            metrics=earlier.metrics if earlier else {},
         )
         folder.save(manifest, run.due)
 

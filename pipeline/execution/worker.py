@@ -16,8 +16,9 @@ from tidegauge.pipeline.episode.runner import FIRST_PROMPT_TOO_LONG, EpisodeRunn
 from tidegauge.pipeline.episode.spending import CostCap, ModelAccount, NeedsCall, Spending
 from tidegauge.pipeline.episode.watchdog import Watchdog
 from tidegauge.pipeline.execution.jobs import Job, ModelGroup
+from tidegauge.pipeline.spec.keys import in_role
 from tidegauge.pipeline.spec.progress import Progress
-from tidegauge.pipeline.spec.run import ModelSpec
+from tidegauge.pipeline.spec.run import ModelSpec, distinct
 from tidegauge.pipeline.spec.targets import factory, import_from
 from tidegauge.pipeline.store import progress_files
 from tidegauge.pipeline.store.episode_log import EpisodeLog
@@ -76,7 +77,9 @@ class _Worker:
         self.probes = Journal(job.sweep, "probes", "", job.number)
         self.parts = {run: Appender(run / "parts" / f"{job.number}.jsonl") for run in job.specs}
         self.limits: dict[str, ConcurrencyLimit] = defaultdict(lambda: ConcurrencyLimit(job.concurrency))
-        self.models = {model.identity: model for group in job.groups for model in group.models}
+        self.models = {
+            each.identity: each for each in distinct(m for group in job.groups for m in group.models)
+        }
         self.policies = {identity: self._policy(model) for identity, model in self.models.items()}
 
     async def play(self) -> Progress:
@@ -103,7 +106,8 @@ class _Worker:
             if offers(policy.model, Closes):
                 await awaited(policy.model.close())
             if policy.stopped:
-                self.progress.stops.append(f"{self.models[identity].name}: {policy.stopped}")
+                model = self.models[identity]
+                self.progress.stops.append(f"{model.name}: {in_role(policy.stopped, model.role)}")
                 self.progress.misconfigured |= isinstance(policy.stopped, ModelUnusable)
 
     async def _heartbeat(self) -> None:

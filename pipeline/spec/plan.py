@@ -6,7 +6,9 @@ from pathlib import Path
 
 from tidegauge.controllers.models.contract import Model
 from tidegauge.controllers.optional import CountsCalls
+from tidegauge.pipeline.spec.custom_metric import CustomMetric
 from tidegauge.pipeline.spec.file_marks import Contents, FileMarks
+from tidegauge.pipeline.spec.keys import AGENT_ROLES
 from tidegauge.pipeline.spec.run import Definition, Looks, RunSpec
 from tidegauge.pipeline.spec.settings import SweepOptions
 from tidegauge.tasks.abilities import offers
@@ -27,6 +29,8 @@ class PlannedRun:
     """Every id in the task set, played or not. None where tasks are drawn, and so cannot be taken away."""
     files: dict[str, Path]
     """The user's own, to be stored with the run."""
+    metrics: Sequence[CustomMetric] = ()
+    """The user's own."""
     looks: Looks | None = None
 
     @property
@@ -47,7 +51,9 @@ class PlannedRun:
         }
         each_turn = sum(({"controller": 1} | declared).values())
         turns = self.spec.growth.cap if self.spec.growth else self.spec.budget.max_turns
-        return int(turns or 0) * each_turn if self.spec.models else 0
+        # An environment's role is taken to be asked once in each turn, and once in the reset.
+        roles = len(self.spec.models.keys() - {*AGENT_ROLES})
+        return int(turns or 0) * (each_turn * self.spec.agent_uses_model + roles) + roles
 
     def lacking(self, endings: Mapping[tuple[str, int], Ending]) -> list[tuple[Task, int]]:
         """The episodes to play, given how the stored ones ended. Errors are tried again, last."""

@@ -1,13 +1,16 @@
 """A run as workers receive it and as it is stored: plain settings, and nothing built."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from msgspec import Struct
 
 from tidegauge.controllers.parsing import Pick
+from tidegauge.pipeline.spec.keys import AGENT_ROLES
+from tidegauge.pipeline.spec.prices import Prices
 from tidegauge.pipeline.spec.settings import Budget, Growth, ModelOptions
 from tidegauge.pipeline.spec.targets import Node
-from tidegauge.tasks.record import Turn
+from tidegauge.tasks.record import Call, Turn, Usage
 from tidegauge.tasks.referee import Termination
 
 NO_MEMORY = "tidegauge.controllers.memory.NoMemory"
@@ -15,6 +18,7 @@ WINDOW_MEMORY = "tidegauge.controllers.memory.WindowMemory"
 
 
 class ModelSpec(Struct, kw_only=True):
+    role: str
     name: str
     identity: str
     """What defines its replies. Neither its address nor its prices do."""
@@ -22,6 +26,26 @@ class ModelSpec(Struct, kw_only=True):
     options: ModelOptions
     address: str | None
     """None for a model in process."""
+    prices: Prices | None = None
+
+    def cost(self, call: Usage) -> float | None:
+        return self.prices.cost(call) if self.prices else None
+
+
+def distinct(models: Iterable[ModelSpec]) -> list[ModelSpec]:
+    """One model may have several roles. Messages then name the settings of its first."""
+    first: dict[str, ModelSpec] = {}
+    for model in models:
+        first.setdefault(model.identity, model)
+    return [*first.values()]
+
+
+class Answer(Struct):
+    """A stored call that an environment made."""
+
+    prompt: str
+    """Its hash."""
+    call: Call
 
 
 class Fork(Struct, kw_only=True):
@@ -33,6 +57,8 @@ class Fork(Struct, kw_only=True):
     task_hashes: dict[str, str]
     pick: Pick = "last"
     """How the stored replies were read."""
+    answers: dict[tuple[str, int], list[Answer]] = {}
+    """What the environment's models said in those turns."""
 
 
 class Looks(Struct, frozen=True, kw_only=True):
@@ -62,7 +88,7 @@ class RunSpec(Struct, kw_only=True):
     task: Node
     termination: Termination
     models: dict[str, ModelSpec]
-    """By role. Empty for a baseline."""
+    """By role: the agent's, of which a baseline has none, and then the environment's."""
     controller: Node
     baseline: bool
     memory: Node
@@ -73,6 +99,10 @@ class RunSpec(Struct, kw_only=True):
     fork: Fork | None = None
     file_marks: dict[str, str] = {}
     """By part: a hash of the user's files that it depends on."""
+
+    @property
+    def agent_uses_model(self) -> bool:
+        return any(role in self.models for role in AGENT_ROLES)
 
     @property
     def journal(self) -> str:

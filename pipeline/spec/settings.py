@@ -36,20 +36,21 @@ class TaskOptions:
 
 @configurable
 class ModelOptions:
-    label: str | int | None
-    input_price: Annotated[NonNegative, _DOLLARS] | None
-    output_price: Annotated[NonNegative, _DOLLARS] | None
+    label: str | int | None = None
+    input_price: Annotated[NonNegative, _DOLLARS] | None = None
+    output_price: Annotated[NonNegative, _DOLLARS] | None = None
+    cached_input_price: Annotated[NonNegative, _DOLLARS] | None = None
+    cache_write_price: Annotated[NonNegative, _DOLLARS] | None = None
 
     def __post_init__(self) -> None:
         if (self.input_price is None) != (self.output_price is None):
             raise UserError("Set both model.input_price and model.output_price, or neither.")
 
-    def cost(self, prompt_tokens: int | None, completion_tokens: int | None) -> float | None:
-        if self.input_price is None or self.output_price is None:
-            return None
-        if prompt_tokens is None or completion_tokens is None:
-            return None
-        return (prompt_tokens * self.input_price + completion_tokens * self.output_price) / 1e6
+    @property
+    def typed_prices(self) -> tuple[float | None, ...]:
+        """Part of a run's identity, which the prices for the cache enter only where they are set."""
+        cache = self.cached_input_price, self.cache_write_price
+        return self.input_price, self.output_price, *(cache if cache != (None, None) else ())
 
 
 @configurable

@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from tidegauge.controllers.models.contract import Request
 from tidegauge.controllers.models.conversation import Conversation
 from tidegauge.pipeline.spec.run import ModelSpec
-from tidegauge.pipeline.spec.settings import ModelOptions
 from tidegauge.pipeline.store.lines import Appender
 from tidegauge.tasks.record import Reply, Usage
 from tidegauge.tasks.seeds import digest
@@ -40,7 +39,7 @@ class Entry(Struct, kw_only=True):
         entry = Entry(
             key=key, model=model.identity, reply=reply, prompt_chars=size, seconds=round(seconds, 4)
         )
-        entry.cost_usd = model.options.cost(*entry.tokens)
+        entry.cost_usd = model.cost(entry.estimate)
         return entry
 
     @property
@@ -48,8 +47,8 @@ class Entry(Struct, kw_only=True):
         return self.key.partition(" ")[0]
 
     @property
-    def tokens(self) -> tuple[int, int]:
-        """Prompt and completion tokens for budgets, estimated where the server is silent."""
+    def estimate(self) -> Usage:
+        """Its usage for budgets, which cannot leave tokens unknown where the server is silent."""
         reply = self.reply
         prompt, completion = reply.prompt_tokens, reply.completion_tokens
         if prompt is None:
@@ -57,7 +56,7 @@ class Entry(Struct, kw_only=True):
         if completion is None:
             written = [reply.text, reply.reasoning or "", *(call.arguments for call in reply.tool_calls)]
             completion = sum(map(len, written)) // CHARACTERS_PER_TOKEN
-        return prompt, completion
+        return Usage(1, prompt, completion, None, reply.cached_tokens, reply.cache_write_tokens)
 
 
 _decode = msgspec.json.Decoder(Entry).decode
@@ -87,20 +86,19 @@ class Journal:
         self._file.close()
 
 
-def total_cost(sweep: Path, prices: Mapping[str, ModelOptions]) -> float:
+def total_cost(sweep: Path, models: Mapping[str, ModelSpec]) -> float:
     """What the sweep has paid. A call made before its model had prices is charged at the present ones."""
 
     def cost(entry: Entry) -> float:
-        present = prices.get(entry.model)
-        return entry.cost_usd or (present and present.cost(*entry.tokens)) or 0.0
+        present = models.get(entry.model)
+        return entry.cost_usd or (present and present.cost(entry.estimate)) or 0.0
 
     return sum(cost(entry) for path in sweep.glob("journal/*/*.jsonl") for entry in _read(path))
 
 
 def total_usage(sweep: Path) -> Usage:
     def usage(entry: Entry) -> Usage:
-        tokens = entry.reply.prompt_tokens, entry.reply.completion_tokens
-        return Usage(1, *tokens, None if None in tokens else entry.cost_usd)
+        return entry.reply.usage(None if entry.reply.usage().tokens is None else entry.cost_usd)
 
     return Usage.total(usage(entry) for path in sweep.glob("journal/*/*.jsonl") for entry in _read(path))
 

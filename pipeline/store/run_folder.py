@@ -11,6 +11,8 @@ import msgspec
 import yaml
 from msgspec import Struct
 
+from tidegauge.pipeline.spec.custom_metric import MetricDeclaration
+from tidegauge.pipeline.spec.prices import Prices
 from tidegauge.pipeline.spec.run import Definition, Looks
 from tidegauge.pipeline.store.lines import replace
 from tidegauge.tasks.contract import Task
@@ -49,6 +51,10 @@ class Manifest(Struct, kw_only=True):
     shown_at: list[int] = []
     """The smaller sizes, in episodes, at which its results were shown before it was extended."""
     looks: Looks | None = None
+    prices: dict[str, Prices] = {}
+    """By role, for the models that have any."""
+    metrics: dict[str, MetricDeclaration] = {}
+    """Those of the user's that were declared, by name."""
 
 
 class _Versioned(Struct):

@@ -3,7 +3,7 @@
 import re
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -13,9 +13,10 @@ from filelock import FileLock, Timeout
 
 from tidegauge.pipeline.spec.file_marks import FileMarks
 from tidegauge.pipeline.spec.plan import PlannedRun
+from tidegauge.pipeline.spec.prices import Prices
 from tidegauge.pipeline.spec.settings import SweepOptions
 from tidegauge.pipeline.store.lines import replace
-from tidegauge.pipeline.store.run_folder import Manifest, RunFolder, decode
+from tidegauge.pipeline.store.run_folder import Damaged, Manifest, RunFolder, decode
 from tidegauge.tasks.errors import UserError
 
 
@@ -73,6 +74,12 @@ class SweepFolder:
     def manifests(self) -> dict[Path, Manifest]:
         """By their run's folder. Unlike `runs`, this passes over a run whose manifest is to be rebuilt."""
         return {path.parent: RunFolder(path.parent).manifest for path in self.path.glob("runs/*/run.json")}
+
+    def prices(self) -> Iterator[Prices]:
+        """Those that its runs were played at."""
+        for path in sorted(self.path.glob("runs/*/run.json")):
+            with suppress(Damaged):
+                yield from RunFolder(path.parent).manifest.prices.values()
 
     def file_marks(self) -> FileMarks:
         path = self.path / "files.json"

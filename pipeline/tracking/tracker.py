@@ -28,7 +28,7 @@ from tidegauge.pipeline.tracking.protocol import (
 # These do not define a result, and MLflow's params are for what does.
 _CIRCUMSTANCES = re.compile(
     r"name|output_dir|n_jobs|concurrency|max_outage|step_timeout|max_sweep_cost|share_replies|dry_run"
-    r"|looks.*|mlflow\..*|\w+\.(base_url|api_key_env|timeout|headers\..*)"
+    r"|metrics|looks.*|mlflow\..*|\w+\.(base_url|api_key_env|timeout|headers\..*)"
 )
 _ARTIFACTS = ("auv.png", "episodes.jsonl", "config.yaml", "metrics.json", "run.json")
 _LONGEST_VALUE = 4000
@@ -112,6 +112,9 @@ def _tracked(sweep: SweepFolder, run: RunResult, report: Path, colour: str) -> T
     }
     params = {key: value for key, value in settings.items() if not _CIRCUMSTANCES.fullmatch(key)}
     tags = {key: value for key, value in settings.items() if key not in params}
+    tags |= {
+        f"prices.{role}": msgspec.json.encode(prices).decode() for role, prices in manifest.prices.items()
+    }
     params |= {"horizon": str(run.horizon)}
     tags |= {f"version.{name}": version for name, version in manifest.versions.items()}
     tags |= {"sweep": sweep.path.name, "run": run.folder.name, "command": manifest.command[:_LONGEST_VALUE]}

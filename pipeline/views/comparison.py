@@ -11,6 +11,7 @@ from rich.text import Text
 from tidegauge.pipeline.analysis.compare import Comparison
 from tidegauge.pipeline.analysis.gates import Outcome
 from tidegauge.pipeline.analysis.metrics.differences import Difference, smallest_effect
+from tidegauge.pipeline.analysis.metrics.table import METRICS
 from tidegauge.pipeline.analysis.verdicts.wording import NOUNS, gap, pair_name, sentences
 from tidegauge.pipeline.views.markup import escaped, markdown_table
 from tidegauge.pipeline.views.numbers import UNKNOWN
@@ -98,9 +99,8 @@ def _sides(comparison: Comparison) -> list[str]:
 
 
 def _tables(comparison: Comparison) -> Iterator[Rows]:
-    metrics = {
-        name: each for name, each in comparison.metrics.items() if each.a or each.b or name in _ALWAYS_SHOWN
-    }
+    shown = {*_ALWAYS_SHOWN, *(comparison.whole.table.keys() - METRICS.keys())}
+    metrics = {name: each for name, each in comparison.metrics.items() if each.a or each.b or name in shown}
     rows = [[name.replace("_per_episode", "*"), *_figures(name, each)] for name, each in metrics.items()]
     yield [["Metric", "A", "B", "B - A", "95% interval", "B is"], *rows]
     if comparison.parts:
@@ -150,7 +150,7 @@ def _notes(comparison: Comparison) -> Iterator[str]:
         yield "The table's figures leave out unscored pairs. Its verdicts hold however those would have gone."
     primary = NOUNS[whole.primary]
     yield f"The verdict rests on {primary}. The other rows are leads, not corrected for their number."
-    yield "A star means per episode. Metrics that are zero on both sides are not listed."
+    yield "A star means per episode. Those of our metrics that are zero on both sides are not listed."
 
 
 def _listed(tasks: Sequence[str]) -> str:

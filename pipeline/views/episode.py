@@ -1,12 +1,13 @@
 """One episode in the terminal: what was said, done and got, turn by turn."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from rich.text import Text
 
 from tidegauge.pipeline.views.text import plain
+from tidegauge.tasks.message import Message
 from tidegauge.tasks.record import Call, Episode, Turn
-from tidegauge.tasks.transcript import Message, prompts
+from tidegauge.tasks.transcript import prompts
 
 MARGIN = 11
 DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
@@ -27,23 +28,34 @@ def episode_lines(episode: Episode, with_prompts: bool) -> Iterator[Text]:
         ending(episode),
         f". Turns: {len(marks)}, of them in loops: {sum(marks)}.",
     )
-    yield from _field("opening", episode.opening)
+    asides = {role: prompts(episode, role) for role in {call.role for call in episode.environment_calls}}
+
+    def environment_calls(turn: int) -> Iterator[Text]:
+        for call in episode.environment_calls if with_prompts else ():
+            if call.turn == turn:
+                yield from _calls([call], asides[call.role])
+
+    yield from environment_calls(0)
+    yield from _field("opening", episode.opening + _image_mark(episode.opening_image is not None))
     for number, (turn, looping) in enumerate(zip(episode.turns, marks, strict=True), 1):
         yield Text()
         yield _heading(number, turn, looping)
         yield from _calls(turn.calls, shown)
         yield from _outcome(turn)
+        yield from environment_calls(number)
     if episode.unfinished_calls:
         yield Text()
         yield Text(f"Turn {len(marks) + 1}, which came to no action", "bold")
         yield from _calls(episode.unfinished_calls, shown)
     yield Text()
     yield Text.assemble(("Ending: ", "bold"), ending(episode))
+    yield from _field("metrics", _numbers(episode.metrics))
     yield from _field("error", episode.error, "red")
 
 
 def _heading(number: int, turn: Turn, looping: bool) -> Text:
     flags = {
+        f"call {turn.call_number} of its reply": turn.call_number,
         "LOOP": looping,
         "unreadable": turn.unreadable,
         "cut off": turn.truncated,
@@ -60,9 +72,9 @@ def _heading(number: int, turn: Turn, looping: bool) -> Text:
 def _calls(calls: Sequence[Call], shown: Iterator[list[Message]] | None) -> Iterator[Text]:
     for call in calls:
         if (call.role, call.purpose) != ("model", "act"):
-            yield from _field("call", f"{call.role}, to {call.purpose}", "dim")
+            yield from _field("call", call.role + f", to {call.purpose}" * (call.purpose != call.role), "dim")
         for message in next(shown) if shown else ():
-            yield from _field("shown", f"{message.role}:\n{message.content}", "dim")
+            yield from _field("shown", _shown(message), "dim")
         yield from _field("thought", call.reply.reasoning, "dim italic")
         yield from _field("said", call.reply.text)
         for tool_call in call.reply.tool_calls:
@@ -76,10 +88,26 @@ def _outcome(turn: Turn) -> Iterator[Text]:
     yield from _field("did", "nothing" if turn.unreadable else turn.whole_action or turn.action, "bold")
     for number, line in enumerate(_lines(turn.diff)):
         yield _line("diff" * (number == 0), line, DIFF_STYLES.get(line[:1], ""))
-    yield from _field("got", turn.observation)
+    yield from _field("got", turn.observation + _image_mark(turn.image is not None))
+    yield from _field("metrics", _numbers(turn.metrics))
     for test in turn.tests:
         result = "\n".join(filter(None, [f"{test.outcome}: {test.test}", test.error]))
         yield from _field("test", result, "red" if test.outcome == "failed" else "dim")
+
+
+def _shown(message: Message) -> str:
+    calls = (f"calls {call.name} {call.arguments}" for call in message.tool_calls)
+    return "\n".join(filter(None, [f"{message.role}:", message.content, *calls])) + _image_mark(
+        message.images
+    )
+
+
+def _image_mark(images: object) -> str:
+    return "\n(an image, which the report shows)" if images else ""
+
+
+def _numbers(metrics: Mapping[str, float | None]) -> str:
+    return ", ".join(f"{name} {value:g}" for name, value in metrics.items() if value is not None)
 
 
 def _field(name: str, text: str | None, style: str = "") -> Iterator[Text]:

@@ -6,8 +6,8 @@ from pathlib import Path
 from msgspec import structs
 from pandas import DataFrame
 
-from tidegauge.pipeline.analysis.metrics.table import score
 from tidegauge.pipeline.analysis.results import analyse
+from tidegauge.pipeline.analysis.run_result import measure
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.tasks.record import Usage
 
@@ -25,8 +25,8 @@ def episodes_frame(sweep: Path) -> DataFrame:
     def rows() -> Iterator[dict[str, object]]:
         for folder in SweepFolder(sweep).runs():
             horizon = folder.manifest.definition.config["max_turns"]
-            for episode in folder.episodes():
-                scored = score(episode)
+            run = measure(folder)
+            for episode, scored in zip(folder.episodes(), run.scores, strict=True):
                 yield {
                     "run": folder.path.name,
                     "task_id": episode.task_id,
@@ -39,6 +39,10 @@ def episodes_frame(sweep: Path) -> DataFrame:
                     "loop_turns": scored.loop_turns,
                     **structs.asdict(episode.usage),
                     "error": episode.error,
+                    **{
+                        name: scored.counts(name, horizon)[0] if scored.has(name) else None
+                        for name in run.custom
+                    },
                 }
 
     frame = DataFrame(rows())
@@ -60,6 +64,7 @@ def turns_frame(sweep: Path) -> DataFrame:
                         **{name: getattr(turn, name) for name in _TURN_FIELDS},
                         "loop": loop,
                         "repeated": repeated,
+                        "metrics": turn.metrics,
                         "reply": turn.calls[-1].reply.text if turn.calls else None,
                         **structs.asdict(usage if episode.usage.calls is not None else episode.usage),
                     }

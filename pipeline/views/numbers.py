@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
+from tidegauge.pipeline.analysis.metrics.custom import entry
 from tidegauge.pipeline.analysis.metrics.intervals import Metrics, interval_of
-from tidegauge.pipeline.analysis.metrics.table import METRICS
 from tidegauge.pipeline.analysis.run_result import RunResult
+from tidegauge.tasks.wording import counted
 
 UNKNOWN = "\N{EN DASH}"
 
@@ -22,9 +23,12 @@ class Written(NamedTuple):
 def estimate(metrics: Metrics, name: str, form: str | None = None) -> Written:
     if (value := metrics.get(name)) is None:
         return Written(None, UNKNOWN)
-    if name == "cost_usd":
+    exact = f"{name}_low" not in metrics
+    if exact and name.endswith("_calls"):  # a role's
+        return Written(value, f"{value:,.0f}")
+    if exact and name.endswith("cost_usd"):
         return Written(value, "<$0.01" if 0 < value < 0.01 else f"${value:,.2f}")
-    form, interval = form or METRICS[name].form, interval_of(metrics, name)
+    form, interval = form or entry(name).form, interval_of(metrics, name)
     return Written(
         value, f"{value:{form}}", f"[{interval.low:{form}}, {interval.high:{form}}]" if interval else ""
     )
@@ -34,6 +38,15 @@ def spending(run: RunResult) -> Metrics:
     """Empty for a run that is known to have made no call."""
     paid = run.uses_model and (run.metrics["calls"] or run.metrics["tokens"] or run.metrics["cost_usd"])
     return {name: run.metrics[name] for name in ("tokens", "cost_usd")} if paid else {}
+
+
+def role_spending(run: RunResult, role: str) -> str:
+    calls, prompt, completion, cost = (
+        run.metrics[f"{role}_{name}"] for name in ("calls", "prompt_tokens", "completion_tokens", "cost_usd")
+    )
+    words = [counted(int(calls or 0), "call")]
+    words += [f"{prompt + completion:,.0f} tokens"] if prompt is not None and completion is not None else []
+    return ", ".join(words + [estimate(run.metrics, f"{role}_cost_usd").text] * (cost is not None))
 
 
 def solved(metrics: Metrics | None) -> Written:

@@ -19,7 +19,11 @@ def write_savings(sweep: Path, runs: Sequence[RunResult]) -> str | None:
     """Write spending.json, and word it. Paid is all that the journal holds, from every launch."""
     if not (paid := journal.total_usage(sweep)).calls:
         return None
-    totals: list[list[Any]] = [[run.metrics[name] for name in Usage.__struct_fields__] for run in runs]
+    totals: list[list[Any]] = [
+        [run.metrics[prefix + name] for name in Usage.__struct_fields__]
+        for run in runs
+        for prefix in ("", *(f"{role}_" for role in run.environment_roles))
+    ]
     apart = Usage.total(Usage(*total) for total in totals if total[0])
     pairs = zip(astuple(apart), astuple(paid), strict=True)
     saved = Usage(*(None if None in pair else max(0, pair[0] - pair[1]) for pair in pairs))

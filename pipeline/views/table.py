@@ -15,7 +15,7 @@ from tidegauge.pipeline.analysis.observability import memory_by_observability
 from tidegauge.pipeline.analysis.run_result import FEWEST_TASKS, RunResult
 from tidegauge.pipeline.analysis.task_sets import by_task_set
 from tidegauge.pipeline.views.details import detail_tables
-from tidegauge.pipeline.views.numbers import UNKNOWN, estimate, spending
+from tidegauge.pipeline.views.numbers import UNKNOWN, estimate, role_spending, spending
 from tidegauge.pipeline.views.text import plain
 
 GAP = 2
@@ -52,7 +52,14 @@ def results_table(runs: Sequence[RunResult], width: int) -> RenderableType:
         parts += [*(part for table in detail_tables(alike, width) for part in (Text(), table)), Text()]
     parts.append(Text(key, style="dim"))
     spent = () if layout and layout.with_spending else _spending_notes(runs)
-    if notes := [*spent, *_memory_notes(runs), *_loop_notes(runs), *_warnings(runs)]:
+    if notes := [
+        *spent,
+        *_cache_notes(runs),
+        *_role_notes(runs),
+        *_memory_notes(runs),
+        *_loop_notes(runs),
+        *_warnings(runs),
+    ]:
         parts += [Text(), _bullets(notes)]
     return Group(*parts)
 
@@ -150,6 +157,18 @@ def _spending_notes(runs: Sequence[RunResult]) -> Iterator[Text]:
         known = [name for name, value in spending(run).items() if value is not None]
         if spent := [estimate(run.metrics, name).text + " tokens" * (name == "tokens") for name in known]:
             yield _note(run, ", ".join(spent))
+
+
+def _cache_notes(runs: Sequence[RunResult]) -> Iterator[Text]:
+    for run in runs:
+        if (cached := run.metrics["cached_tokens"]) and (prompt := run.metrics["prompt_tokens"]):
+            yield _note(run, f"{cached / prompt:.0%} of its prompt tokens were read from the server's cache.")
+
+
+def _role_notes(runs: Sequence[RunResult]) -> Iterator[Text]:
+    for run in runs:
+        for role in run.environment_roles:
+            yield _note(run, f"the {role} took {role_spending(run, role)}, apart from the agent's.")
 
 
 def _memory_notes(runs: Sequence[RunResult]) -> Iterator[Text]:

@@ -7,6 +7,7 @@ from typing import Any, get_args
 import msgspec
 from msgspec import Struct, structs
 
+from tidegauge.tasks.calls import name_and_arguments
 from tidegauge.tasks.contract import Tool, UnreadableAction
 from tidegauge.tasks.referee import declaration
 
@@ -153,7 +154,8 @@ def _last_tags(text: str, objects: list[range]) -> range | None:
 
 
 def _typed(value: dict[str, Any]) -> Action:
-    fields = {_SYNONYMS.get(key, key): each for key, each in value.items() if each is not None}
+    _, arguments = name_and_arguments(value)
+    fields = {_SYNONYMS.get(key, key): each for key, each in arguments.items() if each is not None}
     fields["type"] = re.sub("[ -]", "_", str(value["type"]).strip().lower())
     if fields["type"] not in (names := [tool.name for tool in TOOLS]):
         raise UnreadableAction(

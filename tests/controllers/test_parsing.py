@@ -4,9 +4,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tidegauge.controllers.parsing import holds_several_actions, read_reply
+from tidegauge.controllers.parsing import holds_several_actions, read_decisions
 from tidegauge.pipeline.cli import main
-from tidegauge.tasks.record import Reply, ToolCall
+from tidegauge.tasks.message import ToolCall
+from tidegauge.tasks.record import Reply
+
+
+def read_reply(*arguments):
+    [decision] = read_decisions(*arguments)
+    return decision
 
 
 def action(text, **reply):
@@ -66,9 +72,11 @@ def test_nothing_is_taken_from_reasoning_or_from_a_bare_word_that_was_cut():
     assert action("right", truncated=True) is None
 
 
-def test_the_last_tool_call_wins():
+def test_every_tool_call_is_a_decision():
     calls = tuple(ToolCall("act", f'{{"action": "{move}"}}') for move in ("left", "right"))
-    assert action("", tool_calls=calls) == "right"
+    reply = Reply("", tool_calls=calls)
+    assert [each.action for each in read_decisions(reply, object())] == ["left", "right"]
+    assert read_reply(reply, object(), "first").action == "left"
 
 
 PIECES = st.lists(st.sampled_from(["<think>", "</think>", "<action>", "</action>", "left", "`"]) | st.text())

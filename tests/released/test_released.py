@@ -58,6 +58,15 @@ def episodes(launched):
     return {run: played for run, (_, played) in launched.outcome().items()}
 
 
+def with_the_fields_of(before, now):
+    """A later release may add fields, but keeps each stored one and its value."""
+    if isinstance(before, dict):
+        return {key: with_the_fields_of(value, now[key]) for key, value in before.items()}
+    if isinstance(before, list):
+        return [with_the_fields_of(*pair) for pair in zip(before, now, strict=True)]
+    return now
+
+
 @pytest.mark.parametrize("name", [*PLAYED, "imported"])
 def test_a_stored_sweep_loads_with_the_same_numbers(name):
     sweep = tidegauge.load(f"outputs/{name}")
@@ -84,5 +93,5 @@ def test_a_stored_sweep_resumes_with_no_call(name, serve, capfd):
 def test_a_stored_sweep_plays_again_from_its_journal_alone(name, serve):
     shutil.rmtree(f"outputs/{name}/runs")
     again = launch_again(name, serve)
-    assert episodes(again) == episodes(stored(name))
+    assert with_the_fields_of(episodes(stored(name)), episodes(again)) == episodes(stored(name))
     assert_same_numbers(again.folder, name)

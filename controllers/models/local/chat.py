@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from jinja2 import TemplateError
 
 from tidegauge.controllers.models.contract import ModelUnusable
-from tidegauge.tasks.transcript import Message
+from tidegauge.tasks.message import Message
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase

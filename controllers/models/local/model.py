@@ -8,7 +8,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from tidegauge.controllers.models.contract import LimitsCopies, Prepares, Request
+from tidegauge.controllers.models.contract import LimitsCopies, ModelUnusable, Prepares, Request
 from tidegauge.controllers.models.local import files as local_files
 from tidegauge.tasks.abilities import ChecksSetup, Closes, HasFingerprint, HasIncidentalSettings
 from tidegauge.tasks.blocking import NonBlocking
@@ -56,6 +56,10 @@ class Local(NonBlocking, HasIncidentalSettings, HasFingerprint, LimitsCopies, Ch
         return None if self._device() == "cpu" else 1
 
     async def complete(self, request: Request) -> Reply:
+        if request.tools or any(each.images or each.tool_calls for each in request.messages):
+            raise ModelUnusable(
+                "A model in process takes no tools or images. Serve it, as with llama-server."
+            )
         reply: Future[Reply] = Future()
         _THREAD.submit(self._begin, request, reply)
         return await asyncio.wrap_future(reply)

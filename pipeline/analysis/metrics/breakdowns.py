@@ -33,6 +33,8 @@ def totals(facts: Facts) -> dict[str, float]:
     groups = {name: [call for call in calls if call.role == role] for name, role in roles.items()}
     for purpose in {call.purpose for call in calls} - {"act", "supervise"}:
         groups[purpose] = [call for call in calls if call.purpose == purpose]
+    for role in {call.role for call in facts.episode.environment_calls}:
+        groups[role] = facts.episode.calls_of(role)
     for group, members in groups.items():
         usage = asdict(Usage.total(call.usage for call in members))
         found |= {f"{group}_{name}": nan if value is None else value for name, value in usage.items()}

@@ -14,7 +14,8 @@ from tidegauge.pipeline.analysis.metrics.table import METRICS, Metric
 from tidegauge.tasks.errors import UserError
 
 Pair = tuple[Score, Score]
-Verdict = Literal["better", "worse", "inconclusive"]
+Verdict = Literal["better", "worse", "higher", "lower", "inconclusive"]
+"""`higher` and `lower` are for a metric of the user's that does not say which way is better."""
 
 Z_POWER = 0.84
 """A true effect this many standard errors past the interval's edge is found four times in five."""
@@ -91,8 +92,10 @@ def difference(metric: Metric, pairs: Sequence[Pair], horizon: int, z: float = Z
     low, high = min(change.interval.low, cases[0].low), max(change.interval.high, cases[1].high)
     verdict: Verdict = "inconclusive"
     if low > 0 or high < 0:
-        verdict = "better" if (low > 0) == (metric.better == "higher") else "worse"
-    worst, best = cases if metric.better == "higher" else cases[::-1]
+        verdict = "higher" if low > 0 else "lower"
+        if metric.better:
+            verdict = "better" if verdict == metric.better else "worse"
+    worst, best = cases[::-1] if metric.better == "lower" else cases
     return Difference(
         a=change.a,
         b=change.b,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from math import nan
 
 from tidegauge.controllers.parsing import holds_several_actions
@@ -56,8 +56,16 @@ class Facts:
         return len(kinds) - ("finish" in kinds or "give_up" in kinds) - ("test" in kinds)
 
     def replies_with_several_actions(self) -> Counts:
-        replies = (call.reply for call in self.episode.calls() if call.purpose in ("act", "retry"))
-        return share_of([*map(holds_several_actions, replies)])
+        """Those of which only one was played. The turns that play further tool calls make no call."""
+        played = {
+            id(turn.calls[-1])
+            for turn, after in zip_longest(self.turns, self.turns[1:])
+            if turn.calls
+            and turn.calls[-1].reply.tool_calls
+            and (turn.call_number or (after and not after.calls))
+        }
+        calls = (call for call in self.episode.calls() if call.purpose in ("act", "retry"))
+        return share_of([id(call) not in played and holds_several_actions(call.reply) for call in calls])
 
     def unverified_finishes(self) -> list[bool]:
         verified, finishes = False, []

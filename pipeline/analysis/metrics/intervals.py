@@ -1,7 +1,7 @@
 """95% intervals that hold on few tasks and rare events. The task is the unit throughout."""
 
 from collections.abc import Mapping, Sequence
-from math import fsum, sqrt
+from math import fsum, inf, sqrt
 from statistics import NormalDist, fmean
 from typing import NamedTuple
 
@@ -47,9 +47,11 @@ def pooled(counts: Sequence[Counts]) -> float:
     return part / whole
 
 
-def mean_interval(values: Sequence[float], weights: Sequence[float] | None = None) -> Interval | None:
-    """The mean of one value from 0 to 1 per task."""
-    return _padded_mean(values, weights or [1.0] * len(values), padding=(0.0, 0.0, 1.0, 1.0), z=Z)
+def mean_interval(
+    values: Sequence[float], weights: Sequence[float] | None = None, *, capped: bool = True
+) -> Interval | None:
+    """The mean of one value from 0 to 1 per task. Unless `capped`, the next task's could lie outside."""
+    return _padded_mean(values, weights or [1.0] * len(values), (0.0, 0.0, 1.0, 1.0), Z, capped)
 
 
 def difference_interval(differences: Sequence[float], z: float = Z) -> Interval | None:
@@ -91,7 +93,7 @@ def _linearized(padded: Sequence[Counts]) -> tuple[float, list[float]]:
 
 
 def _padded_mean(
-    values: Sequence[float], weights: Sequence[float], padding: Sequence[float], z: float
+    values: Sequence[float], weights: Sequence[float], padding: Sequence[float], z: float, capped: bool = True
 ) -> Interval | None:
     """Pseudo-tasks at both ends of the range keep the interval honest when every task scores alike."""
     if not values:
@@ -100,14 +102,15 @@ def _padded_mean(
     centre = fmean(padded, all_weights)
     spread = _length([weight * (value - centre) for value, weight in zip(padded, all_weights, strict=True)])
     error = spread / fsum(all_weights) * sqrt(len(padded) / (len(padded) - 1))
-    return _interval(fmean(values, weights), centre, z * error, floor=min(padding))
+    ends = (min(padding), 1.0) if capped else (-inf, inf)
+    return _interval(fmean(values, weights), centre, z * error, *ends)
 
 
 def _length(residuals: Sequence[float]) -> float:
     return sqrt(fsum(each * each for each in residuals))
 
 
-def _interval(estimate: float, centre: float, reach: float, floor: float) -> Interval:
+def _interval(estimate: float, centre: float, reach: float, floor: float, ceiling: float = 1.0) -> Interval:
     """Padding moves the centre, so the interval is stretched, if need be, to hold the plain estimate."""
-    low, high = max(centre - reach, floor), min(centre + reach, 1.0)
+    low, high = max(centre - reach, floor), min(centre + reach, ceiling)
     return Interval(estimate, min(low, estimate), max(high, estimate))

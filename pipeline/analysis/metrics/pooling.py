@@ -87,6 +87,42 @@ class MeanTurns:
         return (0, 1), (max(horizon, largest), 1)
 
 
+@dataclass(frozen=True)
+class MeanAmount:
+    """Of a number of the user's. Unless it is `bounded`, the ends are only those that were seen, or zero."""
+
+    least: float
+    most: float
+    bounded: bool
+
+    def estimate(self, sample: Sample) -> Interval | None:
+        scaled = [(mean - self.least) / self._width for mean in sample.means]
+        if (interval := mean_interval(scaled, capped=self.bounded)) is None:
+            return None
+        # Where nothing was seen below zero, it is taken for a count or an amount.
+        low = interval.low if self.least < 0 else max(interval.low, 0)
+        mean, low, high = (
+            fmean(sample.means),
+            *(self.least + end * self._width for end in (low, interval.high)),
+        )
+        return Interval(mean, min(low, mean), max(high, mean))
+
+    def change(self, a: Sample, b: Sample, z: float) -> Change | None:
+        return _change_of_means(a.means, b.means, z, scale=self._width)
+
+    def extremes(self, horizon: int, largest: float) -> tuple[Counts, Counts]:
+        return (self.least, 1), (self.least + self._width, 1)
+
+    def joined(self, other: "MeanAmount") -> "MeanAmount":
+        return MeanAmount(
+            min(self.least, other.least), max(self.most, other.most), self.bounded and other.bounded
+        )
+
+    @property
+    def _width(self) -> float:
+        return self.most - self.least or 1
+
+
 class Total:
     """A sum over episodes. It is exact, so it has no interval. Runs are compared by its mean."""
 

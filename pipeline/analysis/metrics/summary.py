@@ -1,7 +1,7 @@
 """A run's figures and its success curve, from the scores of its episodes."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from statistics import fmean
@@ -26,14 +26,18 @@ class Curve:
 
 
 def summarize(
-    scores: Sequence[Score], horizon: int, planned: int | None = None, repeats: int | None = None
+    scores: Sequence[Score],
+    horizon: int,
+    planned: int | None = None,
+    repeats: int | None = None,
+    custom: Collection[Metric] = (),
 ) -> Metrics:
     """Every metric of one run. `planned` episodes and `repeats` per task default to what `scores` holds."""
     # In a fixed order, the last digit of a sum does not depend on which episode ended first.
     scores = sorted(scores, key=lambda s: (s.task_id, s.repeat))
     planned = max(planned or 0, len(scores))
     metrics: Metrics = {}
-    for metric in METRICS.values():
+    for metric in [*METRICS.values(), *custom]:
         if metric.only_with is None or any(metric.only_with in each.values for each in scores):
             metrics |= _figures(metric, scores, horizon, repeats)
     return {
@@ -54,14 +58,14 @@ def estimate(
     return metric.pooling.estimate(metric.sample(scores, horizon, repeats)) if metric.known(scores) else None
 
 
-def by_kind(scores: Sequence[Score], horizon: int) -> dict[str, Metrics]:
+def by_kind(scores: Sequence[Score], horizon: int, custom: Collection[Metric] = ()) -> dict[str, Metrics]:
     """The metrics of each kind of task."""
     kinds = defaultdict(list)
     for each in scores:
         if each.task_kind is not None:
             kinds[each.task_kind].append(each)
     return {
-        kind: {"solved": sum(s.success is True for s in alike)} | summarize(alike, horizon)
+        kind: {"solved": sum(s.success is True for s in alike)} | summarize(alike, horizon, custom=custom)
         for kind, alike in sorted(kinds.items())
     }
 

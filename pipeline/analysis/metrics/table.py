@@ -25,7 +25,7 @@ from tidegauge.pipeline.analysis.metrics.pooling import (
 from tidegauge.pipeline.analysis.metrics.score import Score, Value, by_task
 from tidegauge.tasks.record import Episode
 
-Section = Literal["headline", "turns", "control", "recovery", "repeats", "other"]
+Section = Literal["headline", "turns", "control", "recovery", "repeats", "custom", "other"]
 
 
 @dataclass(frozen=True)
@@ -146,6 +146,10 @@ METRICS = {metric.name: metric for metric in [
     _total("calls", "Calls", lambda e: e.episode.usage.calls),
     _total("prompt_tokens", "Prompt tokens", lambda e: e.episode.usage.prompt_tokens),
     _total("completion_tokens", "Completion tokens", lambda e: e.episode.usage.completion_tokens),
+    replace(_total("cached_tokens", "Cached tokens", lambda e: e.episode.usage.cached_tokens), better=None),
+    replace(_total("cache_write_tokens", "Cache-written tokens",
+                   lambda e: e.episode.usage.cache_write_tokens), better=None),
+    _total("reasoning_tokens", "Reasoning tokens", lambda e: e.episode.usage.reasoning_tokens),
     _total("tokens", "Tokens", lambda e: e.episode.usage.tokens),
     _total("cost_usd", "Cost", lambda e: e.episode.usage.cost_usd, form=".5f"),
 

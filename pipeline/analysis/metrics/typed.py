@@ -1,22 +1,23 @@
 """Metrics and amounts of them, as a user types them on the command line."""
 
+from collections.abc import Mapping
 from difflib import get_close_matches
 from math import isfinite
 from typing import NamedTuple
 
-from tidegauge.pipeline.analysis.metrics.pooling import MeanTurns, Total
+from tidegauge.pipeline.analysis.metrics.pooling import MeanAmount, MeanTurns, Total
 from tidegauge.pipeline.analysis.metrics.table import METRICS, Metric
 from tidegauge.tasks.errors import UserError
 
 
-def metric_named(text: str) -> Metric:
+def metric_named(text: str, table: Mapping[str, Metric] = METRICS) -> Metric:
     """One that runs can be compared on, by its name or its label."""
     typed = text.lower().replace("-", "_").replace(" ", "_").removesuffix("_per_episode")
-    known = {each.label.lower().replace(" ", "_"): each for each in METRICS.values()} | METRICS
+    known = {each.label.lower().replace(" ", "_"): each for each in table.values()} | dict(table)
     if typed not in known:
-        guess = "".join(f" Did you mean {each}?" for each in get_close_matches(typed, METRICS, 1))
+        guess = "".join(f" Did you mean {each}?" for each in get_close_matches(typed, table, 1))
         raise UserError(f"No metric '{text}'.{guess} The names are the columns of results.csv.")
-    if not (metric := known[typed]).better:
+    if not (metric := known[typed]).better and metric.section != "custom":
         raise UserError(
             f"{metric.name} is not compared between runs. A limit works: --gate '{metric.name}>=0'."
         )
@@ -24,6 +25,8 @@ def metric_named(text: str) -> Metric:
 
 
 def is_share(metric: Metric) -> bool:
+    if isinstance(metric.pooling, MeanAmount):
+        return metric.pooling == MeanAmount(0, 1, bounded=True)
     return not isinstance(metric.pooling, Total | MeanTurns)
 
 
@@ -49,10 +52,10 @@ class Amount(NamedTuple):
         return self._replace(percent=False) if is_share(metric) else self
 
     def given(self, baseline: float) -> float:
-        return self.number * baseline if self.percent else self.number
+        return self.number * abs(baseline) if self.percent else self.number
 
-    def as_limit(self, name: str) -> float:
-        metric = METRICS.get(name.removesuffix("_low").removesuffix("_high"))
+    def as_limit(self, name: str, table: Mapping[str, Metric]) -> float:
+        metric = table.get(name.removesuffix("_low").removesuffix("_high"))
         if metric and is_share(metric) and abs(self.number) > 1:
             raise UserError(f"{name} runs from 0 to 1, so write its limit as 0.9 or 90%, not 90.")
         if metric and self.percent and not is_share(metric):

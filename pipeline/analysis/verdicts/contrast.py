@@ -6,6 +6,7 @@ from functools import cached_property
 from math import sqrt
 from typing import Literal, NamedTuple
 
+from tidegauge.pipeline.analysis.metrics.custom import entry, shared
 from tidegauge.pipeline.analysis.metrics.differences import Difference, Pair, difference, paired
 from tidegauge.pipeline.analysis.metrics.intervals import Z
 from tidegauge.pipeline.analysis.metrics.pooling import OverRepeats
@@ -54,6 +55,7 @@ class Contrast:
     def __init__(self, matches: Sequence[Match], z: float = Z) -> None:
         self.matches, self.z = matches, z
         self.horizon = max(match.horizon for match in matches)
+        self.table = METRICS | shared(run.custom for match in matches for run in match)
         self._differences: dict[tuple[str, float], Difference | None] = {}
 
     @cached_property
@@ -69,9 +71,11 @@ class Contrast:
         ]
 
     def difference(self, metric: str, least_z: float = 0) -> Difference | None:
+        if metric not in self.table:
+            return None
         z = max(self._z(metric), least_z)
         if (metric, z) not in self._differences:
-            self._differences[metric, z] = difference(METRICS[metric], self.pairs, self.horizon, z)
+            self._differences[metric, z] = difference(self.table[metric], self.pairs, self.horizon, z)
         return self._differences[metric, z]
 
     @property
@@ -119,7 +123,7 @@ def _poolable(score: Score, match: Match, several_task_sets: bool) -> Score:
     values: dict[str, Value] = {
         name: value.within(match.horizon) if isinstance(value, Area) else value
         for name, value in score.values.items()
-        if not isinstance(METRICS[name].pooling, OverRepeats)
+        if not isinstance(entry(name).pooling, OverRepeats)
     }
     task = f"{match.a.task_set}: {score.task_id}" if several_task_sets else score.task_id
     return replace(score, task_id=task, values=values)

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
+from tidegauge.pipeline.analysis.metrics.custom import entry
 from tidegauge.pipeline.analysis.metrics.differences import Difference
 from tidegauge.pipeline.analysis.metrics.pooling import Total
-from tidegauge.pipeline.analysis.metrics.table import METRICS
 from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.analysis.verdicts.contrast import Contrast, Match
 from tidegauge.tasks.wording import counted
@@ -15,28 +15,28 @@ MOST_NAMED = 4
 
 
 def noun(metric: str) -> str:
-    return NOUNS.get(metric, metric) + " per episode" * isinstance(METRICS[metric].pooling, Total)
+    return NOUNS.get(metric, metric) + " per episode" * isinstance(entry(metric).pooling, Total)
 
 
 def size(metric: str, number: float) -> str:
     """Of a difference, with no sign."""
-    return signed(metric, abs(number))[1:] + " points" * METRICS[metric].form.endswith("%")
+    return signed(metric, abs(number))[1:] + " points" * entry(metric).form.endswith("%")
 
 
 def value(metric: str, number: float) -> str:
-    return f"${number:,.4f}" if metric == "cost_usd" else f"{number:{METRICS[metric].form}}"
+    return f"${number:,.4f}" if metric == "cost_usd" else f"{number:{entry(metric).form}}"
 
 
 def signed(metric: str, number: float) -> str:
     """Shares change by points, which are written without their % sign."""
     if metric == "cost_usd":
         return f"{'-' if number < 0 else '+'}${abs(number):,.4f}"
-    return f"{number:+{METRICS[metric].form}}".removesuffix("%")
+    return f"{number:+{entry(metric).form}}".removesuffix("%")
 
 
 def gap(metric: str, found: Difference) -> str:
     """Such as `+24.0 points [+12.1, +35.0]`, with the worst and best case if episodes are unknown."""
-    unit = " points" * METRICS[metric].form.endswith("%")
+    unit = " points" * entry(metric).form.endswith("%")
     estimate, low, high = (signed(metric, each) for each in found.interval)
     words = f"{estimate}{unit} [{low}, {high}]"
     if found.unknown:

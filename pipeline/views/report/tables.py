@@ -14,6 +14,11 @@ from tidegauge.pipeline.views.text import plain
 
 MOST_KINDS = 30
 
+_SPENT = (
+    *("calls", "prompt_tokens", "cached_tokens", "cache_write_tokens"),
+    *("completion_tokens", "reasoning_tokens", "cost_usd"),
+)
+
 
 class RunTable(NamedTuple):
     title: str
@@ -48,6 +53,7 @@ def headline_table(task_set: str, runs: Sequence[ReadRun]) -> RunTable:
 def detail_tables(runs: Sequence[ReadRun]) -> Iterator[RunTable]:
     """Of runs on one task set."""
     for title, names, shown in (
+        ("Your metrics, per episode", {name: name for run in runs for name in run.result.custom}, runs),
         ("Turns", _labels("turns"), runs),
         ("Knowing when to stop", _labels("control"), [run for run in runs if run.result.controls_its_end]),
         (
@@ -60,6 +66,7 @@ def detail_tables(runs: Sequence[ReadRun]) -> Iterator[RunTable]:
             _labels("repeats"),
             [run for run in runs if any(each.repeat for each in run.scores)],
         ),
+        ("Spending", _spending_labels(runs), [run for run in runs if _itemised(run)]),
     ):
         if columns := _columns([run.result.metrics for run in shown], names):
             yield RunTable(title, shown, columns)
@@ -92,6 +99,18 @@ def _effect(metric: str, found: Difference | None) -> tuple[str, str, str]:
         return UNKNOWN, "", ""
     estimate, _, interval = gap(metric, found).partition(" [")
     return estimate, f"[{interval}", "" if found.verdict == "inconclusive" else found.verdict
+
+
+def _itemised(run: ReadRun) -> bool:
+    parts = ("cached_tokens", "cache_write_tokens", "reasoning_tokens")
+    return bool(run.result.environment_roles or any(run.result.metrics[name] for name in parts))
+
+
+def _spending_labels(runs: Sequence[ReadRun]) -> dict[str, str]:
+    labels = {name: METRICS[name].label for name in _SPENT}
+    for role in dict.fromkeys(role for run in runs for role in run.result.environment_roles):
+        labels |= {f"{role}_{name}": f"{role}: {labels[name].lower()}" for name in ("calls", "cost_usd")}
+    return labels
 
 
 def _labels(section: Section) -> dict[str, str]:

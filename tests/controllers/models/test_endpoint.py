@@ -14,7 +14,7 @@ from aiohttp import web
 from tests.server import DROP, completion, failure, wander
 from tests.sweeps import SHARED
 from tidegauge.controllers.models.contract import ContextOverflow, ModelUnusable, TransientFailure
-from tidegauge.controllers.models.responses import read_response
+from tidegauge.controllers.models.replies import read_response
 from tidegauge.controllers.models.secrets import Secrets
 
 ONE = ["task=frozenlake", "task.limit=1", "max_turns=3"]

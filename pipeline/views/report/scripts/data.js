@@ -43,7 +43,9 @@ function promptOf(episode, wanted) {
   const sources = {
     o: [episode.opening, ...episode.turns.map((turn) => turn.observation)],
     r: calls.map((call) => call.reply.text),
+    a: calls.flatMap((call) => call.reply.tool_calls ?? []).map((tool) => tool.arguments),
     t: episode.texts,
+    i: episode.images,
   };
   let stored = [];
   for (const call of calls.slice(0, calls.indexOf(wanted) + 1)) {
@@ -51,6 +53,13 @@ function promptOf(episode, wanted) {
   }
   return stored.map((message) => {
     const [role, ...pieces] = message.split(" ");
-    return { role, content: pieces.map((piece) => sources[piece[0]][piece.slice(1)]).join("") };
+    const resolved = (piece) => sources[piece[0]][piece.slice(1)];
+    const field = (name) =>
+      pieces
+        .filter((piece) => piece.startsWith(`${name}=`))
+        .map((piece) => piece.split(/[=,]/).slice(1).map(resolved));
+    const text = pieces.filter((piece) => !piece.includes("=")).map(resolved);
+    const called = field("call").map(([, name, given]) => `${name}(${given})`);
+    return { role, content: text.join(""), called, images: field("image").flat() };
   });
 }

@@ -5,6 +5,20 @@ const tag = (words, tone) => html("span", { class: classes("tag", tone) }, words
 const endingTag = (entry) =>
   html("span", { class: "ending", style: `--colour: ${endings[entry.ending][1]}` }, endingName(entry));
 
+/** Only what the page itself holds: a URL from a log must not be fetched. */
+const imageView = (url) =>
+  url?.startsWith("data:image/") && html("img", { class: "observation", src: url, alt: "What was shown" });
+
+const messageView = (message, action) => [
+  (message.content || !message.called.length) && withBoard(message.content, { action }),
+  message.called.map((call) => verbatim(call)),
+  message.images.map(imageView),
+];
+
+/** What came since the model last spoke, which may be the results of several tool calls. */
+const latestOf = (prompt) =>
+  prompt.slice(prompt.findLastIndex((message) => !["user", "tool"].includes(message.role)) + 1);
+
 function callView(episode, call, action) {
   const prompt = promptOf(episode, call);
   const { reply, role = "model", purpose = "act" } = call;
@@ -16,10 +30,10 @@ function callView(episode, call, action) {
   return [
     part(
       `Shown to ${who}`,
-      withBoard(prompt.at(-1)?.content ?? "", { action }),
+      latestOf(prompt).map((message) => messageView(message, action)),
       folded(`The whole prompt: ${count(prompt.length, "message")}`, () =>
         prompt.map((message) =>
-          html("div", { class: "message" }, html("b", {}, message.role), verbatim(message.content)),
+          html("div", { class: "message" }, html("b", {}, message.role), messageView(message)),
         ),
       ),
     ),
@@ -57,10 +71,12 @@ function turnTags(turn, looping) {
   return html(
     "p",
     { class: "tags" },
+    turn.call_number > 0 && tag(`Call ${turn.call_number} of its reply`),
     looping && tag("Loop turn", "loop"),
     turn.unreadable ? tag("Unreadable reply", "bad") : !turn.valid && tag("Refused", "bad"),
     turn.truncated && tag("Cut off", "bad"),
     turn.shifted && tag("The world changed"),
+    Object.entries(turn.metrics ?? {}).map(([name, value]) => value !== 0 && tag(`${name} ${value}`)),
     turn.progress !== null && tag(`Progress ${Math.round(turn.progress * 100)}%`),
   );
 }
@@ -69,6 +85,7 @@ function turnTags(turn, looping) {
 function turnView({ episode, loops, lake }, number) {
   const turn = episode.turns[number - 1];
   const before = number > 1 ? episode.turns[number - 2]?.observation : episode.opening;
+  const shown = number > 1 ? episode.turns[number - 2]?.image : episode.opening_image;
   const error = episode.error && number >= episode.turns.length && part("Error", verbatim(episode.error));
   if (!turn) {
     const unfinished = number === episode.turns.length + 1 ? episode.unfinished_calls : [];
@@ -84,11 +101,13 @@ function turnView({ episode, loops, lake }, number) {
     turnTags(turn, loops[number - 1]),
     map && part("Where it stood (it was not shown this map)", map),
     turn.calls?.map((call) => callView(episode, call, turn.action)) ??
-      part("It saw", withBoard(before, { action: turn.action })),
+      (turn.call_number > 1
+        ? html("p", { class: "note" }, `It made this call in turn ${number - turn.call_number + 1}.`)
+        : part("It saw", withBoard(before, { action: turn.action }), imageView(episode.images[shown]))),
     turn.notes?.map((note) => part(`Note from ${note.source}`, verbatim(note.text))),
     turn.said && part("It said", verbatim(turn.said)),
     part("Action", verbatim(turn.whole_action ?? turn.action)),
-    part("What happened", withBoard(turn.observation, { earlier: before })),
+    part("What happened", withBoard(turn.observation, { earlier: before }), imageView(episode.images[turn.image])),
     turn.diff && part("Changes", diffView(turn.diff)),
     turn.tests && testsView(turn.tests),
     error,

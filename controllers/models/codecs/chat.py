@@ -1,0 +1,204 @@
+"""OpenAI's Chat Completions, in the dialects of the many servers that speak it."""
+
+import json
+import re
+import time
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec.structs import asdict, replace
+
+from tidegauge.controllers.models.codecs.contract import FILTERED, Json, Parameters
+from tidegauge.controllers.models.codecs.fields import (
+    blocks_of,
+    count,
+    named_schema,
+    present,
+    text_of,
+    tool_of,
+    within,
+)
+from tidegauge.controllers.models.contract import ModelFailure, Request
+from tidegauge.controllers.models.failures import as_text, blames_the_models_tool_call
+from tidegauge.tasks.message import Message, Opaque, ToolCall
+from tidegauge.tasks.record import Reply
+
+ROUTE = "chat/completions"
+
+# Finish reasons, in lower case.
+_BROKEN_OFF = ("error", "network_error", "insufficient_system_resource", "abort")
+_CUT_OFF = ("length", "model_length", "max_tokens", "model_context_window_exceeded")
+_FILTERED = ("content_filter", "safety", "recitation", "prohibited_content", "sensitive")
+_ORDERLY = ("stop", "tool_calls", *_CUT_OFF)
+# DeepSeek and OpenRouter want these back with a tool call, as Gemini does each call's `extra_content`.
+_ECHOED = ("reasoning_content", "reasoning", "reasoning_details")
+# A tool's message may hold only text, so its images follow in a user's message under this caption.
+_CAPTION = "The result of {} shows:"
+_CAPTIONED = re.compile(_CAPTION.format("(.+)"))
+
+
+def write_request(request: Request, parameters: Parameters) -> Json:
+    tools = [{"type": "function", "function": asdict(each)} for each in request.tools]
+    return present(
+        model=parameters.model,
+        messages=[*_write_messages(request.messages)],
+        temperature=parameters.temperature,
+        **{parameters.max_tokens_parameter: parameters.max_tokens},
+        seed=request.seed if parameters.send_seed else None,
+        reasoning_effort=parameters.reasoning_effort,
+        tools=tools or None,
+        response_format=request.schema
+        and {"type": "json_schema", "json_schema": named_schema(request.schema)},
+    )
+
+
+def read_request(body: Json) -> Request:
+    messages: list[Message] = []
+    for message in map(read_message, body["messages"]):
+        caption = _CAPTIONED.fullmatch(message.content) if message.images else None
+        places = [n for n, each in enumerate(messages) if each.call_id == caption[1]] if caption else []
+        if places:
+            messages[places[-1]] = replace(messages[places[-1]], images=message.images)
+        else:
+            messages.append(message)
+    tools = [tool_of(each["function"]) for each in body.get("tools") or () if "function" in each]
+    schema = within(within(body, "response_format"), "json_schema").get("schema")
+    return Request(messages, body.get("seed") or 0, tuple(tools), schema)
+
+
+def write_reply(reply: Reply, reply_id: str) -> Json:
+    message = _write_assistant(reply.text, reply.tool_calls, reply.opaque)
+    if reply.reasoning is not None and message.keys().isdisjoint(_ECHOED[:2]):
+        message["reasoning_content"] = reply.reasoning
+    finish = "length" if reply.truncated else "tool_calls" if reply.tool_calls else "stop"
+    return present(
+        id=f"chatcmpl-{reply_id}",
+        object="chat.completion",
+        created=int(time.time()),
+        model=reply.model or "",
+        choices=[{"index": 0, "finish_reason": finish, "message": message}],
+        usage=_write_usage(reply),
+    )
+
+
+def read_reply(body: Json) -> Reply | None:
+    choice = body["choices"][0]
+    message, finish = choice.get("message") or {}, str(choice.get("finish_reason")).lower()
+    malformed = blames_the_models_tool_call(f"{finish} {choice.get('native_finish_reason')}")
+    if not malformed and (body.get("error") or choice.get("error") or finish in _BROKEN_OFF):
+        return None
+    if finish.startswith(_FILTERED):
+        raise ModelFailure(FILTERED)
+    said = read_message({**message, "role": "assistant"})
+    reasoning = message.get("reasoning_content") or message.get("reasoning")
+    if not (said.content or reasoning or said.tool_calls or malformed or finish in _ORDERLY):
+        return None
+    return Reply(
+        said.content,
+        reasoning if isinstance(reasoning, str) else None,
+        said.tool_calls,
+        truncated=finish in _CUT_OFF,
+        model=str(body.get("model") or "") or None,
+        malformed=malformed,
+        opaque=said.opaque,
+        **_read_usage(within(body, "usage")),
+    )
+
+
+def read_message(message: Json) -> Message:
+    content, calls = message.get("content") or message.get("refusal"), message.get("tool_calls") or ()
+    echoed = {key: message[key] for key in _ECHOED if message.get(key) is not None}
+    if any(extras := [call.get("extra_content") for call in calls]):
+        echoed["extra_content"] = extras
+    return Message(
+        message["role"],
+        text_of(content),
+        images=tuple(each["image_url"]["url"] for each in blocks_of(content) if "image_url" in each),
+        tool_calls=tuple(map(_read_call, calls)),
+        call_id=message.get("tool_call_id") or "",
+        opaque=Opaque("chat", json.dumps(echoed)) if echoed else None,
+    )
+
+
+def _read_call(call: Json) -> ToolCall:
+    function = call["function"]
+    return ToolCall(as_text(function["name"]), as_text(function.get("arguments")), str(call.get("id") or ""))
+
+
+def _write_messages(messages: Iterable[Message]) -> Iterator[Json]:
+    captioned: list[Json] = []
+    for each in messages:
+        if each.call_id:
+            yield {"role": "tool", "tool_call_id": each.call_id, "content": each.content}
+            captioned += [_illustrated(_CAPTION.format(each.call_id), each.images)] * bool(each.images)
+            continue
+        while captioned:  # Nothing may come between the results of one reply's calls.
+            yield captioned.pop(0)
+        if each.tool_calls or each.opaque:
+            yield _write_assistant(each.content, each.tool_calls, each.opaque)
+        elif each.images:
+            yield _illustrated(each.content, each.images)
+        else:
+            yield {"role": each.role, "content": each.content}
+    yield from captioned
+
+
+def _illustrated(text: str, images: Sequence[str]) -> Json:
+    parts = [{"type": "image_url", "image_url": {"url": url}} for url in images]
+    return {"role": "user", "content": [*blocks_of(text or None), *parts]}
+
+
+def _write_assistant(text: str, calls: Sequence[ToolCall], opaque: Opaque | None) -> Json:
+    echoed: Json = json.loads(opaque.data) if opaque and opaque.api == "chat" else {}
+    extras = iter(echoed.pop("extra_content", ()))
+    written = [
+        present(
+            id=call.id,
+            type="function",
+            function={"name": call.name, "arguments": call.arguments},
+            extra_content=next(extras, None),
+        )
+        for call in calls
+    ]
+    content = None if calls and not text else text
+    return {"role": "assistant", "content": content, **present(tool_calls=written or None), **echoed}
+
+
+def _write_usage(reply: Reply) -> Json | None:
+    if (total := reply.usage().tokens) is None:
+        return None
+    cache = present(cached_tokens=reply.cached_tokens, cache_write_tokens=reply.cache_write_tokens)
+    return present(
+        prompt_tokens=reply.prompt_tokens,
+        completion_tokens=reply.completion_tokens,
+        total_tokens=total,
+        prompt_tokens_details=cache or None,
+        completion_tokens_details=present(reasoning_tokens=reply.reasoning_tokens) or None,
+    )
+
+
+def _read_usage(usage: Json) -> Json:
+    """All that the total counts was paid for."""
+    prompt, completion, total = (
+        count(usage.get(f"{part}_tokens")) for part in ("prompt", "completion", "total")
+    )
+    if prompt == 0:  # No prompt is empty, so this server does not count.
+        return {}
+    details = within(usage, "prompt_tokens_details")
+    read, written = (count(usage.get(f"cache_{use}_input_tokens")) for use in ("read", "creation"))
+    reasoning = count(within(usage, "completion_tokens_details").get("reasoning_tokens"))
+    if prompt is not None and total is not None and total >= prompt + (completion or 0):
+        # Proxies may leave the cache out of the prompt, and Gemini and xAI thinking out of the reply.
+        if prompt + (apart := (read or 0) + (written or 0)) + (completion or 0) <= total:
+            prompt += apart
+        if completion is not None and total > prompt + completion:
+            reasoning = reasoning or total - prompt - completion
+        completion = total - prompt
+    # The other names are DeepSeek's and Moonshot's.
+    cached = details.get("cached_tokens"), usage.get("prompt_cache_hit_tokens"), usage.get("cached_tokens")
+    return {
+        "prompt_tokens": prompt,
+        "completion_tokens": completion,
+        "cached_tokens": count(read or None, *cached, read),
+        "cache_write_tokens": count(written, details.get("cache_write_tokens")),
+        "reasoning_tokens": reasoning,
+    }

@@ -1,0 +1,41 @@
+"""What a codec must offer."""
+
+from typing import Any, Literal, Protocol
+
+from msgspec import Struct
+
+from tidegauge.controllers.models.contract import Request
+from tidegauge.tasks.record import Reply
+
+Api = Literal["chat", "responses", "messages"]
+Json = dict[str, Any]
+
+FILTERED = "The server's content filter withheld the reply."
+
+
+class Parameters(Struct, frozen=True, kw_only=True):
+    """What a request says beside its conversation. None leaves a parameter out."""
+
+    model: str
+    temperature: float | None = None
+    max_tokens: int | None = None
+    max_tokens_parameter: str = "max_tokens"
+    send_seed: bool = True
+    reasoning_effort: str | None = None
+    thinking_budget: int | None = None
+    cache: bool = True
+
+
+class Codec(Protocol):
+    """A body of another shape makes a reader raise `LookupError`, `TypeError` or `AttributeError`."""
+
+    ROUTE: str
+
+    def write_request(self, request: Request, parameters: Parameters) -> Json: ...
+
+    def read_request(self, body: Json) -> Request: ...
+
+    def write_reply(self, reply: Reply, reply_id: str) -> Json: ...
+
+    def read_reply(self, body: Json) -> Reply | None:
+        """None where the body reports a failure, or holds nothing."""

@@ -1,0 +1,176 @@
+"""OpenAI's Responses. Each request holds the whole conversation, and the server is asked to store none."""
+
+import time
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from msgspec.structs import asdict
+
+from tidegauge.controllers.models.codecs.contract import FILTERED, Json, Parameters
+from tidegauge.controllers.models.codecs.fields import (
+    blocks_of,
+    count,
+    named_schema,
+    present,
+    text_of,
+    tool_of,
+    within,
+)
+from tidegauge.controllers.models.codecs.layout import Piece, laid_out, message_of
+from tidegauge.controllers.models.contract import ModelFailure, Request
+from tidegauge.controllers.models.failures import as_text
+from tidegauge.tasks.message import Message, ToolCall
+from tidegauge.tasks.record import Reply
+
+ROUTE = "responses"
+
+
+def write_request(request: Request, parameters: Parameters) -> Json:
+    # Unless told otherwise, the server makes a tool's schema strict, and so each of its arguments required.
+    tools = [{"type": "function", **asdict(each), "strict": False} for each in request.tools]
+    return present(
+        model=parameters.model,
+        input=[item for message in request.messages for item in _write_message(message)],
+        store=False,
+        temperature=parameters.temperature,
+        max_output_tokens=parameters.max_tokens,
+        reasoning=present(effort=parameters.reasoning_effort) or None,
+        tools=tools or None,
+        text=request.schema and {"format": {"type": "json_schema", **named_schema(request.schema)}},
+    )
+
+
+def read_request(body: Json) -> Request:
+    items = [{"role": "user", "content": body["input"]}] if isinstance(body["input"], str) else body["input"]
+    messages = [Message("system", body["instructions"])] if body.get("instructions") else []
+    for is_reply, group in groupby(items, _is_the_models):
+        run = [*group]
+        messages += [message_of("responses", _pieces(run))] if is_reply else map(_read_input, run)
+    tools = [tool_of(each) for each in body.get("tools") or () if each["type"] == "function"]
+    return Request(messages, 0, tuple(tools), within(within(body, "text"), "format").get("schema"))
+
+
+def write_reply(reply: Reply, reply_id: str) -> Json:
+    output = [_write_output(piece, f"{reply_id}_{n}") for n, piece in enumerate(laid_out("responses", reply))]
+    if reply.reasoning and not _reasoning(output):
+        summary = [{"type": "summary_text", "text": reply.reasoning}]
+        output.insert(0, {"type": "reasoning", "id": f"rs_{reply_id}", "summary": summary})
+    return present(
+        id=f"resp_{reply_id}",
+        object="response",
+        created_at=int(time.time()),
+        model=reply.model or "",
+        status="incomplete" if reply.truncated else "completed",
+        incomplete_details={"reason": "max_output_tokens"} if reply.truncated else None,
+        output=output,
+        parallel_tool_calls=True,
+        tool_choice="auto",
+        tools=[],
+        usage=_write_usage(reply),
+    )
+
+
+def read_reply(body: Json) -> Reply | None:
+    status = body.get("status") or "completed"
+    if body.get("error") or status not in ("completed", "incomplete"):
+        return None
+    if within(body, "incomplete_details").get("reason") == "content_filter":
+        raise ModelFailure(FILTERED)
+    said, usage = message_of("responses", _pieces(body["output"])), within(body, "usage")
+    cache = within(usage, "input_tokens_details")
+    counts: Json = {
+        "prompt_tokens": count(usage.get("input_tokens")),
+        "completion_tokens": count(usage.get("output_tokens")),
+        "cached_tokens": count(cache.get("cached_tokens")),
+        "cache_write_tokens": count(cache.get("cache_write_tokens")),
+        "reasoning_tokens": count(within(usage, "output_tokens_details").get("reasoning_tokens")),
+    }
+    return Reply(
+        said.content,
+        _reasoning(body["output"]) or None,
+        said.tool_calls,
+        truncated=status == "incomplete",
+        model=str(body.get("model") or "") or None,
+        opaque=said.opaque,
+        **({} if counts["prompt_tokens"] == 0 else counts),
+    )
+
+
+def _write_message(message: Message) -> Iterator[Json]:
+    content: str | list[Json] = message.content
+    if message.images:
+        content = [{"type": "input_text", "text": message.content}] * bool(message.content)
+        content += [{"type": "input_image", "image_url": url, "detail": "auto"} for url in message.images]
+    if message.role == "tool":
+        yield {"type": "function_call_output", "call_id": message.call_id, "output": content}
+    elif message.tool_calls or message.opaque:
+        yield from map(_write_item, laid_out("responses", message))
+    else:
+        yield {"type": "message", "role": message.role, "content": content}
+
+
+def _write_item(piece: Piece) -> Json:
+    value, rest = piece
+    if isinstance(value, ToolCall):
+        call = {"call_id": value.id, "name": value.name, "arguments": value.arguments}
+        return {"type": "function_call", **call, **rest}
+    if value is None:
+        return rest
+    if "id" not in rest:
+        return {"type": "message", "role": "assistant", "content": value} | rest
+    content = [{"type": "output_text", "text": value, "annotations": []}]
+    return {"type": "message", "role": "assistant", "status": "completed", "content": content} | rest
+
+
+def _write_output(piece: Piece, item_id: str) -> Json:
+    value, rest = piece
+    return _write_item((value, {"id": f"{'msg' if isinstance(value, str) else 'fc'}_{item_id}"} | rest))
+
+
+def _write_usage(reply: Reply) -> Json | None:
+    if (total := reply.usage().tokens) is None:
+        return None
+    cache = {"cached_tokens": reply.cached_tokens or 0, "cache_write_tokens": reply.cache_write_tokens or 0}
+    return {
+        "input_tokens": reply.prompt_tokens,
+        "input_tokens_details": cache,
+        "output_tokens": reply.completion_tokens,
+        "output_tokens_details": {"reasoning_tokens": reply.reasoning_tokens or 0},
+        "total_tokens": total,
+    }
+
+
+def _is_the_models(item: Json) -> bool:
+    return item.get("role") == "assistant" or item.get("type") in ("reasoning", "function_call")
+
+
+def _read_input(item: Json) -> Message:
+    content = item["output"] if "call_id" in item else item["content"]
+    images = tuple(each["image_url"] for each in blocks_of(content) if each.get("image_url"))
+    return Message(item.get("role", "tool"), text_of(content), images, call_id=item.get("call_id", ""))
+
+
+def _pieces(items: Sequence[Json]) -> list[Piece]:
+    """Reasoning that is neither encrypted nor spelt out is only an id, of an item that was not stored."""
+    reasoning = [each for each in items if each.get("type") == "reasoning"]
+    returnable = [each for each in reasoning if each.get("encrypted_content") or each.get("content")]
+    # The server pairs reasoning with the item after it by their ids, and refuses either without the other.
+    kept = ("phase", "namespace", *["id"] * bool(returnable))
+    pieces: list[Piece] = []
+    for item in items:
+        rest = {key: item[key] for key in kept if item.get(key)}
+        if item.get("type", "message") == "message":
+            pieces.append((text_of(item["content"]), rest))
+        elif item["type"] == "function_call":
+            call = ToolCall(as_text(item["name"]), as_text(item["arguments"]), str(item.get("call_id") or ""))
+            pieces.append((call, rest))
+        elif item in returnable:
+            pieces.append((None, {key: value for key, value in present(**item).items() if key != "status"}))
+    return pieces
+
+
+def _reasoning(items: Sequence[Json]) -> str:
+    parts = (
+        item.get("content") or item.get("summary") or () for item in items if item["type"] == "reasoning"
+    )
+    return "\n\n".join(each["text"] for part in parts for each in part)

@@ -1,0 +1,53 @@
+"""What a server's answer means: a reply, or one of the kinds of failure."""
+
+import json
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from msgspec.structs import astuple, replace
+
+from tidegauge.controllers.models.codecs import chat
+from tidegauge.controllers.models.codecs.contract import Codec
+from tidegauge.controllers.models.failures import blames_the_models_tool_call, error_object, failure_of
+from tidegauge.controllers.models.secrets import Secrets
+from tidegauge.tasks.message import ToolCall
+from tidegauge.tasks.record import Reply
+
+
+def read_response(
+    status: int, headers: Mapping[str, str], content: bytes, secrets: Secrets, codec: Codec = chat
+) -> Reply:
+    """The body is read before the status, since servers send errors as 200 and overflows as 500."""
+    body = _parsed(content)
+    with suppress(LookupError, TypeError, AttributeError):
+        if status == 200 and (reply := codec.read_reply(body)):
+            return _storable(reply, secrets.hide_in_reply)
+    if blames_the_models_tool_call(error_object(body) or body):
+        return Reply("", malformed=True)
+    raise failure_of(status, headers, body, secrets)
+
+
+def _parsed(content: bytes) -> Any:
+    """By the standard library, which takes the NaN and the half characters that servers do send."""
+    text = content.decode(errors="replace")
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
+def _storable(reply: Reply, hide: Callable[[str], str]) -> Reply:
+    def clean(text: str) -> str:
+        # A reply cut inside an emoji holds half a surrogate pair, which no file can store.
+        return hide(text).encode(errors="replace").decode()
+
+    return replace(
+        reply,
+        text=clean(reply.text),
+        reasoning=reply.reasoning and clean(reply.reasoning),
+        tool_calls=tuple(ToolCall(*map(clean, astuple(call))) for call in reply.tool_calls),
+        model=reply.model and clean(reply.model),
+        # With a key hidden in it, it would no longer match its signature.
+        opaque=reply.opaque if reply.opaque and hide(reply.opaque.data) == reply.opaque.data else None,
+    )

@@ -1,0 +1,65 @@
+"""The models that an environment asks, such as a simulated user."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from tidegauge.controllers.models.contract import ModelFailure
+from tidegauge.controllers.models.conversation import Conversation
+from tidegauge.controllers.thinking import without_thinking
+from tidegauge.pipeline.episode.client import ModelClient
+from tidegauge.pipeline.episode.meter import Meter
+from tidegauge.pipeline.spec.keys import in_role
+from tidegauge.pipeline.spec.run import Answer
+from tidegauge.pipeline.store.journal import Entry
+from tidegauge.tasks.contract import Tool
+from tidegauge.tasks.message import Message
+from tidegauge.tasks.record import Call, Episode, Reply
+from tidegauge.tasks.transcript import prompts
+
+
+class RoleFailure(BaseException):
+    """Ends the episode in `error`. If an environment caught it and went on, the agent would be blamed."""
+
+
+class Role:
+    """Gives the stored `answers`, in a replay or before a fork, and otherwise asks the role's model."""
+
+    def __init__(
+        self, name: str, client: ModelClient | None, answers: Sequence[Answer], meter: Meter
+    ) -> None:
+        self._name, self._client, self._meter = name, client, meter
+        self._prompt = Conversation()
+        self._stored: defaultdict[str, list[Call]] = defaultdict(list)
+        for answer in answers:
+            if answer.call.role == name:
+                self._stored[answer.prompt].append(answer.call)
+
+    async def ask(self, messages: Sequence[Message], tools: Sequence[Tool]) -> Reply:
+        self._prompt = self._prompt.then(messages)
+        if stored := self._stored.get(self._prompt.hash):
+            reply = self._repeat(stored.pop(0))
+        elif self._client is None:
+            raise RoleFailure(f"the {self._name} was asked something that has no stored answer")
+        else:
+            try:
+                reply = await self._client.ask(messages, purpose=self._name, tools=tools)
+            except ModelFailure as failure:
+                cause = in_role(failure, self._name)
+                raise RoleFailure(f"The model in the role `{self._name}` failed. {cause}") from failure
+        # Its thinking may hold what the agent is meant to find out.
+        return replace(reply, text=without_thinking(reply.text))
+
+    def _repeat(self, call: Call) -> Reply:
+        entry = Entry(key=call.key, model="", reply=call.reply, prompt_chars=call.prompt_chars, seconds=0)
+        self._meter.end_call(self._meter.begin_call(self._name, self._name, self._prompt), entry, None)
+        return call.reply
+
+
+def answers_in(episode: Episode) -> Iterator[Answer]:
+    for role in dict.fromkeys(call.role for call in episode.environment_calls):
+        prompt = Conversation()
+        for call, messages in zip(episode.calls_of(role), prompts(episode, role), strict=True):
+            prompt = prompt.then(messages)
+            yield Answer(prompt.hash, call)

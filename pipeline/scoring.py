@@ -1,0 +1,93 @@
+"""Running the user's scoring functions over stored episodes, and storing what they return."""
+
+import traceback
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from math import isfinite
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import structs
+
+from tidegauge.controllers.models.secrets import Secrets
+from tidegauge.pipeline.spec.custom_metric import CustomMetric, MetricDeclaration
+from tidegauge.pipeline.spec.plan import PlannedRun
+from tidegauge.pipeline.store.lines import replace
+from tidegauge.pipeline.store.run_folder import RunFolder
+from tidegauge.tasks.record import Episode
+from tidegauge.tasks.wording import counted
+
+
+def score_launch(folders: Sequence[RunFolder], launched: Mapping[Path, PlannedRun]) -> list[str]:
+    """Earlier runs on the task set are scored anew too, so that a table holds one version of a metric."""
+    by_task_set = {run.spec.task["_target_"]: run.metrics for run in launched.values()}
+    failures = []
+    for folder in folders:
+        alike = by_task_set.get(folder.manifest.definition.config["task"].get("_target_"), ())
+        failures += score_run(folder, launched[folder.path].metrics if folder.path in launched else alike)
+    return failures
+
+
+def score_run(folder: RunFolder, metrics: Sequence[CustomMetric]) -> list[str]:
+    """Returns a sentence for each function that failed. The episodes that it failed on have no value."""
+    if not metrics:
+        return []
+    scorer = _Scorer(metrics)
+    folder.merge()
+    if any(metric.score for metric in metrics):
+        lines = (msgspec.json.encode(scorer.scored(episode)) + b"\n" for episode in folder.episodes())
+        replace(folder.path / "episodes.jsonl", lines)
+    declared = dict(scorer.declarations())
+    folder.save(structs.replace(folder.manifest, metrics=folder.manifest.metrics | declared), ())
+    return [each.failure for each in declared.values() if each.failure]
+
+
+class _Scorer:
+    def __init__(self, metrics: Sequence[CustomMetric]) -> None:
+        self._metrics = metrics
+        self._failures: defaultdict[str, list[str]] = defaultdict(list)
+        self._types: defaultdict[str, set[str]] = defaultdict(set)
+
+    def scored(self, episode: Episode) -> Episode:
+        stored = msgspec.json.encode(episode)
+        for metric in self._metrics:
+            episode.metrics.pop(metric.name, None)
+            if metric.score and episode.ending != "error":
+                try:
+                    # Each gets a copy, so that no function can change what is stored.
+                    value = metric.score(msgspec.json.decode(stored, type=Episode))
+                    episode.metrics[metric.name] = self._checked(metric, value)
+                except (Exception, SystemExit) as error:
+                    self._failures[metric.name].append(f"task {episode.task_id[:80]}: {_cause(error)}")
+        return episode
+
+    def declarations(self) -> Iterator[tuple[str, MetricDeclaration]]:
+        for metric in self._metrics:
+            yes_or_no = self._types[metric.name] == {"bool"}
+            declaration = MetricDeclaration(
+                better=metric.better,
+                range=metric.range or ((0, 1) if yes_or_no else None),
+                by_function=metric.score is not None,
+            )
+            if failures := self._failures[metric.name]:
+                count, first = counted(len(failures), "episode"), Secrets().excerpt(failures[0])
+                declaration.failure = f"The metric {metric.name} failed on {count}, first on {first}."
+            yield metric.name, declaration
+
+    def _checked(self, metric: CustomMetric, value: Any) -> float | None:
+        if value is None:
+            return None
+        if not (hasattr(value, "__float__") and isfinite(value)):
+            raise ValueError(f"it returned {value!r}, which is neither a finite number nor None")
+        if metric.range and not metric.range[0] <= value <= metric.range[1]:
+            raise ValueError(f"it returned {value!r}, which is outside its range")
+        self._types[metric.name].add(type(value).__name__)
+        return float(value)
+
+
+def _cause(error: BaseException) -> str:
+    last = traceback.extract_tb(error.__traceback__)[-1]
+    if last.filename == __file__:
+        return str(error)
+    return f"{type(error).__name__}: {error} ({Path(last.filename).name}, line {last.lineno})"

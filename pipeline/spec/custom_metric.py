@@ -1,0 +1,72 @@
+"""The user's own metrics: how they are declared, named in a config, and stored."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from inspect import iscoroutinefunction
+from typing import Literal
+
+from hydra.utils import get_object
+from msgspec import Struct
+
+from tidegauge.pipeline.spec.targets import attributed_to
+from tidegauge.tasks.abilities import offers
+from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.optional import HasMetrics
+from tidegauge.tasks.record import Episode
+
+Better = Literal["higher", "lower"]
+
+
+@dataclass(frozen=True, eq=False)
+class CustomMetric:
+    """A number for each episode: what `score` makes of it, or else the sum of what its steps reported."""
+
+    name: str
+    score: Callable[[Episode], float | None] | None = None
+    _: KW_ONLY
+    better: Better | None = None
+    range: tuple[float, float] | None = None
+    """The least and the most that an episode could have."""
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.name, str) and self.name.isidentifier() and self.name.isascii()):
+            raise UserError(
+                f"A metric's name should be letters, digits and underscores, unlike {self.name!r}."
+            )
+        if self.better not in (None, "higher", "lower"):
+            raise UserError(f"{self.name}: `better` should be 'higher' or 'lower', not {self.better!r}.")
+        if self.range and not (len(self.range) == 2 and -1e300 < self.range[0] < self.range[1] < 1e300):
+            raise UserError(f"{self.name}: `range` should be two finite numbers, the smaller first.")
+        if self.score is not None and (not callable(self.score) or iscoroutinefunction(self.score)):
+            raise UserError(f"{self.name}: `score` should be a plain function of an episode.")
+
+
+class MetricDeclaration(Struct, kw_only=True, omit_defaults=True):
+    """What a run stores of one, so that reading the run takes none of the user's code."""
+
+    better: Better | None = None
+    range: tuple[float, float] | None = None
+    by_function: bool = False
+    failure: str | None = None
+    """Why its function left some episodes without a value."""
+
+
+def metrics_named(names: object, task_set: object = None) -> list[CustomMetric]:
+    """Those of the task set, and those that these dotted names lead to."""
+    names = [names] if isinstance(names, str) else names
+    if not (isinstance(names, list) and all(isinstance(each, str) for each in names)):
+        raise UserError("metrics takes dotted names, such as metrics=[scoring.apologies].")
+    own = task_set.metrics if offers(task_set, HasMetrics) else ()
+    # A task set may have had a member of this name for its own ends.
+    metrics = [each for each in own if isinstance(each, CustomMetric)] if isinstance(own, Sequence) else []
+    metrics = [*dict.fromkeys([*metrics, *map(_named, dict.fromkeys(names))])]
+    for metric in metrics:
+        if sum(each.name.lower() == metric.name.lower() for each in metrics) > 1:
+            raise UserError(f"Two metrics are called {metric.name}. Rename one.")
+    return metrics
+
+
+def _named(name: str) -> CustomMetric:
+    with attributed_to(f"The metric {name}"):
+        found = get_object(name)
+    return found if isinstance(found, CustomMetric) else CustomMetric(name.rpartition(".")[2], found)
