@@ -21,12 +21,12 @@ test-slow: install $(VENV)/.alfworld
 test-lowest: build/lowest/.installed
 	build/lowest/bin/pytest -n 2 -m 'not slow or lowest' tests/released tests/controllers/models/test_endpoint.py \
 		tests/pipeline/test_sweep.py tests/pipeline/config tests/pipeline/tracking tests/pipeline/views \
-		tests/pipeline/importers tests/tasks/blocksworld tests/tasks/frozenlake
+		tests/pipeline/importers tests/tasks/test_functions.py tests/tasks/blocksworld tests/tasks/frozenlake
 
 build/lowest/.installed: pyproject.toml
 	$(PYTHON) -m venv --clear build/lowest
 	sed -n '/^dependencies/,/^]/s/ *"\(.*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml > build/lowest/pins.txt
-	build/lowest/bin/pip install --quiet -c build/lowest/pins.txt -e . hypothesis playwright psutil pytest-xdist trustme
+	build/lowest/bin/pip install --quiet -c build/lowest/pins.txt -e . anthropic hypothesis openai playwright psutil pytest-xdist trustme
 	touch $@
 
 lint: install

@@ -25,7 +25,7 @@ model:
 worker: {}
 # A task set's own roles, such as a simulated user, are chosen in the same way: user=PRESET or user=PROVIDER/ID.
 
-metrics: [] # your own, by their dotted names: [scoring.apologies]
+metrics: [] # your own, by their dotted names: [scoring.lookups]
 
 repeats: 1
 seed: 0 # seeds the model's sampling and the environment; task.seed generates the tasks

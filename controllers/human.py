@@ -7,8 +7,10 @@ from typing import ClassVar
 
 from tidegauge.controllers.contract import Scene
 from tidegauge.controllers.optional import IsInteractive, SeesEnd, UsesMemory
+from tidegauge.tasks.abilities import offers
 from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.optional import DescribesTools
 
 MOST_LISTED = 40
 
@@ -22,6 +24,8 @@ class Human(NonBlocking, IsInteractive, UsesMemory, SeesEnd):
     def decide(self, scene: Scene) -> str:
         if scene.turn == 1:
             _show(f"\n{'=' * 60}\n{scene.environment.rules}\n\nGoal: {scene.environment.goal}")
+            if offers(scene.environment, DescribesTools):
+                _show(scene.environment.tool_guide)
             _show("Type an action, `finish`, `give_up REASON`, or `?` for the legal actions.")
         _show("\n".join(["", scene.observation, *scene.advice]))
         while (action := _read(f"{scene.turn}/{scene.max_turns}> ")) in ("", "?"):

@@ -35,11 +35,12 @@ def score_run(folder: RunFolder, metrics: Sequence[CustomMetric]) -> list[str]:
         return []
     scorer = _Scorer(metrics)
     folder.merge()
-    if any(metric.score for metric in metrics):
+    earlier = folder.manifest.metrics
+    if any(each.score or (each.name in earlier and earlier[each.name].by_function) for each in metrics):
         lines = (msgspec.json.encode(scorer.scored(episode)) + b"\n" for episode in folder.episodes())
         replace(folder.path / "episodes.jsonl", lines)
     declared = dict(scorer.declarations())
-    folder.save(structs.replace(folder.manifest, metrics=folder.manifest.metrics | declared), ())
+    folder.save(structs.replace(folder.manifest, metrics=earlier | declared), ())
     return [each.failure for each in declared.values() if each.failure]
 
 

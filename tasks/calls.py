@@ -85,9 +85,8 @@ def _is_json_object(text: str) -> bool:
 
 
 def _holds_arguments_apart(rest: Mapping[str, Any]) -> bool:
-    return (
-        rest.keys() == {"arguments"} and isinstance(rest["arguments"], dict) and "type" in rest["arguments"]
-    )
+    inner = rest.get("arguments")
+    return len(rest) == 1 and isinstance(inner, dict) and needs_keeping_apart(inner)
 
 
 def _refuse(constant: str) -> NoReturn:

@@ -1,5 +1,6 @@
 """A model that plays the person whom an agent talks to."""
 
+import re
 from collections.abc import Callable, Sequence
 
 from tidegauge.tasks.errors import UserError
@@ -25,8 +26,10 @@ class SimulatedUser:
     def open(self, message: str | None = None, greeting: str = "Hello! How can I help you?") -> str:
         """The user's first words: `message`, or else the model's answer to the greeting."""
         if message is None:
-            return self.respond(greeting) or self._left_at_once()
-        self._messages += Message("user", greeting), Message("assistant", message)
+            if (message := self.respond(greeting)) is None:
+                raise UserError("The simulated user left before it had asked for anything.")
+        else:
+            self._messages += Message("user", greeting), Message("assistant", message)
         return message
 
     def respond(self, message: str) -> str | None:
@@ -38,12 +41,9 @@ class SimulatedUser:
         if self._leaving:
             return None
         self._messages.append(Message("user", message))  # To its own model, the user is the assistant.
-        words, leaves, _ = self._model(self._messages).partition(LEAVE)
+        words, *leaves = re.split(re.escape(LEAVE), self._model(self._messages), flags=re.I)
         words, self._leaving = words.strip(), bool(leaves)
         if not (words or leaves):
             raise UserError("The simulated user said nothing. If its model reasons, raise its max_tokens.")
         self._messages.append(Message("assistant", words))
         return words or None
-
-    def _left_at_once(self) -> str:
-        raise UserError("The simulated user left before it had asked for anything.")

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from inspect import signature
 from typing import Any, cast
 
 from msgspec.structs import replace
@@ -69,6 +70,7 @@ class ToolEnvironment(HasTools, DescribesTools, TakesMessages):
 
     async def reset(self, seed: int) -> Step:
         opening = await self._thread.call(self._world.reset, seed) if hasattr(self._world, "reset") else None
+        self._require_a_verdict()
         step = await self._thread.call(self._step_for, "Begin." if opening is None else opening)
         return step if isinstance(opening, Step) else replace(step, observation=step.feedback, feedback="")
 
@@ -89,6 +91,19 @@ class ToolEnvironment(HasTools, DescribesTools, TakesMessages):
         kind = name if any(tool.name == name for tool in self.tools) else None
         spelt = as_action(name, arguments) if kind or call else None
         return replace(step, action=step.action or spelt, kind=step.kind or kind)
+
+    def _require_a_verdict(self) -> None:
+        """Without one, every episode would count as the agent's failure."""
+        returns = (str(signature(each).return_annotation) for each in self._world.tools)
+        if not (self._has("solved") or self._has("judge") or any("Step" in each for each in returns)):
+            raise ContractError(
+                f"Nothing says when {type(self._world).__name__} is solved. Give it a `solved` member, "
+                "or a tool that is annotated to return a Step."
+            )
+
+    def _has(self, name: str) -> bool:
+        """A property is not read here, since an `AttributeError` inside it would pass for its absence."""
+        return hasattr(type(self._world), name) or hasattr(self._world, name)
 
     def _bound(self, name: object, arguments: Mapping[str, Any]) -> Callable[[], Any]:
         if name == RESPOND and self._converses:
@@ -124,8 +139,8 @@ class ToolEnvironment(HasTools, DescribesTools, TakesMessages):
         return replace(result, metrics=rises | dict(result.metrics))
 
     def _member(self, name: str, default: object) -> Any:
-        """An attribute, a property or a method. An `AttributeError` inside a property is a fault."""
-        if not (hasattr(type(self._world), name) or hasattr(self._world, name)):
+        """An attribute, a property or a method."""
+        if not self._has(name):
             return default
         value = getattr(self._world, name)
         if not callable(value):

@@ -1,4 +1,4 @@
-"""A scripted chat-completions server on 127.0.0.1. It is no model: a function of the request answers."""
+"""A scripted server on 127.0.0.1. It is no model: a function of the request answers."""
 
 import asyncio
 import inspect
@@ -64,7 +64,8 @@ class Server:
 
     async def _start(self, ssl, port):
         app = web.Application(client_max_size=2**26)
-        app.router.add_post("/v1/chat/completions", self._complete)
+        for route in ("/v1/chat/completions", "/v1/responses", "/v1/messages", "/openai/v1/chat/completions"):
+            app.router.add_post(route, self._complete)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.05, handler_cancellation=True)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", port, ssl_context=ssl).start()

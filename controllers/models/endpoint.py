@@ -128,6 +128,8 @@ class Endpoint(NonBlocking, HasAddress, HasIncidentalSettings, ChecksSetup, Prep
         except aiohttp.ClientError as error:
             raise TransientFailure(f"The connection failed: {self._describe(error)}.") from None
         reply = read_response(response.status, response.headers, content, self._secrets, self._codec)
+        if self.api == "responses" and self.max_tokens and (reply.completion_tokens or 0) >= self.max_tokens:
+            reply = replace(reply, truncated=True)  # llama-server calls such a reply completed.
         return self._binding.bind(reply, request)
 
     async def close(self) -> None:

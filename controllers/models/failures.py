@@ -51,6 +51,7 @@ _TOO_LARGE_FOR_RATE = _any_of("request too large for")  # a 429 that no wait cur
 _BAD_KEY = _any_of("api key not valid|pass a valid api key|api key expired|incorrect api key")  # as a 400
 _ROLES = _any_of("roles must alternate", "system (role|message).{0,20} not (supported|allowed)")
 _NO_TOOLS = _any_of("does not support tools|requires --jinja|requires --enable-auto-tool-choice")
+_OWN_FAULT = _any_of(r"invalid_(prompt|\w*image)|\w*(policy|image_)")  # the codes of a failed Response
 _NO_IMAGES = _any_of(
     "image input is not supported|image_url is only supported by|is not a multimodal model",
     "does not support (images?|vision)|no endpoints found that support image input",
@@ -94,7 +95,7 @@ def failure_of(status: int, headers: Mapping[str, str], body: Any, secrets: Secr
     )
     if status == 200:
         code = str(error.get("code"))
-        status = int(code) if re.fullmatch("[45][0-9][0-9]", code) else 502
+        status = int(code) if re.fullmatch("[45][0-9][0-9]", code) else 400 if _OWN_FAULT.match(code) else 502
 
     if _TOO_LARGE_FOR_RATE.search(evidence):
         return ModelFailure(said)

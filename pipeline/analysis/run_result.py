@@ -97,7 +97,7 @@ class RunResult:
 def measure(folder: RunFolder, horizon: int | None = None, budget: int | None = None) -> RunResult:
     """AUV covers `horizon` turns. With a `budget`, each episode is scored as if it had had no more turns."""
     manifest, scores, health = folder.manifest, [], Health(folder.manifest.definition.config)
-    values = CustomValues(manifest.metrics)
+    values = CustomValues(manifest.metrics, roles_in(manifest.definition.config))
     for episode in folder.episodes():
         scores.append(score(counted := _within(episode, budget)))
         values.add(counted, scores[-1])

@@ -26,7 +26,6 @@ from tidegauge.pipeline.spec.custom_metric import metrics_named
 from tidegauge.pipeline.spec.progress import Progress
 from tidegauge.pipeline.spec.run import Definition
 from tidegauge.pipeline.spec.settings import MlflowOptions
-from tidegauge.pipeline.spec.targets import import_from
 from tidegauge.pipeline.store import provenance
 from tidegauge.pipeline.store.run_folder import Manifest, RunFolder
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
@@ -66,7 +65,6 @@ class AnalyzeRequest:
 
 def analyze(request: AnalyzeRequest) -> bool:
     """Whether every log could be read, and scored by the user's metrics."""
-    import_from(".")
     custom, failures = metrics_named([*request.metrics]), list[str]()
     sweep = SweepFolder(Path(os.path.normpath(request.out.expanduser().absolute())))
     sources = find_sources(request.paths, sweep.path)

@@ -14,7 +14,6 @@ from tidegauge.pipeline.processes import terminate_like_ctrl_c
 from tidegauge.pipeline.scoring import score_run
 from tidegauge.pipeline.spec.custom_metric import metrics_named
 from tidegauge.pipeline.spec.settings import MlflowOptions
-from tidegauge.pipeline.spec.targets import import_from
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.pipeline.tracking.tracker import Tracker, tracking
 from tidegauge.pipeline.views.terminal import say
@@ -25,7 +24,6 @@ def report(
     paths: Sequence[Path], horizon: int | None, out: Path | None, mlflow: bool, metrics: list[str]
 ) -> bool:
     """Returns whether every planned episode is there, and none ended in error."""
-    import_from(".")
     custom = metrics_named(metrics)
     sources = [SweepFolder.existing(path) for path in dict.fromkeys(map(_resolved, paths))]
     if out is None and len(sources) > 1:

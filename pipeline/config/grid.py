@@ -13,12 +13,13 @@ from typing import Any, cast
 import yaml
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override, Quote, QuotedString
+from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException, OverrideParseException
 from hydra.types import RunMode
 from omegaconf import Container, DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
+from tidegauge.pipeline.config import model_choice
 from tidegauge.pipeline.config.hydra_internals import Loader, sweep_values
 from tidegauge.pipeline.spec.cell import Cell
 from tidegauge.pipeline.spec.keys import AGENT_ROLES, GROUPS, flattened, roles_in
@@ -26,14 +27,8 @@ from tidegauge.pipeline.spec.settings import ModelOptions
 from tidegauge.pipeline.spec.targets import import_from
 from tidegauge.tasks.errors import UserError
 
-PROVIDERS = (
-    *("openai", "openai_responses", "azure", "anthropic", "anthropic_messages"),
-    *("gemini", "deepseek", "openrouter"),
-    *("vllm", "ollama", "llamacpp", "endpoint", "hf"),
-)
 MOST_CELLS = 10_000
 
-_PROVIDER_SPELT = {name.replace("_", ""): name for name in PROVIDERS}
 # A name stays as it was typed, where Hydra would read 2026_12_25 or 3.10 as a number.
 _NUMERIC_NAME = re.compile(r"^(name|output_dir|mlflow\.experiment|\w+\.label|task\.ids)=(\d[\w.]*)$")
 
@@ -77,8 +72,11 @@ class Grid:
 
     def spelled_out(self, arguments: Sequence[str]) -> list[str]:
         """The first cell's arguments as Hydra takes them: `model=PROVIDER/ID` becomes a preset and an id."""
+        lines = (line for each in self._parse(arguments) for line in self._spell_out(self._axis(each)[0]))
+        # Hydra alone does not know that every role has these keys.
+        options = "|".join(each.name for each in fields(ModelOptions))
         return [
-            line for override in self._parse(arguments) for line in self._spell_out(self._axis(override)[0])
+            re.sub(rf"^(?!task|controller|memory|remedy)(?=\w+\.({options})=)", "++", line) for line in lines
         ]
 
     def _cells(self, arguments: Sequence[str], multirun: bool) -> list[Cell]:
@@ -150,7 +148,7 @@ class Grid:
             return False
         if key in (*GROUPS, *AGENT_ROLES) or self.loader.has_group(key):
             return False
-        if not (_provider(choice) or self._exists("model", choice)):
+        if not model_choice.names_a_model(self.loader, choice):
             return False
         config = _plain(self._compose([]))
         return key not in config or key in roles_in(config)
@@ -159,7 +157,6 @@ class Grid:
         """The config under these overrides' choices of options. Their values are not set yet."""
         roles = [each for each in overrides if self._casts_a_role(each)]
         others = [each for each in overrides if self._is_group(each) and each not in roles]
-        # Hydra tells adding a role from replacing one, which an experiment may have chosen.
         composed = self._compose(others).hydra.runtime.choices if roles else ()
         lines = tuple(line for each in [*others, *roles] for line in self._spell_out(each, composed))
         if lines not in self._composed:
@@ -183,26 +180,11 @@ class Grid:
         if group == "remedy" and isinstance(choice, str) and "+" in choice:
             return self._spell_out(self._parse([f"remedy=[{choice.replace('+', ',')}]"])[0])
         if group in AGENT_ROLES or not self.loader.has_group(group):
-            return self._spell_out_model(override.get_key_element(), str(choice), composed)
+            return model_choice.spelled_out(self.loader, override.get_key_element(), str(choice), composed)
         if not self._exists(group, choice):
             options = ", ".join(self.loader.get_group_options(group))
             raise UserError(f"No {group} '{choice}'. Choose from: {options}.")
         return [str(override.input_line)]
-
-    def _spell_out_model(self, key: str, choice: str, composed: Collection[str]) -> list[str]:
-        role, model_id = key.lstrip("+"), choice.partition("/")[2]
-        group = key if role.partition("@")[0] == "model" else f"model@{role}"
-        if role not in AGENT_ROLES and "@" not in key and group not in composed:
-            group = f"+{group}"
-        if provider := _provider(choice):
-            return [f"{group}={provider}", f"{role}.id={QuotedString(model_id, Quote.single).with_quotes()}"]
-        if self._exists("model", choice):
-            return [f"{group}={choice}"]
-        presets = [name for name in self.loader.get_group_options("model") if name not in PROVIDERS]
-        raise UserError(
-            f"No model '{choice}'. Give a preset ({', '.join(presets)}), or PROVIDER/ID "
-            f"with one of: {', '.join(PROVIDERS)}."
-        )
 
     def _exists(self, group: str, choice: object) -> bool:
         names = choice if isinstance(choice, list) else [choice]
@@ -244,12 +226,6 @@ class Grid:
         if isinstance(chosen.get("remedy"), list):
             chosen["remedy"] = f"[{','.join(chosen['remedy'])}]"
         return {group: str(chosen.get(group) or "") for group in dict.fromkeys([*GROUPS, "worker", *roles])}
-
-
-def _provider(choice: str) -> str | None:
-    """Of `PROVIDER/ID`, however it is spelt."""
-    provider, _, model_id = choice.partition("/")
-    return _PROVIDER_SPELT.get(re.sub("[._-]", "", provider.lower())) if model_id else None
 
 
 def _plain(config: Container) -> dict[str, Any]:

@@ -6,7 +6,6 @@ from dataclasses import fields
 from itertools import islice
 from typing import Any
 
-from tidegauge.controllers.models.contract import HasAddress, HasHeaders
 from tidegauge.controllers.models.secrets import Secrets
 from tidegauge.controllers.optional import (
     OF_CONTROLLERS,
@@ -20,17 +19,17 @@ from tidegauge.controllers.optional import (
     UsesWorker,
 )
 from tidegauge.pipeline.config.dependencies import DependencyFinder, modules_of, presets
-from tidegauge.pipeline.config.identity import defining_settings, fingerprint, identify
-from tidegauge.pipeline.config.price_table import PriceTable, described
+from tidegauge.pipeline.config.identity import identify
+from tidegauge.pipeline.config.models import ModelPlanner
+from tidegauge.pipeline.config.price_table import PriceTable
 from tidegauge.pipeline.spec.cell import Cell
 from tidegauge.pipeline.spec.custom_metric import metrics_named
-from tidegauge.pipeline.spec.keys import AGENT_ROLES, GROUPS, flattened, in_role, roles_in
+from tidegauge.pipeline.spec.keys import AGENT_ROLES, GROUPS, flattened, roles_in
 from tidegauge.pipeline.spec.plan import Plan, PlannedRun
-from tidegauge.pipeline.spec.run import Definition, Fork, ModelSpec, RunSpec
+from tidegauge.pipeline.spec.run import Definition, Fork, RunSpec
 from tidegauge.pipeline.spec.settings import (
     Budget,
     Growth,
-    ModelOptions,
     Repetition,
     SweepOptions,
     TaskOptions,
@@ -52,8 +51,9 @@ class Planner:
     """Builds each distinct task set and model once, and notes in the plan what holds for the whole launch."""
 
     def __init__(self, plan: Plan, price_table: PriceTable) -> None:
-        self._plan, self._price_table = plan, price_table
+        self._plan = plan
         self._dependencies = DependencyFinder(plan)
+        self._models = ModelPlanner(plan, self._dependencies, price_table)
         self._episodes = 0
         self._tasks: dict[str, tuple[TaskSet, Sequence[Task]]] = {}
 
@@ -86,7 +86,9 @@ class Planner:
         spec = RunSpec(
             task=task_node,
             termination=task_options.termination,
-            models={role: self._model(cell, role, budget) for role in [*roles, *_roles_of(task_set, config)]},
+            models={
+                role: self._models.spec(cell, role, budget) for role in [*roles, *_roles_of(task_set, config)]
+            },
             controller=nodes["controller"],
             baseline=offers(controller, IsBaseline) and controller.baseline and not roles,
             memory=nodes["memory"],
@@ -165,54 +167,8 @@ class Planner:
             self._tasks[key] = task_set, tasks
         return self._tasks[key]
 
-    def _model(self, cell: Cell, role: str, budget: Budget) -> ModelSpec:
-        try:
-            return self._checked_model(cell, role, budget)
-        except UserError as error:
-            raise UserError(in_role(error, role)) from error
-
-    def _checked_model(self, cell: Cell, role: str, budget: Budget) -> ModelSpec:
-        options, node = split(ModelOptions, cell.config.get(role) or {}, role)
-        if not node:
-            part = "controller" if role in AGENT_ROLES else "task set"
-            raise UserError(f"This {part} needs a {role}: add {role}=PRESET or {role}=PROVIDER/ID.")
-        model = self._built(node, role, ["complete"])
-        check_setup(model, role)
-        secrets = Secrets(node)
-        label = None if options.label is None else secrets.hide_in_setting(str(options.label))
-        name, address = label or cell.choices[role], _address(model)
-        settings = defining_settings(node, self._dependencies.of(node).mark)
-        identity = digest(secrets.hide_in_config(settings), label, fingerprint(model))
-
-        first = self._plan.models.setdefault(identity, model)
-        if offers(first, HasHeaders) and offers(model, HasHeaders) and first.headers != model.headers:
-            raise UserError(f"Cells of {name} differ in their headers. Give each a model.label of its own.")
-        if (known := _address(first)) != address:
-            raise UserError(
-                f"{name} is at both {known} and {address}. Give each address a model.label of its own, "
-                "as with 'model.label=${model.base_url}'."
-            )
-        prices = self._price_table.prices(node, options)
-        if prices and options.input_price is None:
-            self._plan.notices.append(f"{name} is priced at {described(prices)}.")
-        if not prices and ((budget.max_cost and role in AGENT_ROLES) or self._plan.options.max_sweep_cost):
-            raise UserError(f"A cost cap needs {role}.input_price and {role}.output_price for {name}.")
-        return ModelSpec(
-            role=role,
-            name=name,
-            identity=identity,
-            node=node,
-            options=options,
-            address=address,
-            prices=prices,
-        )
-
-    def _built(self, node: Node, group: str, methods: Sequence[str], abilities: Sequence[type] = ()) -> Any:
-        part = build(node, group)
-        if lacking := [method for method in methods if not callable(getattr(part, method, None))]:
-            raise UserError(
-                f"{group}._target_ builds a {type(part).__name__}, which has no method {lacking[0]}()."
-            )
+    def _built(self, node: Node, group: str, methods: Sequence[str], abilities: Sequence[type]) -> Any:
+        part = build(node, group, methods)
         with attributed_to(group):
             self._plan.notices += near_misses(part, abilities)
         return part
@@ -233,10 +189,6 @@ def _roles_of(task_set: TaskSet, config: Node) -> list[str]:
                 f"`{role}` is a setting of ours, so it cannot be a role. Rename it in environment()."
             )
     return roles
-
-
-def _address(model: object) -> str | None:
-    return model.address if offers(model, HasAddress) else None
 
 
 def _growth(config: Node, horizon: int) -> Growth | None:

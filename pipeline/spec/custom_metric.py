@@ -8,7 +8,7 @@ from typing import Literal
 from hydra.utils import get_object
 from msgspec import Struct
 
-from tidegauge.pipeline.spec.targets import attributed_to
+from tidegauge.pipeline.spec.targets import attributed_to, import_from
 from tidegauge.tasks.abilities import offers
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.optional import HasMetrics
@@ -55,7 +55,7 @@ def metrics_named(names: object, task_set: object = None) -> list[CustomMetric]:
     """Those of the task set, and those that these dotted names lead to."""
     names = [names] if isinstance(names, str) else names
     if not (isinstance(names, list) and all(isinstance(each, str) for each in names)):
-        raise UserError("metrics takes dotted names, such as metrics=[scoring.apologies].")
+        raise UserError("metrics takes dotted names, such as metrics=[scoring.lookups].")
     own = task_set.metrics if offers(task_set, HasMetrics) else ()
     # A task set may have had a member of this name for its own ends.
     metrics = [each for each in own if isinstance(each, CustomMetric)] if isinstance(own, Sequence) else []
@@ -67,6 +67,7 @@ def metrics_named(names: object, task_set: object = None) -> list[CustomMetric]:
 
 
 def _named(name: str) -> CustomMetric:
+    import_from(".")
     with attributed_to(f"The metric {name}"):
         found = get_object(name)
     return found if isinstance(found, CustomMetric) else CustomMetric(name.rpartition(".")[2], found)

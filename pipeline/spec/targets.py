@@ -3,7 +3,7 @@
 import importlib
 import sys
 import sysconfig
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -58,14 +58,19 @@ def factory(node: Node) -> Callable[[], Any]:
     return partial(OwnLoop, bound) if is_agent_function(target, arguments) else bound
 
 
-def build(node: Node, group: str) -> Any:
+def build(node: Node, group: str, methods: Sequence[str] = ()) -> Any:
     """Build an object, and word whatever is wrong with its settings for the user."""
     for key, value in ({"_target_": "???"} | node).items():
         if value == "???":
             hint = f" Write {group}=PROVIDER/ID." if key == "id" else ""
             raise UserError(f"{group}.{key} needs a value.{hint}")
     with attributed_to(group):
-        return factory(node)()
+        part = factory(node)()
+    if lacking := [method for method in methods if not callable(getattr(part, method, None))]:
+        raise UserError(
+            f"{group}._target_ builds a {type(part).__name__}, which has no method {lacking[0]}()."
+        )
+    return part
 
 
 def check_setup(part: object, group: str) -> None:

@@ -161,7 +161,8 @@ def _spending_notes(runs: Sequence[RunResult]) -> Iterator[Text]:
 
 def _cache_notes(runs: Sequence[RunResult]) -> Iterator[Text]:
     for run in runs:
-        if (cached := run.metrics["cached_tokens"]) and (prompt := run.metrics["prompt_tokens"]):
+        cost, cached, prompt = (run.metrics[name] for name in ("cost_usd", "cached_tokens", "prompt_tokens"))
+        if cost and cached and prompt:
             yield _note(run, f"{cached / prompt:.0%} of its prompt tokens were read from the server's cache.")
 
 

@@ -3,33 +3,26 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from math import nan
 
 from tidegauge.pipeline.analysis.metrics.pooling import MeanAmount
 from tidegauge.pipeline.analysis.metrics.score import Score
 from tidegauge.pipeline.analysis.metrics.table import METRICS, Metric
 from tidegauge.pipeline.spec.custom_metric import MetricDeclaration
-from tidegauge.pipeline.spec.keys import AGENT_ROLES, GROUPS
-from tidegauge.tasks.record import Episode
+from tidegauge.pipeline.spec.keys import GROUPS
+from tidegauge.tasks.record import Episode, Usage
 
 MOST_CUSTOM_METRICS = 100
 
 # The other columns of results.csv, and of the tables of episodes and turns.
 _TAKEN = re.compile(
-    "|".join([*METRICS, *GROUPS, *AGENT_ROLES])
+    "|".join([*METRICS, *GROUPS])
     + "|run|label|kind|max_turns|horizon|episodes|scored|planned|solved|warnings|by_kind|saturation_window"
     + "|hints_per_episode|auv_per_hint|task_id|task_kind|repeat|ending|success|loop_turns|error|broken_tasks"
     + "|(interventions|loop_share)_.*|.*_(low|high|worst|best|per_episode)"
-    + "|(supervisor|worker|summary|reflect|retry|user)_(calls|.*tokens|cost_usd)"
+    + "|(supervisor|summary|reflect|retry)_(calls|.*tokens|cost_usd)"
 )
-
-
-@lru_cache(maxsize=1024)
-def column(name: str) -> str:
-    """The name under which it is shown. It never takes the place of one of our figures."""
-    safe = re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")[:80] or "unnamed"
-    return f"{safe}_custom" if _TAKEN.fullmatch(safe) else safe
 
 
 def entry(name: str) -> Metric:
@@ -43,8 +36,9 @@ def entry(name: str) -> Metric:
 class CustomValues:
     """Gathers a run's values as its episodes are read."""
 
-    def __init__(self, declared: Mapping[str, MetricDeclaration]) -> None:
-        self._declared = {column(name): each for name, each in declared.items()}
+    def __init__(self, declared: Mapping[str, MetricDeclaration], roles: Sequence[str]) -> None:
+        self._column = lru_cache(partial(_column, roles=roles))
+        self._declared = {self._column(name): each for name, each in declared.items()}
         self._reported = dict.fromkeys(name for name, each in self._declared.items() if not each.by_function)
         self._scores: list[Score] = []
         self._too_many = False
@@ -54,15 +48,17 @@ class CustomValues:
             return
         values: dict[str, float | None] = {}
         for name, value in (item for turn in episode.turns for item in turn.metrics.items()):
-            if column(name) in self._reported or len(self._reported) < MOST_CUSTOM_METRICS:
-                self._reported[column(name)] = None
-                values[column(name)] = (values.get(column(name)) or 0) + value
+            if self._column(name) in self._reported or len(self._reported) < MOST_CUSTOM_METRICS:
+                self._reported[self._column(name)] = None
+                values[self._column(name)] = (values.get(self._column(name)) or 0) + value
             else:
                 self._too_many = True
         values |= {name: nan for name, each in self._declared.items() if each.by_function}
         for name, computed in episode.metrics.items():
-            values[column(name)] = computed
-            self._declared.setdefault(column(name), MetricDeclaration(by_function=True))  # as in an export
+            values[self._column(name)] = computed
+            self._declared.setdefault(
+                self._column(name), MetricDeclaration(by_function=True)
+            )  # as in an export
         score.values.update({name: value for name, value in values.items() if value is not None})
         self._scores.append(score)
 
@@ -92,6 +88,13 @@ def shared(tables: Iterable[Mapping[str, Metric]]) -> dict[str, Metric]:
         pooling = before.pooling.joined(metric.pooling)
         merged[name] = replace(metric, better=metric.better or before.better, pooling=pooling)
     return merged
+
+
+def _column(name: str, roles: Sequence[str]) -> str:
+    """The name under which it is shown. It never takes the place of one of our figures."""
+    safe = re.sub(r"[\W_]+", "_", name.lower()).strip("_")[:80] or "unnamed"
+    of_a_role = any(safe == f"{role}_{each}" for role in roles for each in Usage.__struct_fields__)
+    return f"{safe}_custom" if of_a_role or safe in roles or _TAKEN.fullmatch(safe) else safe
 
 
 def _pooling(declared: tuple[float, float] | None, seen: Sequence[float]) -> MeanAmount:

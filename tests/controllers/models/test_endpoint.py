@@ -11,6 +11,7 @@ import pytest
 import trustme
 from aiohttp import web
 
+from tests.protocols import speaking
 from tests.server import DROP, completion, failure, wander
 from tests.sweeps import SHARED
 from tidegauge.controllers.models.contract import ContextOverflow, ModelUnusable, TransientFailure
@@ -259,3 +260,28 @@ def test_replies_recorded_from_llama_server():
     for name, kind in failures.items():
         with pytest.raises(kind):
             read(name)
+
+
+@pytest.mark.parametrize(
+    ("provider", "path", "headers"),
+    [
+        ("anthropic", "/v1/chat/completions", {"authorization": "Bearer sk-test-123"}),
+        (
+            "anthropic_messages",
+            "/v1/messages",
+            {"x-api-key": "sk-test-123", "anthropic-version": "2023-06-01"},
+        ),
+        ("OpenAI-Responses", "/v1/responses", {"authorization": "Bearer sk-test-123"}),
+        ("azure", "/openai/v1/chat/completions", {"authorization": "Bearer sk-test-123"}),
+    ],
+)
+def test_each_protocols_preset_has_its_route_and_its_key(sweep, serve, monkeypatch, provider, path, headers):
+    server = serve(speaking(lambda _: "<action>up</action>"))
+    for name in ("ANTHROPIC", "OPENAI", "AZURE_OPENAI"):
+        monkeypatch.setenv(f"{name}_API_KEY", "sk-test-123")
+    monkeypatch.setenv("AZURE_OPENAI_ENDPOINT", server.url.removesuffix("v1"))
+    address = [f"model.base_url={server.url}"] * (provider != "azure")
+    launched = sweep(f"model={provider}/m", *address, "task.limit=1", "max_turns=1")
+    assert (launched.row["format_error_rate"], server.urls[0].path) == ("0.0", path)
+    named = ("authorization", "x-api-key", "anthropic-version")
+    assert {name: server.headers[0][name] for name in named if name in server.headers[0]} == headers
