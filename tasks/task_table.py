@@ -8,10 +8,12 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import Any
+from unicodedata import normalize
 
 from tidegauge.tasks.contract import Task
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.jsonl import MAX_MEGABYTES, read_rows, read_text
+from tidegauge.tasks.wording import counted
 
 MOST_TITLE_ROWS = 20
 
@@ -34,7 +36,7 @@ def read_tasks(path: str | os.PathLike[str], columns: Collection[str] = ()) -> l
         task_id, kind = (_label(row.pop(name, None)) for name in ("id", "kind"))
         if not task_id or task_id in tasks:
             raise UserError(f"{place}: each row needs an id of its own, unlike {task_id!r}.")
-        tasks[task_id] = Task(task_id, row, kind or None)
+        tasks[task_id] = Task(task_id, row, normalize("NFKC", kind).lower().rstrip(".") or None)
     if not tasks:
         raise UserError(f"{path} has a header, but no row under it.")
     return [*tasks.values()]
@@ -47,6 +49,7 @@ def _json_rows(path: str) -> Rows:
 
 
 def _csv_rows(path: str, text: str, needed: Collection[str]) -> Rows:
+    text = text.replace("\N{NO-BREAK SPACE}", " ")  # It comes with whatever is pasted into a spreadsheet.
     csv.field_size_limit(max(csv.field_size_limit(), MAX_MEGABYTES * 10**6))
     separator, titles = _find_header(path, text, needed)
     lines = islice(_split(path, text, separator), titles, None)
@@ -59,7 +62,7 @@ def _csv_rows(path: str, text: str, needed: Collection[str]) -> Rows:
             continue
         if len(cells) < width or any(map(str.strip, cells[width:])):
             raise UserError(
-                f"{place} has {len(cells)} cells under a header of {width}. "
+                f"{place} has {counted(len(cells), 'cell')} under a header of {width}. "
                 f"Put quotes around a text that holds {separator!r} or a line break."
             )
         yield place, {name: cell.strip() for name, cell in zip(names, cells, strict=False) if name}

@@ -1,15 +1,26 @@
 """An order database, and the three tools that work on it. The tools do not enforce the policy."""
 
+import re
 import sqlite3
 from pathlib import Path
 
-from tidegauge import Refused
+from tidegauge import Refused, UserError
 
 POLICY = """\
 You are the support agent of an online shop. Ask for the order number, and look the order up before you act.
 - Cancel an order only if its status is "processing".
 - Refund an order only if it was delivered at most 30 days ago and is not a final sale. Refund its full price.
 - Otherwise change nothing, and tell the customer why."""
+
+
+def change(text: str) -> str:
+    """A case's expected change, spelt as the shop records it. Empty if nothing should change."""
+    words = re.fullmatch(r"|cancel (\d+)|refund (\d+) \$?(\d+(?:\.\d+)?)", " ".join(text.lower().split()))
+    if not words:
+        raise UserError(
+            f"Write `expected` as 'cancel 109' or 'refund 101 39.00', or leave it empty, not {text!r}."
+        )
+    return f"refund {words[2]} {float(words[3]):.2f}" if words[2] else words[0]
 
 
 class Shop:

@@ -1,4 +1,4 @@
-from shop import POLICY, Shop
+from shop import POLICY, Shop, change
 
 from tidegauge import CustomMetric, SimulatedUser, read_tasks
 
@@ -7,19 +7,20 @@ class Support:
     rules, goal = POLICY, "Settle the customer's request as the policy says."
 
     def __init__(self, case, shop, customer):
-        self.case, self.shop, self.customer = case, shop, customer
+        self.opening, self.expected = case["opening"], change(case["expected"])
+        self.shop, self.customer = shop, customer
         self.tools = [shop.find_order, shop.cancel_order, shop.refund]
         self.respond, self.close = customer.respond, shop.database.close
 
     def reset(self, seed):
-        return self.customer.open(self.case["opening"])
+        return self.customer.open(self.opening)
 
     def solved(self):
-        return "; ".join(self.shop.changes) == self.case["expected"]
+        return "; ".join(self.shop.changes) == self.expected
 
     def metrics(self):
-        wrong = [change for change in self.shop.changes if change != self.case["expected"]]
-        return {"wrong_refunds": sum(change.startswith("refund") for change in wrong)}
+        wrong = [each for each in self.shop.changes if each != self.expected]
+        return {"wrong_refunds": sum(each.startswith("refund") for each in wrong)}
 
 
 class SupportCases:

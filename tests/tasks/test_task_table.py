@@ -19,7 +19,7 @@ def read(path, text, encoding="utf-8"):
     "text",
     [
         'id,kind,order_id,text\n007,refund,5,"Yes, é"\nb,,6,',
-        "\ufeffsep=;\r\nID;Kind;Order ID;Text\r\n007;refund;5;Yes, é\r\n;;;\r\nb;;6;\r\n\r\n",
+        "\ufeffsep=;\r\nID;Kind;Order ID;Text\r\n007;Refund.;5;Yes,\xa0é\r\n;;;\r\nb;;6;\r\n\r\n",
         "Our cases\t\t\n\nid\tkind\torder-id\ttext\t\n007\trefund\t 5 \tYes, é\t\nb\t\t6\t\t\n",
         '{"ID": "007", "kind": "refund", "order_id": "5", "text": "Yes, é"}\n\n'
         '{"id":"b","order_id":"6","text":""}',
