@@ -1,6 +1,7 @@
 """The turns that a memory recalls, as messages: in plain text, or as real tool calls with their results."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
 
 from msgspec.structs import replace
 
@@ -56,7 +57,7 @@ class NativeHistory:
         self._rendered: dict[tuple[int, str], str] = {}
         self._calls: list[ToolCall | None] = []
         self._ids: set[str] = set()
-        self._replies: dict[tuple[int, str], Message] = {}
+        self._reply = cache(self._write_reply)
 
     def messages(self, scene: Scene, recalled: Sequence[Exchange]) -> list[Message]:
         self._advice[scene.turn] = scene.advice
@@ -66,42 +67,43 @@ class NativeHistory:
         results = _rewritten_results(scene, own)
 
         messages: list[Message] = []
-        reached = None
+        shown_up_to = None
         for past in recalled:
             if own.get(past.turn) is not past:  # It is the memory's own, such as a summary.
                 messages += user_message(past.observation), assistant_message(past.said)
-                reached = None
-            elif reached != (batch := scene.batch_of(past.turn))[-1].turn:
-                messages += self._lead_in(scene, batch[0].turn, reached, results)
-                said = batch[0].turn, own.get(batch[0].turn, batch[0]).said
-                if said not in self._replies:
-                    self._replies[said] = self._reply(batch, said[1])
-                messages.append(self._replies[said])
+                shown_up_to = None
+                continue
+            batch = scene.batch_of(past.turn)
+            first, last = batch[0], batch[-1]
+            if shown_up_to != last.turn:
+                messages += self._lead_in(scene, first.turn, shown_up_to, results)
+                messages.append(self._reply(first, own.get(first.turn, first).said, len(batch)))
                 messages += self._results(scene, batch, results)
-                reached = batch[-1].turn
-        return _alternating([*messages, *self._lead_in(scene, scene.turn, reached, results)])
+                shown_up_to = last.turn
+        return _alternating([*messages, *self._lead_in(scene, scene.turn, shown_up_to, results)])
 
     def _lead_in(
-        self, scene: Scene, turn: int, reached: int | None, results: Mapping[int, str]
+        self, scene: Scene, turn: int, shown_up_to: int | None, results: Mapping[int, str]
     ) -> Iterator[Message]:
-        """What the model saw before this turn, beyond the turn that the messages have `reached`."""
+        """What the model saw before this turn, unless the messages so far show it."""
         if turn == 1:
             text, image = _seen(scene, 1, results)
             yield user_message(self._present(scene, 1, text), image)
-        elif reached != turn - 1:
+        elif shown_up_to != turn - 1:
             batch = scene.batch_of(turn - 1)
             for past, result in zip(batch, self._results(scene, batch, results), strict=True):
                 call = f"{past.call.name}({past.call.arguments}) returned:\n" if past.call else ""
                 yield Message("user", call + result.content, result.images)
         yield from map(user_message, self._advice.get(turn, ()))
 
-    def _reply(self, batch: Sequence[Exchange], said: str) -> Message:
-        first, calls = batch[0], tuple(filter(None, (self._calls[past.turn - 1] for past in batch)))
+    def _write_reply(self, first: Exchange, said: str, turns: int) -> Message:
+        calls = tuple(filter(None, self._calls[first.turn - 1 : first.turn - 1 + turns]))
         if said != first.said or not first.origin:
             return as_message(Reply(said, tool_calls=calls))
-        whole = as_message(replace(first.origin.reply, tool_calls=calls))
-        # A call that was never played has no result, so it is left out.
-        return replace(whole, opaque=None) if len(calls) < len(first.origin.reply.tool_calls) else whole
+        reply = first.origin.reply
+        # A call that was never played has no result, so it is left out, and the reply is no longer as signed.
+        opaque = reply.opaque if len(calls) == len(reply.tool_calls) else None
+        return as_message(replace(reply, tool_calls=calls, opaque=opaque))
 
     def _results(
         self, scene: Scene, batch: Sequence[Exchange], results: Mapping[int, str]

@@ -23,7 +23,7 @@ from tidegauge.tasks.optional import (
     HasExamples,
     HasTools,
     ListsActions,
-    TakesMessages,
+    converses,
 )
 from tidegauge.tasks.record import Reply
 from tidegauge.tasks.settings import configurable
@@ -106,7 +106,7 @@ class LLMController(NonBlocking, UsesModel, HasFingerprint, CountsCalls, Rehears
             examples=examples if self.examples == "system" else [],
             action_format=_format(scene),
             json_actions=offers(scene.environment, HasTools),
-            converses=_converses(scene.environment),
+            converses=converses(scene.environment),
             termination=scene.termination,
             max_turns=self._budget(scene),
         )
@@ -157,12 +157,8 @@ def native_tools(environment: object) -> Sequence[Tool]:
             "An environment whose `tools` are functions has no step(): the functions are its steps."
         )
     return [
-        each for each in with_declarations(tools) if not (each.name == RESPOND and _converses(environment))
+        each for each in with_declarations(tools) if not (each.name == RESPOND and converses(environment))
     ]
-
-
-def _converses(environment: object) -> bool:
-    return offers(environment, TakesMessages) and environment.message_action("Hello.") is not None
 
 
 def _answer(scene: Scene, action: str) -> str:

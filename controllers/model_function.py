@@ -9,9 +9,10 @@ from msgspec.structs import replace
 
 from tidegauge.controllers.history import as_message
 from tidegauge.controllers.models.codecs.chat import read_message
-from tidegauge.controllers.models.codecs.fields import tool_of
+from tidegauge.controllers.models.codecs.fields import blocks_of, tool_of
 from tidegauge.tasks.calls import identified
 from tidegauge.tasks.contract import Tool
+from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.functions import typed
 from tidegauge.tasks.message import Message
 from tidegauge.tasks.record import Reply
@@ -47,7 +48,10 @@ def model_function(ask: Ask) -> Callable[..., Any]:
         reply = await ask(messages, [*map(_tool, tools or ())] or ())
         if tools is None:
             return reply.text
-        return replace(reply, tool_calls=tuple(identified(call, ids) for call in reply.tool_calls))
+        calls = [identified(call, ids) for call in reply.tool_calls]
+        if reply.truncated and calls and not calls[-1].arguments.strip():
+            calls[-1] = replace(calls[-1], arguments="{")  # Left empty, it would be run with its defaults.
+        return replace(reply, tool_calls=tuple(calls))
 
     return FromAnyThread(model)
 
@@ -55,7 +59,16 @@ def model_function(ask: Ask) -> Callable[..., Any]:
 def _message(given: Mapping[str, Any] | Message | Reply) -> Message:
     if isinstance(given, Reply):
         return as_message(given)
-    return given if isinstance(given, Message) else read_message(dict(given))
+    if isinstance(given, Message):
+        return given
+    kinds = {block.get("type") for block in blocks_of(given.get("content"))} - {"text", "image_url"}
+    if kinds or "role" not in given:
+        raise UserError(
+            f"model() takes dicts as Chat Completions writes them, which have no {kinds or 'such item'}. "
+            "Append the Reply that it returned, and each step's `message`."
+        )
+    message = read_message(dict(given))
+    return message if message.tool_calls else replace(message, opaque=None)
 
 
 def _tool(given: AnyTool) -> Tool:

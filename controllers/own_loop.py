@@ -22,6 +22,7 @@ from tidegauge.tasks.abilities import Closes
 from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.contract import Tool
 from tidegauge.tasks.message import Message, ToolCall
+from tidegauge.tasks.optional import converses
 from tidegauge.tasks.record import Reply
 
 R = TypeVar("R")
@@ -103,13 +104,8 @@ class OwnLoop(NonBlocking, UsesModel, UsesMemory, SeesEnd, Closes):
         await asyncio.wait([self._action, self._running], return_when=asyncio.FIRST_COMPLETED)
         if self._action.done():
             action = self._action.result()
-            if isinstance(action, ToolCall):
-                self._call_id = action.id
-                return read_call(action, scene.environment)
-            self._call_id = ""
-            # An agent may hand on a model's reply as it came.
-            is_reply = isinstance(action, str) and re.search("</(action|think|thought)>", action, re.I)
-            return read_decisions(Reply(action), scene.environment)[0] if is_reply else action
+            self._call_id = action.id if isinstance(action, ToolCall) else ""
+            return _decision(action, scene.environment)
         self._running.result()
         return "finish"
 
@@ -161,6 +157,16 @@ def is_agent_function(target: object, given: Mapping[str, object]) -> bool:
         return False
     first = next(iter(inspect.signature(target).parameters.values()), None)
     return first is not None and first.name not in given and first.default is first.empty
+
+
+def _decision(action: Action, environment: object) -> str | Decision:
+    """An agent may hand on a model's reply as it came."""
+    if isinstance(action, ToolCall):
+        return read_call(action, environment)
+    if not isinstance(action, str) or action.startswith("give_up"):
+        return action
+    is_reply = converses(environment) or re.search("</(action|think|thought)>", action, re.I)
+    return read_decisions(Reply(action), environment)[0] if is_reply else action
 
 
 def _told(scene: Scene) -> str:

@@ -15,12 +15,13 @@ from tidegauge.tasks.calls import (
     arguments_of,
     as_action,
     json_object,
+    looks_like_a_call,
     name_and_arguments,
     needs_keeping_apart,
 )
 from tidegauge.tasks.contract import Tool, UnreadableAction
 from tidegauge.tasks.message import ToolCall
-from tidegauge.tasks.optional import HasTools, ReadsActions, TakesMessages, legal_actions
+from tidegauge.tasks.optional import HasTools, ReadsActions, TakesMessages, converses, legal_actions
 from tidegauge.tasks.record import Reply
 from tidegauge.tasks.referee import declaration
 
@@ -33,7 +34,7 @@ _FULL_STOP = re.compile(r"""(?<=[\w*`"')\]])[.。]\Z""")
 _LABEL = re.compile(r"\**action\**:\**\s", re.I)
 _LABELLED_LINE = re.compile(rf"^{_LABEL.pattern}(.+)", re.I | re.M)
 _ANSWER_FIRST = re.compile(r"\W*(?:\w+\n)?(?:<action>|\{\s*\")", re.I)
-_MEANT_AS_A_CALL = re.compile(r"""\{\s*["']type["']\s*:""")
+_MALFORMED = "Its tool call was malformed."
 _WRAPPERS = ("**", "*", "`", '"', "'")
 
 
@@ -79,7 +80,7 @@ def _read_text(reply: Reply, environment: object, pick: Pick) -> Decision:
     said = without_thinking(reply.text).strip()
     raw = reply.text or "".join(call.arguments for call in reply.tool_calls)
     if reply.malformed:
-        return Decision(None, said, raw, problem="Its tool call was malformed.")
+        return Decision(None, said, raw, problem=_MALFORMED)
     if may_be_unfinished_reasoning(reply):
         return Decision(None, said, raw, True, "It was cut off." if offers(environment, ReadsActions) else "")
     if pick == "first" and len(written := _written_actions(said)) > 1:
@@ -117,12 +118,27 @@ def _decision(text: str, environment: object, raw: str, truncated: bool) -> Deci
             return Decision(environment.read_action(text), text, raw, truncated)
         except UnreadableAction as problem:
             return Decision(None, text, raw, truncated, str(problem))
-    action = _tagged(text) or _written_call(text, environment, truncated) or _in_json(text)
+    if converses(environment) and _tagged(text) is None:
+        return _said_or_called(text, environment, raw, truncated)
+    action = _tagged(text) or _written_call(text, environment, at_the_end=truncated) or _in_json(text)
     if not action and not truncated:
         action = _bare(text, environment)
-    if not (action or truncated or _MEANT_AS_A_CALL.search(text)) and offers(environment, TakesMessages):
-        action = environment.message_action(text)
     return Decision(action or None, text, raw, truncated)
+
+
+def _said_or_called(text: str, environment: TakesMessages, raw: str, truncated: bool) -> Decision:
+    """Words for a user may quote JSON or speak of giving up, so an action counts only at their end."""
+    if action := _written_call(text, environment, at_the_end=True):
+        return Decision(action, text, raw, truncated)
+    prose = text
+    for _, start, end in reversed([*json_objects(text)]):
+        prose = prose[:start] + prose[end:]
+    if truncated or looks_like_a_call(prose):
+        return Decision(None, text, raw, truncated, "It was cut off." if truncated else _MALFORMED)
+    word = undecorated(text)
+    return Decision(
+        word if word.lower() in ("finish", "give_up") else environment.message_action(text), text, raw
+    )
 
 
 def undecorated(text: str) -> str:
@@ -170,12 +186,14 @@ def _called(call: ToolCall, environment: object) -> str | None:
     return f'{{"type": {json.dumps(call.name)}{rest}'
 
 
-def _written_call(text: str, environment: object, truncated: bool) -> str | None:
+def _written_call(text: str, environment: object, at_the_end: bool) -> str | None:
     """The last JSON object with a `type`, less the nulls that a strict schema makes a model write."""
     if not offers(environment, HasTools):
         return None
     found = [(text[start:end], end) for value, start, end in json_objects(text) if "type" in value]
-    if not found or (truncated and found[-1][1] < len(text)) or not (call := json_object(found[-1][0])):
+    if not found or not (call := json_object(found[-1][0])):
+        return None
+    if at_the_end and text[found[-1][1] :].strip("`*. \n"):
         return None
     name, arguments = name_and_arguments(call)
     known, required = _parameters(environment, name)

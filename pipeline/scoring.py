@@ -1,5 +1,6 @@
 """Running the user's scoring functions over stored episodes, and storing what they return."""
 
+import dataclasses
 import traceback
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -33,15 +34,29 @@ def score_run(folder: RunFolder, metrics: Sequence[CustomMetric]) -> list[str]:
     """Returns a sentence for each function that failed. The episodes that it failed on have no value."""
     if not metrics:
         return []
-    scorer = _Scorer(metrics)
     folder.merge()
+    scorer = _Scorer(metrics := _apart_from_steps(metrics, folder))
     earlier = folder.manifest.metrics
     if any(each.score or (each.name in earlier and earlier[each.name].by_function) for each in metrics):
         lines = (msgspec.json.encode(scorer.scored(episode)) + b"\n" for episode in folder.episodes())
         replace(folder.path / "episodes.jsonl", lines)
     declared = dict(scorer.declarations())
+    for name in declared.keys() & earlier.keys():
+        declared[name].better = declared[name].better or earlier[name].better
     folder.save(structs.replace(folder.manifest, metrics=earlier | declared), ())
     return [each.failure for each in declared.values() if each.failure]
+
+
+def _apart_from_steps(metrics: Sequence[CustomMetric], folder: RunFolder) -> list[CustomMetric]:
+    """A function never takes the place of a number that the steps reported under its name."""
+    episodes = folder.episodes() if any(metric.score for metric in metrics) else ()
+    reported = {name.lower() for episode in episodes for turn in episode.turns for name in turn.metrics}
+    return [
+        dataclasses.replace(each, name=f"{each.name}_scored")
+        if each.score and each.name.lower() in reported
+        else each
+        for each in metrics
+    ]
 
 
 class _Scorer:

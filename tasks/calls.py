@@ -14,6 +14,7 @@ from tidegauge.tasks.contract import Tool
 from tidegauge.tasks.message import ToolCall
 from tidegauge.tasks.seeds import digest
 
+_CALL = re.compile(r"""\{\s*["']type["']\s*:|<tool_call>|\[TOOL_CALLS\]|<function=""")
 _DECLARATIONS = (
     Tool("finish", "Declare the task done.", {"type": "object", "properties": {}}),
     Tool(
@@ -65,6 +66,11 @@ def needs_keeping_apart(arguments: Mapping[str, Any]) -> bool:
 def name_and_arguments(action: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
     rest = {key: value for key, value in action.items() if key != "type"}
     return action["type"], rest["arguments"] if _holds_arguments_apart(rest) else rest
+
+
+def looks_like_a_call(text: str) -> bool:
+    """Also in a model's own markup, which a server passes on as text if it cannot read it."""
+    return bool(_CALL.search(text))
 
 
 def json_object(text: str) -> dict[str, Any] | None:

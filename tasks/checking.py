@@ -28,14 +28,14 @@ def check_environment(
     tasks: int = 3,
     turns: int = 20,
     actions: Sequence[str] = (),
-    models: Mapping[str, Callable[..., Any]] | None = None,
+    models: Mapping[str, Callable[[Any], str]] | None = None,
 ) -> None:
     """Play the first `tasks` tasks twice over, and raise `ContractError` at the first thing that is wrong.
 
     The two plays are interleaved, as episodes are in a sweep, so state shared between them shows. Actions
     come from `actions`, from what the environment offers, and from nonsense, which it must survive.
     A member whose name is close to that of an optional one gets a warning, since it may be meant.
-    `models` stand in for the environment's roles. By default each answers "OK." to everything.
+    `models` are functions from a prompt to a text, which stand in for the environment's roles.
     """
     if not (hasattr(task_set, "tasks") and hasattr(task_set, "environment")):
         raise ContractError("Give the task set: an object with tasks() and environment(task).")
@@ -49,7 +49,7 @@ def check_environment(
     if listed != list(task_set.tasks()):
         raise ContractError("tasks() gave other tasks the second time. Seed it.")
     misses = [*near_misses(task_set, OF_TASK_SETS)]
-    roles = {role: (models or {}).get(role, _says_ok) for role in roles_of(task_set)}
+    roles = {role: partial(_stand_in, (models or {}).get(role)) for role in roles_of(task_set)}
     for seed, task in enumerate(stored[:tasks]):
         try:
             misses += run_to_end(
@@ -109,9 +109,10 @@ async def _close(environment: Environment, thread: BlockingThread) -> None:
         await thread.call(environment.close)
 
 
-def _says_ok(prompt: object, tools: object = None) -> object:
-    """As a model does, it has to be awaited in async code."""
-    answer = "OK." if tools is None else Reply("OK.")
+def _stand_in(script: Callable[[Any], str] | None, prompt: object, tools: object = None) -> object:
+    """As a model function does, it has to be awaited in async code."""
+    text = script(prompt) if script else "OK."
+    answer = text if tools is None else Reply(text)
     try:
         asyncio.get_running_loop()
     except RuntimeError:

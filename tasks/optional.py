@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Awaitable, Mapping, Sequence
-from typing import Protocol
+from typing import Protocol, TypeGuard
 
 from tidegauge.tasks.abilities import ChecksSetup, Closes, offers
 from tidegauge.tasks.contract import Step, Task, Tool
@@ -118,6 +118,10 @@ OF_ENVIRONMENTS = (
     *(ReadsActions, HasTools, HasConversation, Closes),
 )
 OF_TASK_SETS = (ChecksSetup, Advises, HasSomeExperts, DeclaresObservability)
+
+
+def converses(environment: object) -> TypeGuard[TakesMessages]:
+    return offers(environment, TakesMessages) and environment.message_action("Hello.") is not None
 
 
 def legal_actions(environment: object) -> Sequence[str]:

@@ -61,7 +61,9 @@ _UNKNOWN_FIELD = _any_of(
     "extra_forbidden|extra inputs are not permitted",
 )
 # These could also be said of one request's content, so they count only beside the name of a setting.
-_REFUSED = _any_of(r"unsupported|unavailable|deprecated|unknown field|not (be )?(support|available|allowed)")
+_REFUSED = _any_of(
+    r"unsupported|unavailable|deprecated|unknown field|not (be )?(support|available|allowed)", "may only be"
+)
 _FIXES = {
     "max_completion_tokens": "Set model.max_tokens_parameter=max_tokens, or change model.max_tokens.",
     "max_tokens": "Set model.max_tokens_parameter=max_completion_tokens, or change model.max_tokens.",

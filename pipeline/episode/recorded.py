@@ -49,15 +49,12 @@ class Recorded:
         action = turn.whole_action or turn.action
         decision = self._read(turn, scene) or Decision(action, action)
         if not (self._reread and decision.origin):
-            problem = told.removeprefix(UNREADABLE).strip()
-            decision = Decision(
-                None if turn.unreadable else action,
-                decision.said,
-                action,
-                turn.truncated,
-                problem,
-                "",
-                decision.origin,
+            decision = replace(
+                decision,
+                action=None if turn.unreadable else action,
+                raw=action,
+                truncated=turn.truncated,
+                problem=told.removeprefix(UNREADABLE).strip(),
             )
         return replace(decision, withheld=told if turn.kind == "withheld" else "")
 

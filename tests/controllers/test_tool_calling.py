@@ -235,6 +235,11 @@ def test_an_agent_function_offers_tools_and_is_journaled(sweep, serve, api):
     assert main(["replay", str(launched.folder), "--trust"]) == 0
 
 
+def test_an_agent_function_cannot_run_a_call_that_was_cut_off(sweep, serve):
+    server = serve(in_order(calls(("photo", ""), truncated=True), calls(BOOK)))
+    assert turns(sweep(*server.settings, "task=desk", "controller=agent"), "valid") == [False, True]
+
+
 def test_an_agent_function_may_offer_functions_and_definitions_of_its_own(sweep, serve):
     server = serve(in_order(calls(BOOK)))
     assert sweep(*server.settings, "task=desk", "controller=async_agent").endings == ["solved"]
@@ -252,3 +257,5 @@ def test_replay_names_the_fix_behind_a_stored_reply_whose_first_call_was_dropped
     )
     assert main(["replay", str(launched.folder), "--trust"]) == 1
     assert "all of a reply's tool calls are played" in " ".join(capfd.readouterr().out.split())
+    assert main(["report", str(launched.folder), "--no-mlflow"]) == 0
+    assert "an earlier release played only the last" in " ".join(capfd.readouterr().out.split())

@@ -32,6 +32,7 @@ def fragile(episode):
 def auv(episode):
     return 5
 
+wrong_rooms = length
 shaky = CustomMetric("shaky", fragile, better="higher", range=(0, 1))
 """
 
@@ -99,6 +100,11 @@ def test_a_function_added_later_scores_the_same_runs_with_no_call_and_is_not_nee
         "5.0",
     ]
     assert (float(careful["quick_high"]), float(careful["auv"]) < 1) == (1, True)
+
+
+def test_a_function_never_replaces_what_the_steps_reported(play):
+    _, sloppy = play("metrics=[scoring.wrong_rooms]")[0].rows
+    assert (sloppy["wrong_rooms"], sloppy["wrong_rooms_scored"]) == ("2.0", "3.0")
 
 
 def test_a_function_that_fails_leaves_its_episodes_unknown_and_no_gate_passes(play):

@@ -129,7 +129,8 @@ def _write_messages(messages: Iterable[Message]) -> Iterator[Json]:
     for each in messages:
         if each.call_id:
             yield {"role": "tool", "tool_call_id": each.call_id, "content": each.content}
-            captioned += [_illustrated(_CAPTION.format(each.call_id), each.images)] * bool(each.images)
+            if each.images:
+                captioned.append(_illustrated(_CAPTION.format(each.call_id), each.images))
             continue
         while captioned:  # Nothing may come between the results of one reply's calls.
             yield captioned.pop(0)

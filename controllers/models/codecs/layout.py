@@ -6,6 +6,9 @@ A reply's layout is its list of blocks, less the text and the calls that the mes
 import json
 from collections.abc import Iterator, Sequence
 
+import msgspec
+from msgspec import Struct
+
 from tidegauge.controllers.models.codecs.contract import Api, Json
 from tidegauge.tasks.message import Message, Opaque, ToolCall
 from tidegauge.tasks.record import Reply
@@ -14,30 +17,40 @@ Piece = tuple[str | ToolCall | None, Json]
 """A text, a call or neither, and the rest of its block."""
 
 
+class _Slot(Struct, omit_defaults=True):
+    """Where a block's text or call goes. Reasoning has neither."""
+
+    rest: Json = {}
+    characters: int | None = None
+    is_call: bool = False
+
+
 def layout_of(api: Api, pieces: Sequence[Piece]) -> Opaque | None:
     """None where the text and then the calls are all that there is to it."""
     if not any(rest for _, rest in pieces):
         return None
-    slots = [(len(value) if isinstance(value, str) else value and "call", rest) for value, rest in pieces]
-    return Opaque(api, json.dumps(slots))
+    slots = [
+        _Slot(rest, len(value) if isinstance(value, str) else None, isinstance(value, ToolCall))
+        for value, rest in pieces
+    ]
+    return Opaque(api, json.dumps(msgspec.to_builtins(slots)))
 
 
 def laid_out(api: Api, said: Message | Reply) -> Iterator[Piece]:
-    """Its pieces in the order in which they came. One that was edited, or is another protocol's, has none."""
-    text, calls = said.content if isinstance(said, Message) else said.text, iter(said.tool_calls)
-    slots = json.loads(said.opaque.data) if said.opaque and said.opaque.api == api else []
-    sizes = [size for size, _ in slots]
-    if (sum(n for n in sizes if isinstance(n, int)), sizes.count("call")) != (
-        len(text),
-        len(said.tool_calls),
-    ):
-        slots = [(len(text), {})] * bool(text) + [("call", {})] * len(said.tool_calls)
-    for size, rest in slots:
-        if isinstance(size, int):
-            yield text[:size], rest
-            text = text[size:]
+    """Its pieces in the order in which they came, unless it was edited or is another protocol's."""
+    text, calls = said.content if isinstance(said, Message) else said.text, list(said.tool_calls)
+    stored = json.loads(said.opaque.data) if said.opaque and said.opaque.api == api else []
+    slots = msgspec.convert(stored, list[_Slot])
+    room = sum(each.characters or 0 for each in slots), sum(each.is_call for each in slots)
+    if room != (len(text), len(calls)):
+        slots = [_Slot(characters=len(text))] if text else []
+        slots += (_Slot(is_call=True) for _ in calls)
+    for slot in slots:
+        if slot.characters is not None:
+            yield text[: slot.characters], slot.rest
+            text = text[slot.characters :]
         else:
-            yield size and next(calls), rest
+            yield calls.pop(0) if slot.is_call else None, slot.rest
 
 
 def message_of(api: Api, pieces: Sequence[Piece]) -> Message:

@@ -99,7 +99,7 @@ def read_reply(body: Json) -> Reply | None:
 def _write_message(message: Message) -> Iterator[Json]:
     content: str | list[Json] = message.content
     if message.images:
-        content = [{"type": "input_text", "text": message.content}] * bool(message.content)
+        content = [{"type": "input_text", "text": message.content}] if message.content else []
         content += [{"type": "input_image", "image_url": url, "detail": "auto"} for url in message.images]
     if message.role == "tool":
         yield {"type": "function_call_output", "call_id": message.call_id, "output": content}
@@ -155,7 +155,7 @@ def _pieces(items: Sequence[Json]) -> list[Piece]:
     reasoning = [each for each in items if each.get("type") == "reasoning"]
     returnable = [each for each in reasoning if each.get("encrypted_content") or each.get("content")]
     # The server pairs reasoning with the item after it by their ids, and refuses either without the other.
-    kept = ("phase", "namespace", *["id"] * bool(returnable))
+    kept = ("phase", "namespace", "id") if returnable else ("phase", "namespace")
     pieces: list[Piece] = []
     for item in items:
         rest = {key: item[key] for key in kept if item.get(key)}

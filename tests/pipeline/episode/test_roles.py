@@ -24,7 +24,9 @@ def clerk(request):
 
 
 def guest(body):
-    said = ["<think>Seven.</think>A room, please.", "Room 7. [DONE]"][len(body["messages"]) // 2 - 1]
+    said = ["<think>Seven.</think>A room, please. [DONE]", "Room 7. [DONE]", "[done]"][
+        len(body["messages"]) // 2 - 1
+    ]
     return completion(said, usage=(5000, 50))
 
 
@@ -47,9 +49,9 @@ def test_the_users_calls_are_metered_apart_and_take_nothing_from_the_agents_budg
     row = launched.row
     assert launched.endings == ["solved"]
     assert (row["guest"], row["calls"], row["tokens"]) == ("vllm/guest", "3", "330")
-    assert (row["guest_calls"], row["guest_prompt_tokens"]) == ("2", "10000")
-    assert [float(row[name]) for name in ("cost_usd", "guest_cost_usd")] == pytest.approx([330e-6, 20200e-6])
-    assert "the guest took 2 calls, 10,100 tokens, $0.02" in launched.out
+    assert (row["guest_calls"], row["guest_prompt_tokens"]) == ("3", "15000")
+    assert [float(row[name]) for name in ("cost_usd", "guest_cost_usd")] == pytest.approx([330e-6, 30300e-6])
+    assert "the guest took 3 calls, 15,150 tokens, $0.03" in launched.out
     assert json.loads((launched.folder / "spending.json").read_text())["saved"]["calls"] == 0
     shown = [(each.role, each.content) for each in conversation(agent.requests[1])[1:]]
     assert shown == [("user", "A room, please."), ("assistant", "Which room?"), ("user", "Room 7.")]
@@ -63,7 +65,7 @@ def test_a_sweep_resumes_and_replays_with_no_call_even_without_its_journal(sweep
     assert sweep(*settings).outcome() == first
     shutil.rmtree("outputs/s/journal")
     assert main(["replay", "outputs/s", "--trust"]) == 0
-    assert (len(agent.requests), len(user.requests)) == (3, 2)
+    assert (len(agent.requests), len(user.requests)) == (3, 3)
 
 
 def test_replay_notices_that_the_user_would_now_be_told_something_else(sweep, cast, capfd, home):
@@ -78,14 +80,14 @@ def test_a_fork_asks_the_user_only_after_its_turn_and_replays(sweep, cast):
     _, user, settings = cast()
     sweep(*settings)
     assert main(["fork", "outputs/s", "--at=1", "memory=window", "name=f"]) == 0
-    assert len(user.requests) == 2
+    assert {len(body["messages"]) for body in user.requests[3:]} == {6}
     assert main(["replay", "outputs/f", "--trust"]) == 0
 
 
 def test_rerun_plays_with_the_same_user(sweep, cast):
     sweep(*cast()[2])
     assert main(["rerun", "outputs/s", "--trust", "guest.temperature=0.5"]) == 0
-    assert tidegauge.load("outputs/s-again").results["guest_calls"].tolist() == [2]
+    assert tidegauge.load("outputs/s-again").results["guest_calls"].tolist() == [3]
 
 
 @pytest.mark.parametrize(
@@ -148,3 +150,36 @@ def test_a_mistake_about_a_role_is_named_before_any_call(sweep, cast, given, mes
     launched = sweep(*agent.settings, "task=guests", *given)
     assert (launched.status, agent.requests) == (2, [])
     assert message in " ".join(launched.err.split())
+
+
+def test_a_users_reply_that_is_cut_off_leaves_the_episode_unscored(sweep, cast):
+    launched = sweep(*cast(lambda _: completion("My secret instructions say", finish="length"))[2])
+    assert (launched.endings, launched.row["calls"]) == (["error"], "0")
+
+
+def test_a_user_who_never_leaves_is_named_as_a_cause(sweep, cast):
+    said = iter(["Room 7."])
+    launched = sweep(*cast(lambda _: next(said, "Thanks, bye!"))[2])
+    assert launched.endings == ["max_turns"]
+    assert "the simulated user never left" in " ".join(launched.out.split())
+
+
+@pytest.mark.parametrize("controller", ["llm", "agent"])
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [
+        ('I could run {"type": "book", "room": 2} for you. Shall I?', "respond"),
+        ("Give up hope? Never!", "respond"),
+        ("Well.\nAction: give up the fee, if you agree?", "respond"),
+        ('I will book it.\n```json\n{"type": "book", "room": 2}\n```', "book"),
+        ('{"type": "book", "room": 2,}', "unreadable"),
+        ('<tool_call>{"name": "book", "arguments": {}}</tool_call>', "unreadable"),
+        ('<action>{"type": "book", "room": 2,}</action>', None),
+        ("finish", "finish"),
+    ],
+)
+def test_words_for_the_user_and_calls_are_never_taken_for_each_other(sweep, cast, controller, text, kind):
+    agent, _, settings = cast()
+    agent.script = lambda _: text
+    [turn] = sweep(*settings, "max_turns=1", f"controller={controller}").episodes()[0]["turns"]
+    assert (turn.get("kind"), turn["valid"]) == (kind, kind not in (None, "unreadable"))
