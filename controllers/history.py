@@ -110,9 +110,9 @@ class NativeHistory:
     ) -> Iterator[Message]:
         for past in batch:
             text, image = _seen(scene, past.turn + 1, results)
-            message = user_message(
-                self._present(scene, past.turn + 1, text) if past is batch[-1] else text, image
-            )
+            if past is batch[-1]:
+                text = self._present(scene, past.turn + 1, text)
+            message = user_message(text, image)
             call = self._calls[past.turn - 1]
             yield replace(message, role="tool", call_id=call.id, is_error=not past.valid) if call else message
 
@@ -145,10 +145,8 @@ def user_message(text: str, image: str | None = None) -> Message:
 def _was_played(past: Exchange, scene: Scene) -> bool:
     if not 0 < past.turn <= len(scene.history):
         return False
-    return (past.state, past.action) == (
-        scene.history[past.turn - 1].state,
-        scene.history[past.turn - 1].action,
-    )
+    played = scene.history[past.turn - 1]
+    return (past.state, past.action) == (played.state, played.action)
 
 
 def _rewritten_results(scene: Scene, recalled: Mapping[int, Exchange]) -> dict[int, str]:

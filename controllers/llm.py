@@ -6,10 +6,11 @@ from typing import ClassVar, Literal
 
 from tidegauge.controllers.action_schema import ACTION_SCHEMA, schema_of
 from tidegauge.controllers.contract import Decision, Scene
+from tidegauge.controllers.decisions import read_decisions
 from tidegauge.controllers.history import NativeHistory, TextHistory, assistant_message
 from tidegauge.controllers.models.contract import ActionFormat
 from tidegauge.controllers.optional import CountsCalls, Rehearses, UsesModel
-from tidegauge.controllers.parsing import Pick, read_decisions
+from tidegauge.controllers.parsing import Pick
 from tidegauge.controllers.prompt import load_prompt
 from tidegauge.tasks.abilities import HasFingerprint, offers
 from tidegauge.tasks.blocking import NonBlocking

@@ -13,11 +13,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tidegauge.controllers.contract import Decision, Scene
+from tidegauge.controllers.decisions import read_call, read_decisions
 from tidegauge.controllers.history import user_message
 from tidegauge.controllers.llm import native_tools
 from tidegauge.controllers.model_function import FromAnyThread, model_function
 from tidegauge.controllers.optional import SeesEnd, UsesMemory, UsesModel
-from tidegauge.controllers.parsing import read_call, read_decisions
 from tidegauge.tasks.abilities import Closes
 from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.contract import Tool

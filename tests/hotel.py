@@ -67,7 +67,7 @@ class Guests(Desks):
             except Exception:
                 return "The guest is silent."
 
-        desk.respond = respond
+        desk.respond, desk.close = respond, lambda: None
         return desk
 
 

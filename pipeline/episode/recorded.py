@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from tidegauge.controllers.contract import Controller, Decision, Scene, as_decision
+from tidegauge.controllers.decisions import read_decisions
 from tidegauge.controllers.models.contract import ModelFailure
-from tidegauge.controllers.parsing import Pick, read_decisions
+from tidegauge.controllers.parsing import Pick
 from tidegauge.tasks.record import Turn
 from tidegauge.tasks.referee import UNREADABLE
 

@@ -1,5 +1,6 @@
 """The models that an environment asks, such as a simulated user."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -31,6 +32,7 @@ class Role:
     ) -> None:
         self._name, self._client, self._meter = name, client, meter
         self._prompt = Conversation()
+        self._waiting: set[asyncio.Task[Reply]] = set()
         self._stored: defaultdict[str, list[Call]] = defaultdict(list)
         for answer in answers:
             if answer.call.role == name:
@@ -43,13 +45,23 @@ class Role:
         elif self._client is None:
             raise RoleFailure(f"the {self._name} was asked something that has no stored answer")
         else:
+            self._waiting.add(
+                call := asyncio.create_task(self._client.ask(messages, purpose=self._name, tools=tools))
+            )
+            call.add_done_callback(self._waiting.discard)
             try:
-                reply = await self._client.ask(messages, purpose=self._name, tools=tools)
+                reply = await call
             except ModelFailure as failure:
                 cause = in_role(failure, self._name)
                 raise RoleFailure(f"The model in the role `{self._name}` failed. {cause}") from failure
         # Its thinking may hold what the agent is meant to find out.
         return replace(reply, text=without_thinking(reply.text))
+
+    def close(self) -> None:
+        """An environment that waits on its thread for a reply would hold up its own closing, and so Ctrl-C."""
+        self._client = None
+        for call in self._waiting:
+            call.cancel()
 
     def _repeat(self, call: Call) -> Reply:
         entry = Entry(key=call.key, model="", reply=call.reply, prompt_chars=call.prompt_chars, seconds=0)

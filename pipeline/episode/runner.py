@@ -154,9 +154,8 @@ class EpisodeRunner:
             model = self.spec.models.get(role)
             return ModelClient(role, model, seed, meter, context) if context and model else None
 
-        roles = {
-            name: model_function(Role(name, client(name, seed), answers, meter).ask) for name in self._roles
-        }
+        roles = {name: Role(name, client(name, seed), answers, meter) for name in self._roles}
+        models = {name: model_function(role.ask) for name, role in roles.items()}
 
         async def close(part: object) -> None:
             if offers(part, Closes):
@@ -166,8 +165,10 @@ class EpisodeRunner:
             thread = stack.enter_context(closing(BlockingThread()))
             stack.enter_context(self._watchdog.watching(task.id, meter, thread))
             build: Callable[..., Environment] = self._task_set.environment
-            environment = await thread.call(partial(build, **roles) if roles else build, task)
+            environment = await thread.call(partial(build, **models) if models else build, task)
             stack.push_async_callback(close, environment)
+            for role in roles.values():
+                stack.enter_context(closing(role))
             environment = playable(environment, thread)
             controller = controller or self._new_controller()
             stack.push_async_callback(close, controller)

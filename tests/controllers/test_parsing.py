@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tidegauge.controllers.parsing import holds_several_actions, read_decisions
+from tidegauge.controllers.decisions import read_decisions
+from tidegauge.controllers.parsing import holds_several_actions
 from tidegauge.pipeline.cli import main
 from tidegauge.tasks.message import ToolCall
 from tidegauge.tasks.record import Reply

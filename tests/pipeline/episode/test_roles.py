@@ -1,7 +1,10 @@
 """A simulated user is journaled, replayed and metered apart, and its failures are never the agent's."""
 
+import asyncio
 import json
 import shutil
+import signal
+import threading
 from pathlib import Path
 
 import pytest
@@ -10,6 +13,7 @@ import tidegauge
 from tests import hotel
 from tests.protocols import calls, conversation, speaking
 from tests.server import completion, failure
+from tests.sweeps import finish, start
 from tidegauge.pipeline.cli import main
 from tidegauge.pipeline.store.sweep_folder import run_at
 
@@ -183,3 +187,19 @@ def test_words_for_the_user_and_calls_are_never_taken_for_each_other(sweep, cast
     agent.script = lambda _: text
     [turn] = sweep(*settings, "max_turns=1", f"controller={controller}").episodes()[0]["turns"]
     assert (turn.get("kind"), turn["valid"]) == (kind, kind not in (None, "unreadable"))
+
+
+def test_ctrl_c_does_not_wait_for_the_users_reply(cast):
+    asked = threading.Event()
+
+    async def hang(_):
+        asked.set()
+        await asyncio.sleep(600)
+
+    process = start(*cast(hang)[2], "n_jobs=1", "name=s")
+    try:
+        assert asked.wait(120)
+        process.send_signal(signal.SIGINT)
+        assert finish(process, "s").status == 3
+    finally:
+        process.kill()
