@@ -58,7 +58,7 @@ class Role:
         return replace(reply, text=without_thinking(reply.text))
 
     def close(self) -> None:
-        """An environment that waits on its thread for a reply would hold up its own closing, and so Ctrl-C."""
+        """An environment whose thread waits for a reply would hold up its own closing, and so Ctrl-C."""
         self._client = None
         for call in self._waiting:
             call.cancel()
