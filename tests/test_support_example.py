@@ -66,5 +66,9 @@ def test_a_refund_on_request_is_counted_where_it_is_wrong(support):
     assert tidegauge.load(launched.folder).episodes["wrong_refunds"].sum() == 11
 
 
+def test_doing_nothing_solves_the_six_cases_that_should_be_declined(support):
+    assert support(by_the_policy, "controller=finish_at_once").row["success_rate"] == "0.3"
+
+
 def test_its_glue_is_under_thirty_lines():
     assert len([line for line in (EXAMPLE / "support.py").read_text().splitlines() if line.strip()]) < 30
