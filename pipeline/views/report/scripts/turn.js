@@ -9,8 +9,8 @@ const endingTag = (entry) =>
 const imageView = (url) =>
   url?.startsWith("data:image/") && html("img", { class: "observation", src: url, alt: "What was shown" });
 
-const messageView = (message, action) => [
-  (message.content || !message.called.length) && withBoard(message.content, { action }),
+const messageView = (message, textView) => [
+  (message.content || !message.called.length) && textView(message.content),
   message.called.map((call) => verbatim(call)),
   message.images.map(imageView),
 ];
@@ -30,10 +30,10 @@ function callView(episode, call, action) {
   return [
     part(
       `Shown to ${who}`,
-      latestOf(prompt).map((message) => messageView(message, action)),
+      latestOf(prompt).map((message) => messageView(message, (text) => withBoard(text, { action }))),
       folded(`The whole prompt: ${count(prompt.length, "message")}`, () =>
         prompt.map((message) =>
-          html("div", { class: "message" }, html("b", {}, message.role), messageView(message)),
+          html("div", { class: "message" }, html("b", {}, message.role), messageView(message, verbatim)),
         ),
       ),
     ),
