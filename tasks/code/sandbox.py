@@ -60,28 +60,32 @@ class Ran(Struct, frozen=True):
     """What the command wrote to file descriptor 3."""
 
 
-class _Report(Struct):
-    status: int
-    stopped: str | None
-    output: str
-    channel: str
+class Report(Struct):
+    """What the sandbox's first process says. It has no status while the command is still running."""
+
     files: dict[str, bytes]
-    dropped: int
-    examples: list[str]
+    status: int | None = None
+    stopped: str | None = None
+    output: str = ""
+    channel: str = ""
+    dropped: int = 0
+    examples: list[str] = []
 
 
 class Sandbox:
-    """`private` names folders to mask should they lie inside the system's or the interpreter's."""
+    """`shown` is readable, as the system and the interpreter are. `private` stays unseen even inside them."""
 
     def __init__(
         self,
         kind: Literal["bubblewrap", "none"] = "bubblewrap",
         limits: Limits | None = None,
         private: Sequence[Path] = (),
+        shown: Sequence[Path] = (),
     ) -> None:
         self.kind = kind
         self.limits = limits or Limits()
-        self._private = private
+        self.private = private
+        self._shown = shown
         self._isolated = kind != "none"
 
     def check(self) -> None:
@@ -116,23 +120,35 @@ class Sandbox:
     def _execute(
         self, argv: Sequence[str], files: Files, beside: Files, gather: bool, cancelled: Event
     ) -> Ran:
-        if unsafe := [path for path in files if not is_plain_path(path)]:
-            raise SandboxError(f"{unsafe[0]!r} is not a path inside the workspace.")
         try:
             with ExitStack() as stack:
-                root = ROOT
-                if not self._isolated:
-                    scratch = TemporaryDirectory(prefix="tidegauge-", ignore_cleanup_errors=True)
-                    root = os.path.realpath(stack.enter_context(scratch))
-                job = self._job(argv, files, beside, root) | {"gather": gather}
-                report = self._launch(job, cancelled)
+                job = self.job(argv, files, beside, stack) | {"gather": gather}
+                return self.outcome(self._wait(*self.start(job, stack), cancelled), job["root"])
         except OSError as error:
             raise SandboxError(f"The sandbox could not run: {error}") from error
+
+    def _wait(self, process: subprocess.Popen[bytes], lifeline: BinaryIO, cancelled: Event) -> Report:
+        deadline = time.monotonic() + self.limits.seconds + _GRACE_SECONDS
+        while time.monotonic() < deadline:
+            if cancelled.is_set():
+                lifeline.close()
+            with suppress(subprocess.TimeoutExpired):
+                return _read_report(*process.communicate(timeout=0.1))
+        raise SandboxError("The sandbox stopped answering.")
+
+    def outcome(self, report: Report, root: str) -> Ran:
         output = "\n".join(filter(None, (report.output.replace(root, ROOT), *self._notes(report))))
         timed_out = report.stopped == "time"
-        return Ran(report.status, output, timed_out, report.files, report.channel.replace(root, ROOT))
+        return Ran(report.status or 0, output, timed_out, report.files, report.channel.replace(root, ROOT))
 
-    def _job(self, argv: Sequence[str], files: Files, beside: Files, root: str) -> dict[str, Any]:
+    def job(self, argv: Sequence[str], files: Files, beside: Files, stack: ExitStack) -> dict[str, Any]:
+        """What `sandbox_init.py` is told."""
+        if unsafe := [path for path in files if not is_plain_path(path)]:
+            raise SandboxError(f"{unsafe[0]!r} is not a path inside the workspace.")
+        root = ROOT
+        if not self._isolated:
+            scratch = TemporaryDirectory(prefix="tidegauge-", ignore_cleanup_errors=True)
+            root = os.path.realpath(stack.enter_context(scratch))
         python = f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n'.encode()
         packages = [PACKAGES] if self._isolated else sorted({str(each.parent) for each in stray_packages()})
         return {
@@ -163,6 +179,9 @@ class Sandbox:
                 "MALLOC_ARENA_MAX": "2",
                 "OMP_NUM_THREADS": "1",
             },
+            "folder": "workspace",
+            "confined": True,
+            "service": False,
             "isolated": self._isolated,
             "user": _NOBODY if self._isolated and os.getuid() == 0 else None,
             "seconds": self.limits.seconds,
@@ -176,42 +195,37 @@ class Sandbox:
             "clutter": CLUTTER,
         }
 
-    def _launch(self, job: dict[str, Any], cancelled: Event) -> _Report:
-        with ExitStack() as stack:
-            # The sandbox ends itself when the lifeline closes, which even a SIGKILL of this process does.
-            lifeline, held = _pipe(stack)
-            inherited = [lifeline]
-            command = list(self._bubblewrap) if self._isolated else []
-            if job["user"]:
-                (info, info_sink), (blocker, opener) = _pipe(stack), _pipe(stack)
-                inherited += (info_sink, blocker)
-                command += ("--info-fd", str(info_sink.fileno()), "--userns-block-fd", str(blocker.fileno()))
-            stdin = stack.enter_context(TemporaryFile())
+    def start(
+        self, job: dict[str, Any], stack: ExitStack, stdout: int = subprocess.PIPE
+    ) -> tuple[subprocess.Popen[bytes], BinaryIO]:
+        """The sandbox ends itself when its lifeline closes, which even a SIGKILL of this process does."""
+        lifeline, held = _pipe(stack)
+        inherited = [lifeline]
+        command = list(self._bubblewrap) if self._isolated else []
+        if job["user"]:
+            (info, info_sink), (blocker, opener) = _pipe(stack), _pipe(stack)
+            inherited += (info_sink, blocker)
+            command += ("--info-fd", str(info_sink.fileno()), "--userns-block-fd", str(blocker.fileno()))
+        with TemporaryFile() as stdin:
             stdin.write(marshal.dumps(job | {"lifeline": lifeline.fileno()}))
             stdin.seek(0)
             process = subprocess.Popen(
                 [*command, sys.executable, "-I", "-S", "-X", "utf8", "-c", _init_source()],
                 stdin=stdin,
-                stdout=subprocess.PIPE,
+                stdout=stdout,
                 stderr=subprocess.PIPE,
                 pass_fds=[each.fileno() for each in inherited],
                 env={},
                 start_new_session=True,
             )
-            stack.enter_context(process)
-            stack.callback(process.kill)
-            for each in inherited:
-                each.close()
-            if job["user"]:
-                with opener:
-                    _map_users(info)
-            deadline = time.monotonic() + self.limits.seconds + _GRACE_SECONDS
-            while time.monotonic() < deadline:
-                if cancelled.is_set():
-                    held.close()
-                with suppress(subprocess.TimeoutExpired):
-                    return _read_report(*process.communicate(timeout=0.1))
-            raise SandboxError("The sandbox stopped answering.")
+        stack.enter_context(process)
+        stack.callback(process.kill)
+        for each in inherited:
+            each.close()
+        if job["user"]:
+            with info, opener:
+                _map_users(info)
+        return process, held
 
     @cached_property
     def _bubblewrap(self) -> list[str]:
@@ -230,7 +244,7 @@ class Sandbox:
             arguments += ("--perms", "1777", "--size", str(self.limits.disk_mb * _MB), "--tmpfs", folder)
         return [
             *arguments,
-            *mounts(self._private),
+            *mounts(self.private, self._shown),
             "--remount-ro",
             "/dev",
             "--remount-ro",
@@ -239,7 +253,7 @@ class Sandbox:
             "/",
         ]
 
-    def _notes(self, report: _Report) -> list[str]:
+    def _notes(self, report: Report) -> list[str]:
         limits = {
             "time": f"{self.limits.seconds:g} seconds",
             "memory": f"{self.limits.memory_mb} MB of memory",
@@ -278,11 +292,15 @@ def _map_users(info: BinaryIO) -> None:
             Path(f"/proc/{child}/{name}").write_text(f"0 0 1\n{_NOBODY} {_NOBODY} 1\n")
 
 
-def _read_report(stdout: bytes, stderr: bytes) -> _Report:
+def _read_report(stdout: bytes, stderr: bytes) -> Report:
     try:
-        return msgspec.json.decode(stdout, type=_Report)
+        return msgspec.json.decode(stdout, type=Report)
     except msgspec.DecodeError:
-        raise SandboxError(f"The sandbox broke: {_last_line(stderr.decode(errors='replace'))}") from None
+        raise broken(stderr) from None
+
+
+def broken(stderr: bytes) -> SandboxError:
+    return SandboxError(f"The sandbox broke: {_last_line(stderr.decode(errors='replace'))}")
 
 
 def _last_line(text: str) -> str:

@@ -2,6 +2,8 @@
 
 It runs as a script, with the standard library alone. The job arrives on standard input and the report
 leaves on standard output; the command has access to neither. It starts for every run, so it imports little.
+
+For a service, standard output is a socket: `service.py` is at its other end, and says what passes over it.
 """
 
 # ruff: noqa: PTH102, PTH103, PTH101, PTH120, PTH123, PTH208
@@ -26,6 +28,8 @@ Job = dict[str, Any]
 CHANNEL = 3
 CHANNEL_BYTES = 16 * 2**20
 WATCH_SECONDS = 0.1
+SECONDS_TO_TERMINATE = 1
+PARENT = 1
 PR_SET_DUMPABLE, PR_CAPBSET_DROP, PR_SET_CHILD_SUBREAPER, ADDR_NO_RANDOMIZE = 4, 24, 36, 0x40000
 
 
@@ -72,11 +76,12 @@ def protect_self(user: int | None) -> None:
         libc = ctypes.CDLL(None)
         libc.prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)
         libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-        # Objects hash by address, so the order of a set of them would otherwise change from run to run.
-        libc.personality(ADDR_NO_RANDOMIZE)
 
 
 def lay_out(files: dict[str, bytes]) -> None:
+    if sys.platform == "linux":
+        # Objects hash by address, so the order of a set of them would otherwise change from run to run.
+        ctypes.CDLL(None).personality(ADDR_NO_RANDOMIZE)
     os.umask(0o022)
     os.mkdir("tmp")
     os.mkdir("workspace")
@@ -88,24 +93,35 @@ def lay_out(files: dict[str, bytes]) -> None:
             os.chmod(path, 0o755)
 
 
+def agree_on_command() -> Job:
+    """A socket stays in the network in which it was made, so the parent can serve the sandbox through it."""
+    import socket
+
+    with socket.create_server(("127.0.0.1", 0)) as listener, socket.socket(fileno=os.dup(PARENT)) as parent:
+        socket.send_fds(parent, [b"L"], [listener.fileno()])
+        with parent.makefile("rb", buffering=0) as lines:
+            return dict(json.loads(lines.readline()))
+
+
 def become_command(job: Job, output: Stream, channel: Stream) -> NoReturn:
     try:
         os.setsid()
-        os.chdir("workspace")
+        os.chdir(job["folder"])
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        os.dup2(output.sink, 1)
+        os.dup2((channel if job["service"] else output).sink, 1)
         os.dup2(output.sink, 2)
         os.dup2(channel.sink, CHANNEL)
-        os.closerange(CHANNEL + 1, max(256, job["lifeline"] + 1))
+        os.closerange(CHANNEL if job["service"] else CHANNEL + 1, max(256, job["lifeline"] + 1))
         for number in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(number, signal.SIG_DFL)
         limits = {resource.RLIMIT_CORE: 0, resource.RLIMIT_FSIZE: job["file_bytes"]}
         if job["isolated"]:
             # Outside a user namespace this would count all of the user's processes.
             limits[resource.RLIMIT_NPROC] = job["processes"] + 1
-        if sys.platform == "linux":
+        # JavaScript's engines reserve far more addresses than they use. `watch` still bounds their memory.
+        if sys.platform == "linux" and not job["service"]:
             limits[resource.RLIMIT_AS] = job["memory_bytes"]
-        for kind, wanted in limits.items():
+        for kind, wanted in limits.items() if job["confined"] else ():
             ceiling = resource.getrlimit(kind)[1]
             value = wanted if ceiling == resource.RLIM_INFINITY else min(wanted, ceiling)
             resource.setrlimit(kind, (value, value))
@@ -142,6 +158,8 @@ def watch(job: Job, child: int, streams: list[Stream]) -> tuple[int, str | None]
     events = select.poll()
     for source in (job["lifeline"], woken, *(stream.source for stream in streams)):
         events.register(source, select.POLLIN)
+    if job["service"]:
+        events.register(PARENT, select.POLLIN)
     started = watched = time.monotonic()
     while True:
         while (ended := os.waitpid(-1, os.WNOHANG))[0]:
@@ -155,15 +173,26 @@ def watch(job: Job, child: int, streams: list[Stream]) -> tuple[int, str | None]
             os.read(woken, 4096)
         for stream in streams:
             stream.read()
+        if PARENT in ready and os.read(PARENT, 1):
+            send({"files": gather(job)[0]})
         now = time.monotonic()
-        if now - started > job["seconds"]:
+        if not job["service"] and now - started > job["seconds"]:
             return killed, "time"
-        if now - watched >= WATCH_SECONDS:
+        if job["confined"] and now - watched >= WATCH_SECONDS:
             watched, tree = now, descendants()
             if sum(tree.values()) > job["memory_bytes"]:
                 return killed, "memory"
             if len(tree) > job["processes"]:
                 return killed, "processes"
+
+
+def terminate(child: int) -> None:
+    """Give the command a moment to clean up after itself."""
+    deadline = time.monotonic() + SECONDS_TO_TERMINATE
+    with suppress(OSError):
+        os.killpg(child, signal.SIGTERM)
+        while not os.waitpid(child, os.WNOHANG)[0] and time.monotonic() < deadline:
+            time.sleep(0.005)
 
 
 def kill_tree(child: int) -> None:
@@ -191,7 +220,7 @@ def gather(job: Job) -> tuple[dict[str, str], list[str]]:
             if not name.isprintable() or len(name.encode()) > job["max_path_bytes"]:
                 dropped.append(name)
             elif stat.S_ISDIR(status.st_mode):
-                os.chmod(path, 0o700)
+                permit(path, 0o700)
                 entries = sorted(os.listdir(path))
                 paths += (f"{path}/{each}" for each in entries if not is_clutter(each, job["clutter"]))
             elif stat.S_ISREG(status.st_mode) and name:
@@ -209,27 +238,43 @@ def gather(job: Job) -> tuple[dict[str, str], list[str]]:
             dropped.append(name)
             continue
         room -= sizes[path]
-        os.chmod(path, 0o600)
-        with open(path, "rb") as file:
-            files[name] = b2a_base64(file.read(), newline=False).decode()
+        with suppress(OSError):  # A service is still running, and may have removed or replaced it.
+            permit(path, 0o400)
+            with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW), "rb") as file:
+                files[name] = b2a_base64(file.read(sizes[path]) or b"", newline=False).decode()
     return files, sorted(dropped)
+
+
+def permit(path: str, wanted: int) -> None:
+    if (mode := os.lstat(path).st_mode) & wanted != wanted:
+        os.chmod(path, mode | wanted)
 
 
 def is_clutter(name: str, patterns: list[str]) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
+def send(report: dict[str, Any]) -> None:
+    sys.stdout.write(json.dumps(report) + "\n")
+    sys.stdout.flush()
+
+
 def main() -> None:
     job = marshal.loads(sys.stdin.buffer.read())
     protect_self(job["user"])
-    os.chdir(job["root"])
-    lay_out(job["files"])
+    if job["confined"]:
+        os.chdir(job["root"])
+        lay_out(job["files"])
+    if job["service"]:
+        job |= agree_on_command()
     output, channel = Stream(job["output_bytes"]), Stream(CHANNEL_BYTES)
     child = os.fork()
     if child == 0:
         become_command(job, output, channel)
     try:
         status, stopped = watch(job, child, [output, channel])
+        if job["service"] and stopped == "cancelled":
+            terminate(child)
     finally:
         kill_tree(child)
     output.read()
@@ -244,8 +289,7 @@ def main() -> None:
         "dropped": len(dropped),
         "examples": [ascii(name[:80] or ".") for name in dropped[:5]],
     }
-    sys.stdout.write(json.dumps(report))
-    sys.stdout.flush()
+    send(report)
     os._exit(0)
 
 

@@ -18,10 +18,10 @@ _SYSTEM = (
 _PYTEST = ("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments")
 
 
-def mounts(private: Iterable[Path]) -> list[str]:
+def mounts(private: Iterable[Path], more: Iterable[Path] = ()) -> list[str]:
     """Arguments for bubblewrap. Folders in `private` stay unseen even inside one that is shown."""
     links = {path: path.resolve() for path in _SYSTEM if path.is_symlink()}
-    shown = {path for path in (*_SYSTEM, *_interpreter()) if path.exists()}
+    shown = {path for path in (*_SYSTEM, *_interpreter(), *more) if path.exists()}
     shown = {path for path in shown if not any(map(path.is_relative_to, links))}
     secrets = {path.resolve() for path in (*private, *_our_own()) if path.is_dir()}
     masked = {
@@ -80,7 +80,7 @@ def _interpreter() -> Iterator[Path]:
 
 def _our_own() -> Iterator[Path]:
     """Wherever the shipped hidden tests and solutions, or the user's project, may lie."""
-    yield from (Path(__file__).resolve().parents[2], Path.cwd(), Path.home())
+    yield from (Path(__file__).resolve().parent, Path(__file__).resolve().parents[2], Path.cwd(), Path.home())
     for folder in site.getsitepackages([sys.prefix, sys.base_prefix, "/usr", "/usr/local"]):
         yield Path(folder, "tidegauge")
 
