@@ -14,6 +14,7 @@ from tidegauge.tasks.blocking import BlockingThread
 from tidegauge.tasks.contract import Environment, Step, Tool
 from tidegauge.tasks.message import Message, ToolCall, image_url
 from tidegauge.tasks.optional import legal_actions
+from tidegauge.tasks.performed import Performed
 from tidegauge.tasks.record import Note, Reply
 from tidegauge.tasks.referee import Termination
 
@@ -39,6 +40,8 @@ class Decision(Struct, frozen=True):
     withheld: str = ""
     """If set, the action is not played. The turn is spent, and the model is told this."""
     origin: Origin | None = None
+    performed: Performed | None = None
+    """If set, an outside agent has taken the action already."""
 
 
 class Exchange(Struct, frozen=True, cache_hash=True):

@@ -80,7 +80,7 @@ class NativeHistory:
                 messages.append(self._reply(first, own.get(first.turn, first).said, len(batch)))
                 messages += self._results(scene, batch, results)
                 shown_up_to = last.turn
-        return _alternating([*messages, *self._lead_in(scene, scene.turn, shown_up_to, results)])
+        return alternating([*messages, *self._lead_in(scene, scene.turn, shown_up_to, results)])
 
     def _lead_in(
         self, scene: Scene, turn: int, shown_up_to: int | None, results: Mapping[int, str]
@@ -168,7 +168,7 @@ def _seen(scene: Scene, turn: int, results: Mapping[int, str]) -> tuple[str, str
     return then.observation, then.image
 
 
-def _alternating(messages: Sequence[Message]) -> list[Message]:
+def alternating(messages: Sequence[Message]) -> list[Message]:
     """Some chat templates refuse two messages of the user's in a row."""
     joined: list[Message] = []
     for each in messages:

@@ -4,12 +4,14 @@ import json
 from collections.abc import Awaitable, Sequence
 from typing import ClassVar, Literal
 
+from msgspec.structs import replace
+
 from tidegauge.controllers.action_schema import ACTION_SCHEMA, schema_of
-from tidegauge.controllers.contract import Decision, Scene
+from tidegauge.controllers.contract import Decision, Exchange, Scene
 from tidegauge.controllers.decisions import read_decisions
 from tidegauge.controllers.history import NativeHistory, TextHistory, assistant_message
 from tidegauge.controllers.models.contract import ActionFormat
-from tidegauge.controllers.optional import CountsCalls, Rehearses, UsesModel
+from tidegauge.controllers.optional import CountsCalls, Rehearses, Shortens, UsesModel
 from tidegauge.controllers.parsing import Pick
 from tidegauge.controllers.prompt import load_prompt
 from tidegauge.tasks.abilities import HasFingerprint, offers
@@ -93,6 +95,8 @@ class LLMController(NonBlocking, UsesModel, HasFingerprint, CountsCalls, Rehears
             self._history = (NativeHistory if _format(scene) == "native" else TextHistory)(self._observe)
         recalled = await scene.thread.call(scene.memory.recall, scene)
         kept = [past for past in recalled if past.turn > scene.forgotten]
+        if offers(scene.memory, Shortens):
+            kept = [_shortened(past, scene.memory) for past in kept]
         return self._opening + self._history.messages(scene, kept)
 
     def _open(self, scene: Scene) -> list[Message]:
@@ -118,6 +122,8 @@ class LLMController(NonBlocking, UsesModel, HasFingerprint, CountsCalls, Rehears
         return opening
 
     def _observe(self, scene: Scene, turn: int, observation: str) -> str:
+        if turn > 1 and offers(scene.memory, Shortens):
+            observation = scene.memory.shortened(observation)
         spent = scene.model.spent if self.show_spent else None
         return self._turn.render(
             observation=observation, turn=turn, max_turns=self._budget(scene), spent=spent
@@ -125,6 +131,11 @@ class LLMController(NonBlocking, UsesModel, HasFingerprint, CountsCalls, Rehears
 
     def _budget(self, scene: Scene) -> int | None:
         return scene.max_turns if self.show_budget else None
+
+
+def _shortened(past: Exchange, memory: Shortens) -> Exchange:
+    observation = memory.shortened(past.observation) if past.turn > 1 else past.observation
+    return replace(past, observation=observation, result=memory.shortened(past.result))
 
 
 def _ask(scene: Scene, messages: Sequence[Message], purpose: str) -> Awaitable[Reply]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from tidegauge.controllers.contract import Exchange, Scene
-from tidegauge.controllers.optional import CountsCalls
+from tidegauge.controllers.optional import CountsCalls, ForAnyAgent
 from tidegauge.controllers.prompt import load_prompt
 from tidegauge.controllers.thinking import without_thinking
 from tidegauge.tasks.abilities import HasFingerprint
@@ -16,7 +16,7 @@ from tidegauge.tasks.settings import Count, configurable
 
 
 @configurable
-class SummaryMemory(NonBlocking, CountsCalls, HasFingerprint):
+class SummaryMemory(NonBlocking, CountsCalls, HasFingerprint, ForAnyAgent):
     """The model condenses its history every few turns, and then sees the summary and the turns since."""
 
     calls_per_turn: ClassVar[int] = 1

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Awaitable, Sequence
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 from tidegauge.controllers.contract import Scene
 from tidegauge.tasks.abilities import Closes, HasFingerprint
@@ -76,6 +76,23 @@ class SeesEnd(Protocol):
         """Called on a controller after the last turn."""
 
 
+class AppliesToRequests(Protocol):
+    @property
+    @abstractmethod
+    def applies_to_requests(self) -> bool:
+        """True for a memory or a remedy that also works on an outside agent's requests."""
+
+
+class ForAnyAgent(AppliesToRequests):
+    applies_to_requests: ClassVar[bool] = True
+
+
+class Shortens(Protocol):
+    @abstractmethod
+    def shortened(self, result: str) -> str:
+        """A memory's version of each result that is shown, the latest too. It must not shorten twice."""
+
+
 class Reviews(Protocol):
     @abstractmethod
     def review(self, scene: Scene, action: str) -> Awaitable[str | None] | str | None:
@@ -84,5 +101,5 @@ class Reviews(Protocol):
 
 _OF_ALL = (UsesModel, UsesWorker, HasNeeds, CountsCalls, HasFingerprint)
 OF_CONTROLLERS = (*_OF_ALL, UsesMemory, IsBaseline, IsInteractive, Rehearses, SeesEnd, Closes)
-OF_MEMORIES = (*_OF_ALL, IsNoMemory)
-OF_REMEDIES = (*_OF_ALL, Reviews)
+OF_MEMORIES = (*_OF_ALL, IsNoMemory, AppliesToRequests)
+OF_REMEDIES = (*_OF_ALL, Reviews, AppliesToRequests)

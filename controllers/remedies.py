@@ -9,7 +9,7 @@ from typing import ClassVar
 from msgspec.structs import replace
 
 from tidegauge.controllers.contract import Controller, Decision, Exchange, Remedy, Scene, as_decision
-from tidegauge.controllers.optional import CountsCalls, HasNeeds, Reviews, UsesModel
+from tidegauge.controllers.optional import CountsCalls, ForAnyAgent, HasNeeds, Reviews, UsesModel
 from tidegauge.controllers.prompt import load_prompt
 from tidegauge.controllers.thinking import without_thinking
 from tidegauge.tasks.abilities import HasFingerprint, offers, required
@@ -35,7 +35,8 @@ class Remedied(NonBlocking):
         for remedy in () if scene.queued else self._remedies:
             await scene.thread.call(remedy.advise, scene)
         decision = as_decision(await scene.thread.call(self._controller.decide, scene))
-        for remedy in self._remedies:
+        # What an outside agent has done already cannot be withheld.
+        for remedy in () if decision.performed else self._remedies:
             if offers(remedy, Reviews) and decision.action and not decision.withheld:
                 objection: str | None = await scene.thread.call(remedy.review, scene, decision.action)
                 decision = replace(decision, withheld=objection or "")
@@ -43,7 +44,7 @@ class Remedied(NonBlocking):
 
 
 @configurable
-class LoopBreaker(NonBlocking):
+class LoopBreaker(NonBlocking, ForAnyAgent):
     """Past a Loop Ratio, names the loop and has the model start afresh."""
 
     threshold: Share = 0.1
@@ -67,7 +68,7 @@ class LoopBreaker(NonBlocking):
 
 
 @configurable
-class FailureSummary(NonBlocking, Reviews):
+class FailureSummary(NonBlocking, Reviews, ForAnyAgent):
     """Shows what has failed, demands another approach after like failures, and caps identical actions."""
 
     like_failures: Count = 3
@@ -104,7 +105,7 @@ class FailureSummary(NonBlocking, Reviews):
 
 
 @configurable
-class Reflect(NonBlocking, UsesModel, CountsCalls, HasFingerprint):
+class Reflect(NonBlocking, UsesModel, CountsCalls, HasFingerprint, ForAnyAgent):
     """After a failure or a loop turn, asks the model what went wrong, and keeps showing it the answer."""
 
     uses_model: ClassVar[bool] = True
@@ -137,7 +138,7 @@ class Reflect(NonBlocking, UsesModel, CountsCalls, HasFingerprint):
 
 
 @configurable
-class Checkpoints(NonBlocking):
+class Checkpoints(NonBlocking, ForAnyAgent):
     """Has the model judge its own progress now and then. The measured progress stays hidden."""
 
     every: Count = 5

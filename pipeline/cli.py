@@ -100,6 +100,14 @@ def _dispatch(arguments: Sequence[str]) -> int:
 
             complete = analyze(AnalyzeRequest(**vars(options), command=shlex.join(command)))
             return COMPLETE if complete else INCOMPLETE
+        case "gateway":
+            from tidegauge.pipeline.commands.gateway import GatewayRequest, gateway
+
+            return COMPLETE if gateway(GatewayRequest(**vars(options))) else INCOMPLETE
+        case "verdicts":
+            from tidegauge.pipeline.commands.verdicts import add_verdicts
+
+            return COMPLETE if add_verdicts(**vars(options)) else INCOMPLETE
         case "export":
             from tidegauge.pipeline.commands.export import export
 
@@ -130,7 +138,7 @@ def _parser() -> ArgumentParser:
 
     replay = commands.add_parser("replay", help="play a sweep's stored replies again, and check the outcome")
     replay.add_argument("sweep", type=Path, help="a sweep's folder, or one run's")
-    replay.add_argument("--trust", action="store_true", help="run the environment code that the sweep names")
+    replay.add_argument("--trust", action="store_true", help="run the code and the agent that it names")
 
     rerun = commands.add_parser("rerun", help="run a stored sweep again, from what its folder holds")
     rerun.add_argument("sweep", type=Path, help="a sweep's folder, or one run's")
@@ -141,11 +149,27 @@ def _parser() -> ArgumentParser:
 
     _add_analyze(commands.add_parser("analyze", help="score existing logs, with no model call"))
 
+    _add_gateway(commands.add_parser("gateway", help="serve the model to any agent, and record what it does"))
+
+    verdicts = commands.add_parser("verdicts", help="score a run that the gateway recorded")
+    verdicts.add_argument("run", type=Path, metavar="RUN", help="the run's folder, or a sweep of one run")
+    verdicts.add_argument("file", type=Path, metavar="FILE", help="a table of task_id and success")
+    verdicts.add_argument("--no-mlflow", dest="mlflow", action="store_false", help="only write the files")
+
     export = commands.add_parser("export", help="write a run as ATIF, or as a table of steps")
     export.add_argument("run", type=Path, metavar="RUN", help="the run's folder")
     export.add_argument("--format", required=True, choices=["atif", "table"])
     export.add_argument("--out", required=True, type=Path, metavar="PATH", help="where to write")
     return parser
+
+
+def _add_gateway(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("overrides", nargs="*", metavar="KEY=VALUE", help="such as model=openai/gpt-4o-mini memory=mask")
+    add("--out", required=True, type=Path, metavar="DIR", help="becomes a sweep's folder")
+    add("--port", type=int, default=0, metavar="N", help="default: a free one")
+    add("--host", default="127.0.0.1", help="the address to listen on (default: this machine alone)")
+    add("--token", metavar="T", help="the API key that agents must send (default: a new one, printed)")
 
 
 def _add_report(parser: ArgumentParser) -> None:

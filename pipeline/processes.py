@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from tidegauge.tasks.errors import UserError
 
@@ -20,6 +20,15 @@ def refuse_windows() -> None:
 def collect_garbage_rarely() -> None:
     """At Python's default, a tenth of the time goes to scanning modules and turns that are still in use."""
     gc.set_threshold(100_000)
+
+
+def allow_open_files(needed: int) -> None:
+    import resource  # Windows has none, and must get as far as being refused.
+
+    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= allowed < needed:  # A negative limit is none.
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (needed if most < 0 else min(needed, most), most))
 
 
 def exit_with_parent(parent: int) -> None:

@@ -28,6 +28,26 @@ _UUID_MIDDLE = re.compile(r"-[0-9a-f]{4}-[0-9a-f]{4}-")
 _UUID = re.compile(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b")
 
 
+# What outside agents' tools print anew in each launch. The patterns above made stored states, and must stay.
+_OF_A_LAUNCH = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in [
+        (r"Chunk ID: \w+", "Chunk ID: #"),  # Codex
+        (r"Wall time: [\d.]+ seconds", "Wall time: #"),
+        (r"127\.0\.0\.1:\d+", "127.0.0.1:#"),
+        (r"/tidegauge-\w{8}\b", "/tidegauge-#"),  # the workspace, with no sandbox
+        (r":(?<=[a-z] [ \d]\d \d\d:)\d\d ", ":## "),  # a file's time, as `ls -l` shows it
+    ]
+]
+_LISTED_HOUR = re.compile(r"\w{3} [ \d]\d \d\d:## ")
+
+
+def without_launch_marks(text: str) -> str:
+    for pattern, replacement in _OF_A_LAUNCH:
+        text = pattern.sub(replacement, text)
+    return cleaned(_LISTED_HOUR.sub("# ", text) if ":## " in text else text)
+
+
 def cleaned(text: str) -> str:
     if _UUID_MIDDLE.search(text):
         text = _UUID.sub("#", text)

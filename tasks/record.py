@@ -68,6 +68,8 @@ class Reply(Struct, frozen=True, omit_defaults=True):
     cache_write_tokens: int | None = None
     reasoning_tokens: int | None = None
     opaque: Opaque | None = None
+    body: str | None = None
+    """The server's own JSON, where it answers an outside agent in its protocol. Only the journal keeps it."""
 
     def usage(self, cost_usd: float | None = None) -> Usage:
         parts = self.cached_tokens, self.cache_write_tokens, self.reasoning_tokens
@@ -107,6 +109,8 @@ class Call(Struct, kw_only=True, omit_defaults=True):
     cost_usd: float | None = None
     turn: int = 0
     """For a call that the environment made: in which turn, or 0 in its reset."""
+    asked: str = ""
+    """For an outside agent's call: a hash of its request, before any memory or remedy had changed it."""
 
     @property
     def usage(self) -> Usage:
@@ -149,6 +153,19 @@ class Turn(Struct, kw_only=True, omit_defaults=True):
     seconds: float | None = None
 
 
+class AgentRecord(Struct, kw_only=True, omit_defaults=True):
+    """What an outside agent did beside its turns."""
+
+    status: int | None = None
+    """Its exit status. None if it was stopped, or if something else launched it."""
+    stdout: str = ""
+    stderr: str = ""
+    dropped: list[str] = field(default_factory=list)
+    """The parts of its requests that the server's protocol has no place for."""
+    changed_at: int | None = None
+    """The turn from which its requests were no longer the stored ones."""
+
+
 class Episode(Struct, kw_only=True):
     """One attempt at a task."""
 
@@ -178,6 +195,7 @@ class Episode(Struct, kw_only=True):
     """To a simulated user, or to a model in any other role that the task set has."""
     metrics: dict[str, float | None] = field(default_factory=dict)
     """What the user's functions made of it. None where one does not apply."""
+    agent: AgentRecord | None = None
 
     def calls(self) -> Iterator[Call]:
         for turn in self.turns:

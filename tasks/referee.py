@@ -11,6 +11,7 @@ from tidegauge.tasks.abilities import offers
 from tidegauge.tasks.blocking import BlockingThread
 from tidegauge.tasks.contract import Environment, Step, added, checked
 from tidegauge.tasks.optional import Judges
+from tidegauge.tasks.performed import Follows, Performed
 from tidegauge.tasks.record import Ending
 
 Termination = Literal["auto", "self"]
@@ -63,6 +64,30 @@ class Referee:
             self.ending = "solved" if self.step.solved else missed
             return self.step
         self.step = checked(await self._thread.call(self.environment.step, action))
+        return await self._settle()
+
+    async def follow(self, performed: Performed) -> Step:
+        """An outside agent finishes by ending. One that crashed is judged too, but has declared nothing."""
+        if offers(self.environment, Follows):
+            self.step = checked(await self._thread.call(self.environment.follow, performed))
+        else:
+            self.step = self._standstill("", performed.kind)
+        if not (exit := performed.exit):
+            return await self._settle()
+        declared = Declaration("finish") if exit.gave_up is None else Declaration("give_up", exit.gave_up)
+        verdict = await self._declare(declared)
+        missed: Ending = "failed" if exit.status else "finished" if exit.gave_up is None else "gave_up"
+        self.ending = "solved" if verdict.solved else missed
+        self.step = replace(
+            self.step,
+            kind=self.step.kind if exit.status else declared.claim,
+            progress=verdict.progress,
+            tests=verdict.tests,
+            metrics=added(self.step.metrics, verdict.metrics),
+        )
+        return self.step
+
+    async def _settle(self) -> Step:
         if self.step.ends or (self.termination == "auto" and self.step.submits):
             verdict = await self._declare(Declaration("finish"))
             metrics = added(self.step.metrics, verdict.metrics)

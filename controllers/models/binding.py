@@ -9,8 +9,7 @@ from itertools import accumulate, repeat
 
 from msgspec.structs import replace
 
-from tidegauge.controllers.models.codecs.contract import Api
-from tidegauge.controllers.models.contract import Request
+from tidegauge.controllers.models.contract import Api, Request
 from tidegauge.controllers.models.conversation import Conversation
 from tidegauge.tasks.record import Reply
 from tidegauge.tasks.seeds import digest

@@ -12,7 +12,16 @@ from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.message import Message
 from tidegauge.tasks.record import Reply
 
+Api = Literal["chat", "responses", "messages"]
 ActionFormat = Literal["text", "tool", "json", "choice", "native"]
+
+
+class Original(Struct, frozen=True):
+    """An outside agent's request as it wrote it, for a server that speaks the same protocol."""
+
+    api: Api
+    body: dict[str, Any]
+    headers: dict[str, str]
 
 
 class Request(Struct, frozen=True, omit_defaults=True):
@@ -24,6 +33,7 @@ class Request(Struct, frozen=True, omit_defaults=True):
     schema: dict[str, Any] | None = None
     choices: Sequence[str] = ()
     """The reply must be one of these texts."""
+    original: Original | None = None
 
 
 class Model(Protocol):

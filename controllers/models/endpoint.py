@@ -14,13 +14,16 @@ import msgspec
 from msgspec.structs import replace
 from yarl import URL
 
+from tidegauge.controllers.models import relaying
 from tidegauge.controllers.models.binding import Binding
 from tidegauge.controllers.models.codecs import CODECS, messages
-from tidegauge.controllers.models.codecs.contract import Api, Parameters
+from tidegauge.controllers.models.codecs.contract import Parameters
 from tidegauge.controllers.models.contract import (
+    Api,
     HasAddress,
     ModelFailure,
     ModelUnusable,
+    Original,
     Prepares,
     Request,
     TransientFailure,
@@ -78,6 +81,7 @@ class Endpoint(NonBlocking, HasAddress, HasIncidentalSettings, ChecksSetup, Prep
         self._completions = self._route(self._codec.ROUTE)
         settings = {name: value for name, value in vars(self).items() if name in Parameters.__struct_fields__}
         self._parameters = Parameters(model=self.id, **settings)
+        self._given_headers = {name.lower() for name in self.headers}
 
     @property
     def address(self) -> str:
@@ -119,9 +123,13 @@ class Endpoint(NonBlocking, HasAddress, HasIncidentalSettings, ChecksSetup, Prep
 
     async def complete(self, request: Request) -> Reply:
         self._session = self._session or self._connect()
+        original = self._passable(request)
         body = aiohttp.BytesPayload(msgspec.json.encode(self._body(request)))
+        theirs = original.headers if original else {}
+        headers = {name: value for name, value in theirs.items() if name not in self._given_headers}
         try:
-            async with self._session.post(self._completions, data=body, allow_redirects=False) as response:
+            post = self._session.post(self._completions, data=body, headers=headers, allow_redirects=False)
+            async with post as response:
                 content = await _content(response)
         except TimeoutError:
             raise TransientFailure(f"No answer in time (model.timeout is {self.timeout:g} s).") from None
@@ -130,20 +138,35 @@ class Endpoint(NonBlocking, HasAddress, HasIncidentalSettings, ChecksSetup, Prep
         reply = read_response(response.status, response.headers, content, self._secrets, self._codec)
         if self.api == "responses" and self.max_tokens and (reply.completion_tokens or 0) >= self.max_tokens:
             reply = replace(reply, truncated=True)  # llama-server calls such a reply completed.
+        if original and response.status == 200:
+            text = self._secrets.hide_in_reply(content.decode(errors="replace"))
+            return replace(reply, body=relaying.kept_body(text, self.api), opaque=None)
         return self._binding.bind(reply, request)
 
     async def close(self) -> None:
         if self._session:
             await self._session.close()
 
+    def _passable(self, request: Request) -> Original | None:
+        """An outside agent's request, if it needs no translation."""
+        original = request.original
+        return original if original and original.api == self.api and not self.fold_system else None
+
     def _body(self, request: Request) -> dict[str, Any]:
-        request = self._binding.without_stale(request)
+        original = self._passable(request)
+        body = relaying.passed_on(original, self._parameters) if original else self._written(request)
+        removed = {key for key, value in self.extra_body.items() if value is None}
+        return {key: value for key, value in (body | self.extra_body).items() if key not in removed}
+
+    def _written(self, request: Request) -> dict[str, Any]:
+        request, parameters = self._binding.without_stale(request), self._parameters
+        if request.original:
+            parameters = relaying.translated(request.original, request, parameters)
         if self.fold_system:
             request = replace(
                 request, messages=Conversation.of(request.messages).rewritten(folded(request.messages))
             )
-        body = self._codec.write_request(request, self._parameters)
-        return {key: value for key, value in (body | self.extra_body).items() if value is not None}
+        return self._codec.write_request(request, parameters)
 
     def _route(self, path: str) -> URL:
         root = re.sub(r"(/chat/completions|/responses|/messages)?/*\Z", "", self._url.path)

@@ -71,6 +71,17 @@ class Secrets:
         return self.hide_in_setting(node) if "://" in node[:32] else _without(self._in_settings, node)
 
 
+def variables_holding(config: object) -> list[str]:
+    """The environment's variables that hold any of a config's secrets, under whatever name."""
+    secrets = {*_find(config), *(value.removeprefix("Bearer ") for value in _header_values(config))} - {""}
+    return [
+        name
+        for name, value in os.environ.items()
+        if (value.strip() in secrets and _SECRET_VARIABLE.search(name))
+        or any(_is_distinct(secret) and secret in value for secret in secrets)
+    ]
+
+
 def _is_distinct(secret: str) -> bool:
     """Placeholders such as EMPTY or `anything` are ordinary words, and must stay in what is measured."""
     return len(secret) >= (16 if secret.isalpha() else 8)

@@ -105,7 +105,7 @@ def _on_equal_terms(runs: Match, horizon: int | None) -> Match:
     """A longer budget is no advantage, unless the budget is the one thing that changed."""
     own = [run.horizon for run in runs]
     # A log's horizon is only its longest episode: an agent that crashes early must not shrink the window.
-    budgets = [run.horizon for run in runs if not run.definition.imported]
+    budgets = [run.horizon for run in runs if not run.definition.has_no_tasks]
     horizon = horizon or (max(own) if changed_key(*runs) == "max_turns" else min(budgets, default=max(own)))
     cut = max(horizon, min(own)) if len(budgets) == 2 else None
 
@@ -131,7 +131,7 @@ def _notes(own: Match, compared: Match) -> Iterator[str]:
             uncut = f" Uncut, it solves {rate:.1%}." if (rate := run.metrics["success_rate"]) else ""
             last = max(horizon, min(in_a, in_b))
             yield f"{name}'s episodes are cut after turn {last}, for every metric.{uncut}"
-        if turns < horizon and not definition.imported:
+        if turns < horizon and not definition.has_no_tasks:
             yield f"{name} was played for {turns} turns, so its AUV at {horizon} is a lower bound."
         if turns != horizon and definition.config.get("controller", {}).get("show_budget"):
             yield f"{name} was told of a budget of {turns} turns, and may have paced itself by that."

@@ -20,6 +20,48 @@ _SMALLEST_CONTEXT = 1024
 _TOKENS_PAST_A_CAP = 16
 
 
+class AgentHealth:
+    """The signs that only an outside agent gives."""
+
+    def __init__(self) -> None:
+        self._crashes: Counter[str] = Counter()
+        self._changes: list[tuple[int, str]] = []
+        self._dropped: set[str] = set()
+        self._unseen = 0
+
+    def add(self, episode: Episode) -> None:
+        if not (agent := episode.agent):
+            return
+        if agent.status and not episode.error:
+            self._crashes[(agent.stderr.strip() or agent.stdout.strip()).rpartition("\n")[2][-300:]] += 1
+        self._changes += [(agent.changed_at, episode.task_id)] if agent.changed_at else []
+        self._dropped.update(agent.dropped)
+        self._unseen += episode.usage.calls is None
+
+    def warnings(self) -> Iterator[str]:
+        for commonest, _ in self._crashes.most_common(1):
+            yield (
+                f"In {self._crashes.total()} of its episodes the agent ended with an error status, and was "
+                f"judged on what it had done. Its output ends: {commonest or '(nothing)'}"
+            )
+        if self._changes:
+            turn, task = min(self._changes)
+            yield (
+                f"In {len(self._changes)} of its episodes the agent's requests were no longer the stored "
+                f"ones, and were paid for from there: at the earliest from turn {turn}, in task {task}."
+            )
+        if self._dropped:
+            yield (
+                "The agent's requests were translated for the server, without: "
+                f"{', '.join(sorted(self._dropped))}. Nothing is lost if model.api is the agent's protocol."
+            )
+        if self._unseen:
+            yield (
+                f"In {self._unseen} of its episodes the agent called no model through the gateway, so the "
+                "model, the memory and the remedies had no effect, and its cost is unknown."
+            )
+
+
 class Health:
     def __init__(self, config: Mapping[str, Any]) -> None:
         self.prompts_cut = False
@@ -38,10 +80,12 @@ class Health:
         self._turns = 0
         self._format_errors = 0
         self._cut_short = 0
+        self._agents = AgentHealth()
 
     def add(self, episode: Episode) -> None:
         if episode.error:
             self._errors[episode.error.strip().rpartition("\n")[2]] += 1
+        self._agents.add(episode)
         acts = [call for call in episode.calls() if call.purpose == "act"]
         self._served.update(call.reply.model for call in acts if call.reply.model)
         self.prompts_cut = self.prompts_cut or _prompts_were_cut(acts)
@@ -69,6 +113,7 @@ class Health:
         if self._errors:
             [(commonest, _)] = self._errors.most_common(1)
             found.append(f"{self._errors.total()} of its episodes ended in error. {commonest[:500]}")
+        found += self._agents.warnings()
         if self.prompts_cut:
             found.append(
                 "prompt_tokens stopped growing while the history grew: the server cuts long prompts, so "
@@ -120,7 +165,7 @@ def caveats(manifest: Manifest, scores: Sequence[Score], metrics: Metrics, horiz
         fate = "AUV is unknown" if metrics["auv"] is None else "AUV leaves them out"
         yield f"The log has no turns for {counted(untimed, 'solved episode')}, so {fate}."
     yield from _of_the_cost(manifest, metrics)
-    if horizon > played and not definition.imported:
+    if horizon > played and not definition.has_no_tasks:
         yield f"It was played for {played} turns, so its AUV at {horizon} is a lower bound."
     if definition.exploratory:
         yield f"Its horizon of {played} turns grew with the data, so its AUV is exploratory."

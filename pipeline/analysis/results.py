@@ -26,7 +26,9 @@ def analyse(
 ) -> list[RunResult]:
     """Score every run but the false starts: those that an earlier launch left with nothing scored."""
     runs = [measure(folder, horizon) for folder in folders]
-    runs = [run for run in runs if run.folder in launched or run.definition.imported or run.metrics["scored"]]
+    runs = [
+        run for run in runs if run.folder in launched or run.definition.has_no_tasks or run.metrics["scored"]
+    ]
     describe(runs)
     arms = defaultdict(list)
     for run in runs:

@@ -1,6 +1,7 @@
 """`tidegauge fork`: would another model, memory or remedy have saved these episodes?"""
 
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any, Literal
 
@@ -8,6 +9,7 @@ from tidegauge.pipeline.analysis.compare import compare
 from tidegauge.pipeline.analysis.selection import select
 from tidegauge.pipeline.config.grid import Grid
 from tidegauge.pipeline.config.planner import SWEEP_WIDE
+from tidegauge.pipeline.episode.hosting import relayed_in
 from tidegauge.pipeline.episode.roles import answers_in
 from tidegauge.pipeline.spec.cell import Cell, SweepRequest
 from tidegauge.pipeline.spec.keys import AGENT_ROLES, override_key, roles_in
@@ -36,8 +38,9 @@ def fork(run: Path, turn: str, overrides: Sequence[str], command: Sequence[str])
     at: Point = int(turn) if turn.isdecimal() else "first-loop"
     folder = run_at(run.absolute())
     definition = folder.manifest.definition
-    if definition.imported:
-        raise UserError(f"{run} was imported from logs, so there is no environment to go on in.")
+    if definition.has_no_tasks:
+        source = "imported from logs" if definition.imported else "recorded by the gateway"
+        raise UserError(f"{run} was {source}, so there is no environment to go on in.")
     if refused := [
         each for each in overrides if override_key(each) in ("task", "repeats", "experiment", "task.seed")
     ]:
@@ -50,7 +53,9 @@ def fork(run: Path, turn: str, overrides: Sequence[str], command: Sequence[str])
     for episode in folder.episodes():
         if (kept := _kept(episode, at)) is not None:
             turns[key := (episode.task_id, episode.repeat)] = kept
-            answers[key] = [each for each in answers_in(episode) if each.call.turn <= len(kept)]
+            with closing(folder.journal_of(episode)) as journal:
+                stored = [*answers_in(episode), *relayed_in(episode, journal)]
+            answers[key] = [each for each in stored if each.call.turn <= len(kept)]
     if not turns:
         went_on = "had a loop and went on" if at == "first-loop" else f"went on after turn {at}"
         raise UserError(f"No episode of {run} {went_on}, so there is nothing to fork.")
@@ -60,6 +65,7 @@ def fork(run: Path, turn: str, overrides: Sequence[str], command: Sequence[str])
         description=f"{len(turns)} episodes of {folder.path.name}, from {where}",
         turns=turns,
         answers=answers,
+        model_id=definition.told_model,
         task_hashes={task.id: task.hash for task in folder.tasks().values()},
         pick=definition.config["controller"].get("several_actions", "last"),
     )

@@ -1,7 +1,8 @@
-"""`tidegauge replay`: stored replies go through the environments again, with no model and no network."""
+"""`tidegauge replay`: stored replies go to the environments and agents again, with no model and no network."""
 
 import asyncio
 import os
+import shlex
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
@@ -13,19 +14,23 @@ from typing import NamedTuple
 
 import yaml
 
+from tidegauge.controllers.models.secrets import variables_holding
+from tidegauge.controllers.outside.program import words_of
 from tidegauge.pipeline.commands.replay_fixes import fixes_behind
+from tidegauge.pipeline.episode.hosting import relayed_in
 from tidegauge.pipeline.episode.recorded import END_OF_RECORD, Recorded
 from tidegauge.pipeline.episode.roles import answers_in
 from tidegauge.pipeline.episode.runner import EpisodeRunner
+from tidegauge.pipeline.spec.keys import roles_in
 from tidegauge.pipeline.spec.run import NO_MEMORY, RunSpec
 from tidegauge.pipeline.spec.settings import Budget, TaskOptions, split
-from tidegauge.pipeline.spec.targets import Node, attributed_to, check_setup, factory, import_from
-from tidegauge.pipeline.store.journal import Journal
+from tidegauge.pipeline.spec.targets import Node, attributed_to, build, check_setup, factory, import_from
 from tidegauge.pipeline.store.project_files import ProjectFiles
 from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.store.sweep_folder import runs_at
 from tidegauge.pipeline.views.terminal import say
 from tidegauge.tasks.blocking import run_to_end
+from tidegauge.tasks.cleaning import without_launch_marks
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.record import Episode
 
@@ -58,10 +63,9 @@ def replay(path: Path, trust: bool) -> Replayed:
     played = different = missing = 0
     refusals = []
     for folder in runs_at(path):
-        if folder.manifest.definition.imported:
-            say(
-                f"{folder.path.name}: imported from logs, so it has no environment to replay in", stderr=False
-            )
+        if (definition := folder.manifest.definition).has_no_tasks:
+            source = "imported from logs" if definition.imported else "recorded by the gateway"
+            say(f"{folder.path.name}: {source}, so it has no environment to replay in", stderr=False)
             continue
         with ExitStack() as stack:
             try:
@@ -107,23 +111,30 @@ def _importing_for(folder: RunFolder) -> Iterator[None]:
 def _runner(folder: RunFolder, trust: bool) -> EpisodeRunner:
     config = folder.manifest.definition.config
     options, node = split(TaskOptions, config["task"], "task")
+    outside, copies = folder.manifest.definition.outside, ProjectFiles(folder.path)
     if trust:
-        copies = ProjectFiles(folder.path)
         node = copies.redirected(node, copies.path)
+    elif outside:
+        agent = words_of(config["controller"]["command"])
+        raise UserError(
+            f"Replaying {folder.path.name} would run `{shlex.join(agent)[:200]}`. If you trust it, add --trust."
+        )
     else:
         _refuse_foreign_code(node, folder)
         node |= {"sandbox": "bubblewrap"} if "sandbox" in node else {}
-    # Only the task set is built. A sweep from elsewhere must not choose what else runs here.
+    # Only the task set is built, and an outside agent. A sweep from elsewhere must not choose what else runs here.
     unused = {"_target_": NO_MEMORY}
     spec = RunSpec(
         task=node,
         termination=options.termination,
         models={},
-        controller=unused,
+        controller=_agent(config["controller"], copies) if outside else unused,
         baseline=True,
         memory=unused,
         budget=Budget(max_turns=config["max_turns"], max_tokens=None, max_seconds=None, max_cost=None),
         seed=config["seed"],
+        model_id=folder.manifest.definition.told_model,
+        key_variables=variables_holding([config[role] for role in roles_in(config)]),
     )
     with attributed_to("task"):
         task_set = factory(node)()
@@ -131,10 +142,17 @@ def _runner(folder: RunFolder, trust: bool) -> EpisodeRunner:
     return EpisodeRunner(spec, task_set)
 
 
+def _agent(node: Node, copies: ProjectFiles) -> Node:
+    node = node | {"command": copies.redirected(words_of(node["command"]), copies.path)}
+    check_setup(build(node, "controller"), "controller")
+    return node
+
+
 def _refuse_foreign_code(node: Node, folder: RunFolder) -> None:
     presets = files("tidegauge.conf").joinpath("task").iterdir()
     ours = [yaml.safe_load(preset.read_text()).get("_target_") for preset in presets]
     nested = [value["_target_"] for value in node.values() if isinstance(value, dict) and "_target_" in value]
+    nested += filter(None, [node.get("checker")])
     if foreign := nested if node["_target_"] in ours else [node["_target_"]]:
         raise UserError(f"Replaying {folder.path.name} would run {foreign[0]}. If you trust it, add --trust.")
 
@@ -150,6 +168,12 @@ async def _replay_run(folder: RunFolder, runner: EpisodeRunner | None) -> list[s
             task, found = tasks.get(stored.task_id), None
             if task is None or task.hash != stored.task_hash:
                 found = "before turn 1: tasks.jsonl does not hold the task that was played"
+            elif runner and stored.agent:
+                with closing(folder.journal_of(stored)) as journal:
+                    answers = [*answers_in(stored), *relayed_in(stored, journal)]
+                found = _agents_difference(
+                    stored, await runner.play(task, stored.repeat, answers=answers, retraced=stored.turns)
+                )
             elif runner:
                 recorded = Recorded(stored.turns, reread=reread, pick=pick)
                 again = await runner.play(
@@ -157,7 +181,7 @@ async def _replay_run(folder: RunFolder, runner: EpisodeRunner | None) -> list[s
                 )
                 if found := _difference(stored, again):
                     found += _fix_behind(stored, again, runner.spec.task["_target_"])
-            found = found or _unjournaled(stored, folder.path.parents[1], folder.manifest.journal)
+            found = found or _unjournaled(stored, folder)
             findings[number] = found and f"task {stored.task_id}, repeat {stored.repeat}, {found}"
 
     episodes = enumerate(folder.episodes())
@@ -172,6 +196,15 @@ def _fix_behind(stored: Episode, again: Episode, task_target: str) -> str:
         if any(getattr(was, name) != getattr(now, name) for name in _COMPARED):
             break
     return ""
+
+
+def _agents_difference(stored: Episode, again: Episode) -> str | None:
+    """Its tools ran again, so their timings and the like are no difference."""
+    if again.agent and again.agent.changed_at:
+        return f"turn {again.agent.changed_at}: the agent's request is not the stored one"
+    for turn in (*stored.turns, *again.turns):
+        turn.observation = without_launch_marks(turn.observation)
+    return _difference(stored, again)
 
 
 def _difference(stored: Episode, again: Episode) -> str | None:
@@ -201,9 +234,9 @@ def _image(episode: Episode, place: int | None) -> str | None:
     return None if place is None else episode.images[place]
 
 
-def _unjournaled(episode: Episode, sweep: Path, name: str) -> str | None:
+def _unjournaled(episode: Episode, folder: RunFolder) -> str | None:
     """A sweep may be published without its journal. Where it is there, it must agree."""
-    with closing(Journal(sweep, name, episode.task_id, episode.repeat)) as journal:
+    with closing(folder.journal_of(episode)) as journal:
         replies = defaultdict(list)
         for entry in journal.entries.values():
             replies[entry.request].append(entry.reply)

@@ -47,12 +47,14 @@ def rerun(path: Path, trust: bool, overrides: Sequence[str], command: Sequence[s
 
 def _can_run_again(run: RunFolder) -> bool:
     definition = run.manifest.definition
-    return not (definition.imported or definition.forked) and set(run.endings().values()) != {"error"}
+    return not (definition.has_no_tasks or definition.forked) and set(run.endings().values()) != {"error"}
 
 
 def _named_by(run: RunFolder) -> Iterator[str]:
     for key, value in flattened(run.manifest.definition.config):
-        telling = key.endswith(("_target_", "base_url", "api_key_env", ".env", ".sandbox"))
+        telling = key.endswith(
+            ("_target_", "base_url", "api_key_env", ".env", ".sandbox", ".command", ".checker")
+        )
         if value and telling and not str(value).startswith(("tidegauge.", "bubblewrap")):
             yield f"{key}={value}"
     yield from run.manifest.definition.config.get("metrics", ())

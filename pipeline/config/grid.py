@@ -13,7 +13,7 @@ from typing import Any, cast
 import yaml
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override
+from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException, OverrideParseException
 from hydra.types import RunMode
 from omegaconf import Container, DictConfig, OmegaConf, open_dict
@@ -31,6 +31,8 @@ MOST_CELLS = 10_000
 
 # A name stays as it was typed, where Hydra would read 2026_12_25 or 3.10 as a number.
 _NUMERIC_NAME = re.compile(r"^(name|output_dir|mlflow\.experiment|\w+\.label|task\.ids)=(\d[\w.]*)$")
+# So does a command with characters that Hydra would refuse, as in `agent --task={prompt}`.
+_COMMAND = re.compile(r"""^(controller\.command)=(?!["'\[$])(.*[{}="'()|&;<>~].*)$""", re.S)
 
 
 class Grid:
@@ -117,6 +119,7 @@ class Grid:
             try:
                 # `+experiment=NAME` is the habit of many Hydra projects.
                 line = re.sub(r"^\+(?=experiment=)", "", argument)
+                line = _COMMAND.sub(lambda found: f"{found[1]}={_quoted(found[2])}", line)
                 overrides += self._parser.parse_overrides([_NUMERIC_NAME.sub(r"\1='\2'", line)])
             except OverrideParseException as error:
                 raise UserError(
@@ -226,6 +229,10 @@ class Grid:
         if isinstance(chosen.get("remedy"), list):
             chosen["remedy"] = f"[{','.join(chosen['remedy'])}]"
         return {group: str(chosen.get(group) or "") for group in dict.fromkeys([*GROUPS, "worker", *roles])}
+
+
+def _quoted(text: str) -> str:
+    return QuotedString(text, Quote.single).with_quotes()
 
 
 def _plain(config: Container) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from random import Random
 
+from tidegauge.controllers.models.secrets import variables_holding
 from tidegauge.controllers.optional import UsesMemory
 from tidegauge.controllers.own_loop import OwnLoop
 from tidegauge.controllers.prompt import load_prompt
@@ -34,6 +35,9 @@ def make_plan(cells: Sequence[Cell], fork: Fork | None = None) -> Plan:
     runs = [planner.run(cell, fork) for cell in cells]
     _refuse_unused_roles(cells, runs)
     plan.runs = _distinct(runs)
+    key_variables = variables_holding([model.node for run in runs for model in run.spec.models.values()])
+    for run in plan.runs:
+        run.spec.key_variables = key_variables
     plan.notices += _without_effect(runs)
     if fork:
         _check_fork(plan, fork)
@@ -112,6 +116,8 @@ def _check_fork(plan: Plan, fork: Fork) -> None:
             raise UserError(
                 "An agent that owns its loop cannot be started in mid-episode, so it cannot fork."
             )
+        if run.definition.outside != plan.runs[0].definition.outside:
+            raise UserError("Only the outside agent that made the stored turns can go on from them.")
         if run.spec.budget.max_turns <= max(map(len, fork.turns.values())):
             raise UserError(f"max_turns={run.spec.budget.max_turns} leaves no turn after the fork.")
         for task in run.tasks:

@@ -11,6 +11,7 @@ from tidegauge.controllers.optional import (
     OF_CONTROLLERS,
     OF_MEMORIES,
     OF_REMEDIES,
+    AppliesToRequests,
     HasNeeds,
     IsBaseline,
     IsInteractive,
@@ -18,8 +19,9 @@ from tidegauge.controllers.optional import (
     UsesModel,
     UsesWorker,
 )
+from tidegauge.controllers.outside.contract import IsOutside
 from tidegauge.pipeline.config.dependencies import DependencyFinder, modules_of, presets
-from tidegauge.pipeline.config.identity import identify
+from tidegauge.pipeline.config.identity import fingerprint, identify
 from tidegauge.pipeline.config.models import ModelPlanner
 from tidegauge.pipeline.config.price_table import PriceTable
 from tidegauge.pipeline.spec.cell import Cell
@@ -79,6 +81,9 @@ class Planner:
         }
         for name, node in remedies.items():
             parts[f"remedy.{name}"] = self._built(node, f"remedy.{name}", ["advise"], OF_REMEDIES)
+        if offers(controller, IsOutside):
+            _refuse_inapplicable(cell, parts)
+            check_setup(controller, "controller")
         roles = _roles(parts.values())
         used = {"task": task_node, "controller": nodes["controller"], "memory": nodes["memory"]}
         used |= {f"remedy.{name}": node for name, node in remedies.items()}
@@ -99,6 +104,8 @@ class Planner:
             fork=fork,
             file_marks={name: each.mark for name, each in depends.items() if each.mark},
         )
+        if offers(controller, IsOutside):
+            spec.model_id = fork.model_id if fork else str(spec.models["model"].node.get("id") or "model")
         self._look_ahead(spec, parts, task_set, tasks)
         if offers(controller, IsInteractive) and controller.interactive:
             self._plan.interactive, self._plan.options.concurrency = True, 1
@@ -174,6 +181,20 @@ class Planner:
         return part
 
 
+def _refuse_inapplicable(cell: Cell, parts: Mapping[str, object]) -> None:
+    usable = {
+        "memory": "full, none, window, mask and summary",
+        "remedy": "loop_breaker, failure_summary, reflect and checkpoints",
+    }
+    for name, part in parts.items():
+        group, _, which = name.partition(".")
+        if group in usable and not (offers(part, AppliesToRequests) and part.applies_to_requests):
+            raise UserError(
+                f"{group}={which or cell.choices[group]} cannot be applied to an outside agent's requests. "
+                f"These can: {usable[group]}, and your own if it sets applies_to_requests = True."
+            )
+
+
 def _roles(parts: Collection[object]) -> list[str]:
     used = {
         "model": any(offers(part, UsesModel) and part.uses_model for part in parts),
@@ -225,11 +246,18 @@ def _select(tasks: Sequence[Task], options: TaskOptions) -> Sequence[Task]:
     return tasks[: options.limit]
 
 
+def _agent_version(spec: RunSpec, controller: object) -> str | None:
+    """What it tells, or else a hash of the files that its command names."""
+    files = spec.file_marks.get("controller")
+    return str(told) if (told := fingerprint(controller)) else files and f"files {files[:12]}"
+
+
 def _define(
     cell: Cell, config: Node, spec: RunSpec, parts: Mapping[str, object], task_set: object
 ) -> Definition:
     secrets = Secrets([config, *(config[role] for role in roles_in(config))])
     identity = identify(spec, parts)
+    outside = offers(parts["controller"], IsOutside)
     unused = set(roles_in(config)) - spec.models.keys()
     # The agent's roles are in every stored config, and an environment's only where it has them.
     absent = unused - {*AGENT_ROLES}
@@ -250,5 +278,8 @@ def _define(
         forked=spec.fork.description if spec.fork else None,
         observability=task_set.observability if offers(task_set, DeclaresObservability) else None,
         no_memory=offers(memory := parts["memory"], IsNoMemory) and memory.no_memory,
+        outside=outside,
+        told_model=spec.model_id,
+        agent_version=_agent_version(spec, parts["controller"]) if outside else None,
         config=secrets.hide_in_config({key: value for key, value in config.items() if key not in absent}),
     )

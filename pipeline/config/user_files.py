@@ -7,14 +7,17 @@ from collections.abc import Iterator
 from contextlib import suppress
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec, resolve_name
+from itertools import pairwise
 from pathlib import Path
 
 from hydra.utils import get_object
 
+from tidegauge.controllers.outside.program import interpreter_of, located, words_of
 from tidegauge.pipeline.spec.targets import Node, is_users_file
 from tidegauge.tasks.abilities import HasIncidentalSettings, offers
 
 _GYM = "tidegauge.tasks.gym.GymTasks"  # Ours, but its settings name and feed the user's environment.
+_CASES, _COMMAND = "tidegauge.tasks.cases.Cases", "tidegauge.controllers.outside.command.CommandAgent"
 _DOTTED_NAME = re.compile(r"(\w+(?:\.\w+)*)[.:][\w/-]+")
 _NAMES_A_FOLDER = re.compile("dir|folder|path|root", re.I)
 
@@ -45,14 +48,19 @@ def imported_modules(node: Node) -> dict[str, Path]:
     """By their path from the import root. The source is read, so imports inside functions count too."""
     queue = [found[1] for _, text in _users_settings(node) if (found := _DOTTED_NAME.fullmatch(text))]
     seen, files = set(), {}
+    # A script imports from its own folder.
+    scripts = [Path(each) for each in _of_command(node) if each.endswith(".py") and Path(each).is_file()]
+    root = scripts[0].parent if scripts else None
+    queue += (name for script in scripts for name in _imports(script, ""))
     while queue:
         if (name := queue.pop()) in seen:
             continue
         seen.add(name)
-        for module, spec in _users_modules(name):
+        for module, spec in _users_modules(name, root):
             if spec.origin and spec.origin.endswith(".py"):
                 is_package = spec.submodule_search_locations is not None
                 relative = module.replace(".", "/") + ("/__init__.py" if is_package else ".py")
+                relative = str(root / relative) if root else relative
                 if relative not in files:
                     files[relative] = Path(spec.origin)
                     queue += _imports(Path(spec.origin), module if is_package else module.rpartition(".")[0])
@@ -61,7 +69,11 @@ def imported_modules(node: Node) -> dict[str, Path]:
 
 def _users_settings(value: object, key: str = "", theirs: bool = False) -> Iterator[tuple[str, str]]:
     """Our own parts account for their files themselves, by a fingerprint or by their tasks' data."""
-    if isinstance(value, dict):
+    if isinstance(value, dict) and value.get("_target_") == _CASES:
+        yield from _users_settings(value.get("checker"), "checker", True)
+    elif isinstance(value, dict) and value.get("_target_") == _COMMAND:
+        yield from _users_settings(_of_command(value), "command", True)
+    elif isinstance(value, dict):
         ignored: tuple[str, ...] = ()
         if target := value.get("_target_"):
             theirs, ignored = (
@@ -78,11 +90,24 @@ def _users_settings(value: object, key: str = "", theirs: bool = False) -> Itera
         yield key, value
 
 
-def _users_modules(dotted: str) -> Iterator[tuple[str, ModuleSpec]]:
+def _of_command(node: Node) -> list[str]:
+    """The words of an outside agent's command, which may name the user's files, or after `-m` a module."""
+    if node["_target_"] != _COMMAND:
+        return []
+    words = words_of(node["command"])
+    modules = [f"{name}.__main__" for flag, name in pairwise(words) if flag == "-m"]
+    # A program that is no script is installed, as an interpreter is, and is no file of the project.
+    installed = (program := located(words[0])) and not interpreter_of(program)
+    return [*(words[1:] if installed else words), *modules]
+
+
+def _users_modules(dotted: str, root: Path | None = None) -> Iterator[tuple[str, ModuleSpec]]:
     """The packages and the module that a dotted name leads through. None of them is imported."""
     name, *rest = dotted.split(".")
     with suppress(ImportError, ValueError):
-        spec = None if name in ("tidegauge", "__main__") else find_spec(name)
+        spec = PathFinder.find_spec(name, [str(root.absolute())]) if root else None
+        if not (root or name in ("tidegauge", "__main__")):
+            spec = find_spec(name)
         while spec:
             places = [*(spec.submodule_search_locations or ())]
             if not any(map(is_users_file, [spec.origin] if spec.has_location and spec.origin else places)):

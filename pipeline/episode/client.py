@@ -1,18 +1,20 @@
-"""The model client. Every call to a model is one pass through `ModelClient.ask`."""
+"""The model client. Every call to a model passes through a `ModelClient`."""
 
 import asyncio
 import threading
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, NoReturn
 
+from msgspec.structs import replace
+
 from tidegauge.controllers.models.contract import ActionFormat, HasActionFormat, Request
 from tidegauge.controllers.models.conversation import Conversation
-from tidegauge.pipeline.episode.meter import Meter
+from tidegauge.pipeline.episode.meter import Meter, OpenCall
 from tidegauge.pipeline.episode.retry import RetryPolicy
 from tidegauge.pipeline.episode.spending import Spending
 from tidegauge.pipeline.spec.run import ModelSpec
-from tidegauge.pipeline.store.journal import Entry, Journal, key_of
+from tidegauge.pipeline.store.journal import Entry, Journal, Relayed, key_of
 from tidegauge.tasks.abilities import offers
 from tidegauge.tasks.contract import Tool
 from tidegauge.tasks.errors import UserError
@@ -39,6 +41,7 @@ class ModelClient:
         self._role, self._model, self._seed, self._meter, self._context = role, model, seed, meter, context
         self._policy = context.policies[model.identity]
         self._prompts: defaultdict[str, Conversation] = defaultdict(Conversation)
+        self._relayed: Counter[str] = Counter()
         self._loop, self._loop_thread = asyncio.get_running_loop(), threading.current_thread()
 
     @property
@@ -64,19 +67,42 @@ class ModelClient:
         call = self._meter.begin_call(self._role, purpose, prompt)
         request = Request(prompt, derive_seed(self._seed, call.position), tools, schema, choices)
 
-        _, spending, journal, owner = self._context
-        key = key_of(self._model.identity, request, call.position, owner)
+        key = key_of(self._model.identity, request, call.position, self._context.owner)
+        return (await self._answer(call, request, key)).reply
+
+    async def relay(self, request: Request, asked: str, purpose: str, content: str, agent: str) -> Entry:
+        """An outside agent's calls come in no fixed order, so each is known by what it holds."""
+        self._prompts[purpose] = prompt = self._prompts[purpose].then(request.messages)
+        call = self._meter.begin_call(self._role, purpose, prompt, asked)
+        self._relayed[content] += 1
+        request = replace(
+            request, messages=prompt, seed=derive_seed(self._seed, asked, self._relayed[content])
+        )
+        key = key_of(
+            self._model.identity,
+            Request((), self._seed),
+            (content, self._relayed[content]),
+            self._context.owner,
+        )
+        return await self._answer(call, request, key, Relayed(agent, call.position[0]))
+
+    async def _answer(
+        self, call: OpenCall, request: Request, key: str, relayed: Relayed | None = None
+    ) -> Entry:
+        _, spending, journal, _ = self._context
         with self._meter.asking():
             async with journal.locks[key]:
                 if entry := journal.entries.get(key):
                     spending.progress.reused += 1
                 else:
                     entry = Entry.of(key, self._model, request, *await self._policy.send(request))
+                    if relayed:
+                        entry.relayed, relayed.body = relayed, entry.reply.body
+                        entry.reply = replace(entry.reply, body=None)
                     journal.add(entry)
                     spending.charge(entry)
-
         self._meter.end_call(call, entry, self._model)
-        return entry.reply
+        return entry
 
     def ask_blocking(self, messages: Sequence[Message]) -> Reply:
         if threading.current_thread() is self._loop_thread:

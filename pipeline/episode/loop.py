@@ -18,7 +18,7 @@ async def play_turns(
     """Turns join `episode` as they are played, so that an exception loses none."""
     episode.opening, episode.opening_progress = scene.observation, referee.step.progress
     episode.opening_image = meter.transcript.image(scene.image)
-    seconds, at_reset = 0.0, referee.step.metrics
+    at_reset = referee.step.metrics
     while True:
         started_at = time.time()
         meter.begin_turn(scene.observation)
@@ -34,12 +34,14 @@ async def play_turns(
         turn.image = meter.transcript.image(scene.image)
         turn.metrics, at_reset = added(at_reset, step.metrics), {}
 
-        seconds += turn.seconds
-        if ending := referee.ending or _spent(len(episode.turns), seconds, meter):
+        meter.seconds += turn.seconds
+        if ending := referee.ending or _spent(len(episode.turns), meter):
             return ending
 
 
 async def _act(referee: Referee, decision: Decision) -> Step:
+    if decision.performed:
+        return await referee.follow(decision.performed)
     if decision.action is None:
         return referee.unreadable(decision.problem)
     if decision.withheld:
@@ -73,12 +75,12 @@ def _record(scene: Scene, decision: Decision, step: Step) -> Turn:
     )
 
 
-def _spent(turns: int, seconds: float, meter: Meter) -> Ending | None:
+def _spent(turns: int, meter: Meter) -> Ending | None:
     budget = meter.budget
     if turns >= budget.max_turns:
         return "max_turns"
     if ending := meter.spent():
         return ending
-    if budget.max_seconds and seconds >= budget.max_seconds:
+    if budget.max_seconds and meter.seconds >= budget.max_seconds:
         return "max_seconds"
     return None

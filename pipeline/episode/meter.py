@@ -33,6 +33,7 @@ class OpenCall:
     """Its turn, its purpose, and how many calls of that turn had this purpose before."""
     messages: Sequence[Message]
     began: float
+    asked: str = ""
     entry: Entry | None = None
     cost_usd: float | None = None
 
@@ -46,7 +47,9 @@ class Meter:
         self.environment_calls: list[Call] = []
         self._calls: list[OpenCall] = []
         self._purposes: Counter[str] = Counter()
-        self._turn = 0
+        self.turn = 0
+        self.seconds = 0.0
+        """Of the turns that have ended."""
         self._began = 0.0
         self._asking = 0
         self._activity = 0
@@ -70,12 +73,12 @@ class Meter:
 
     def begin_turn(self, observation: str) -> None:
         self.note_activity()
-        self._turn += 1
+        self.turn += 1
         self._purposes.clear()
         self._began = perf_counter()
         self.transcript.observed(observation)
 
-    def begin_call(self, role: str, purpose: str, messages: Sequence[Message]) -> OpenCall:
+    def begin_call(self, role: str, purpose: str, messages: Sequence[Message], asked: str = "") -> OpenCall:
         """A call gets its position as it is made, so that calls made at once are sampled apart."""
         made = self._purposes.total()
         if made >= CALLS_BETWEEN_CHECKS and role in AGENT_ROLES and (ending := self.spent()):
@@ -83,7 +86,7 @@ class Meter:
         if made >= MOST_CALLS_IN_A_TURN:
             raise OverBudget("error")
         self._calls.append(
-            OpenCall(role, (self._turn, purpose, self._purposes[purpose]), messages, perf_counter())
+            OpenCall(role, (self.turn, purpose, self._purposes[purpose]), messages, perf_counter(), asked)
         )
         self._purposes[purpose] += 1
         return self._calls[-1]
@@ -105,6 +108,19 @@ class Meter:
         self._calls = [call for call in self._calls if not call.entry]
         self.environment_calls += (call for call in answered if call.role not in AGENT_ROLES)
         return [call for call in answered if call.role in AGENT_ROLES], max(0.0, perf_counter() - self._began)
+
+    def check_time(self) -> None:
+        """For a turn that can be cut short. What a call takes is known only once it is answered."""
+        most = self.budget.max_seconds
+        if most and not self._asking and self.seconds + perf_counter() - self._began >= most:
+            raise OverBudget("max_seconds")
+
+    def repeat(self, call: OpenCall, stored: Call) -> None:
+        """Answer it from a stored episode, for nothing."""
+        entry = Entry(
+            key=stored.key, model="", reply=stored.reply, prompt_chars=stored.prompt_chars, seconds=0
+        )
+        self.end_call(call, entry, None)
 
     def spent(self) -> Ending | None:
         if self.budget.max_tokens and self.tokens >= self.budget.max_tokens:
@@ -128,4 +144,5 @@ class Meter:
             reply=entry.reply,
             cost_usd=call.cost_usd,
             turn=0 if agents else call.position[0],
+            asked=call.asked,
         )

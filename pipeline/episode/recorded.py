@@ -45,9 +45,7 @@ class Recorded:
         return as_decision(await scene.thread.call(self._then.decide, scene))
 
     def _decision(self, turn: Turn, scene: Scene) -> Decision:
-        # An unreadable or withheld turn leaves the view as it was, and puts what the model was told above it.
-        told = turn.observation.removesuffix(scene.view).strip()
-        action = turn.whole_action or turn.action
+        told, action = told_in(turn, scene), turn.whole_action or turn.action
         decision = self._read(turn, scene) or Decision(action, action)
         if not (self._reread and decision.origin):
             decision = replace(
@@ -71,3 +69,8 @@ class Recorded:
         elif not turn.call_number:
             scene.queued.clear()
         return scene.queued.pop(0) if scene.queued else None
+
+
+def told_in(turn: Turn, scene: Scene) -> str:
+    """An unreadable or withheld turn leaves the view as it was, and puts what the model was told above it."""
+    return turn.observation.removesuffix(scene.view).strip()

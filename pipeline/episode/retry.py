@@ -144,7 +144,7 @@ class RetryPolicy:
         probes = self._probes
         async with self._probing:
             if self._replies == replies_seen and self._probes == probes:
-                probe = replace(self._shortest_answered or replace(request, messages=GREETING))
+                probe = replace(self._shortest_answered or replace(request, messages=GREETING, original=None))
                 with suppress(ModelFailure):
                     self._account.charge_probe(probe, *await self._attempt(probe))
                 self._probes += 1

@@ -13,7 +13,6 @@ from tidegauge.pipeline.episode.client import ModelClient
 from tidegauge.pipeline.episode.meter import Meter
 from tidegauge.pipeline.spec.keys import in_role
 from tidegauge.pipeline.spec.run import Answer
-from tidegauge.pipeline.store.journal import Entry
 from tidegauge.tasks.contract import Tool
 from tidegauge.tasks.message import Message
 from tidegauge.tasks.record import Call, Episode, Reply
@@ -64,8 +63,7 @@ class Role:
             call.cancel()
 
     def _repeat(self, call: Call) -> Reply:
-        entry = Entry(key=call.key, model="", reply=call.reply, prompt_chars=call.prompt_chars, seconds=0)
-        self._meter.end_call(self._meter.begin_call(self._name, self._name, self._prompt), entry, None)
+        self._meter.repeat(self._meter.begin_call(self._name, self._name, self._prompt), call)
         return call.reply
 
 

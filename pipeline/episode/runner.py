@@ -6,13 +6,17 @@ from contextlib import AsyncExitStack, asynccontextmanager, closing
 from functools import partial
 from typing import NamedTuple
 
+import msgspec
+
 from tidegauge.controllers.contract import Controller, Remedy, Scene
 from tidegauge.controllers.model_function import model_function
 from tidegauge.controllers.models.contract import ContextOverflow, ModelFailure
 from tidegauge.controllers.models.secrets import Secrets
 from tidegauge.controllers.optional import HasNeeds, Rehearses, SeesEnd
+from tidegauge.controllers.outside.contract import IsOutside, NeverCalled
 from tidegauge.controllers.remedies import Remedied
 from tidegauge.pipeline.episode.client import CallContext, ModelClient, UnusedRole
+from tidegauge.pipeline.episode.hosting import AgentHost, Retraced
 from tidegauge.pipeline.episode.loop import play_turns
 from tidegauge.pipeline.episode.meter import MOST_CALLS_IN_A_TURN, Meter, OverBudget
 from tidegauge.pipeline.episode.recorded import Recorded
@@ -26,12 +30,14 @@ from tidegauge.tasks.contract import Environment, Task, TaskSet, roles_of
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.message import image_url
 from tidegauge.tasks.optional import OF_ENVIRONMENTS
-from tidegauge.tasks.record import Episode, Usage
+from tidegauge.tasks.record import Episode, Turn, Usage
 from tidegauge.tasks.referee import Referee
 from tidegauge.tasks.seeds import derive_seed
 from tidegauge.tasks.tool_environment import playable
 
 FIRST_PROMPT_TOO_LONG = "The first prompt does not fit the model's context: give the server a longer one."
+# An agent that goes around the gateway may be spending money that no budget of ours can see.
+MOST_FALSE_STARTS = 3
 
 
 class _Parts(NamedTuple):
@@ -39,6 +45,7 @@ class _Parts(NamedTuple):
     remedies: list[Remedy]
     referee: Referee
     scene: Scene
+    host: AgentHost | None
 
 
 def unplayed(task: Task, repeat: int, error: str | None = None) -> Episode:
@@ -62,6 +69,8 @@ class EpisodeRunner:
         self._new_memory = factory(spec.memory)
         self._new_remedies = [factory(node) for node in spec.remedies.values()]
         self._secrets = Secrets([*(model.node for model in spec.models.values()), spec.controller, spec.task])
+        self._false_starts: list[str] | None = []
+        """The errors of an outside agent that has not reached the gateway yet. None once it has."""
 
     async def play(
         self,
@@ -70,18 +79,23 @@ class EpisodeRunner:
         context: CallContext | None = None,
         controller: Controller | None = None,
         answers: Sequence[Answer] = (),
+        retraced: Sequence[Turn] | None = None,
     ) -> Episode:
         """With no `context`, no model can be called.
 
-        A `controller` plays in place of the run's own, and `answers` stand in for the environment's models.
+        A `controller` plays in place of the run's own. `answers` stand in for the environment's models and
+        an outside agent's. Such an agent plays no further than the turns that are `retraced`.
         """
+        if self._false_starts and len(self._false_starts) >= MOST_FALSE_STARTS:
+            return unplayed(task, repeat, self._false_starts[-1])
         if self.spec.fork:
             answers = self.spec.fork.answers.get((task.id, repeat), ())
         episode = unplayed(task, repeat)
-        meter = Meter(self.spec.budget)
+        meter, host = Meter(self.spec.budget), None
         try:
             async with self._set_up(task, repeat, meter, context, controller, answers) as parts:
-                await self._play(parts, meter, episode)
+                host = parts.host
+                await self._play(parts, meter, episode, retraced)
         except OverBudget as over:
             episode.ending = over.ending
             if over.ending == "error":
@@ -103,7 +117,20 @@ class EpisodeRunner:
         episode.usage = Usage.total(call.usage for call in episode.calls())
         if not (self.spec.agent_uses_model or self.spec.baseline):
             episode.usage = Usage(None, None, None, None)  # It may call a model that we do not see.
-        return episode
+        return self._with_agent(episode, host) if host else episode
+
+    def _with_agent(self, episode: Episode, host: AgentHost) -> Episode:
+        episode.agent = host.closed()
+        if not (episode.error or "").startswith(NeverCalled.START):
+            self._false_starts = None
+        elif self._false_starts is not None:
+            self._false_starts.append(str(episode.error))
+        if episode.turns and not episode.usage.calls:
+            episode.usage = Usage(None, None, None, None)  # It called a model past the gateway, if any.
+        # Whatever its tools printed is in the record, and they may have read a key.
+        stored = msgspec.json.encode(episode).decode()
+        hidden = self._secrets.hide_in_reply(stored)
+        return episode if hidden == stored else msgspec.json.decode(hidden, type=Episode)
 
     async def rehearse(self, task: Task) -> list[str]:
         """Set up an episode without playing it, to find what would fail in all of them. Returns notices."""
@@ -113,7 +140,7 @@ class EpisodeRunner:
             return []
 
     async def _rehearse(self, task: Task) -> list[str]:
-        async with self._set_up(task, 0, Meter(self.spec.budget)) as (controller, remedies, _, scene):
+        async with self._set_up(task, 0, Meter(self.spec.budget)) as (controller, remedies, _, scene, _):
             for name, part in [("controller", controller), *(("remedy", remedy) for remedy in remedies)]:
                 for need in part.needs if offers(part, HasNeeds) else ():
                     if not hasattr(scene.environment, need):
@@ -122,12 +149,20 @@ class EpisodeRunner:
                 await scene.thread.call(controller.rehearse, scene)
             return [*near_misses(scene.environment, OF_ENVIRONMENTS)]
 
-    async def _play(self, parts: _Parts, meter: Meter, episode: Episode) -> None:
-        controller, remedies, referee, scene = parts
+    async def _play(
+        self, parts: _Parts, meter: Meter, episode: Episode, retraced: Sequence[Turn] | None
+    ) -> None:
+        controller, remedies, referee, scene, host = parts
         player = Remedied(controller, remedies) if remedies else controller
-        if self.spec.fork:
+        if retraced is not None:
+            player = Retraced(controller, retraced, then=None)
+        elif self.spec.fork:
             kept = self.spec.fork.turns[episode.task_id, episode.repeat]
-            player = Recorded(kept, pick=self.spec.fork.pick, then=player)
+            player = (
+                Retraced(controller, kept, player)
+                if host
+                else Recorded(kept, pick=self.spec.fork.pick, then=player)
+            )
             # The stored turns are free, but the budget that they used is not given back.
             spent = Usage.total(call.usage for turn in kept for call in turn.calls)
             meter.tokens, meter.cost = spent.tokens or 0, spent.cost_usd or 0
@@ -170,7 +205,13 @@ class EpisodeRunner:
             for role in roles.values():
                 stack.enter_context(closing(role))
             environment = playable(environment, thread)
-            controller = controller or self._new_controller()
+            controller = player = controller or self._new_controller()
+            model, host = client("model", agent_seed), None
+            if offers(controller, IsOutside):
+                host = AgentHost(
+                    self.spec, model, context and context.journal, answers, meter, self._new_memory
+                )
+                controller.connect(host)
             stack.push_async_callback(close, controller)
             referee = Referee(environment, self.spec.termination, thread)
             opening = await referee.start(derive_seed(seed, "environment"))
@@ -183,9 +224,9 @@ class EpisodeRunner:
                 max_turns=self.spec.budget.max_turns,
                 termination=self.spec.termination,
                 seed=derive_seed(agent_seed, "controller"),
-                model=client("model", agent_seed) or UnusedRole("model", meter),
+                model=model or UnusedRole("model", meter),
                 worker=client("worker", agent_seed) or UnusedRole("worker", meter),
                 memory=self._new_memory(),
                 thread=thread,
             )
-            yield _Parts(controller, [new() for new in self._new_remedies], referee, scene)
+            yield _Parts(player, [new() for new in self._new_remedies], referee, scene, host)

@@ -55,7 +55,7 @@ def register(
             addresses={role: model.address for role, model in run.spec.models.items()},
             command=command,
             program=program,
-            versions=versions,
+            versions=versions | ({"agent": agent} if (agent := run.definition.agent_version) else {}),
             shown_at=shown_at,
             looks=looks,
             prices={role: model.prices for role, model in run.spec.models.items() if model.prices},

@@ -2,13 +2,13 @@
 
 import asyncio
 import os
-import resource
 import sys
 from collections import defaultdict
 from contextlib import AsyncExitStack, closing, nullcontext, suppress
 from pathlib import Path
 
 from tidegauge.controllers.models.contract import ModelUnusable
+from tidegauge.controllers.outside.contract import NeverCalled
 from tidegauge.pipeline.episode.client import CallContext
 from tidegauge.pipeline.episode.limit import ConcurrencyLimit
 from tidegauge.pipeline.episode.retry import RetryPolicy
@@ -16,6 +16,7 @@ from tidegauge.pipeline.episode.runner import FIRST_PROMPT_TOO_LONG, EpisodeRunn
 from tidegauge.pipeline.episode.spending import CostCap, ModelAccount, NeedsCall, Spending
 from tidegauge.pipeline.episode.watchdog import Watchdog
 from tidegauge.pipeline.execution.jobs import Job, ModelGroup
+from tidegauge.pipeline.processes import allow_open_files
 from tidegauge.pipeline.spec.keys import in_role
 from tidegauge.pipeline.spec.progress import Progress
 from tidegauge.pipeline.spec.run import ModelSpec, distinct
@@ -47,11 +48,8 @@ def play_job(job: Job) -> Progress:
 
 def _allow_open_files(job: Job) -> None:
     """Each request holds a socket and each attempt its journal, where a shell may allow 256 files in all."""
-    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    needed = 256 + len(job.specs) + 4 * job.concurrency * len(job.groups)
-    if 0 <= allowed < needed:  # A negative limit is none.
-        with suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (needed if most < 0 else min(needed, most), most))
+    # An outside agent holds a dozen more, and all of a group's runs play an attempt at once.
+    allow_open_files(256 + len(job.specs) + job.concurrency * (4 * len(job.groups) + 12 * len(job.specs)))
 
 
 class _Worker:
@@ -156,4 +154,6 @@ class _Worker:
             return
         self.progress.done += 1
         self.progress.errors += episode.ending == "error"
-        self.progress.misconfigured |= (episode.error or "").startswith(FIRST_PROMPT_TOO_LONG)
+        self.progress.misconfigured |= (episode.error or "").startswith(
+            (FIRST_PROMPT_TOO_LONG, NeverCalled.START)
+        )

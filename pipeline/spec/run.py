@@ -41,11 +41,12 @@ def distinct(models: Iterable[ModelSpec]) -> list[ModelSpec]:
 
 
 class Answer(Struct):
-    """A stored call that an environment made."""
+    """A stored call that an environment or an outside agent made."""
 
     prompt: str
     """Its hash."""
     call: Call
+    body: str | None = None
 
 
 class Fork(Struct, kw_only=True):
@@ -58,7 +59,9 @@ class Fork(Struct, kw_only=True):
     pick: Pick = "last"
     """How the stored replies were read."""
     answers: dict[tuple[str, int], list[Answer]] = {}
-    """What the environment's models said in those turns."""
+    """What the environment's models said in those turns, and what an outside agent was told."""
+    model_id: str = ""
+    """The model that an outside agent was told of. With another, it would not make the stored requests."""
 
 
 class Looks(Struct, frozen=True, kw_only=True):
@@ -99,6 +102,10 @@ class RunSpec(Struct, kw_only=True):
     fork: Fork | None = None
     file_marks: dict[str, str] = {}
     """By part: a hash of the user's files that it depends on."""
+    model_id: str = ""
+    """The model that an outside agent is told of."""
+    key_variables: list[str] = []
+    """Those that hold the key of any model in the sweep. No outside agent is given them."""
 
     @property
     def agent_uses_model(self) -> bool:
@@ -133,6 +140,18 @@ class Definition(Struct, kw_only=True):
     observability: str | None = None
     no_memory: bool | None = None
     """Its memory recalls nothing."""
+    outside: bool = False
+    """Its agent ran in a process of its own."""
+    served: bool = False
+    """Something else launched that agent, and `tidegauge gateway` served it."""
+    agent_version: str | None = None
+    told_model: str = ""
+    """The model that such an agent was told of."""
+
+    @property
+    def has_no_tasks(self) -> bool:
+        """It holds episodes that were only recorded, so nothing can be played again."""
+        return self.imported or self.served
 
     def __post_init__(self) -> None:
         if self.no_memory is None:  # The first release did not store it, and knew only these two memories.

@@ -21,6 +21,16 @@ from tidegauge.tasks.seeds import digest
 CHARACTERS_PER_TOKEN = 3
 
 
+class Relayed(Struct):
+    """What is kept of an outside agent's call, beside its reply."""
+
+    agent: str
+    """A hash of the settings under which the same requests are to be expected in another launch."""
+    turn: int
+    body: str | None = None
+    """The server's own JSON, if it spoke the agent's protocol."""
+
+
 class Entry(Struct, kw_only=True):
     version: int = 1
     key: str
@@ -32,6 +42,7 @@ class Entry(Struct, kw_only=True):
     seconds: float
     cost_usd: float | None = None
     """What the sweep's cost cap was charged. None where the model had no prices."""
+    relayed: Relayed | None = None
 
     @staticmethod
     def of(key: str, model: ModelSpec, request: Request, reply: Reply, seconds: float) -> "Entry":

@@ -14,6 +14,7 @@ from msgspec import Struct
 from tidegauge.pipeline.spec.custom_metric import MetricDeclaration
 from tidegauge.pipeline.spec.prices import Prices
 from tidegauge.pipeline.spec.run import Definition, Looks
+from tidegauge.pipeline.store.journal import Journal
 from tidegauge.pipeline.store.lines import replace
 from tidegauge.tasks.contract import Task
 from tidegauge.tasks.errors import UserError
@@ -134,6 +135,9 @@ class RunFolder:
         """The latest attempt at each episode, one at a time, in the order of the tasks."""
         for location, line in self._latest():
             yield decode(line, Episode, f"{location.path}, line {location.line}")
+
+    def journal_of(self, episode: Episode) -> Journal:
+        return Journal(self.path.parents[1], self.manifest.journal, episode.task_id, episode.repeat)
 
     def merge(self) -> None:
         parts = self.path / "parts"

@@ -24,4 +24,9 @@ def print_dry_run(plan: Plan) -> None:
             Text(plain(label)), *(f"{number:,}" for number in (asked, asked - lacking, lacking, calls))
         )
     Terminal().print(table)
-    say(f"At most {total:,} model calls, retries aside. Nothing was called or written.", stderr=False)
+    aside = (
+        "retries and an agent's own side calls"
+        if any(run.definition.outside for run in plan.runs)
+        else "retries"
+    )
+    say(f"At most {total:,} model calls, {aside} aside. Nothing was called or written.", stderr=False)

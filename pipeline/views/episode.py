@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from rich.text import Text
 
+from tidegauge.controllers.outside.contract import ASIDE
 from tidegauge.pipeline.views.text import plain
 from tidegauge.tasks.message import Message
 from tidegauge.tasks.record import Call, Episode, Turn
@@ -51,6 +52,10 @@ def episode_lines(episode: Episode, with_prompts: bool) -> Iterator[Text]:
     yield Text.assemble(("Ending: ", "bold"), ending(episode))
     yield from _field("metrics", _numbers(episode.metrics))
     yield from _field("error", episode.error, "red")
+    if agent := episode.agent:
+        yield from _field("status", None if agent.status is None else str(agent.status))
+        yield from _field("stdout", agent.stdout)
+        yield from _field("stderr", agent.stderr, "dim")
 
 
 def _heading(number: int, turn: Turn, looping: bool) -> Text:
@@ -72,13 +77,19 @@ def _heading(number: int, turn: Turn, looping: bool) -> Text:
 def _calls(calls: Sequence[Call], shown: Iterator[list[Message]] | None) -> Iterator[Text]:
     for call in calls:
         if (call.role, call.purpose) != ("model", "act"):
-            yield from _field("call", call.role + f", to {call.purpose}" * (call.purpose != call.role), "dim")
+            yield from _field("call", call.role + _purpose(call), "dim")
         for message in next(shown) if shown else ():
             yield from _field("shown", _shown(message), "dim")
         yield from _field("thought", call.reply.reasoning, "dim italic")
         yield from _field("said", call.reply.text)
         for tool_call in call.reply.tool_calls:
             yield from _field("called", f"{tool_call.name} {tool_call.arguments}")
+
+
+def _purpose(call: Call) -> str:
+    return {call.role: "", ASIDE: ", aside from the main conversation"}.get(
+        call.purpose, f", to {call.purpose}"
+    )
 
 
 def _outcome(turn: Turn) -> Iterator[Text]:

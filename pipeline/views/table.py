@@ -199,8 +199,9 @@ def _loop_notes(runs: Sequence[RunResult]) -> Iterator[Text]:
 
 def _warnings(runs: Sequence[RunResult]) -> Iterator[Text]:
     for run in runs:
-        if run.definition.imported and not run.metrics["scored"]:
-            yield _note(run, "no verdicts, so success and AUV are unknown. --verdicts FILE gives them.")
+        if run.definition.has_no_tasks and not run.metrics["scored"]:
+            how = "--verdicts FILE" if run.definition.imported else f"`tidegauge verdicts {run.folder} FILE`"
+            yield _note(run, f"no verdicts, so success and AUV are unknown. {how} gives them.")
         for warning in run.warnings:
             yield _note(run, warning, "yellow")
 

@@ -5,17 +5,20 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from tidegauge.tasks.blocking import NonBlocking
-from tidegauge.tasks.cleaning import cleaned
+from tidegauge.tasks.cleaning import cleaned, without_launch_marks
 from tidegauge.tasks.code import actions
 from tidegauge.tasks.code.actions import TOOLS, Action, GiveUp, List, Patch, Read, Run, Search, Test
 from tidegauge.tasks.code.grading import Grader
 from tidegauge.tasks.code.patching import edits
 from tidegauge.tasks.code.problem import MAX_FILES, Files, Problem
+from tidegauge.tasks.code.sandbox import Sandbox
 from tidegauge.tasks.code.testing import run_tests, steady
+from tidegauge.tasks.code.testing_output import run_in
 from tidegauge.tasks.code.workspace import MOST_CHARACTERS, Refusal, Workspace
 from tidegauge.tasks.contract import Step, Tool, UnreadableAction
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.optional import HasExpert, HasFiles, HasTools, Judges, ReadsActions
+from tidegauge.tasks.performed import Follows, Performed, edits_files
 from tidegauge.tasks.seeds import derive_seed, digest
 
 RULES = """\
@@ -33,12 +36,19 @@ You are an engineer working on a small Python project. Your actions:
 Finish once the code is right. It is then judged by tests that you cannot see, so changing the visible tests
 gains nothing. If the task cannot be done as it is stated, give up and say why."""
 VERIFICATION = "\nA finish counts only if a test action has passed since your last change."
+BRIEF = """\
+{instruction}
+
+The project is in your working directory. Edit its files there. `{test_command}` runs its tests, and there is
+no network. When you stop, the files are judged by tests that you cannot see, so changing the visible tests
+gains nothing. If the task cannot be done as it is stated, end your last message with a line that starts
+with "give_up:" and says why."""
 
 # A flaky test fails less than half of the time, so the expert all but never runs out of these.
 _EXPERT_TEST_RUNS = 12
 
 
-class CodeEnvironment(NonBlocking, HasTools, HasFiles, ReadsActions, Judges, HasExpert):
+class CodeEnvironment(NonBlocking, HasTools, HasFiles, ReadsActions, Judges, HasExpert, Follows):
     tools: Sequence[Tool] = TOOLS
 
     def __init__(self, problem: Problem, grader: Grader, require_verification: bool) -> None:
@@ -51,6 +61,17 @@ class CodeEnvironment(NonBlocking, HasTools, HasFiles, ReadsActions, Judges, Has
     @property
     def files(self) -> Files:
         return self._workspace.files
+
+    @property
+    def sandbox(self) -> Sandbox:
+        return self._grader.sandbox
+
+    @property
+    def brief(self) -> str:
+        text = BRIEF.format(instruction=self.goal, test_command=self._problem.test_command or "pytest")
+        return (
+            text + "\nRun the tests after your last change, and see them pass." * self._require_verification
+        )
 
     async def reset(self, seed: int) -> Step:
         self._seed = seed
@@ -73,6 +94,16 @@ class CodeEnvironment(NonBlocking, HasTools, HasFiles, ReadsActions, Judges, Has
         except Refusal as refusal:
             step = replace(self._step(str(refusal)), valid=False)
         return replace(step, action=actions.spelled(action), kind=action.kind)
+
+    async def follow(self, performed: Performed) -> Step:
+        after = self._workspace if performed.files is None else Workspace(performed.files)
+        step = await self._move_to(after, without_launch_marks(performed.result))
+        step = replace(step, observation="", feedback=performed.result)
+        if run := run_in(performed, self._problem.test_command):
+            self._verified |= run.passed
+            return replace(step, kind="test", passed=run.passed, tests=run.results, submits=run.passed)
+        patches = step.changed or edits_files(performed.kind)
+        return replace(step, kind="patch" if patches else performed.kind, valid=not performed.failed)
 
     async def judge(self, claim: str, reason: str) -> Step:
         if claim == "give_up":

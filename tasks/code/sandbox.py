@@ -122,7 +122,7 @@ class Sandbox:
     ) -> Ran:
         try:
             with ExitStack() as stack:
-                job = self.job(argv, files, beside, stack) | {"gather": gather}
+                job: dict[str, Any] = self.job(argv, files, beside, stack) | {"gather": gather}
                 return self.outcome(self._wait(*self.start(job, stack), cancelled), job["root"])
         except OSError as error:
             raise SandboxError(f"The sandbox could not run: {error}") from error

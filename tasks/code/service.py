@@ -31,6 +31,7 @@ class Service:
 
     def __init__(self, sandbox: Sandbox, files: Files | None) -> None:
         self._sandbox, self._files = sandbox, files
+        self.confined = files is not None
         self._snapshots: asyncio.Queue[Files] = asyncio.Queue()
 
     @asynccontextmanager
@@ -55,7 +56,7 @@ class Service:
     @property
     def environment(self) -> dict[str, str]:
         """The variables that a command would have here."""
-        return dict(os.environ if self._files is None else self._job["environment"])
+        return dict(self._job["environment"] if self.confined else os.environ)
 
     def run(self, argv: Sequence[str], environment: Mapping[str, str]) -> None:
         self._writer.write(json.dumps({"argv": argv, "environment": environment}).encode() + b"\n")
@@ -77,7 +78,7 @@ class Service:
         return self.ended.result()
 
     def _describe(self, stack: ExitStack) -> dict[str, Any]:
-        confined = self._files is not None
+        confined = self.confined
         with ExitStack() as unused:
             job = self._sandbox.job([], self._files or {}, {}, stack if confined else unused)
         folder = job["folder"] if confined else "."

@@ -45,7 +45,13 @@ def write_request(request: Request, parameters: Parameters) -> Json:
         **{parameters.max_tokens_parameter: parameters.max_tokens},
         seed=request.seed if parameters.send_seed else None,
         reasoning_effort=parameters.reasoning_effort,
+        top_p=parameters.top_p,
+        stop=parameters.stop,
         tools=tools or None,
+        tool_choice={"type": "function", "function": {"name": parameters.forced_tool}}
+        if parameters.forced_tool
+        else parameters.tool_choice,
+        parallel_tool_calls=parameters.parallel_calls,
         response_format=request.schema
         and {"type": "json_schema", "json_schema": named_schema(request.schema)},
     )
@@ -120,8 +126,9 @@ def read_message(message: Json) -> Message:
 
 
 def _read_call(call: Json) -> ToolCall:
-    function = call["function"]
-    return ToolCall(as_text(function["name"]), as_text(function.get("arguments")), str(call.get("id") or ""))
+    function = call.get("custom") or call["function"]
+    arguments = function.get("arguments", function.get("input"))
+    return ToolCall(as_text(function["name"]), as_text(arguments), str(call.get("id") or ""))
 
 
 def _write_messages(messages: Iterable[Message]) -> Iterator[Json]:

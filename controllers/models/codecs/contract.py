@@ -1,5 +1,6 @@
 """What a codec must offer."""
 
+from collections.abc import Sequence
 from typing import Any, Literal, Protocol
 
 from msgspec import Struct
@@ -7,7 +8,6 @@ from msgspec import Struct
 from tidegauge.controllers.models.contract import Request
 from tidegauge.tasks.record import Reply
 
-Api = Literal["chat", "responses", "messages"]
 Json = dict[str, Any]
 
 FILTERED = "The server's content filter withheld the reply."
@@ -24,6 +24,11 @@ class Parameters(Struct, frozen=True, kw_only=True):
     reasoning_effort: str | None = None
     thinking_budget: int | None = None
     cache: bool = True
+    top_p: float | None = None
+    stop: Sequence[str] | None = None
+    tool_choice: Literal["none", "required"] | None = None
+    forced_tool: str | None = None
+    parallel_calls: bool | None = None
 
 
 class Codec(Protocol):

@@ -9,7 +9,8 @@ from collections.abc import Iterator, Sequence
 import msgspec
 from msgspec import Struct
 
-from tidegauge.controllers.models.codecs.contract import Api, Json
+from tidegauge.controllers.models.codecs.contract import Json
+from tidegauge.controllers.models.contract import Api
 from tidegauge.tasks.message import Message, Opaque, ToolCall
 from tidegauge.tasks.record import Reply
 

@@ -30,7 +30,7 @@ ROOM_FOR_A_REPLY = 16_384
 """The protocol demands a cap. This is it where none is set, beside any budget for thinking."""
 
 _INSTRUCTING = ("system", "developer")
-_THINKING = ("thinking", "redacted_thinking")
+THINKING = ("thinking", "redacted_thinking")
 _DATA_URL = re.compile(r"data:([^;,]+);base64,")
 
 
@@ -58,7 +58,10 @@ def write_request(request: Request, parameters: Parameters) -> Json:
         messages=messages,
         temperature=parameters.temperature,
         thinking=_thinking(parameters),
+        top_p=parameters.top_p,
+        stop_sequences=parameters.stop,
         tools=tools or None,
+        tool_choice=_tool_choice(parameters),
         output_config=output or None,
     )
 
@@ -120,8 +123,17 @@ def _thinking(parameters: Parameters) -> Json | None:
     return None
 
 
+def _tool_choice(parameters: Parameters) -> Json | None:
+    if parameters.tool_choice == "none":
+        return {"type": "none"}
+    kind = "tool" if parameters.forced_tool else "any" if parameters.tool_choice else "auto"
+    serial = True if parameters.parallel_calls is False else None
+    choice = present(type=kind, name=parameters.forced_tool, disable_parallel_tool_use=serial)
+    return None if choice == {"type": "auto"} else choice
+
+
 def _mark_for_cache(blocks: Sequence[Json]) -> None:
-    if blocks and blocks[-1]["type"] not in _THINKING:
+    if blocks and blocks[-1]["type"] not in THINKING:
         blocks[-1]["cache_control"] = {"type": "ephemeral"}
 
 
@@ -185,7 +197,7 @@ def _pieces(blocks: Sequence[Json]) -> Iterator[Piece]:
     for block in blocks:
         if block["type"] == "tool_use":
             yield ToolCall(as_text(block["name"]), as_text(block["input"]), str(block.get("id") or "")), {}
-        elif block["type"] in _THINKING:
+        elif block["type"] in THINKING:
             yield None, block
         elif text := text_of([block]):
             yield text, {}

@@ -35,7 +35,12 @@ def write_request(request: Request, parameters: Parameters) -> Json:
         temperature=parameters.temperature,
         max_output_tokens=parameters.max_tokens,
         reasoning=present(effort=parameters.reasoning_effort) or None,
+        top_p=parameters.top_p,
         tools=tools or None,
+        tool_choice={"type": "function", "name": parameters.forced_tool}
+        if parameters.forced_tool
+        else parameters.tool_choice,
+        parallel_tool_calls=parameters.parallel_calls,
         text=request.schema and {"format": {"type": "json_schema", **named_schema(request.schema)}},
     )
 
@@ -43,10 +48,13 @@ def write_request(request: Request, parameters: Parameters) -> Json:
 def read_request(body: Json) -> Request:
     items = [{"role": "user", "content": body["input"]}] if isinstance(body["input"], str) else body["input"]
     messages = [Message("system", body["instructions"])] if body.get("instructions") else []
-    for is_reply, group in groupby(items, _is_the_models):
+    for is_reply, group in groupby(items, is_the_models):
         run = [*group]
-        messages += [message_of("responses", _pieces(run))] if is_reply else map(_read_input, run)
-    tools = [tool_of(each) for each in body.get("tools") or () if each["type"] == "function"]
+        messages += (
+            [message_of("responses", _pieces(run))] if is_reply else filter(None, map(_read_input, run))
+        )
+    groups = (each["tools"] if each["type"] == "namespace" else [each] for each in body.get("tools") or ())
+    tools = [tool_of(each) for group in groups for each in group if each["type"] == "function"]
     return Request(messages, 0, tuple(tools), within(within(body, "text"), "format").get("schema"))
 
 
@@ -140,12 +148,18 @@ def _write_usage(reply: Reply) -> Json | None:
     }
 
 
-def _is_the_models(item: Json) -> bool:
-    return item.get("role") == "assistant" or item.get("type") in ("reasoning", "function_call")
+def is_the_models(item: Json) -> bool:
+    kind = item.get("type", "")
+    return (
+        item.get("role") == "assistant" or kind in ("reasoning", "item_reference") or kind.endswith("_call")
+    )
 
 
-def _read_input(item: Json) -> Message:
-    content = item["output"] if "call_id" in item else item["content"]
+def _read_input(item: Json) -> Message | None:
+    if not ("call_id" in item or "role" in item):
+        return None
+    content = item.get("output") if "call_id" in item else item["content"]
+    content = [content] if isinstance(content, dict) else content  # as a screenshot is
     images = tuple(each["image_url"] for each in blocks_of(content) if each.get("image_url"))
     return Message(item.get("role", "tool"), text_of(content), images, call_id=item.get("call_id", ""))
 
@@ -164,6 +178,13 @@ def _pieces(items: Sequence[Json]) -> list[Piece]:
         elif item["type"] == "function_call":
             call = ToolCall(as_text(item["name"]), as_text(item["arguments"]), str(item.get("call_id") or ""))
             pieces.append((call, rest))
+        elif item["type"].endswith("_call") and item.get("call_id") and item.get("execution") != "server":
+            # A kind of tool that only an outside agent offers, such as Codex's `apply_patch`.
+            given: object = next(
+                (item[key] for key in ("input", "arguments", "action", "operation") if key in item), {}
+            )
+            name = item.get("name") or item["type"].removesuffix("_call")
+            pieces.append((ToolCall(name, as_text(given), item["call_id"]), rest))
         elif item in returnable:
             pieces.append((None, {key: value for key, value in present(**item).items() if key != "status"}))
     return pieces

@@ -15,7 +15,12 @@ _CODE = "tidegauge.tasks.code."
 _WITH_AN_EXPERT = tuple(
     f"tidegauge.tasks.{name}." for name in ("frozenlake", "blocksworld", "sudoku", "alfworld", "webshop")
 )
-_MEMORIES = {"summary": "SummaryMemory", "importance": "ImportanceMemory", "forget": "ForgettingMemory"}
+_MEMORIES = {
+    "summary": "SummaryMemory",
+    "importance": "ImportanceMemory",
+    "forget": "ForgettingMemory",
+    "mask": "MaskMemory",
+}
 _READ_AS_TYPED = re.compile(r"(?!(true|false|null|inf|nan|[\d_.e-]+)$)[\w./-]+", re.ASCII | re.IGNORECASE)
 
 
@@ -33,7 +38,7 @@ class Suggestions:
         self._case = case
         self._definition = definition = case.manifest.definition
         self._config = definition.config
-        self._playable = not (definition.imported or definition.forked or definition.baseline)
+        self._playable = not (definition.has_no_tasks or definition.forked or definition.baseline)
         self.is_code: bool = self._config["task"].get("_target_", "").startswith(_CODE)
 
     def remedies(self, *names: str) -> Suggestion | None:
@@ -51,6 +56,8 @@ class Suggestions:
         # These would reach into every memory of the sweep.
         if any(each.startswith(("+memory.", "++memory.", "memory._")) for each in self._definition.arguments):
             return None
+        if self._definition.outside:
+            names = ("mask", "summary")
         new = [name for name in names if not self._config["memory"]["_target_"].endswith(_MEMORIES[name])]
         return self._sweep("memory", self._definition.choices["memory"], new)
 
@@ -83,6 +90,8 @@ class Suggestions:
 
     def _can_take(self, remedy: str) -> bool:
         task = self._config["task"]
+        if self._definition.outside and remedy in ("verified_finish", "hints"):
+            return False
         fits: dict[str, bool] = {
             "reflect": bool(self._definition.choices["model"]),
             "verified_finish": self.is_code,

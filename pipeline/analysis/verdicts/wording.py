@@ -105,7 +105,7 @@ def pair_name(runs: Match) -> str:
 def play_again(runs: Sequence[RunResult]) -> list[str]:
     """What would settle the unscored episodes of these runs."""
     unscored = [run for run in runs if run.metrics["scored"] != run.metrics["planned"]]
-    commands = dict.fromkeys(run.manifest.command for run in unscored if not run.definition.imported)
+    commands = dict.fromkeys(run.manifest.command for run in unscored if not run.definition.has_no_tasks)
     advice = [
         f"This plays the unscored episodes again, and pays for nothing else: {each}" for each in commands
     ]
@@ -113,6 +113,8 @@ def play_again(runs: Sequence[RunResult]) -> list[str]:
         advice.append(
             "Run the unscored tasks again where the logs came from, or give analyze their --verdicts."
         )
+    if any(run.definition.served for run in unscored):
+        advice.append("`tidegauge verdicts RUN FILE` scores the episodes that the gateway recorded.")
     return advice
 
 

@@ -1,0 +1,18 @@
+# Anthropic's Claude Code. It asks for no permission, since it runs in the sandbox.
+defaults: [command, _self_]
+
+install: npm install -g @anthropic-ai/claude-code
+command:
+  - claude
+  - --print
+  - --dangerously-skip-permissions
+  - "--model={model}"
+  - --disallowed-tools=WebSearch,WebFetch
+  - --
+  - "{prompt}"
+env:
+  CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1"
+  ENABLE_TOOL_SEARCH: "false" # or MCP tools are hidden
+version_arguments: [--version]
+mcp_arguments: ['--mcp-config={"mcpServers":{"env":{"type":"http","url":"{mcp_url}"}}}']
+sandboxed: true

@@ -1,0 +1,7 @@
+# Your own table: id, prompt, expected, and optionally kind. See docs/guides/outside-agents.md.
+_target_: tidegauge.tasks.cases.Cases
+show_kinds: true
+path: ??? # a CSV, TSV or JSON Lines file
+match: exact # or contains
+ignore_case: false
+checker: null # module.function, in place of match: it takes the output, and then any columns by their names

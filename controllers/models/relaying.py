@@ -1,0 +1,45 @@
+"""What the sweep's settings change in an outside agent's request, on its way to the server."""
+
+import json
+
+from msgspec.structs import replace
+
+from tidegauge.controllers.models.codecs import CODECS
+from tidegauge.controllers.models.codecs.contract import Json, Parameters
+from tidegauge.controllers.models.codecs.serving import SERVING
+from tidegauge.controllers.models.codecs.serving.responses import REPEATED
+from tidegauge.controllers.models.contract import Api, Original, Request
+
+_CAPS = {"max_tokens", "max_completion_tokens"}
+
+
+def passed_on(original: Original, parameters: Parameters) -> Json:
+    """As it came, but for the model's name, streaming, and the settings that the user gave."""
+    given = _given(original.api, parameters)
+    replaced = {"stream", "stream_options", *(_CAPS if _CAPS & given.keys() else ())}
+    body = {key: value for key, value in original.body.items() if key not in replaced}
+    for key, value in given.items():
+        shared = key in ("reasoning", "output_config") and isinstance(body.get(key), dict)
+        body[key] = body[key] | value if shared else value
+    return body
+
+
+def translated(original: Original, request: Request, parameters: Parameters) -> Parameters:
+    """The agent's parameters, wherever the user gave none."""
+    theirs = SERVING[original.api].read_parameters(original.body)
+    about_tools = () if request.tools else ("tool_choice", "forced_tool", "parallel_calls")
+    taken = {name for name in theirs if getattr(parameters, name) is None and name not in about_tools}
+    return replace(parameters, **{name: theirs[name] for name in taken})
+
+
+def kept_body(reply: str, api: Api) -> str:
+    if api != "responses":
+        return reply
+    return json.dumps({key: value for key, value in json.loads(reply).items() if key not in REPEATED})
+
+
+def _given(api: Api, parameters: Parameters) -> Json:
+    """The fields that these parameters set, and that a request with none of them would not have."""
+    write, nothing = CODECS[api].write_request, Request((), 0)
+    plain = write(nothing, Parameters(model="", max_tokens=parameters.max_tokens and -1))
+    return {key: value for key, value in write(nothing, parameters).items() if plain.get(key) != value}

@@ -1,0 +1,147 @@
+"""The controller that starts any command as the agent, once for each episode."""
+
+import asyncio
+import secrets
+from collections.abc import Awaitable, Sequence
+from contextlib import AsyncExitStack, suppress
+from typing import ClassVar, TypeVar
+
+from tidegauge.controllers.contract import Decision, Scene
+from tidegauge.controllers.models.codecs.contract import Json
+from tidegauge.controllers.models.contract import Original
+from tidegauge.controllers.optional import Rehearses, SeesEnd, UsesModel
+from tidegauge.controllers.outside.contract import EpisodeEnded, Host, IsOutside, NeverCalled
+from tidegauge.controllers.outside.dialogues import Dialogues
+from tidegauge.controllers.outside.gateway import Gateway
+from tidegauge.controllers.outside.launcher import Launcher
+from tidegauge.controllers.outside.mcp_tools import McpTools, answer_mcp, prompt_for, tools_of
+from tidegauge.controllers.outside.own_tools import OwnTools
+from tidegauge.controllers.outside.session import Session
+from tidegauge.tasks.abilities import Closes, offers
+from tidegauge.tasks.blocking import NonBlocking
+from tidegauge.tasks.code.sandbox import Ran, SandboxError
+from tidegauge.tasks.contract import Tool
+from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.optional import HasConversation, HasFiles
+from tidegauge.tasks.performed import Exit, Follows
+from tidegauge.tasks.settings import configurable
+
+SECONDS_TO_LEAVE = 2
+"""After its last turn, an agent has this long to end by itself."""
+MOST_STORED_CHARACTERS = 64_000
+_TICK_SECONDS = 0.1
+
+T = TypeVar("T")
+
+
+@configurable
+class CommandAgent(Launcher, NonBlocking, IsOutside, UsesModel, Rehearses, SeesEnd, Closes):
+    """conf/controller/command.yaml explains the settings."""
+
+    uses_model: ClassVar[bool] = True
+
+    def connect(self, host: Host) -> None:
+        self._host, self._dialogues = host, Dialogues()
+        self._stack, self._asks_on = AsyncExitStack(), asyncio.Event()
+        self._session: Session | None = None
+
+    async def rehearse(self, scene: Scene) -> None:
+        if offers(scene.environment, HasConversation):
+            raise UserError("This task set sends a prompt of its own, so an outside agent cannot play it.")
+        if self.mcp_arguments is None and not offers(scene.environment, Follows):
+            raise UserError("This agent cannot use MCP tools, so it plays only code tasks and task=cases.")
+        await self.try_sandbox(scene.environment)
+
+    async def decide(self, scene: Scene) -> Decision:
+        self._session = self._session or await self._start(scene)
+        return await self._session.decide(scene)
+
+    async def end(self, scene: Scene) -> None:
+        if self._session:
+            await self._session.end()
+            asks_on = asyncio.create_task(self._asks_on.wait())
+            self._stack.callback(asks_on.cancel)
+            await asyncio.wait(
+                [asks_on, self._service.ended], timeout=SECONDS_TO_LEAVE, return_when="FIRST_COMPLETED"
+            )
+
+    async def close(self) -> None:
+        if self._session:
+            self._session.close()
+        await self._stack.aclose()
+
+    async def _start(self, scene: Scene) -> Session:
+        environment, token = scene.environment, f"tg-{secrets.token_hex(16)}"
+        self._service = service = self.service(environment)
+        await self._stack.enter_async_context(service.started())
+        session: Session
+        tools: Sequence[Tool]
+        if offers(environment, Follows):
+            snapshot = service.snapshot if offers(environment, HasFiles) else None
+            session, prompt, tools = (
+                OwnTools(scene, self._host, self._dialogues, snapshot),
+                environment.brief,
+                (),
+            )
+        else:
+            session = McpTools(scene, self._host, self._dialogues)
+            prompt, tools = prompt_for(scene), tools_of(environment)
+
+        async def answer(_: str, original: Original) -> Json:
+            return (await self._unless_ended(session.answer(*self._dialogues.read(original))))[1]
+
+        gateway = Gateway(
+            token,
+            self._host.model_id,
+            answer,
+            lambda message: self._unless_ended(answer_mcp(message, tools, session)),
+        )
+        await self._stack.enter_async_context(gateway.serving(service.listener))
+        self._stack.push_async_callback(self._stop)
+        address = f"http://127.0.0.1:{service.listener.getsockname()[1]}/e/{scene.seed:08x}"
+        self.launch(service, prompt, address, token, self._host, with_mcp=bool(tools))
+        self._stack.callback(asyncio.create_task(self._watch(session, gateway)).cancel)
+        return session
+
+    async def _unless_ended(self, answering: Awaitable[T]) -> T:
+        """An agent that asks on after the end is stopped. An error would only have it print a traceback."""
+        try:
+            return await answering
+        except EpisodeEnded:
+            self._asks_on.set()
+            await asyncio.wait([self._service.ended])
+            raise
+
+    async def _watch(self, session: Session, gateway: Gateway) -> None:
+        try:
+            while not (await asyncio.wait([self._service.ended], timeout=_TICK_SECONDS))[0]:
+                self._host.check_time()
+            ran = self._service.ended.result()
+            if not session.requests:
+                raise NeverCalled(_never_called(ran, gateway.last_refusal))
+            await session.exited(Exit(ran.status, ran.channel))
+        except asyncio.CancelledError:
+            raise
+        except BaseException as failure:
+            session.fail(failure)
+
+    async def _stop(self) -> None:
+        by_itself, record = self._service.ended.done(), self._host.record
+        with suppress(SandboxError):
+            ran = await self._service.stop()
+            record.status = ran.status if by_itself else None
+            record.stdout, record.stderr = _stored(ran.channel), _stored(ran.output)
+
+
+def _never_called(ran: Ran, refusal: str) -> str:
+    """On one line, since warnings show an error's last."""
+    end = " | ".join(filter(None, map(str.strip, f"{ran.channel}\n{ran.output}".splitlines())))[-300:]
+    cause = f"The gateway refused it: {refusal} " if refusal else ""
+    advice = "" if ran.status or refusal else "It must use OPENAI_BASE_URL or ANTHROPIC_BASE_URL. "
+    output = f"Its output ends: {end}" if end else "It printed nothing."
+    return f"{NeverCalled.START} with status {ran.status}. {cause}{advice}{output}"
+
+
+def _stored(output: str) -> str:
+    half = MOST_STORED_CHARACTERS // 2
+    return output if len(output) <= 2 * half else f"{output[:half]}\n[...]\n{output[-half:]}"

@@ -1,0 +1,148 @@
+"""The turns of an agent that acts by itself: each tool call is one, and its result is in the next request."""
+
+import json
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from tidegauge.controllers.contract import Decision, Origin, Scene
+from tidegauge.controllers.models.codecs.contract import Json
+from tidegauge.controllers.outside.contract import Host
+from tidegauge.controllers.outside.dialogues import Dialogue, Dialogues
+from tidegauge.controllers.outside.request import AgentRequest
+from tidegauge.controllers.outside.session import Session
+from tidegauge.controllers.thinking import without_thinking
+from tidegauge.tasks.calls import arguments_of
+from tidegauge.tasks.code.problem import Files
+from tidegauge.tasks.code.testing_output import mentions_tests
+from tidegauge.tasks.message import Message, ToolCall
+from tidegauge.tasks.performed import Exit, Performed, edits_files
+from tidegauge.tasks.record import Reply
+
+Snapshot = Callable[[], Awaitable[Files]]
+
+# Only Messages has a flag for a failed call. These are the words of mini-swe-agent, Codex and frameworks.
+_FAILED = re.compile(
+    r'\s*(\{\s*"returncode": -?[1-9]|<returncode>-?[1-9]|Exit code:? -?[1-9]'
+    r"|(.*\n){0,3}Process exited with code -?[1-9]"
+    r"|Error\b|An error occurred while|apply_patch verification failed|unsupported call)"
+)
+_GIVES_UP = re.compile(r"(?im)^[\W_]{0,3}give_up\b[\W_]*(.*)")
+# Beside a command, these only comment on it, and would keep two identical commands from comparing equal.
+_COMMENTS = ("description", "justification")
+_READERS = ("read", "grep", "glob", "ls", "list", "todowrite")
+
+
+class _Unanswered(NamedTuple):
+    """A reply whose results have not come yet."""
+
+    reply: Reply
+    dialogue: Dialogue
+    prompt_length: int
+    offered_tools: bool
+
+
+class OwnTools(Session):
+    def __init__(
+        self, scene: Scene, host: Host, dialogues: Dialogues, snapshot: Snapshot | None = None
+    ) -> None:
+        super().__init__(scene, host, dialogues)
+        self._snapshot = snapshot
+        self._last: _Unanswered | None = None
+
+    async def exited(self, exit: Exit) -> None:
+        self._over = True
+        async with self._one_at_a_time:
+            if self._unrecovered:
+                return self.fail(self._unrecovered)
+            reply = self._last.reply if self._last else Reply("")
+            gave_up = _GIVES_UP.search(without_thinking(reply.text))
+            *earlier, last = await self._decisions(reply, [])
+            assert last.performed
+            exit = replace(exit, gave_up=gave_up[1].strip() if gave_up and not exit.status else None)
+            action = (last.action if self._last else None) or f"(exited with status {exit.status})"
+            return self._hand_over(
+                [*earlier, replace(last, action=action, performed=replace(last.performed, exit=exit))]
+            )
+
+    async def left(self, ending: BaseException) -> None:
+        """An agent that something else launched is heard from no more."""
+        self._over = True
+        async with self._one_at_a_time:
+            if self._last:
+                self._hand_over(await self._decisions(self._last.reply, []))
+                await self._deciding.wait()
+            self.fail(self._unrecovered or ending)
+
+    async def _answer_main(self, request: AgentRequest, dialogue: Dialogue) -> tuple[Reply, Json]:
+        # One at a time, so that no call is paid for past the last turn.
+        async with self._one_at_a_time:
+            if (last := self._last) and not self._over:
+                self._last = None
+                # Words alone, from an agent with tools that then starts afresh, were a title or a summary.
+                with_tools = last.offered_tools or request.offers_tools
+                if last.reply.tool_calls or last.dialogue is dialogue or not with_tools:
+                    results = _results(last, request.typed.messages)
+                    self._hand_over(await self._decisions(last.reply, results))
+            await self._caught_up()
+            reply, body = await self._ask(request, dialogue)
+            self._last = _Unanswered(reply, dialogue, len(request.typed.messages), request.offers_tools)
+            return reply, body
+
+    async def _decisions(self, reply: Reply, results: Sequence[Message]) -> list[Decision]:
+        said = without_thinking(reply.text).strip()
+        actions = [Performed(action=spelled(call), kind=call.name) for call in reply.tool_calls]
+        actions = actions or [Performed(action=said)]
+        for place, result in enumerate(results):
+            failed = result.is_error or bool(_FAILED.match(result.content[:400]))
+            actions[place] = replace(actions[place], result=result.content, failed=failed)
+        if self._snapshot:
+            # The workspace is seen only after all of a reply's calls, so its change goes to the likeliest.
+            place = max(
+                reversed(range(len(actions))), key=lambda place: _likelihood_of_editing(actions[place])
+            )
+            actions[place] = replace(actions[place], files=await self._snapshot())
+        return [
+            Decision(
+                each.action or None,
+                said,
+                reply.text,
+                truncated=reply.truncated and place == len(actions) - 1,
+                origin=Origin(reply, place),
+                performed=replace(each, failed=each.failed or not each.action),
+            )
+            for place, each in enumerate(actions)
+        ]
+
+
+def spelled(call: ToolCall) -> str:
+    """So that identical calls compare equal."""
+    if (arguments := arguments_of(call)) is None:
+        return f"{call.name}({call.arguments})"
+    if "command" in arguments or "cmd" in arguments:
+        arguments = {name: value for name, value in arguments.items() if name not in _COMMENTS}
+    return f"{call.name}({json.dumps(arguments, sort_keys=True, ensure_ascii=False) if arguments else ''})"
+
+
+def _results(last: _Unanswered, messages: Sequence[Message]) -> list[Message]:
+    """One for each call. An agent that keeps no real calls in its history tells the result in words."""
+    by_call = {each.call_id: each for each in messages if each.role == "tool"}
+    nothing = Message("tool", "")
+    results = [by_call.get(call.id, nothing) for call in last.reply.tool_calls] or [nothing]
+    if all(each is nothing for each in results):
+        news = messages[last.prompt_length :] or messages[-1:]
+        results[-1] = Message(
+            "tool", "\n\n".join(each.content for each in news if each.role in ("user", "tool"))
+        )
+    return results
+
+
+def _likelihood_of_editing(performed: Performed) -> tuple[bool, ...]:
+    reads = performed.kind.lower() in _READERS
+    return (
+        edits_files(performed.kind) and not performed.failed,
+        not reads,
+        not mentions_tests(performed.action),
+    )

@@ -1,0 +1,148 @@
+"""One episode of an outside agent: its requests are answered, and its actions go to the episode's loop."""
+
+import asyncio
+from collections import deque
+from collections.abc import Iterator
+
+from tidegauge.controllers.contract import Decision, Scene
+from tidegauge.controllers.models.codecs.contract import Json
+from tidegauge.controllers.models.contract import ContextOverflow, ModelFailure
+from tidegauge.controllers.outside.contract import ASIDE, Answer, EpisodeEnded, Host, Refusal
+from tidegauge.controllers.outside.dialogues import Dialogue, Dialogues
+from tidegauge.controllers.outside.request import AgentRequest
+from tidegauge.controllers.outside.rewriting import rewritten
+from tidegauge.controllers.outside.translation import for_the_agent, portable
+from tidegauge.tasks.calls import arguments_of
+from tidegauge.tasks.performed import Exit
+from tidegauge.tasks.record import Reply
+
+# Agents know an overflow by their own provider's words, and may then compact their history and go on.
+_OVERFLOW = "prompt is too long. This model's maximum context length is exceeded."
+_SHORTEST_DELEGATION = 12
+
+
+class Session:
+    """What the two kinds of turn share. `passing` are the failures that the agent may recover from."""
+
+    passing: type[ModelFailure] = ContextOverflow
+
+    def __init__(self, scene: Scene, host: Host, dialogues: Dialogues) -> None:
+        self.requests = 0
+        self._scene, self._host, self._dialogues = scene, host, dialogues
+        self._decided: asyncio.Queue[list[Decision]] = asyncio.Queue()
+        self._deciding = asyncio.Event()
+        self._one_at_a_time = asyncio.Lock()
+        self._in_flight: set[asyncio.Task[Answer]] = set()
+        self._advice: dict[str, str] = {}
+        self._failure: BaseException | None = None
+        self._unrecovered: ModelFailure | None = None
+        self._over = self._offers_tools = False
+        self._recent: deque[tuple[str, Reply]] = deque(maxlen=2)
+
+    async def decide(self, scene: Scene) -> Decision:
+        self._advice |= {note.source: note.text for note in scene.notes if note.shown}
+        if not (scene.queued or self._failure):
+            if self._decided.empty():
+                self._deciding.set()
+            scene.queued += await self._decided.get()
+        if self._failure and not scene.queued:
+            raise self._failure
+        return scene.queued.pop(0)
+
+    async def answer(self, request: AgentRequest, dialogue: Dialogue) -> tuple[Reply, Json]:
+        self.requests += 1
+        if dialogue.aside is None:
+            dialogue.aside = self._is_aside(request)
+        self._offers_tools |= request.offers_tools
+        try:
+            if dialogue.aside:
+                return await self._ask(request, dialogue)
+            return await self._answer_main(request, dialogue)
+        except (Refusal, asyncio.CancelledError):
+            raise
+        except BaseException as failure:
+            if not isinstance(failure, self.passing):
+                self.fail(failure)
+                raise EpisodeEnded from failure
+            self._unrecovered = self._unrecovered if dialogue.aside else failure
+            if isinstance(failure, ContextOverflow):
+                raise Refusal(f"{_OVERFLOW} {failure}", code="context_length_exceeded") from failure
+            raise Refusal(str(failure), 502, "server_error") from failure
+
+    async def exited(self, exit: Exit) -> None:
+        raise NotImplementedError
+
+    def fail(self, failure: BaseException) -> None:
+        """End the episode on this, without another turn."""
+        self._failure = self._failure or failure
+        self._over = True
+        self._decided.put_nowait([])
+
+    async def end(self) -> None:
+        """Refuse further requests. Those in flight are paid for, so their replies are waited for."""
+        self._over = True
+        self._deciding.set()
+        await asyncio.gather(*self._in_flight, return_exceptions=True)
+
+    def close(self) -> None:
+        self._over = True
+        self._deciding.set()
+        for call in self._in_flight:
+            call.cancel()
+
+    async def _answer_main(self, request: AgentRequest, dialogue: Dialogue) -> tuple[Reply, Json]:
+        return await self._ask(request, dialogue)
+
+    def _hand_over(self, decisions: list[Decision]) -> None:
+        self._deciding.clear()
+        self._decided.put_nowait(decisions)
+
+    async def _caught_up(self) -> None:
+        """Wait until the loop has recorded the turns so far, checked the budgets, and heard the remedies."""
+        if not self._over:
+            await self._deciding.wait()
+        if self._over:
+            raise EpisodeEnded
+
+    async def _ask(self, request: AgentRequest, dialogue: Dialogue) -> tuple[Reply, Json]:
+        if self._over:
+            raise EpisodeEnded
+        self._in_flight.add(call := asyncio.create_task(self._relay(request, dialogue)))
+        call.add_done_callback(self._in_flight.discard)
+        reply, body = for_the_agent(await call, request, dialogue)
+        self._dialogues.note_reply(dialogue, request, reply, body)
+        if not dialogue.aside:
+            self._unrecovered = None
+            self._recent.append((request.instructions, reply))
+        return reply, body
+
+    async def _relay(self, request: AgentRequest, dialogue: Dialogue) -> Answer:
+        purpose, advice = ASIDE if dialogue.aside else "act", {} if dialogue.aside else dict(self._advice)
+        if stored := self._host.repeat(request.typed, request.asked, purpose):
+            return stored
+        dialogue.memory = dialogue.memory or self._host.new_memory()
+        sent = await rewritten(request, dialogue, dialogue.memory, self._scene, [*advice.values()])
+        answer = await self._host.relay(portable(sent, dialogue), request.asked, purpose, sent.content)
+        self._advice = {source: text for source, text in self._advice.items() if advice.get(source) != text}
+        if answer.reply.body is None and not answer.reply.malformed:
+            record = self._host.record
+            record.dropped = sorted({*record.dropped, *sent.serving.untranslated(sent.original.body)})
+        return answer
+
+    def _is_aside(self, first: AgentRequest) -> bool:
+        """A conversation with no tools beside one with tools, or one whose task a tool call has just set."""
+        if not first.offers_tools:
+            return self._offers_tools
+        task = first.task.rstrip()
+        return not first.exchanges and any(
+            task.endswith(text) or (text in task and first.instructions != instructions)
+            for instructions, reply in self._recent
+            for text in _texts_in(reply)
+        )
+
+
+def _texts_in(reply: Reply) -> Iterator[str]:
+    for call in reply.tool_calls:
+        for value in (arguments_of(call) or {}).values():
+            if isinstance(value, str) and len(value.strip()) >= _SHORTEST_DELEGATION:
+                yield value.strip()

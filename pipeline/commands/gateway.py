@@ -1,0 +1,216 @@
+"""`tidegauge gateway`: a model, memory, remedies and budgets for agents that something else starts."""
+
+import asyncio
+import secrets
+import shlex
+import shutil
+import signal
+import socket
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from tidegauge.controllers.contract import Scene
+from tidegauge.controllers.models.secrets import Secrets
+from tidegauge.controllers.outside.gateway import Gateway
+from tidegauge.controllers.outside.own_tools import spelled
+from tidegauge.pipeline.config.grid import Grid
+from tidegauge.pipeline.config.plan import make_plan
+from tidegauge.pipeline.execution.preflight import prepare_models
+from tidegauge.pipeline.execution.recording import Recorder
+from tidegauge.pipeline.execution.registration import register
+from tidegauge.pipeline.processes import allow_open_files
+from tidegauge.pipeline.spec.keys import override_key
+from tidegauge.pipeline.spec.plan import Plan
+from tidegauge.pipeline.spec.progress import Progress
+from tidegauge.pipeline.store.run_folder import RunFolder
+from tidegauge.pipeline.store.sweep_folder import SweepFolder
+from tidegauge.pipeline.views.terminal import say, tolerate_any_encoding
+from tidegauge.pipeline.views.text import plain
+from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.loops import loop_turns
+from tidegauge.tasks.record import Reply
+
+NO_LIMIT_ON_TURNS = 100_000
+
+_NOT_OURS = (
+    "task",
+    "controller",
+    "experiment",
+    "repeats",
+    "name",
+    "output_dir",
+    "looks",
+    "scheduler",
+    "dry_run",
+)
+_TASK = {
+    "_target_": "tidegauge.tasks.unjudged.UnjudgedTasks",
+    "limit": None,
+    "ids": None,
+    "show_kinds": False,
+}
+_STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+@dataclass(kw_only=True)
+class GatewayRequest:
+    out: Path
+    host: str = "127.0.0.1"
+    port: int = 0
+    token: str | None = None
+    overrides: Sequence[str] = ()
+
+
+def gateway(request: GatewayRequest) -> bool:
+    """Until Ctrl-C or SIGTERM. Returns whether all that was recorded could be stored."""
+    if request.token is not None and not (
+        request.token.isascii() and request.token.split() == [request.token]
+    ):
+        raise UserError("--token should be one word of ASCII characters. Leave it out to be given one.")
+    plan = _plan(request)
+    [run] = plan.runs
+    sweep = SweepFolder.of(plan.options)
+    if not all(each.manifest.definition.served for each in sweep.runs()):
+        raise UserError(f"--out {sweep.path} holds runs that the gateway did not record. Give a new folder.")
+    for failure in asyncio.run(prepare_models(plan, run.spec.models.values())).values():
+        raise UserError(failure)
+    for notice in dict.fromkeys(plan.notices):
+        say(notice, "yellow")
+    hide = Secrets(run.spec.models["model"].node).hide_in_argument
+    command = shlex.join(["tidegauge", "gateway", "--out", str(request.out), *map(hide, request.overrides)])
+    allow_open_files(65_536)
+    with _listen(request) as listener, sweep.locked():
+        folder = sweep.folder_for(run)
+        register(sweep, {folder.path: run}, command, ("tidegauge", "gateway"))
+        recorder = asyncio.run(_record(plan, sweep, RunFolder(folder.path), listener, request.token))
+        _close_run(RunFolder(folder.path), recorder)
+        return _publish(plan, sweep, recorder.progress)
+
+
+def _plan(request: GatewayRequest) -> Plan:
+    for override in request.overrides:
+        if override_key(override).partition(".")[0] in _NOT_OURS or override == "max_turns=auto":
+            raise UserError(
+                f"'{override}' cannot apply: the gateway neither chooses tasks nor starts the agent."
+            )
+    cell, *others = Grid().cells(request.overrides, multirun=True)
+    if others:
+        raise UserError(
+            "The gateway serves one run at a time. Start it again with the same --out for the next."
+        )
+    out = request.out.expanduser().resolve()
+    cell.choices |= {"task": "gateway", "controller": "gateway"}
+    cell.config |= {
+        "task": _TASK | {"termination": "self", "horizon": NO_LIMIT_ON_TURNS},
+        "controller": {"_target_": "tidegauge.controllers.outside.attached.AttachedAgent"},
+        "output_dir": str(out.parent),
+        "name": out.name,
+    }
+    plan = make_plan([cell])
+    [run] = plan.runs
+    run.tasks, run.source_ids, run.definition.served = [], None, True
+    return plan
+
+
+def _listen(request: GatewayRequest) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in request.host else socket.AF_INET
+        return socket.create_server((request.host, request.port), family=family)
+    except (OSError, OverflowError) as error:
+        raise UserError(f"Cannot listen on {request.host}, port {request.port}: {error}.") from error
+
+
+async def _record(
+    plan: Plan, sweep: SweepFolder, folder: RunFolder, listener: socket.socket, token: str | None
+) -> Recorder:
+    recorder, stopped = Recorder(plan, sweep, folder, _show), asyncio.Event()
+
+    def stop() -> None:
+        """A second signal gives up the calls in flight."""
+        recorder.cancel_calls() if stopped.is_set() else stopped.set()
+
+    for number in _STOPS:
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as it is under nohup
+            asyncio.get_running_loop().add_signal_handler(number, stop)
+    chosen, idle = token or f"tg-{secrets.token_hex(16)}", plan.options.step_timeout
+    async with Gateway(chosen, plan.runs[0].spec.model_id, recorder.answer).serving(listener):
+        _announce(listener, "YOUR_TOKEN" if token else chosen)
+        while not stopped.is_set():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(stopped.wait(), idle and idle / 4)
+            await recorder.store_idle(idle or float("inf"))
+        say("Stopping once the calls in flight are answered. Ctrl-C again gives them up.")
+        await recorder.close()
+    return recorder
+
+
+def _announce(listener: socket.socket, token: str) -> None:
+    host, port, *_ = listener.getsockname()
+    address = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+    say(f"The gateway is at {address}. Start your agent with:", stderr=False)
+    say(f"  export OPENAI_BASE_URL={address}/v1 OPENAI_API_KEY={token}", stderr=False)
+    say(f"  export ANTHROPIC_BASE_URL={address} ANTHROPIC_API_KEY={token}", stderr=False)
+    say("Put /e/TASK_ID after the port to name the task. Ctrl-C writes the report.", stderr=False)
+    if not host.startswith(("127.", "::1")):
+        say("Other machines can reach it, over plain HTTP. Whoever has the token spends your key.", "yellow")
+    tolerate_any_encoding(sys.stdout)
+
+
+def _show(episode: str, scene: Scene, outcome: Reply | str) -> None:
+    """A plain line for each call, which takes a fraction of the time that rich would."""
+    if isinstance(outcome, Reply):
+        outcome = " ".join((", ".join(map(spelled, outcome.tool_calls)) or outcome.text)[:70].split())
+    tokens, cost = scene.model.spent
+    loops = sum(loop_turns([(past.state, past.action) for past in scene.history]))
+    figures = [
+        f"turn {scene.turn}",
+        f"{tokens:,} tokens",
+        *[f"${cost:.4f}"] * bool(cost),
+        f"{loops} in loops",
+    ]
+    with suppress(OSError):  # A terminal that was closed must not fail the agent's call.
+        print(plain(f"{episode}: {', '.join(figures)}. {outcome}"), flush=True)
+
+
+def _close_run(folder: RunFolder, recorder: Recorder) -> None:
+    attempts = folder.endings()
+    repeats = max((repeat + 1 for _, repeat in attempts), default=1)
+    folder.save(replace(folder.manifest, planned=len(attempts), repeats=repeats), [*recorder.tasks.values()])
+    folder.merge()
+    if not attempts:
+        shutil.rmtree(folder.path)
+
+
+def _publish(plan: Plan, sweep: SweepFolder, progress: Progress) -> bool:
+    # Not before: these would double the memory that the gateway serves with.
+    from tidegauge.pipeline import publish
+    from tidegauge.pipeline.analysis.results import analyse
+    from tidegauge.pipeline.scoring import score_run
+    from tidegauge.pipeline.tracking.tracker import tracking
+
+    if not (folders := sweep.runs()):
+        say("No call was answered, so there is nothing to report.")
+        return not progress.stops
+    _set_horizons(folders)
+    with tracking(plan.options.tracking, sweep) as tracker:
+        progress.stops += (failure for each in folders for failure in score_run(each, plan.runs[0].metrics))
+        runs = analyse(folders)
+        publish.spending(sweep, runs, progress)
+        publish.results(sweep, runs, tracker, shlex.join(["tidegauge", "report", str(sweep.path)]))
+    for stop in dict.fromkeys(progress.stops):
+        say(stop, "yellow")
+    return not progress.stops
+
+
+def _set_horizons(folders: Sequence[RunFolder]) -> None:
+    """The runs with no limit on turns share one: their longest episode, as imported logs do."""
+    unlimited = [each for each in folders if "max_turns" not in each.manifest.definition.typed]
+    longest = max((len(episode.turns) for each in unlimited for episode in each.episodes()), default=1)
+    for folder in unlimited:
+        folder.manifest.definition.config["max_turns"] = max(1, longest)
+        folder.save(folder.manifest, ())

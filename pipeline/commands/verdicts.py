@@ -1,0 +1,52 @@
+"""`tidegauge verdicts`: scoring the episodes that the gateway recorded."""
+
+from pathlib import Path
+
+import msgspec
+
+from tidegauge.pipeline.commands.report import report
+from tidegauge.pipeline.importers.verdict_files import Verdicts, given_verdicts
+from tidegauge.pipeline.store.lines import replace
+from tidegauge.pipeline.store.sweep_folder import SweepFolder, run_at
+from tidegauge.pipeline.views.terminal import say
+from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.performed import REPLY
+from tidegauge.tasks.record import Ending, Episode
+from tidegauge.tasks.wording import counted
+
+
+def add_verdicts(run: Path, file: Path, mlflow: bool) -> bool:
+    """Returns what `report` does, which then builds every view anew."""
+    folder, verdicts = run_at(run.resolve()), given_verdicts(file)
+    if not folder.manifest.definition.served:
+        raise UserError(f"{run} was not recorded by the gateway. For logs, give analyze their --verdicts.")
+    sweep = SweepFolder(folder.path.parents[1])
+    with sweep.locked():
+        folder.merge()
+        attempts = folder.endings()
+        ids = {task_id for task_id, _ in attempts}
+        if not (named := ids & verdicts.by_task.keys()) and verdicts.by_task:
+            theirs, ours = next(iter(verdicts.by_task)), min(ids, default="")
+            raise UserError(f"{file} names no task of this run: it has ids like '{theirs}', not '{ours}'.")
+        lines = (msgspec.json.encode(_judged(each, verdicts)) + b"\n" for each in folder.episodes())
+        replace(folder.path / "episodes.jsonl", lines)
+    if unknown := sorted(verdicts.by_task.keys() - ids):
+        say(
+            f"Warning: {counted(len(unknown), 'task')} in {file}, such as {unknown[0]}, made no call.",
+            "yellow",
+        )
+    if shared := {task_id for task_id, repeat in attempts if repeat and task_id in named}:
+        say(f"Warning: one verdict stands for several attempts at {counted(len(shared), 'task')}.", "yellow")
+    return report([sweep.path], None, None, mlflow, [])
+
+
+def _judged(episode: Episode, verdicts: Verdicts) -> Episode:
+    """An episode that the server broke off stays unscored: its failure is not the agent's."""
+    success = verdicts.by_task.get(episode.task_id, False if verdicts.others_failed else None)
+    if success is None or (episode.ending == "error" and not success):
+        return episode
+    if success or episode.ending in ("unknown", "solved"):
+        missed: Ending = "finished" if episode.turns and episode.turns[-1].kind == REPLY else "failed"
+        episode.ending = "solved" if success else missed
+    episode.success = success
+    return episode

@@ -1,0 +1,112 @@
+"""The pipeline's side of an outside agent's episode: its calls, fresh or stored, and where they part."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from tidegauge.controllers.contract import Controller, Decision, Memory, Scene, as_decision
+from tidegauge.controllers.models.contract import ContextOverflow, ModelFailure, Request
+from tidegauge.controllers.outside import contract
+from tidegauge.pipeline.episode.client import ModelClient
+from tidegauge.pipeline.episode.meter import Meter
+from tidegauge.pipeline.episode.recorded import END_OF_RECORD, told_in
+from tidegauge.pipeline.spec.run import Answer, RunSpec
+from tidegauge.pipeline.store.journal import Journal
+from tidegauge.tasks.blocking import NonBlocking
+from tidegauge.tasks.record import AgentRecord, Episode, Turn
+from tidegauge.tasks.seeds import digest
+
+
+class AgentHost:
+    """With no `client`, as in a replay, only the stored `answers` are given."""
+
+    def __init__(
+        self,
+        spec: RunSpec,
+        client: ModelClient | None,
+        journal: Journal | None,
+        answers: Sequence[Answer],
+        meter: Meter,
+        new_memory: Callable[[], Memory],
+    ) -> None:
+        self.record, self.key_variables = AgentRecord(), spec.key_variables
+        self.new_memory, self.check_time = new_memory, meter.check_time
+        self.model_id = spec.model_id
+        self._client, self._meter = client, meter
+        # The user's files are left out, so that an edited agent is told where it parts from the last.
+        self._agent = digest(
+            spec.task,
+            spec.controller,
+            spec.memory,
+            spec.remedies,
+            spec.seed,
+            spec.fork and spec.fork.identity,
+        )
+        self._stored: defaultdict[str, list[Answer]] = defaultdict(list)
+        for answer in answers:
+            if answer.call.asked:
+                self._stored[answer.prompt].append(answer)
+        self._journaled = set(journal.entries) if journal else set()
+        self._expected = {
+            key: entry.relayed.turn
+            for key, entry in (journal.entries.items() if journal else ())
+            if entry.relayed and entry.relayed.agent == self._agent
+        }
+        self._first_new: int | None = None
+
+    def repeat(self, request: Request, asked: str, purpose: str) -> contract.Answer | None:
+        if not (stored := self._stored.get(asked)):
+            return None
+        answer = stored.pop(0)
+        self._meter.repeat(self._meter.begin_call("model", purpose, request.messages, asked), answer.call)
+        return contract.Answer(replace(answer.call.reply, body=answer.body), answer.call.key)
+
+    async def relay(self, request: Request, asked: str, purpose: str, content: str) -> contract.Answer:
+        turn = self._meter.turn
+        if self._client is None:
+            self._first_new = self._first_new or turn
+            # The only failure that an agent can have met, and gone on from, is an overflow.
+            raise ContextOverflow("No reply to this request is stored.")
+        entry = await self._client.relay(request, asked, purpose, content, self._agent)
+        self._expected.pop(entry.key, None)
+        if entry.key not in self._journaled:
+            self._first_new = self._first_new or turn
+        return contract.Answer(replace(entry.reply, body=entry.relayed and entry.relayed.body), entry.request)
+
+    def closed(self) -> AgentRecord:
+        """Its requests have changed if it made a new one, and never made a later one that was stored."""
+        unmade = [
+            *self._expected.values(),
+            *(each.call.turn for left in self._stored.values() for each in left),
+        ]
+        if self._first_new and max(unmade, default=0) >= self._first_new:
+            self.record.changed_at = self._first_new
+        return self.record
+
+
+class Retraced(NonBlocking):
+    """The agent alone makes the stored turns again, with no remedy. `then` takes over where they end."""
+
+    def __init__(self, agent: Controller, turns: Sequence[Turn], then: Controller | None) -> None:
+        self._agent, self._turns, self._then = agent, turns, then
+
+    async def decide(self, scene: Scene) -> Decision:
+        turn = self._turns[scene.turn - 1] if scene.turn <= len(self._turns) else None
+        if not (player := self._agent if turn else self._then):
+            raise ModelFailure(END_OF_RECORD)
+        decision = as_decision(await scene.thread.call(player.decide, scene))
+        return (
+            replace(decision, withheld=told_in(turn, scene)) if turn and turn.kind == "withheld" else decision
+        )
+
+
+def relayed_in(episode: Episode, journal: Journal) -> Iterator[Answer]:
+    """Where a sweep has no journal, a reply is written anew from what the episode holds of it."""
+    bodies = {entry.request: entry.relayed.body for entry in journal.entries.values() if entry.relayed}
+    for number, calls in enumerate([*(turn.calls for turn in episode.turns), episode.unfinished_calls], 1):
+        yield from (
+            Answer(each.asked, replace(each, turn=number), bodies.get(each.key))
+            for each in calls
+            if each.asked
+        )

@@ -1,0 +1,183 @@
+"""Making episodes of the conversations that reach `tidegauge gateway`."""
+
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from time import monotonic
+
+from tidegauge.controllers.contract import Scene
+from tidegauge.controllers.models.codecs.contract import Json
+from tidegauge.controllers.models.contract import ModelFailure, Original
+from tidegauge.controllers.outside.attached import AttachedAgent
+from tidegauge.controllers.outside.contract import EpisodeEnded, Refusal
+from tidegauge.controllers.outside.dialogues import Dialogue, Dialogues
+from tidegauge.controllers.outside.request import AgentRequest
+from tidegauge.pipeline.episode.client import CallContext
+from tidegauge.pipeline.episode.limit import ConcurrencyLimit
+from tidegauge.pipeline.episode.meter import OverBudget
+from tidegauge.pipeline.episode.retry import RetryPolicy
+from tidegauge.pipeline.episode.runner import EpisodeRunner
+from tidegauge.pipeline.episode.spending import CostCap, ModelAccount, Spending
+from tidegauge.pipeline.spec.plan import Plan
+from tidegauge.pipeline.spec.progress import Progress
+from tidegauge.pipeline.store.journal import Journal, total_cost
+from tidegauge.pipeline.store.lines import Appender, Halt
+from tidegauge.pipeline.store.run_folder import RunFolder
+from tidegauge.pipeline.store.sweep_folder import SweepFolder
+from tidegauge.tasks.abilities import Closes, offers
+from tidegauge.tasks.blocking import awaited
+from tidegauge.tasks.cleaning import without_launch_marks
+from tidegauge.tasks.contract import Task
+from tidegauge.tasks.record import Reply
+from tidegauge.tasks.seeds import digest
+
+Show = Callable[[str, Scene, Reply | str], None]
+"""It is given an episode's name, its scene, and a reply or why there was none."""
+
+
+@dataclass(eq=False)
+class _Open:
+    """An episode that may yet go on."""
+
+    path_name: str
+    task_id: str
+    repeat: int
+    agent: AttachedAgent
+    playing: asyncio.Task[None] = field(init=False)
+    openings: set[str] = field(default_factory=set)
+    """The requests with which it began. One of them, sent again, begins another attempt."""
+    heard_at: float = field(default_factory=monotonic)
+    waiting: int = 0
+    has_left: bool = False
+
+
+class _Account(ModelAccount):
+    def check(self) -> None:
+        """A sweep would stop, and play the episode again later. Here it must be kept as it stands."""
+        try:
+            super().check()
+        except Halt as halt:
+            raise ModelFailure(str(halt)) from halt
+
+
+class Recorder:
+    def __init__(self, plan: Plan, sweep: SweepFolder, folder: RunFolder, show: Show) -> None:
+        [run] = plan.runs
+        self.progress = Progress()
+        self.tasks: dict[str, Task] = {}
+        self._sweep, self._spec, self._show = sweep.path, run.spec, show
+        self._owner = None if plan.options.share_replies else folder.path.name
+        self._runner = EpisodeRunner(run.spec, run.task_set)
+        self._episodes = Appender(folder.path / "parts" / "gateway.jsonl")
+        self._repeats: Counter[str] = Counter()
+        for task_id, repeat in folder.endings():
+            self._repeats[task_id] = max(self._repeats[task_id], repeat + 1)
+        self._dialogues: defaultdict[str, Dialogues] = defaultdict(Dialogues)
+        self._open: set[_Open] = set()
+        self._latest: dict[str, _Open] = {}
+        self._closing = False
+        self._model = run.spec.models["model"]
+        self._spending = Spending(self.progress, self._cost_cap(plan, sweep.scratch))
+        self._probes = Journal(sweep.path, "probes", "", 0)
+        self._policy = RetryPolicy(
+            plan.models[self._model.identity],
+            ConcurrencyLimit(plan.options.concurrency),
+            plan.options.max_outage,
+            _Account(self._model, self._spending, self._probes, may_call=True),
+            sweep.scratch / "replied",
+        )
+
+    async def answer(self, name: str, original: Original) -> Json:
+        if self._closing:
+            raise Refusal("The gateway is shutting down.", 503, "server_error")
+        request, dialogue = self._dialogues[name].read(original)
+        episode: _Open = dialogue.owner or self._episode_for(name, request, dialogue)
+        label = episode.task_id + f" (repeat {episode.repeat})" * bool(episode.repeat)
+        episode.waiting += 1
+        self._policy.stopped = None  # The gateway outlives an outage, and a request that the server refused.
+        try:
+            await episode.agent.started.wait()
+            if not (session := episode.agent.session):
+                raise EpisodeEnded
+            try:
+                reply, body = await session.answer(request, dialogue)
+            except Refusal as refusal:
+                episode.openings.discard(request.asked)
+                self._show(label, episode.agent.scene, str(refusal))
+                raise
+            self._show(label, episode.agent.scene, reply)
+            return body
+        finally:
+            episode.waiting, episode.heard_at = episode.waiting - 1, monotonic()
+
+    async def store_idle(self, seconds: float) -> None:
+        idle = [each for each in self._open if not each.waiting and monotonic() - each.heard_at > seconds]
+        await asyncio.gather(*map(self._store, idle))
+
+    def cancel_calls(self) -> None:
+        for each in self._open:
+            each.agent.close()
+
+    async def close(self) -> None:
+        """The calls in flight are paid for, so they are waited for."""
+        self._closing = True
+        await asyncio.gather(*map(self._store, [*self._open]))
+        self._episodes.close()
+        self._probes.close()
+        if offers(self._policy.model, Closes):
+            await awaited(self._policy.model.close())
+
+    def _episode_for(self, name: str, request: AgentRequest, dialogue: Dialogue) -> _Open:
+        episode = self._latest.get(name)
+        if not episode or request.asked in episode.openings:
+            # With no name, the same prompt is the same task, which lets two runs be paired.
+            task = Task(name or f"task-{digest(without_launch_marks(request.task))[:8]}", request.task)
+            episode = _Open(name, task.id, self._repeats[task.id], AttachedAgent(self._dialogues[name]))
+            episode.playing = asyncio.create_task(self._play(task, episode))
+            self._repeats[task.id] += 1
+            self._open.add(episode)
+            self._latest |= {name: episode} if name else {}
+        if not (episode.agent.session and episode.agent.scene.history):
+            episode.openings.add(request.asked)
+        dialogue.owner = episode
+        return episode
+
+    async def _play(self, task: Task, opened: _Open) -> None:
+        try:
+            with closing(Journal(self._sweep, self._spec.journal, task.id, opened.repeat)) as journal:
+                context = CallContext(
+                    {self._model.identity: self._policy}, self._spending, journal, self._owner
+                )
+                episode = await self._runner.play(task, opened.repeat, context, opened.agent)
+            # A budget that ran out with the last reply did not end it.
+            if opened.has_left and episode.ending != "error" and episode.ending != "context_overflow":
+                episode.ending = "unknown"
+            episode.success = episode.task_hash = None
+            if any(episode.calls()):
+                self._episodes.append(episode)
+                self.tasks[task.id] = Task(task.id)
+        except Halt as halt:
+            self.progress.stops.append(str(halt))
+        finally:
+            opened.agent.started.set()
+
+    async def _store(self, episode: _Open) -> None:
+        self._open.discard(episode)
+        self._dialogues[episode.path_name].forget(episode)
+        if self._latest.get(episode.path_name) is episode:
+            del self._latest[episode.path_name]
+        await episode.agent.started.wait()
+        if episode.agent.session and not episode.playing.done():
+            episode.has_left = True
+            await episode.agent.session.left(OverBudget("unknown"))
+        await episode.playing
+
+    def _cost_cap(self, plan: Plan, scratch: Path) -> CostCap | None:
+        scratch.mkdir(exist_ok=True)
+        if not (most := plan.options.max_sweep_cost):
+            return None
+        CostCap.start(scratch, 1, total_cost(self._sweep, {self._model.identity: self._model}))
+        return CostCap(scratch, 0, most)

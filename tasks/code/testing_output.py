@@ -1,0 +1,39 @@
+"""Telling from an outside agent's tool call whether it ran the tests, and how they went."""
+
+import re
+
+from tidegauge.tasks.cleaning import without_launch_marks
+from tidegauge.tasks.code.testing import WHOLE_RUN, TestRun, steady
+from tidegauge.tasks.performed import Performed
+from tidegauge.tasks.record import TestResult
+
+_RUNS_TESTS = re.compile(r"(\b|\\n)(pytest|unittest|test_\w+\.py)\b")
+_PYTEST = re.compile(
+    r"(?m)^[= ]*((?:\d+ [a-z]+(?: [a-z]+)?, )*\d+ [a-z]+(?: [a-z]+)?|no tests ran) in [\d.]+ ?s"
+)
+_UNITTEST = re.compile(r"(?m)^Ran (\d+) tests? in .*\n+(OK|FAILED|NO TESTS RAN)")
+_FAILURE = re.compile(r"(?m)^(?:FAILED|ERROR|FAIL):? (\w\S*)(?: - (.*))?")
+
+
+def mentions_tests(action: str) -> bool:
+    return bool(_RUNS_TESTS.search(action))
+
+
+def run_in(performed: Performed, test_command: str | None) -> TestRun | None:
+    """By what the agent saw: an exit status is lost in a pipe, and a flaky test may pass another time."""
+    # Some agents wrap a command's output in JSON.
+    output = re.sub(r'\\n|"output\w*": "', "\n", performed.result)
+    is_the_tasks_own = bool(test_command and test_command in performed.action.replace('\\"', '"'))
+    if not (is_the_tasks_own or mentions_tests(performed.action)):
+        return None
+    if summaries := _PYTEST.findall(output):
+        passed = "passed" in summaries[-1] and not re.search(r"\d (failed|error)", summaries[-1])
+    elif summaries := _UNITTEST.findall(output):
+        passed = summaries[-1][1] == "OK" and summaries[-1][0] != "0"
+    elif is_the_tasks_own:
+        passed = not performed.failed
+    else:
+        return None
+    failures = [TestResult(test, "failed", steady(error) or None) for test, error in _FAILURE.findall(output)]
+    unnamed = [TestResult(WHOLE_RUN, "failed", without_launch_marks(output)[-300:])]
+    return TestRun([] if passed else failures or unnamed, passed, performed.result)
