@@ -62,7 +62,7 @@ class Launcher(ChecksSetup, HasFingerprint, HasIncidentalSettings):
         return None if self.version_arguments is None else run_to_end(self._version(self.version_arguments))
 
     def service(self, environment: object) -> Service:
-        """Code tasks are played in a sandbox. Elsewhere the agent is the user's own program, and runs here."""
+        """Code tasks are played in a sandbox. Elsewhere an agent is the user's own program."""
         own: Sandbox | None = getattr(environment, "sandbox", None) if offers(environment, HasFiles) else None
         files = environment.files if offers(environment, HasFiles) else {} if self.sandboxed else None
         kind = "bubblewrap" if self.sandboxed else own.kind if own else "none"

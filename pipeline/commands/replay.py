@@ -1,4 +1,4 @@
-"""`tidegauge replay`: stored replies go to the environments and agents again, with no model and no network."""
+"""`tidegauge replay`: stored replies go to the environments and agents again, with no model."""
 
 import asyncio
 import os
@@ -115,14 +115,12 @@ def _runner(folder: RunFolder, trust: bool) -> EpisodeRunner:
     if trust:
         node = copies.redirected(node, copies.path)
     elif outside:
-        agent = words_of(config["controller"]["command"])
-        raise UserError(
-            f"Replaying {folder.path.name} would run `{shlex.join(agent)[:200]}`. If you trust it, add --trust."
-        )
+        agent = shlex.join(words_of(config["controller"]["command"]))
+        raise UserError(f"Replaying {folder.path.name} would run `{agent}`. If you trust it, add --trust.")
     else:
         _refuse_foreign_code(node, folder)
         node |= {"sandbox": "bubblewrap"} if "sandbox" in node else {}
-    # Only the task set is built, and an outside agent. A sweep from elsewhere must not choose what else runs here.
+    # Only the task set and any outside agent are built. A sweep from elsewhere must not choose what runs.
     unused = {"_target_": NO_MEMORY}
     spec = RunSpec(
         task=node,
