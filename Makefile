@@ -14,8 +14,14 @@ test: install
 	$(BIN)/pytest -n auto --maxprocesses 4
 
 # ALFWorld compiles a planner, which takes minutes. Its tests are skipped without it.
-test-slow: install $(VENV)/.alfworld
+test-slow: install $(VENV)/.alfworld build/agents/.installed
 	$(BIN)/pytest -n 2 -m slow
+
+# Third parties' agents, which pin other versions of our dependencies.
+build/agents/.installed:
+	$(PYTHON) -m venv --clear build/agents
+	build/agents/bin/pip install --quiet mini-swe-agent==2.4.6 openai-agents==0.30.0
+	touch $@
 
 # The tests that lean on a library, with each dependency at the lowest version that pyproject.toml allows.
 test-lowest: build/lowest/.installed
@@ -36,7 +42,7 @@ lint: install
 	$(BIN)/lint-imports --no-cache
 
 bench: install
-	for name in overhead arena analyze report local; do $(BIN)/python benchmarks/$$name.py || exit; done
+	for name in overhead gateway arena analyze report local; do $(BIN)/python benchmarks/$$name.py || exit; done
 
 install: $(VENV)/.local,dev,webshop,gui,dask
 

@@ -98,7 +98,7 @@ def _measure(address: str, command: list[object]) -> Measured:
         )
         while process.poll() is None:
             with suppress(psutil.Error, OSError):
-                peak = max([peak, *map(_peak_megabytes, process.children())])
+                peak = max([peak, *map(peak_megabytes, process.children())])
             time.sleep(0.25)
         cpu, wall = _children_cpu() - cpu, time.time() - began
         if process.returncode:
@@ -117,6 +117,6 @@ def _children_cpu() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def _peak_megabytes(process: psutil.Process) -> float:
+def peak_megabytes(process: psutil.Process) -> float:
     lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()
     return next((int(line.split()[1]) * 1024 / 1e6 for line in lines if line.startswith("VmHWM")), 0)

@@ -34,6 +34,9 @@ _OF_A_LAUNCH = [
     for pattern, replacement in [
         (r"Chunk ID: \w+", "Chunk ID: #"),  # Codex
         (r"Wall time: [\d.]+ seconds", "Wall time: #"),
+        (r"agentId: \w+ \(use SendMessage with to: '\w+'", "agentId: #"),  # Claude Code
+        (r"duration_ms: \d+", "duration_ms: #"),
+        (r"ses_[0-9A-Za-z]{26}\b", "ses_#"),  # opencode
         (r"127\.0\.0\.1:\d+", "127.0.0.1:#"),
         (r"/tidegauge-\w{8}\b", "/tidegauge-#"),  # the workspace, with no sandbox
         (r":(?<=[a-z] [ \d]\d \d\d:)\d\d ", ":## "),  # a file's time, as `ls -l` shows it

@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 import sys
+import time
 from itertools import count
 from pathlib import Path
 
@@ -51,7 +52,7 @@ def read(body):
 
 
 def scripted(script):
-    """A server's script in any protocol, from one that takes a `Request`. It accepts what real agents send."""
+    """A server's script in any protocol, from one that takes a `Request`."""
 
     def answer(body):
         reply = script(read(body))
@@ -98,3 +99,10 @@ def processes_with(word):
         )
 
     return [each for each in psutil.process_iter(["cmdline", "status"]) if has_it(each)]
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)

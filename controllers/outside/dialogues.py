@@ -1,7 +1,7 @@
 """Telling apart the conversations that reach the gateway. No protocol names them, so their content must."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -22,8 +22,6 @@ _KEPT_BY_THE_SERVER = "The gateway must see the whole conversation, so send it i
 class Dialogue:
     """One conversation of an agent with its model. A subagent, or a compacted history, is another."""
 
-    opening: str
-    """A hash of what came before the first reply."""
     given: int
     """The exchanges that its first request held already, such as worked examples."""
     owner: Any = None
@@ -35,44 +33,49 @@ class Dialogue:
     """By the number of an exchange: a hash of how the history was edited when its reply was written."""
     reasoning: dict[str, Opaque] = field(default_factory=dict)
     """By a call's id: what the server wants back, and the agent's protocol cannot carry."""
+    marks: set[str] = field(default_factory=set)
+    """Of all its replies."""
     latest: str | None = None
     """The mark of its last reply, until a request has gone on from that."""
+    seen: tuple[str, int] = ("", 0)
+    """Its last request's last words, and how many exchanges that held."""
     response: tuple[str, list[Json]] = field(default_factory=lambda: ("", []))
     """The id of its last response, and the history that this stands for."""
 
 
 class Dialogues:
     def __init__(self) -> None:
-        self._by_mark: defaultdict[str, list[Dialogue]] = defaultdict(list)
-        self._by_opening: dict[str, Dialogue] = {}
-        self._by_response: dict[str, Dialogue] = {}
+        self._by_opening: defaultdict[str, list[Dialogue]] = defaultdict(list)
+        self._by_reply: dict[str, Dialogue] = {}
+        """By a reply's mark, and by a response's id."""
 
     def read(self, original: Original) -> tuple[AgentRequest, Dialogue]:
         try:
             request = AgentRequest(original, self._history(original))
+            words = request.typed.messages[-1].content
         except (LookupError, TypeError, AttributeError) as error:
             raise Refusal(f"This is no valid request of the {original.api} protocol ({error!r}).") from error
-        opening = digest(request.opening.messages)
-        dialogue = next(self._continued(request, opening), None) or Dialogue(opening, len(request.exchanges))
-        dialogue.latest, self._by_opening[opening] = None, dialogue
+        alike = self._by_opening[digest(request.opening.messages)]
+        dialogue = self._continued(request, alike) or Dialogue(given=len(request.exchanges))
+        if dialogue not in alike:
+            alike.append(dialogue)
+        dialogue.latest, dialogue.seen = None, (words, len(request.exchanges))
         return request, dialogue
 
     def note_reply(self, dialogue: Dialogue, request: AgentRequest, reply: Reply, body: Json) -> None:
         dialogue.latest = mark_of(reply.text, reply.tool_calls)
-        if dialogue not in (alike := self._by_mark[dialogue.latest]):
-            alike.append(dialogue)
+        dialogue.marks.add(dialogue.latest)
+        self._by_reply[dialogue.latest] = dialogue
         if request.original.api == "responses" and request.original.body.get("store") is not False:
             dialogue.response = str(body.get("id")), [*request.items, *body["output"]]
-            self._by_response[dialogue.response[0]] = dialogue
+            self._by_reply[dialogue.response[0]] = dialogue
 
-    def forget(self, owner: object) -> None:
-        for mark, alike in [*self._by_mark.items()]:
-            alike[:] = (each for each in alike if each.owner is not owner)
+    def forget(self, owners: Container[object]) -> None:
+        self._by_reply = {key: each for key, each in self._by_reply.items() if each.owner not in owners}
+        for opening, alike in [*self._by_opening.items()]:
+            alike[:] = (each for each in alike if each.owner not in owners)
             if not alike:
-                del self._by_mark[mark]
-        for index in (self._by_opening, self._by_response):
-            for key in [key for key, each in index.items() if each.owner is owner]:
-                del index[key]
+                del self._by_opening[opening]
 
     def _history(self, original: Original) -> list[Json]:
         items = original.body[SERVING[original.api].HISTORY]
@@ -81,22 +84,27 @@ class Dialogues:
             raise Refusal(f"{_KEPT_BY_THE_SERVER} `conversation` and `background`.")
         if not (previous := original.body.get("previous_response_id")):
             return items
-        if not (dialogue := self._by_response.get(previous)) or dialogue.response[0] != previous:
+        if not (dialogue := self._by_reply.get(previous)) or dialogue.response[0] != previous:
             raise Refusal(f"{_KEPT_BY_THE_SERVER} a `previous_response_id` that is not the latest.")
         return dialogue.response[1] + items
 
-    def _continued(self, request: AgentRequest, opening: str) -> Iterator[Dialogue]:
-        """The conversations that it may go on with, the likeliest first."""
-        if request.exchanges:
-            mark = (last := request.exchanges[-1]).mark
-            # Several may have had the same reply, and some servers give all calls the same id.
-            alike = sorted(self._by_mark.get(mark, ()), key=lambda each: each.latest != mark)
-            yield from (each for each in alike if each.opening == opening)
-            if opening in self._by_opening:  # It has reworded our reply, as smolagents does.
-                yield self._by_opening[opening]
-            if last.calls or len(alike) == 1:  # Its opening changes, or is trimmed away.
-                yield from (each for each in alike if each.latest == mark)
-        elif len(messages := request.opening.messages) > 1:
-            # It has left out a reply that it could not read, and added a complaint.
-            earlier = self._by_opening.get(digest(messages[:-1]))
-            yield from [earlier] if earlier else ()
+    def _continued(self, request: AgentRequest, alike: Sequence[Dialogue]) -> Dialogue | None:
+        """`alike` are those with the same opening, which may even have had the same replies."""
+        if not request.exchanges:
+            # It may have left out a reply that it could not read, and added a complaint.
+            earlier = self._by_opening.get(digest(request.opening.messages[:-1]), ())
+            return next((each for each in reversed(earlier) if each.latest is not None), None)
+        messages, last, count = request.typed.messages, request.exchanges[-1], len(request.exchanges)
+        mark, before = last.mark, "".join(each.content for each in messages[: -len(last.messages)][-1:])
+
+        def signs(each: Dialogue) -> tuple[bool, ...]:
+            # Some agents reword our replies, as smolagents does, and are known by what came before.
+            goes_on = each.seen == (before, count - 1)
+            tries_again = each.latest is None and each.seen == (messages[-1].content, count)
+            return each.latest == mark, goes_on, tries_again, mark in each.marks
+
+        if (likeliest := max(reversed(alike), key=signs, default=None)) and any(signs(likeliest)):
+            return likeliest
+        # Its opening changes from one request to the next, or has been trimmed away.
+        other = self._by_reply.get(mark)
+        return other if other and other.latest == mark and (last.calls or other.seen[0] == before) else None

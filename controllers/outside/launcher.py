@@ -10,7 +10,14 @@ from pathlib import Path
 from typing import ClassVar
 
 from tidegauge.controllers.outside.contract import Host
-from tidegauge.controllers.outside.program import installation, interpreter_of, located, named_files, words_of
+from tidegauge.controllers.outside.program import (
+    installation,
+    interpreter_of,
+    located,
+    named_files,
+    scripts_modules,
+    words_of,
+)
 from tidegauge.tasks.abilities import ChecksSetup, HasFingerprint, HasIncidentalSettings, offers
 from tidegauge.tasks.blocking import run_to_end
 from tidegauge.tasks.code.sandbox import Limits, Sandbox, SandboxError
@@ -75,7 +82,10 @@ class Launcher(ChecksSetup, HasFingerprint, HasIncidentalSettings):
                 raise UserError(
                     f"controller.mounts would show {mount}, where the hidden tests or the results are."
                 )
-        programs = [*installation(self._program), *named_files(self._words).values()]
+        programs = [
+            *installation(self._program),
+            *(named_files(self._words) | scripts_modules(self._words)).values(),
+        ]
         private += (copy for folder in programs for copy in folder.glob("python3*/site-packages/tidegauge"))
         limits = Limits(memory_mb=self.memory_mb, processes=self.processes, file_mb=512, disk_mb=1024)
         return Service(Sandbox(kind, limits, private, [*programs, *self._mounts]), files)

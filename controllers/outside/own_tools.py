@@ -23,11 +23,12 @@ from tidegauge.tasks.record import Reply
 
 Snapshot = Callable[[], Awaitable[Files]]
 
-# Only Messages has a flag for a failed call. These are the words of mini-swe-agent, Codex and frameworks.
+# Only Messages has a flag for a failed call. These are the words of the presets and of frameworks.
 _FAILED = re.compile(
     r'\s*(\{\s*"returncode": -?[1-9]|<returncode>-?[1-9]|Exit code:? -?[1-9]'
     r"|(.*\n){0,3}Process exited with code -?[1-9]"
-    r"|Error\b|An error occurred while|apply_patch verification failed|unsupported call)"
+    r"|Error\b|An error occurred while|apply_patch verification failed|unsupported call"
+    r"|The arguments provided to the tool are invalid)"
 )
 _GIVES_UP = re.compile(r"(?im)^[\W_]{0,3}give_up\b[\W_]*(.*)")
 # Beside a command, these only comment on it, and would keep two identical commands from comparing equal.

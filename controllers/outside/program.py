@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from tidegauge.controllers.imports import modules_beside
 from tidegauge.tasks.errors import UserError
 
 
@@ -46,6 +47,11 @@ def located(name: str) -> Path | None:
 def named_files(words: Sequence[str]) -> dict[str, Path]:
     """The words that name a file, such as the agent's script."""
     return {word: Path(word).absolute() for word in words if os.path.isfile(word)}  # noqa: PTH113 (it raises)
+
+
+def scripts_modules(words: Sequence[str]) -> dict[str, Path]:
+    scripts = (Path(word) for word in named_files(words) if word.endswith(".py"))
+    return {name: path for script in scripts for name, path in modules_beside(script).items()}
 
 
 def interpreter_of(program: Path) -> Path | None:

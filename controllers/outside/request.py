@@ -87,7 +87,8 @@ class AgentRequest:
     def content(self) -> str:
         """A hash of all that could change the reply."""
         body = {key: value for key, value in self.original.body.items() if key not in _LABELS}
-        return _lasting_hash([self.original.api, body | {self.serving.HISTORY: self.items}])
+        items = [item | {"id": None} if "id" in item else item for item in self.items]  # Codex makes up ids.
+        return _lasting_hash([self.original.api, body | {self.serving.HISTORY: items}])
 
     def with_items(self, items: Sequence[Json]) -> "AgentRequest":
         if items == self.items:

@@ -1,18 +1,17 @@
 """The user's files that a part depends on: those that its settings name, and the modules that it imports."""
 
-import ast
 import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
-from importlib.machinery import ModuleSpec, PathFinder
-from importlib.util import find_spec, resolve_name
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec
 from itertools import pairwise
 from pathlib import Path
 
 from hydra.utils import get_object
 
-from tidegauge.controllers.outside.program import interpreter_of, located, words_of
+from tidegauge.controllers.imports import modules_behind
+from tidegauge.controllers.outside.program import interpreter_of, located, scripts_modules, words_of
 from tidegauge.pipeline.spec.targets import Node, is_users_file
 from tidegauge.tasks.abilities import HasIncidentalSettings, offers
 
@@ -46,25 +45,9 @@ def named_paths(node: Node) -> list[str]:
 
 def imported_modules(node: Node) -> dict[str, Path]:
     """By their path from the import root. The source is read, so imports inside functions count too."""
-    queue = [found[1] for _, text in _users_settings(node) if (found := _DOTTED_NAME.fullmatch(text))]
-    seen, files = set(), {}
-    # A script imports from its own folder.
-    scripts = [Path(each) for each in _of_command(node) if each.endswith(".py") and Path(each).is_file()]
-    root = scripts[0].parent if scripts else None
-    queue += (name for script in scripts for name in _imports(script, ""))
-    while queue:
-        if (name := queue.pop()) in seen:
-            continue
-        seen.add(name)
-        for module, spec in _users_modules(name, root):
-            if spec.origin and spec.origin.endswith(".py"):
-                is_package = spec.submodule_search_locations is not None
-                relative = module.replace(".", "/") + ("/__init__.py" if is_package else ".py")
-                relative = str(root / relative) if root else relative
-                if relative not in files:
-                    files[relative] = Path(spec.origin)
-                    queue += _imports(Path(spec.origin), module if is_package else module.rpartition(".")[0])
-    return files
+    names = [found[1] for _, text in _users_settings(node) if (found := _DOTTED_NAME.fullmatch(text))]
+    of_scripts = scripts_modules(words_of(node["command"])) if node["_target_"] == _COMMAND else {}
+    return modules_behind(names, _users_module) | of_scripts
 
 
 def _users_settings(value: object, key: str = "", theirs: bool = False) -> Iterator[tuple[str, str]]:
@@ -92,8 +75,6 @@ def _users_settings(value: object, key: str = "", theirs: bool = False) -> Itera
 
 def _of_command(node: Node) -> list[str]:
     """The words of an outside agent's command, which may name the user's files, or after `-m` a module."""
-    if node["_target_"] != _COMMAND:
-        return []
     words = words_of(node["command"])
     modules = [f"{name}.__main__" for flag, name in pairwise(words) if flag == "-m"]
     # A program that is no script is installed, as an interpreter is, and is no file of the project.
@@ -101,30 +82,8 @@ def _of_command(node: Node) -> list[str]:
     return [*(words[1:] if installed else words), *modules]
 
 
-def _users_modules(dotted: str, root: Path | None = None) -> Iterator[tuple[str, ModuleSpec]]:
-    """The packages and the module that a dotted name leads through. None of them is imported."""
-    name, *rest = dotted.split(".")
-    with suppress(ImportError, ValueError):
-        spec = PathFinder.find_spec(name, [str(root.absolute())]) if root else None
-        if not (root or name in ("tidegauge", "__main__")):
-            spec = find_spec(name)
-        while spec:
-            places = [*(spec.submodule_search_locations or ())]
-            if not any(map(is_users_file, [spec.origin] if spec.has_location and spec.origin else places)):
-                return
-            yield name, spec
-            if not (rest and places):
-                return
-            # By its last word alone, since a namespace package would expect its parent to be imported.
-            spec, name = PathFinder.find_spec(rest[0], places), f"{name}.{rest.pop(0)}"
-
-
-def _imports(file: Path, package: str) -> Iterator[str]:
-    with suppress(OSError, SyntaxError, ValueError):
-        for statement in ast.walk(ast.parse(file.read_bytes())):
-            if isinstance(statement, ast.Import):
-                yield from (alias.name for alias in statement.names)
-            elif isinstance(statement, ast.ImportFrom):
-                with suppress(ImportError):
-                    module = resolve_name("." * statement.level + (statement.module or ""), package)
-                    yield from (f"{module}.{alias.name}" for alias in statement.names)
+def _users_module(name: str) -> ModuleSpec | None:
+    if name in ("tidegauge", "__main__") or not (spec := find_spec(name)):
+        return None
+    places = [spec.origin] if spec.has_location and spec.origin else spec.submodule_search_locations or ()
+    return spec if any(map(is_users_file, places)) else None

@@ -114,7 +114,9 @@ class Recorder:
             episode.waiting, episode.heard_at = episode.waiting - 1, monotonic()
 
     async def store_idle(self, seconds: float) -> None:
-        idle = [each for each in self._open if not each.waiting and monotonic() - each.heard_at > seconds]
+        idle = {each for each in self._open if not each.waiting and monotonic() - each.heard_at > seconds}
+        for name in {each.path_name for each in idle}:
+            self._dialogues[name].forget(idle)
         await asyncio.gather(*map(self._store, idle))
 
     def cancel_calls(self) -> None:
@@ -134,7 +136,8 @@ class Recorder:
         episode = self._latest.get(name)
         if not episode or request.asked in episode.openings:
             # With no name, the same prompt is the same task, which lets two runs be paired.
-            task = Task(name or f"task-{digest(without_launch_marks(request.task))[:8]}", request.task)
+            prompt = "\n\n".join(each.content for each in request.typed.messages if each.role == "user")
+            task = Task(name or f"task-{digest(without_launch_marks(prompt))[:8]}", prompt)
             episode = _Open(name, task.id, self._repeats[task.id], AttachedAgent(self._dialogues[name]))
             episode.playing = asyncio.create_task(self._play(task, episode))
             self._repeats[task.id] += 1
@@ -166,7 +169,6 @@ class Recorder:
 
     async def _store(self, episode: _Open) -> None:
         self._open.discard(episode)
-        self._dialogues[episode.path_name].forget(episode)
         if self._latest.get(episode.path_name) is episode:
             del self._latest[episode.path_name]
         await episode.agent.started.wait()

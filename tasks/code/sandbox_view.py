@@ -3,7 +3,7 @@
 import site
 import sys
 import sysconfig
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -18,7 +18,7 @@ _SYSTEM = (
 _PYTEST = ("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments")
 
 
-def mounts(private: Iterable[Path], more: Iterable[Path] = ()) -> list[str]:
+def mounts(private: Iterable[Path], more: Sequence[Path] = ()) -> list[str]:
     """Arguments for bubblewrap. Folders in `private` stay unseen even inside one that is shown."""
     links = {path: path.resolve() for path in _SYSTEM if path.is_symlink()}
     shown = {path for path in (*_SYSTEM, *_interpreter(), *more) if path.exists()}
@@ -47,6 +47,9 @@ def mounts(private: Iterable[Path], more: Iterable[Path] = ()) -> list[str]:
     for path, target in links.items():
         if not _is_visible(path, visible):
             arguments += ("--dir", path.parent, "--symlink", target, path)
+    # A project that is shown for an agent's sake is likely to keep its keys there.
+    for keys in (folder / ".env" for folder in more if (folder / ".env").is_file()):
+        arguments += ("--ro-bind", "/dev/null", keys)
     for package in stray_packages():
         arguments += ("--dir", PACKAGES, "--ro-bind", package, f"{PACKAGES}/{package.name}")
     for path, show in visible.items():

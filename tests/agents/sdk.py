@@ -8,6 +8,7 @@ from itertools import cycle
 from plain import lookup
 
 SCHEMA = {"type": "object", "properties": {"n": {"type": "integer"}}}
+streaming = cycle([True, False])
 history = [{"role": "user", "content": os.environ["TIDEGAUGE_PROMPT"]}]
 
 
@@ -16,9 +17,9 @@ def chat():
 
     api = openai.OpenAI().chat.completions
     tools = [{"type": "function", "function": {"name": "lookup", "parameters": SCHEMA, "strict": True}}]
-    for streamed in cycle([True, False]):
+    while True:
         request = {"model": "its-own", "messages": history, "tools": tools, "temperature": 0.3}
-        if streamed:
+        if next(streaming):
             with api.stream(**request, stream_options={"include_usage": True}) as stream:
                 reply = stream.get_final_completion()
         else:
@@ -38,8 +39,8 @@ def responses():
     api = openai.OpenAI().responses
     tools = [{"type": "function", "name": "lookup", "parameters": SCHEMA}]
     request = {"model": "its-own", "input": history, "tools": tools, "temperature": 0.3}
-    for streamed in cycle([True, False]):
-        if streamed:
+    while True:
+        if next(streaming):
             with api.stream(**request) as stream:
                 reply = stream.get_final_response()
         else:
@@ -64,8 +65,8 @@ def messages():
     api = anthropic.Anthropic().messages
     request = {"model": "its-own", "messages": history, "tools": [{"name": "lookup", "input_schema": SCHEMA}]}
     request |= {"max_tokens": 500, "extra_body": {"temperature": 0.3}}
-    for streamed in cycle([True, False]):
-        if streamed:
+    while True:
+        if next(streaming):
             with api.stream(**request) as stream:
                 reply = stream.get_final_message()
         else:

@@ -6,19 +6,26 @@ import os
 import signal
 import sys
 import threading
-import time
 from pathlib import Path
 
 import pytest
 
-from tests.outside import cases, command, counting, in_steps, processes_with, read, results, scripted
+from tests.outside import (
+    cases,
+    command,
+    counting,
+    in_steps,
+    processes_with,
+    read,
+    results,
+    scripted,
+    wait_until,
+)
 from tests.protocols import APIS, assert_calls_have_results, calls
 from tests.server import failure
 from tests.sweeps import finish, start
 from tidegauge.controllers.memory import HIDDEN
 from tidegauge.pipeline.cli import main
-
-LAKE = ["task=frozenlake", "task.path=maps.jsonl"]
 
 
 def own(source):
@@ -26,12 +33,6 @@ def own(source):
     settings = command("plain.py")
     Path("agent.py").write_text(f"from plain import *\nimport sys, time\n{source}")
     return [settings[0], f"controller.command={sys.executable} agent.py"]
-
-
-@pytest.fixture
-def lake(home):
-    Path("maps.jsonl").write_text('{"id": "m", "map": ["SFF", "FHF", "FFG"]}')
-    return LAKE
 
 
 def moves(*actions):
@@ -397,10 +398,3 @@ def test_a_killed_sweep_leaves_no_process_and_repeats_only_the_calls_in_flight(h
     resumed = finish(start(*settings), "s")
     assert (resumed.endings, len(server.requests)) == (["solved"] * 4, 4 * 6 + 4)
     assert "no longer the stored" not in resumed.out
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)

@@ -1,0 +1,111 @@
+"""What a call through the gateway costs, beside LiteLLM's proxy and a bare relay, against one server.
+
+Each is warmed up, and is then sent 256 conversations at once, of 30 calls that grow by 1 kB each. CPU is that of
+its process tree in that time, and memory its peak until then. Linux only. LiteLLM is installed into an
+environment of its own: build/litellm-venv, or $LITELLM_VENV.
+"""
+
+import argparse
+import asyncio
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from random import Random
+from statistics import mean, stdev
+
+import aiohttp
+import psutil
+from contestants import ENVIRONMENT, HERE, peak_megabytes, server
+
+LITELLM = "litellm[proxy]==1.108.22"
+TOKEN = "sk-benchmark-token"
+CONVERSATIONS, CALLS = 256, 30
+LINES = Path(os.__file__).read_text().splitlines()
+
+
+def gateway(port, upstream, *settings):
+    model = ["model=vllm/scripted", f"model.base_url={upstream}/v1", f"concurrency={CONVERSATIONS}"]
+    listen = ["--out=sweep", f"--port={port}", f"--token={TOKEN}"]
+    return [sys.executable, "-m", "tidegauge", "gateway", *listen, "mlflow.enabled=false", *model, *settings]
+
+
+def gateway_masking(port, upstream):
+    return gateway(port, upstream, "memory=mask")
+
+
+def bare_relay(port, upstream):
+    return [sys.executable, HERE / "peers/bare_relay.py", port, upstream]
+
+
+def litellm(port, upstream):
+    venv = Path(os.environ.get("LITELLM_VENV", HERE.parent / "build/litellm-venv"))
+    if not (venv / "bin/litellm").exists():
+        subprocess.run([sys.executable, "-m", "venv", venv], check=True)
+        subprocess.run([venv / "bin/pip", "install", "--quiet", LITELLM], check=True)
+    model = ["--model=openai/scripted", f"--api_base={upstream}/v1", "--telemetry=False"]
+    return [venv / "bin/litellm", "--host=127.0.0.1", f"--port={port}", *model]
+
+
+async def converse(url, first, conversations):
+    async def one(session, number):
+        chance, messages = Random(number), [{"role": "user", "content": f"Task {number}."}]
+        for _ in range(CALLS):
+            async with session.post(url, json={"model": "openai/scripted", "messages": messages}) as response:
+                said = (await response.json())["choices"][0]["message"]["content"]
+            # Source code, as a coding agent's results are.
+            result = "\n".join(LINES[chance.randrange(len(LINES) - 100) :][:100])[:1000].ljust(1000, "#")
+            messages += {"role": "assistant", "content": said}, {"role": "user", "content": result}
+
+    connector, headers = aiohttp.TCPConnector(limit=0), {"authorization": f"Bearer {TOKEN}"}
+    async with aiohttp.ClientSession(connector=connector, headers=headers, raise_for_status=True) as session:
+        await asyncio.gather(*(one(session, first + number) for number in range(conversations)))
+
+
+def measure(contestant, upstream):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    url = f"http://127.0.0.1:{port}/v1/chat/completions"
+    offline = ENVIRONMENT | {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "OPENAI_API_KEY": "none"}
+    command = [*map(str, contestant(port, upstream))]
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as output:
+        process = psutil.Popen(command, cwd=folder, env=offline, stdout=output, stderr=output)
+        try:
+            while not any(each.laddr.port == port for each in process.net_connections()):
+                if process.poll() is not None:
+                    output.seek(0)
+                    sys.exit(output.read().decode())
+                time.sleep(0.2)
+            asyncio.run(converse(url, CONVERSATIONS, 2))
+            tree = [process, *process.children(recursive=True)]
+            before = sum(sum(each.cpu_times()[:2]) for each in tree)
+            asyncio.run(converse(url, 0, CONVERSATIONS))
+            cpu = sum(sum(each.cpu_times()[:2]) for each in tree) - before
+            return 1000 * cpu / (CONVERSATIONS * CALLS), sum(map(peak_megabytes, tree))
+        finally:
+            process.kill()
+            process.wait()
+
+
+def main(rounds, peers):
+    measured = {each: [] for each in (gateway, gateway_masking, bare_relay, *peers)}
+    with server() as upstream:
+        for _ in range(rounds):  # They alternate, so that all meet the host's good and bad minutes.
+            for contestant, results in measured.items():
+                results.append(measure(contestant, upstream))
+    ours = mean(cpu for cpu, _ in measured[gateway])
+    for contestant, results in measured.items():
+        cpu, memory = zip(*results, strict=True)
+        error = f"± {stdev(cpu) / rounds**0.5:.2f}" if rounds > 1 else ""
+        figures = f"{mean(cpu):6.2f} {error} ms a call, {mean(cpu) / ours:5.2f} times the gateway's"
+        print(f"{contestant.__name__:16}{figures}; {max(memory):.0f} MB")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--no-litellm", dest="peers", action="store_const", const=[], default=[litellm])
+    main(**vars(parser.parse_args()))
