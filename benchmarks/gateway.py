@@ -1,18 +1,20 @@
 """What a call through the gateway costs, beside LiteLLM's proxy and a bare relay, against one server.
 
-Each is warmed up, and is then sent 256 conversations at once, of 30 calls that grow by 1 kB each. CPU is that of
-its process tree in that time, and memory its peak until then. Linux only. LiteLLM is installed into an
-environment of its own: build/litellm-venv, or $LITELLM_VENV.
+Each is warmed up, and is then sent 256 conversations at once, of 30 calls that grow by 1 kB each. CPU is
+that of its process tree in that time, and memory its peak until then. Linux only. LiteLLM is installed into
+an environment of its own: build/litellm-venv, or $LITELLM_VENV.
 """
 
 import argparse
 import asyncio
 import os
+import secrets
 import socket
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 from random import Random
 from statistics import mean, stdev
@@ -22,7 +24,7 @@ import psutil
 from contestants import ENVIRONMENT, HERE, peak_megabytes, server
 
 LITELLM = "litellm[proxy]==1.108.22"
-TOKEN = "sk-benchmark-token"
+TOKEN = f"sk-{secrets.token_hex(32)}"
 CONVERSATIONS, CALLS = 256, 30
 LINES = Path(os.__file__).read_text().splitlines()
 
@@ -70,6 +72,7 @@ def measure(contestant, upstream):
         port = free.getsockname()[1]
     url = f"http://127.0.0.1:{port}/v1/chat/completions"
     offline = ENVIRONMENT | {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "OPENAI_API_KEY": "none"}
+    offline["LITELLM_MASTER_KEY"] = TOKEN
     command = [*map(str, contestant(port, upstream))]
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as output:
         process = psutil.Popen(command, cwd=folder, env=offline, stdout=output, stderr=output)
@@ -77,7 +80,7 @@ def measure(contestant, upstream):
             while not any(each.laddr.port == port for each in process.net_connections()):
                 if process.poll() is not None:
                     output.seek(0)
-                    sys.exit(output.read().decode())
+                    sys.exit(output.read().decode()[-2000:])
                 time.sleep(0.2)
             asyncio.run(converse(url, CONVERSATIONS, 2))
             tree = [process, *process.children(recursive=True)]
@@ -86,7 +89,8 @@ def measure(contestant, upstream):
             cpu = sum(sum(each.cpu_times()[:2]) for each in tree) - before
             return 1000 * cpu / (CONVERSATIONS * CALLS), sum(map(peak_megabytes, tree))
         finally:
-            process.kill()
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
             process.wait()
 
 

@@ -10,7 +10,7 @@ from tidegauge.controllers.models.codecs.contract import Json
 from tidegauge.controllers.models.codecs.serving import SERVING
 from tidegauge.controllers.models.contract import Original
 from tidegauge.controllers.outside.contract import Refusal
-from tidegauge.controllers.outside.request import AgentRequest, mark_of
+from tidegauge.controllers.outside.request import AgentRequest, Part, mark_of
 from tidegauge.tasks.message import Opaque
 from tidegauge.tasks.record import Reply
 from tidegauge.tasks.seeds import digest
@@ -33,6 +33,8 @@ class Dialogue:
     """By the number of an exchange: a hash of how the history was edited when its reply was written."""
     reasoning: dict[str, Opaque] = field(default_factory=dict)
     """By a call's id: what the server wants back, and the agent's protocol cannot carry."""
+    parts: Sequence[Part] = ()
+    """Those of its last request, as it came and as it was sent, which the next will share."""
     marks: set[str] = field(default_factory=set)
     """Of all its replies."""
     latest: str | None = None

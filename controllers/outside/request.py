@@ -3,18 +3,21 @@
 import re
 import time
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
+from hashlib import sha256
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any
+from weakref import WeakValueDictionary
 
 import msgspec
+from msgspec.structs import replace
 
 from tidegauge.controllers.models.codecs import CODECS
 from tidegauge.controllers.models.codecs.contract import Json
 from tidegauge.controllers.models.codecs.serving import SERVING
-from tidegauge.controllers.models.contract import Original, Request
+from tidegauge.controllers.models.contract import Api, Original
 from tidegauge.tasks.cleaning import without_launch_marks
-from tidegauge.tasks.message import Message, ToolCall
+from tidegauge.tasks.message import ToolCall
 from tidegauge.tasks.seeds import digest
 
 # None of these changes a reply, and agents fill them anew in each launch.
@@ -26,41 +29,64 @@ _CACHE_MARK = re.compile(r',"cache_control":\{[^{}]*\}|"cache_control":\{[^{}]*\
 _TODAY = ("%Y-%m-%d", "%a %b %d %Y", "%A, %B %d, %Y", "%B %d, %Y", "%d %B %Y")
 
 
-class Part(NamedTuple):
+class Part:
     """The opening, or an exchange: a reply, and all that follows it up to the next."""
 
-    items: list[Json]
-    messages: Sequence[Message]
+    def __init__(self, api: Api, fields: Json) -> None:
+        """`fields` are those of a request that holds only this part."""
+        history = SERVING[api].HISTORY
+        self.items: list[Json] = fields[history]
+        self.typed = CODECS[api].read_request(fields)
+        self.messages = self.typed.messages
+        self.calls = [call for message in self.messages for call in message.tool_calls]
+        self.said = self.text("assistant")
+        self.mark = mark_of(self.said, self.calls)
+        # An agent that writes its actions as text is told their results in a user's message.
+        self.result = self.text("tool") if self.calls else self.text("user", "tool")
+        words = [
+            (each.role, each.content, each.images, [call.name for call in each.tool_calls])
+            for each in self.messages
+        ]
+        self.asked = _lasting_hash([words, sorted(tool.name for tool in self.typed.tools)])
+        items = [item | {"id": None} if "id" in item else item for item in self.items]  # Codex makes up ids.
+        self.content = _lasting_hash([api, fields | {history: items}])
 
-    @property
-    def calls(self) -> list[ToolCall]:
-        return [call for message in self.messages for call in message.tool_calls]
+    @staticmethod
+    def of(api: Api, fields: Json) -> "Part":
+        """Each request repeats the last, so a part is read once and shared for as long as one holds it."""
+        key = api, sha256(msgspec.json.encode(fields)).digest()
+        return _PARTS.get(key) or _PARTS.setdefault(key, Part(api, fields))
 
     def text(self, *roles: str) -> str:
         return "\n\n".join(each.content for each in self.messages if each.role in roles)
 
-    @property
-    def mark(self) -> str:
-        return mark_of(self.text("assistant"), self.calls)
+
+_PARTS: WeakValueDictionary[tuple[Api, bytes], Part] = WeakValueDictionary()
 
 
 class AgentRequest:
     """`items` is its whole history, which a body with a `previous_response_id` does not hold."""
 
     def __init__(self, original: Original, items: Sequence[Json]) -> None:
-        self.original, self.items = original, items
-        self.serving, read = SERVING[original.api], CODECS[original.api].read_request
+        self.serving = SERVING[original.api]
         groups: list[list[Json]] = [[]]
         for is_reply, run in groupby(items, self.serving.is_reply):
             if is_reply:
                 groups.append([])
             groups[-1] += run
         history = self.serving.HISTORY
-        head = read(original.body | {history: groups[0]})
-        self.opening = Part(groups[0], head.messages)
-        self.exchanges = [Part(group, read({history: group}).messages) for group in groups[1:]]
-        messages = [each for part in (self.opening, *self.exchanges) for each in part.messages]
-        self.typed = Request(messages, 0, head.tools, head.schema, original=original)
+        fields = {key: value for key, value in original.body.items() if key not in _LABELS}
+        self.opening = Part.of(original.api, fields | {history: groups[0]})
+        self.exchanges = [Part.of(original.api, {history: group}) for group in groups[1:]]
+        self.parts = [self.opening, *self.exchanges]
+        self.items = [item for part in self.parts for item in part.items]
+        # With the shared parts in it, the copy that was just parsed can be freed.
+        is_whole = isinstance(sent := original.body[history], list) and len(sent) == len(items)
+        self.original = (
+            replace(original, body=original.body | {history: self.items}) if is_whole else original
+        )
+        messages = [each for part in self.parts for each in part.messages]
+        self.typed = replace(self.opening.typed, messages=messages, original=self.original)
 
     @property
     def offers_tools(self) -> bool:
@@ -77,26 +103,18 @@ class AgentRequest:
     @cached_property
     def asked(self) -> str:
         """A hash of the conversation alone, which a reply in another protocol's words leaves the same."""
-        said = [
-            (each.role, each.content, each.images, [call.name for call in each.tool_calls])
-            for each in self.typed.messages
-        ]
-        return _lasting_hash([said, sorted(tool.name for tool in self.typed.tools)])
+        return digest([part.asked for part in self.parts])
 
     @property
     def content(self) -> str:
         """A hash of all that could change the reply."""
-        body = {key: value for key, value in self.original.body.items() if key not in _LABELS}
-        items = [item | {"id": None} if "id" in item else item for item in self.items]  # Codex makes up ids.
-        return _lasting_hash([self.original.api, body | {self.serving.HISTORY: items}])
+        return digest([part.content for part in self.parts])
 
     def with_items(self, items: Sequence[Json]) -> "AgentRequest":
         if items == self.items:
             return self
         body = {key: value for key, value in self.original.body.items() if key != "previous_response_id"}
-        return AgentRequest(
-            msgspec.structs.replace(self.original, body=body | {self.serving.HISTORY: items}), items
-        )
+        return AgentRequest(replace(self.original, body=body | {self.serving.HISTORY: items}), items)
 
 
 def mark_of(text: str, calls: Sequence[ToolCall]) -> str:
@@ -107,9 +125,16 @@ def mark_of(text: str, calls: Sequence[ToolCall]) -> str:
 def _lasting_hash(value: Any) -> str:
     """The same in another launch, on another day. Other dates count, since a task may turn on them."""
     text = _CACHE_MARK.sub("", _encode(value).decode()).replace("\\n", "\n")
-    for today in {time.strftime(form, now) for form in _TODAY for now in (time.localtime(), time.gmtime())}:
+    for today in _spellings(int(time.time() // 60)):
         text = text.replace(today, "0000-00-00")
     return digest(without_launch_marks(text))
+
+
+@lru_cache(1)
+def _spellings(minute: int) -> list[str]:
+    """Of the date, here and in the sandbox."""
+    moments = time.localtime(60 * minute), time.gmtime(60 * minute)
+    return [*dict.fromkeys(time.strftime(form, now) for form in _TODAY for now in moments)]
 
 
 _encode = msgspec.json.Encoder(order="deterministic").encode

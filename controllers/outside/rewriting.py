@@ -28,7 +28,7 @@ async def rewritten(
     request: AgentRequest, dialogue: Dialogue, memory: Memory, scene: Scene, advice: Sequence[str]
 ) -> AgentRequest:
     """The opening and the last exchange always stay. Any other exchange is kept or dropped whole."""
-    parts, serving = [request.opening, *request.exchanges], request.serving
+    parts, serving = request.parts, request.serving
     if advice:
         dialogue.notes[len(parts) - 1, parts[-1].mark] = "\n\n".join(advice)
     shown, summary = await _recall(request, dialogue, memory, scene)
@@ -48,10 +48,11 @@ async def rewritten(
         if number in shown and any(notes):
             own = serving.with_note(own, "\n\n".join(filter(None, notes)))
         if own != part.items:
-            edits = digest(edits, number, notes, bool(own), change and change(_result(part)))
+            edits = digest(edits, number, notes, bool(own), change and change(part.result))
         items += own
     dialogue.edits[len(parts)] = edits
-    return request.with_items(items)
+    dialogue.parts = request.parts + (sent := request.with_items(items)).parts
+    return sent
 
 
 async def _recall(
@@ -70,6 +71,7 @@ async def _recall(
     recalled = await scene.thread.call(
         memory.recall, dataclasses.replace(scene, environment=setting, history=history, forgotten=0)
     )
+    # What a memory makes up, such as a summary, was played in no state.
     kept = {past.turn: past for past in [*history[-1:], *recalled] if past.state}
     shorten = memory.shortened if offers(memory, Shortens) else None
     shown: dict[int, Callable[[str], str] | None] = dict.fromkeys(range(len(request.exchanges) + 1))
@@ -84,17 +86,11 @@ async def _recall(
 
 
 def _exchange(turn: int, part: Part) -> Exchange:
-    said = part.text("assistant")
-    action = "\n".join(f"{call.name}({call.arguments})" for call in part.calls) or said
-    return Exchange(turn, f"exchange {turn}", "", said, action, _result(part), valid=True)
-
-
-def _result(part: Part) -> str:
-    return part.text("tool") if part.calls else part.text("user", "tool")
+    action = "\n".join(f"{call.name}({call.arguments})" for call in part.calls) or part.said
+    return Exchange(turn, "played", "", part.said, action, part.result, valid=True)
 
 
 def _with_results(request: AgentRequest, part: Part, item: Json, change: Callable[[str], str]) -> Json:
-    """An agent that writes its actions as text is told their results in a user's message."""
     if part.calls or item.get("role") != "user":
         return request.serving.with_results(item, change)
     kind = "input_text" if request.original.api == "responses" else "text"
