@@ -31,6 +31,13 @@ def command(script, *arguments, python=sys.executable):
     return ["controller=command", f"controller.command={shlex.join([str(python), script, *arguments])}"]
 
 
+def own(source):
+    """An agent of a few lines, which may use `plain.py`."""
+    kind, _ = command("plain.py")
+    Path("agent.py").write_text(f"from plain import *\nimport sys, time\n{source}")
+    return [kind, f"controller.command={sys.executable} agent.py"]
+
+
 def cases(*rows):
     lines = [
         f"c{number},{prompt},{expected}"

@@ -4,8 +4,10 @@ import json
 
 import pytest
 
+from tests.protocols import calls, speaking
 from tests.server import completion
 from tests.tasks.code.test_arena import ADD, FINISH, FIX, TEST, WRONG, in_turn
+from tidegauge.controllers.memory import HIDDEN
 from tidegauge.pipeline.cli import main
 
 
@@ -141,3 +143,30 @@ def test_an_empty_summary_wipes_nothing_and_is_reported(sweep, serve):
     launched = sweep(*server.settings, "task=sudoku", "task.limit=1", "max_turns=7", "memory=summary")
     assert len(recalled(server.requests[-1]["messages"])) == 6
     assert "1 of its summary calls were cut off" in launched.out
+
+
+def test_a_mask_keeps_every_action_and_hides_old_results_in_steps(play):
+    _, acts = play("right " * 6, "memory=mask", "memory.window=2", "memory.every=2")
+    assert recalled(acts[-1]) == ["right"] * 5
+    hidden = [[n for n, each in enumerate(messages[1::2]) if each["content"] == HIDDEN] for messages in acts]
+    assert hidden == [[], [], [], [], [1, 2], [1, 2]]
+    assert acts[5][: len(acts[4])] == acts[4]
+
+
+@pytest.mark.parametrize("action_format", ["text", "native"])
+def test_a_mask_may_cut_long_results_but_not_the_opening(sweep, serve, action_format):
+    server = serve(
+        speaking(lambda request: calls(("act", {"action": "up"})) if request.tools else "<action>up</action>")
+    )
+    mask = ["memory=mask", "memory.window=2", "memory.every=1", "memory.longest=100"]
+    sweep(
+        *server.settings,
+        f"model.action_format={action_format}",
+        "task=frozenlake",
+        "task.limit=1",
+        "max_turns=4",
+        *mask,
+    )
+    opening, hidden, *shown = [each["content"] for each in server.requests[-1]["messages"][1::2]]
+    assert (len(opening) > 100, hidden) == (True, HIDDEN)
+    assert [len(each) <= 100 and "is cut" in each for each in shown] == [True, True]

@@ -4,7 +4,6 @@ import asyncio
 import json
 import os
 import signal
-import sys
 import threading
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from tests.outside import (
     command,
     counting,
     in_steps,
+    own,
     processes_with,
     read,
     results,
@@ -26,13 +26,6 @@ from tests.server import failure
 from tests.sweeps import finish, start
 from tidegauge.controllers.memory import HIDDEN
 from tidegauge.pipeline.cli import main
-
-
-def own(source):
-    """An agent of a few lines, which may use `plain.py`."""
-    settings = command("plain.py")
-    Path("agent.py").write_text(f"from plain import *\nimport sys, time\n{source}")
-    return [settings[0], f"controller.command={sys.executable} agent.py"]
 
 
 def moves(*actions):
@@ -223,7 +216,8 @@ def test_an_agent_is_told_of_an_overflow_and_may_recover(sweep, serve, capfd, re
         return "done" if request.messages[1].content == "Short." else calls(("lookup", {"n": 1}))
 
     agent = own(
-        f"try: play({{'lookup': lookup}})\nexcept OSError as e:\n assert b'context_length_exceeded' in e.read()\n {recovery}"
+        "try: play({'lookup': lookup})\n"
+        f"except OSError as e:\n assert b'context_length_exceeded' in e.read()\n {recovery}"
     )
     launched = sweep(*agent, *cases(), *serve(scripted(script)).settings)
     assert launched.endings == [ending]
@@ -252,7 +246,8 @@ def test_an_agent_that_writes_its_actions_as_text_has_turns_and_memory_too(sweep
     agent = own(
         "m = [{'role': 'user', 'content': 'Say next.'}, {'role': 'assistant', 'content': 'OK'}]\n"
         "m.append({'role': 'user', 'content': 'The task.'})\n"
-        "while (r := ask(m))['content'] != 'done': m += [r, {'role': 'user', 'content': lookup(len(m) // 2)}]\n"
+        "while (r := ask(m))['content'] != 'done':\n"
+        " m += [r, {'role': 'user', 'content': lookup(len(m) // 2)}]\n"
         "print('done')"
     )
     launched = sweep("memory=none", *agent, *cases(), *server.settings)
@@ -319,7 +314,8 @@ def test_typed_tools_are_mcp_tools(sweep, serve):
 def test_a_replay_starts_the_agent_again_and_names_the_turn_that_changed(sweep, serve, capfd, monkeypatch):
     server = serve(counting(4))
     agent = own(
-        "print(play({'lookup': lambda n: lookup(n) + f' {time.time() % 9:.3f}s ' + os.environ.get('X', '') * (n > 1)}))"
+        "timed = lambda n: lookup(n) + f' {time.time() % 9:.3f}s ' + os.environ.get('X', '') * (n > 1)\n"
+        "print(play({'lookup': timed}))"
     )
     settings = [*agent, *cases(), "memory=mask", "memory.window=1", "memory.every=1", *server.settings]
     launched = sweep(*settings)

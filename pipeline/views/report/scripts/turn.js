@@ -81,12 +81,21 @@ function turnTags(turn, looping) {
   );
 }
 
+const agentOutput = (agent) =>
+  (agent?.stdout || agent?.stderr) &&
+  part(
+    `What the agent printed${agent.status == null ? "" : `, before it exited with ${agent.status}`}`,
+    agent.stdout && folded("Standard output", () => verbatim(agent.stdout)),
+    agent.stderr && folded("Standard error", () => verbatim(agent.stderr)),
+  );
+
 /** Turn `number`, counted from 1. Past the last turn come any calls that never led to an action. */
 function turnView({ episode, loops, lake }, number) {
   const turn = episode.turns[number - 1];
   const before = number > 1 ? episode.turns[number - 2]?.observation : episode.opening;
   const shown = number > 1 ? episode.turns[number - 2]?.image : episode.opening_image;
   const error = episode.error && number >= episode.turns.length && part("Error", verbatim(episode.error));
+  const printed = number >= episode.turns.length && agentOutput(episode.agent);
   if (!turn) {
     const unfinished = number === episode.turns.length + 1 ? episode.unfinished_calls : [];
     return [
@@ -94,6 +103,7 @@ function turnView({ episode, loops, lake }, number) {
       number === 1 && !unfinished.length && part("It saw", withBoard(before)),
       unfinished.map((call) => callView(episode, call)),
       error,
+      printed,
     ];
   }
   const map = unseenLake(lake, turn, before);
@@ -111,5 +121,6 @@ function turnView({ episode, loops, lake }, number) {
     turn.diff && part("Changes", diffView(turn.diff)),
     turn.tests && testsView(turn.tests),
     error,
+    printed,
   ];
 }

@@ -1,0 +1,244 @@
+"""What becomes of an agent's request on its way to the server, and of the reply on its way back.
+
+`recorded/` has the last request of a short run of each agent against a scripted server, with long texts and
+most tools left out: Claude Code 2.1.358, Codex 0.177.3, opencode 1.19.5, mini-swe-agent 2.4.6,
+openai-agents 0.30.0, pydantic-ai 2.84.0 and smolagents 1.26.0.
+"""
+
+import json
+import time
+from functools import cache
+from pathlib import Path
+
+import pytest
+from anthropic.types import RawMessageStreamEvent
+from hypothesis import given
+from hypothesis import strategies as st
+from openai.types.chat import ChatCompletionChunk
+from openai.types.responses import ResponseStreamEvent
+from pydantic import TypeAdapter
+
+from tests.controllers.models.test_codecs import QUICK, conversations, replies
+from tests.outside import cases, own, read, results, scripted
+from tests.protocols import APIS, assert_calls_have_results, assert_official_request, calls
+from tidegauge.controllers.contract import Scene
+from tidegauge.controllers.memory import HIDDEN, FullMemory, MaskMemory, NoMemory, WindowMemory
+from tidegauge.controllers.models.codecs import CODECS
+from tidegauge.controllers.models.codecs.contract import Parameters
+from tidegauge.controllers.models.codecs.serving import SERVING
+from tidegauge.controllers.models.contract import Original, Request
+from tidegauge.controllers.outside.dialogues import Dialogues
+from tidegauge.controllers.outside.rewriting import rewritten
+from tidegauge.tasks.blocking import run_to_end
+
+RECORDED = {
+    path.stem: json.loads(path.read_text()) for path in sorted(Path(__file__).parent.glob("recorded/*.json"))
+}
+EVENTS = {"chat": ChatCompletionChunk, "responses": ResponseStreamEvent, "messages": RawMessageStreamEvent}
+SENDER = """
+import urllib.request
+for route, headers, body in json.load(open('requests.json')):
+    url = os.environ['ANTHROPIC_BASE_URL'] + route
+    headers |= {'x-api-key': os.environ['ANTHROPIC_API_KEY'], 'cookie': 'private'}
+    sent = urllib.request.Request(url, json.dumps(body).encode(), headers)
+    print(urllib.request.urlopen(sent).read().decode())
+"""
+
+
+@pytest.fixture
+def send(sweep, serve):
+    """Has an agent send these requests as they are. Gives the server, and the launch."""
+
+    def launch(api, bodies, *settings, headers=None, script=None):
+        requests = [(f"/v1/{CODECS[api].ROUTE}?beta=true", headers or {}, body) for body in bodies]
+        Path("requests.json").write_text(json.dumps(requests))
+        server = serve(script or scripted(lambda _: "done"))
+        return server, sweep(*own(SENDER), *cases(), f"model.api={api}", *server.settings, *settings)
+
+    return launch
+
+
+@pytest.mark.parametrize("agent", RECORDED)
+def test_the_server_receives_what_the_agent_sent(send, agent):
+    api, headers, body = RECORDED[agent].values()
+    server, launched = send(api, [body], headers=headers)
+    unstreamed = {key: value for key, value in body.items() if key not in ("stream", "stream_options")}
+    assert json.dumps(server.requests) == json.dumps([unstreamed | {"model": "scripted"}])
+    assert headers.items() <= {name.lower(): value for name, value in server.headers[0].items()}.items()
+    assert not {"cookie", "x-api-key"} & {name.lower() for name in server.headers[0]}
+    assert "dropped" not in launched.episodes()[0]["agent"]
+
+
+@pytest.mark.parametrize(
+    ("agent", "settings", "changed"),
+    [
+        (
+            "opencode",
+            "temperature=0 max_tokens=9 max_tokens_parameter=max_completion_tokens",
+            {"temperature": 0, "max_completion_tokens": 9, "max_tokens": None},
+        ),
+        (
+            "claude_code",
+            "max_tokens=16384 reasoning_effort=low",
+            {"max_tokens": 16384, "output_config": {"effort": "low"}, "thinking": {"type": "adaptive"}},
+        ),
+        ("codex", "reasoning_effort=low", {"reasoning": {"effort": "low"}}),
+    ],
+)
+def test_only_the_settings_that_the_user_gave_replace_the_agents(send, agent, settings, changed):
+    api, _, body = RECORDED[agent].values()
+    server, _ = send(api, [body], *(f"model.{each}" for each in settings.split()))
+    [got] = server.requests
+    differing = {
+        key for key in {*body, *got} - {"model", "stream", "stream_options"} if got.get(key) != body.get(key)
+    }
+    assert {key: got.get(key) for key in differing} == changed
+
+
+@pytest.mark.parametrize(
+    ("agent", "other"),
+    [
+        (agent, api)
+        for agent in ("claude_code", "codex", "opencode")
+        for api in APIS
+        if api != RECORDED[agent]["api"]
+    ],
+)
+def test_a_translated_request_is_valid_and_says_what_it_dropped(send, agent, other):
+    api, _, body = RECORDED[agent].values()
+    server, launched = send(api, [body], f"model.api={other}")
+    assert_official_request(other, server.requests[0])
+    assert_calls_have_results(read(server.requests[0]).messages)
+    assert results(read(server.requests[0])) == results(read(body))
+    lost = {"claude_code": {"thinking", "context_management"}, "codex": {"custom tools", "reasoning"}}.get(
+        agent, set()
+    )
+    dropped = launched.episodes()[0]["agent"].get("dropped", [])
+    assert lost <= {*dropped} and bool(dropped) == bool(lost) == ("were translated" in launched.out)
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_a_reply_in_the_agents_protocol_reaches_it_as_it_came_also_from_the_journal(send, api):
+    body = CODECS[api].write_request(read(RECORDED["opencode"]["body"]), Parameters(model="m"))
+    reply = CODECS[api].write_reply(calls(("bash", {})), "1") | {"unknown": {"field": 1}}
+    for paid in (1, 0):
+        server, launched = send(api, [body], script=lambda _: reply)
+        got = json.loads(launched.episodes()[0]["agent"]["stdout"])
+        assert (got | {"tools": None}, len(server.requests)) == (reply | {"tools": None}, paid)
+        next(launched.folder.glob("runs/*/episodes.jsonl")).unlink()
+
+
+def test_signed_reasoning_goes_back_to_its_server_though_the_agent_cannot_carry_it(sweep, serve):
+    def script(body):
+        reply = scripted(lambda request: "done" if results(request) else calls(("lookup", {"n": 1})))(body)
+        return reply | {
+            "content": [{"type": "thinking", "thinking": "", "signature": "s"}, *reply["content"]]
+        }
+
+    server = serve(script)
+    sweep(*own("play({'lookup': lookup})"), *cases(), "model.api=messages", *server.settings)
+    assert server.requests[1]["messages"][1]["content"][0] == {
+        "type": "thinking",
+        "thinking": "",
+        "signature": "s",
+    }
+
+
+@QUICK
+@given(st.sampled_from(APIS), replies())
+def test_every_event_of_a_stream_has_its_official_type(api, reply):
+    request = {"stream_options": {"include_usage": True}}
+    for event in SERVING[api].events(CODECS[api].write_reply(reply, "1"), request):
+        if event != "[DONE]":
+            _adapter(api).validate_python(event)
+
+
+@cache
+def _adapter(api):
+    return TypeAdapter(EVENTS[api])
+
+
+def edited(api, body, memory, advice=(), dialogues=None):
+    request, dialogue = (dialogues or Dialogues()).read(Original(api, body, {}))
+    dialogue.given = 0
+    unused = dict.fromkeys(
+        ["environment", "observation", "view", "state", "max_turns", "termination", "seed"]
+    )
+    scene = Scene(**unused, model=None, worker=None, memory=memory)
+    return run_to_end(rewritten(request, dialogue, memory, scene, advice))
+
+
+@QUICK
+@given(
+    st.sampled_from(APIS),
+    conversations(),
+    st.sampled_from([NoMemory(), WindowMemory(window=2), MaskMemory(window=1, every=1, longest=100)]),
+    st.lists(st.just("A note."), max_size=1),
+)
+def test_any_memory_keeps_the_task_the_last_exchange_and_each_call_with_its_result(
+    api, messages, memory, advice
+):
+    body = CODECS[api].write_request(Request(messages, 0), Parameters(model="m"))
+    whole, sent = edited(api, body, FullMemory()), edited(api, body, memory, advice)
+    assert whole.original.body == body
+    assert_official_request(api, sent.original.body)
+    assert sent.task.startswith(whole.task) and sent.instructions == whole.instructions
+    assert sent.parts[-1].result.startswith(whole.parts[-1].result)
+    assert sent.typed.messages[-1].content.endswith("A note.") == bool(advice)
+    for part in sent.exchanges:
+        assert [each.call_id for each in part.messages if each.role == "tool"] == [
+            call.id for call in part.calls
+        ]
+
+
+@pytest.mark.parametrize("agent", RECORDED)
+def test_a_mask_hides_only_the_results_of_a_real_request(agent):
+    api, _, body = RECORDED[agent].values()
+    whole, sent = edited(api, body, FullMemory()), edited(api, body, MaskMemory(window=1, every=1))
+    assert [part.calls for part in sent.parts] == [part.calls for part in whole.parts]
+    assert {line for part in sent.exchanges[:-1] for line in part.result.split("\n\n")} == {HIDDEN}
+    assert sent.parts[-1].result == whole.parts[-1].result
+    assert json.dumps(sent.items).count("cache_control") == json.dumps(whole.items).count("cache_control")
+
+
+def test_a_mask_moves_in_steps_and_thinking_stays_where_its_history_is_unchanged():
+    _, _, body = RECORDED["claude_code"].values()
+    replies_at = [n for n, each in enumerate(body["messages"]) if each["role"] == "assistant"]
+    dialogues, memory, seen = Dialogues(), MaskMemory(window=1, every=2), []
+    for end in [*replies_at, None]:
+        sent = edited("messages", body | {"messages": body["messages"][:end]}, memory, dialogues=dialogues)
+        seen.append([(HIDDEN in part.result, "signature" in str(part.items)) for part in sent.exchanges])
+    signed, unsigned = (False, True), (False, False)
+    assert seen[2] == [signed, signed]
+    assert seen[3] == [(True, True), (True, False), unsigned]
+    assert seen[4] == [*seen[3], signed]
+
+
+def test_a_persons_later_words_are_part_of_the_task():
+    _, _, body = RECORDED["opencode"].values()
+    opening, exchanges = body["messages"][:2], body["messages"][2:]
+    aside = [{"role": "assistant", "content": "Which file?"}, {"role": "user", "content": "calc.py, please."}]
+    sent = edited("chat", body | {"messages": [*opening, *aside, *exchanges]}, NoMemory())
+    assert sent.items == [*opening, *aside, *exchanges[-2:]]
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "same"),
+    [
+        ("Today is {today}. It took 0.12s.", "Today is 0000-00-00. It took 3.40s.", True),
+        ("-rw-r--r-- 1 a a 9 Dec  9 10:01 a.py", "-rw-r--r-- 1 a a 9 Jan 30 11:22 a.py", True),
+        ("Book it for 2031-05-06.", "Book it for 2031-05-07.", False),
+        ("It costs 1.50.", "It costs 1.60.", False),
+    ],
+)
+def test_a_request_is_known_again_by_all_but_what_each_launch_changes(one, other, same):
+    def hashes(text, **more):
+        body = {
+            "messages": [{"role": "user", "content": text.format(today=time.strftime("%Y-%m-%d"))}],
+            **more,
+        }
+        request, _ = Dialogues().read(Original("chat", body, {}))
+        return request.asked, request.content
+
+    assert [a == b for a, b in zip(hashes(one), hashes(other, user="u"), strict=True)] == [same, same]
+    assert hashes(one)[1] != hashes(one, temperature=1)[1]

@@ -1,0 +1,168 @@
+"""`tidegauge gateway` as a process, with agents that the test launches."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import urllib.error
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.agents import plain
+from tests.outside import AGENTS, counting, read, results, scripted, wait_until
+from tests.protocols import calls
+from tests.server import failure
+from tests.sweeps import Launched
+from tidegauge.controllers.memory import HIDDEN
+from tidegauge.pipeline.cli import main
+
+TOKEN = "a-token-0123456789"
+
+
+class Running:
+    def __init__(self, *settings):
+        command = [
+            sys.executable,
+            "-m",
+            "tidegauge",
+            "gateway",
+            "--out=g",
+            f"--token={TOKEN}",
+            "mlflow.enabled=false",
+        ]
+        self.process = subprocess.Popen(
+            [*command, *settings], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+        )
+        self.url = re.search(r"http://[\d.:]+\d", self.process.stdout.readline())[0]
+
+    def agent(self, prompt, path=""):
+        given = {
+            "OPENAI_BASE_URL": f"{self.url}{path}/v1",
+            "OPENAI_API_KEY": TOKEN,
+            "TIDEGAUGE_PROMPT": prompt,
+        }
+        source = "from plain import *; print(play({'lookup': lookup}))"
+        return subprocess.run(
+            [sys.executable, "-c", source], cwd=AGENTS, env=os.environ | given, capture_output=True, text=True
+        )
+
+    def stop(self, how=signal.SIGTERM):
+        self.process.send_signal(how)
+        out, err = self.process.communicate(timeout=120)
+        return Launched(self.process.returncode, out, err, Path("g").absolute())
+
+
+@pytest.fixture
+def gateway(home):
+    started = []
+    yield lambda *settings: started.append(Running(*settings)) or started[-1]
+    for each in started:
+        each.process.kill()
+        each.process.wait()
+
+
+@pytest.mark.slow
+def test_two_arms_are_recorded_judged_afterwards_and_compared(gateway, serve, capfd):
+    server = serve(counting(3))
+    for memory, how in (("full", signal.SIGINT), ("none", signal.SIGTERM)):
+        running = gateway(*server.settings, f"memory={memory}", "model.input_price=1", "model.output_price=2")
+        assert {
+            each.laddr.ip
+            for each in psutil.Process(running.process.pid).net_connections()
+            if each.status == "LISTEN"
+        } == {"127.0.0.1"}
+        assert [running.agent("Count.", f"/e/{task}").stdout for task in "ab"] == ["done\n"] * 2
+        stopped = running.stop(how)
+        assert stopped.status == 0 and (stopped.folder / "report.html").is_file()
+    assert 'a: turn 3, 330 tokens, $0.0004, 0 in loops. lookup({"n": 3})' in stopped.out
+    assert len(server.requests) == 2 * (4 + 2)  # The arms share their first two calls.
+    assert [(row["memory"], row["turns"], row["max_turns"], row["success_rate"]) for row in stopped.rows] == [
+        ("full", "8", "4", ""),
+        ("none", "8", "4", ""),
+    ]
+    assert not any(
+        TOKEN.encode() in each.read_bytes() for each in stopped.folder.rglob("*") if each.is_file()
+    )
+
+    runs = [f"g/runs/{row['run']}" for row in stopped.rows]
+    for run, verdicts in zip(runs, ("a,pass\nb,pass", "a,pass\nb,fail"), strict=True):
+        Path("verdicts.csv").write_text(f"task_id,success\n{verdicts}")
+        assert main(["verdicts", run, "verdicts.csv", "--no-mlflow"]) == 0
+    assert [(row["success_rate"], row["memory_index"]) for row in stopped.rows] == [
+        ("1.0", "0.0625"),
+        ("0.5", ""),
+    ]
+    assert [each["ending"] for each in stopped.episodes(stopped.rows[1])] == ["solved", "finished"]
+    assert main(["compare", *runs]) == 0
+    assert main(["analyze", runs[0], "--verdicts=verdicts.csv", "--out=judged", "--no-mlflow"]) == 0
+    assert Launched(0, "", "", Path("judged")).row["success_rate"] == "0.5"
+    assert main(["fork", runs[0], "--at=1", "memory=mask"]) == 2
+
+
+def test_each_conversation_is_an_episode_even_where_they_begin_alike(gateway, serve):
+    server = serve(counting(4))
+    running = gateway(*server.settings, "memory=mask", "memory.window=1", "memory.every=1")
+    attempts = [("Count.", "")] * 3 + [("Count on.", "")] + [("Count.", "/e/named")] * 2
+    with ThreadPoolExecutor(6) as pool:
+        assert {each.stdout for each in pool.map(lambda each: running.agent(*each), attempts)} == {"done\n"}
+    episodes = running.stop().episodes()
+    assert sorted(each["repeat"] for each in episodes) == [0, 0, 0, 1, 1, 2]
+    assert {(len(each["turns"]), each["ending"], each["success"]) for each in episodes} == {
+        (5, "unknown", None)
+    }
+    assert results(read(server.requests[-1]))[:3] == [HIDDEN] * 3
+
+
+@pytest.mark.slow
+def test_a_budget_ends_one_conversation_and_an_outage_none(gateway, serve, monkeypatch):
+    broken = [failure(400, "not now")]
+
+    def script(request):
+        if "Loop" in request.messages[1].content:
+            return calls(("lookup", {"n": 1}))
+        return broken.pop() if broken else "done"
+
+    server = serve(scripted(script))
+    running = gateway(*server.settings, "max_turns=5", "remedy=loop_breaker")
+    assert "400" in running.agent("Loop.", "/e/loop").stderr and len(server.requests) == 5
+    assert "going in circles" in server.requests[-1]["messages"][-1]["content"]
+    assert "502" in running.agent("Try.", "/e/retry").stderr
+    assert running.agent("Try.", "/e/retry").stdout == "done\n"
+    with pytest.raises(urllib.error.HTTPError, match="401"):
+        plain.post(f"{running.url}/v1/chat/completions", {}, key="guess")
+    stopped = running.stop()
+    assert {each["task_id"]: each["ending"] for each in stopped.episodes()} == {
+        "loop": "max_turns",
+        "retry": "unknown",
+    }
+    assert "loop: turn 5, 550 tokens, 2 in loops." in stopped.out
+
+
+@pytest.mark.slow
+def test_a_conversation_that_falls_silent_is_stored_and_survives_a_kill(gateway, serve):
+    server = serve(counting(1))
+    running = gateway(*server.settings, "step_timeout=1")
+    running.agent("Count.", "/e/a")
+    wait_until(lambda: any(Path("g").glob("runs/*/parts/*.jsonl")))
+    running.stop(signal.SIGKILL)
+    running = gateway(*server.settings)
+    running.agent("Count.", "/e/a")
+    assert [(each["task_id"], each["repeat"]) for each in running.stop().episodes()] == [("a", 0), ("a", 1)]
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("task=sudoku", "cannot apply"),
+        ("memory=full,none", "one run at a time"),
+        ("memory=forget", "cannot be applied"),
+        ("--token=a b", "one word"),
+    ],
+)
+def test_a_mistake_is_refused_before_it_listens(home, serve, capfd, setting, message):
+    assert main(["gateway", "--out=g", *serve().settings, setting]) == 2
+    assert message in capfd.readouterr().err and not Path("g").exists()

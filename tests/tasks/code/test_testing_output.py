@@ -1,0 +1,43 @@
+"""Reading a test run from what an outside agent saw, on output that the real runners wrote."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tidegauge.tasks.code.testing_output import run_in
+from tidegauge.tasks.performed import Performed
+
+SUITE = "import unittest\nclass T(unittest.TestCase):\n    def test_a(self): self.assertEqual(1, {})\n"
+
+
+@pytest.mark.parametrize(
+    ("runner", "source", "passed"),
+    [
+        ("pytest", SUITE.format(1), True),
+        ("pytest -q", SUITE.format(2), False),
+        ("pytest -q", "import missing", False),
+        ("pytest -q", "", False),
+        ("unittest", SUITE.format(1), True),
+        ("unittest", SUITE.format(2), False),
+        ("unittest", "", False),
+    ],
+)
+def test_the_outcome_is_read_from_plain_output_and_from_json(tmp_path, runner, source, passed):
+    (tmp_path / "test_it.py").write_text(source)
+    alone = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    ran = subprocess.run(
+        [sys.executable, "-m", *runner.split()], cwd=tmp_path, env=alone, capture_output=True, text=True
+    )
+    for output in (ran.stdout + ran.stderr, json.dumps({"returncode": 0, "output": ran.stdout + ran.stderr})):
+        run = run_in(Performed(action=f"python -m {runner} | tail", result=output), None)
+        assert (run.passed, bool(run.results)) == (passed, not passed)
+        assert run_in(Performed(action="cat log.txt", result=output), None) is None
+
+
+def test_reading_a_test_is_no_run_and_a_tasks_own_command_decides_by_its_status():
+    assert run_in(Performed(action="cat test_it.py", result=SUITE), None) is None
+    assert (
+        run_in(Performed(action='bash({"command": "make check"})', failed=True), "make check").passed is False
+    )
