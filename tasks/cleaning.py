@@ -37,18 +37,22 @@ _OF_A_LAUNCH = [
         (r"agentId: \w+ \(use SendMessage with to: '\w+'", "agentId: #"),  # Claude Code
         (r"duration_ms: \d+", "duration_ms: #"),
         (r"ses_[0-9A-Za-z]{26}\b", "ses_#"),  # opencode
-        (r"127\.0\.0\.1:\d+", "127.0.0.1:#"),
-        (r"/tidegauge-\w{8}\b", "/tidegauge-#"),  # the workspace, with no sandbox
-        (r":(?<=[a-z] [ \d]\d \d\d:)\d\d ", ":## "),  # a file's time, as `ls -l` shows it
+        (r"127\.0\.0\.1:\d+/e/", "127.0.0.1:#/e/"),  # the gateway
     ]
 ]
-_LISTED_HOUR = re.compile(r"\w{3} [ \d]\d \d\d:## ")
+_LISTED_FILE = re.compile(r"([-dl][-rwxst]{9}\S? +\d+ \S+ +\S+ +\d+) \w{3} [ \d]\d \d\d:\d\d ")
 
 
 def without_launch_marks(text: str) -> str:
+    """Unlike `cleaned`, this takes out nothing that a model would answer differently for."""
     for pattern, replacement in _OF_A_LAUNCH:
         text = pattern.sub(replacement, text)
-    return cleaned(_LISTED_HOUR.sub("# ", text) if ":## " in text else text)
+    return _LISTED_FILE.sub(r"\1 # ", text) if "rw" in text else text
+
+
+def cleaned_result(text: str) -> str:
+    """For the result of an outside agent's tool."""
+    return cleaned(without_launch_marks(text))
 
 
 def cleaned(text: str) -> str:

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from tidegauge.tasks.cleaning import without_launch_marks
+from tidegauge.tasks.cleaning import cleaned_result
 from tidegauge.tasks.contract import Step
 from tidegauge.tasks.seeds import digest
 
@@ -34,7 +34,7 @@ class Performed(Struct, frozen=True, kw_only=True):
 
     def as_step(self) -> Step:
         """Where nothing else is known of the world, the result stands in for its state."""
-        state = digest(without_launch_marks(self.result))
+        state = digest(cleaned_result(self.result))
         return Step(observation="", feedback=self.result, state=state, valid=not self.failed, kind=self.kind)
 
 

@@ -77,6 +77,9 @@ class LimitsCopies(Protocol):
 class ModelFailure(Exception):
     """This request got no reply, and sending it again will not help. Its episode ends in `error`."""
 
+    status: int | None = None
+    """The server's, where it refused the request."""
+
 
 class TransientFailure(ModelFailure):
     """The same request may succeed later."""

@@ -135,7 +135,8 @@ class Endpoint(NonBlocking, HasAddress, HasIncidentalSettings, ChecksSetup, Prep
             raise TransientFailure(f"No answer in time (model.timeout is {self.timeout:g} s).") from None
         except aiohttp.ClientError as error:
             raise TransientFailure(f"The connection failed: {self._describe(error)}.") from None
-        reply = read_response(response.status, response.headers, content, self._secrets, self._codec)
+        with relaying.advising(request):
+            reply = read_response(response.status, response.headers, content, self._secrets, self._codec)
         if self.api == "responses" and self.max_tokens and (reply.completion_tokens or 0) >= self.max_tokens:
             reply = replace(reply, truncated=True)  # llama-server calls such a reply completed.
         if original and response.status == 200:

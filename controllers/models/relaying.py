@@ -1,6 +1,8 @@
 """What the sweep's settings change in an outside agent's request, on its way to the server."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from msgspec.structs import replace
 
@@ -8,7 +10,7 @@ from tidegauge.controllers.models.codecs import CODECS
 from tidegauge.controllers.models.codecs.contract import Json, Parameters
 from tidegauge.controllers.models.codecs.serving import SERVING
 from tidegauge.controllers.models.codecs.serving.responses import REPEATED
-from tidegauge.controllers.models.contract import Api, Original, Request
+from tidegauge.controllers.models.contract import Api, ModelUnusable, Original, Request
 
 _CAPS = {"max_tokens", "max_completion_tokens"}
 
@@ -30,6 +32,21 @@ def translated(original: Original, request: Request, parameters: Parameters) -> 
     about_tools = () if request.tools else ("tool_choice", "forced_tool", "parallel_calls")
     taken = {name for name in theirs if getattr(parameters, name) is None and name not in about_tools}
     return replace(parameters, **{name: theirs[name] for name in taken})
+
+
+@contextmanager
+def advising(request: Request) -> Iterator[None]:
+    """Our settings only add to an agent's request, so leaving one unset takes nothing out of it."""
+    try:
+        yield
+    except ModelUnusable as failure:
+        if request.original:
+            said = str(failure).replace("Set model.action_format=text.", "Choose a server that supports it.")
+            refused = failure.status in (400, 422)
+            failure.args = (
+                said + " To remove a field that the agent sends: +model.extra_body.FIELD=null." * refused,
+            )
+        raise
 
 
 def kept_body(reply: str, api: Api) -> str:

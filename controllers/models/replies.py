@@ -25,7 +25,9 @@ def read_response(
             return _storable(reply, secrets.hide_in_reply)
     if blames_the_models_tool_call(error_object(body) or body):
         return Reply("", malformed=True)
-    raise failure_of(status, headers, body, secrets)
+    failure = failure_of(status, headers, body, secrets)
+    failure.status = status
+    raise failure
 
 
 def _parsed(content: bytes) -> Any:

@@ -5,7 +5,7 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from tidegauge.controllers.contract import Memory
+from tidegauge.controllers.contract import Exchange, Memory
 from tidegauge.controllers.models.codecs.contract import Json
 from tidegauge.controllers.models.codecs.serving import SERVING
 from tidegauge.controllers.models.contract import Original
@@ -25,6 +25,8 @@ class Dialogue:
     given: int
     """The exchanges that its first request held already, such as worked examples."""
     owner: Any = None
+    has_person: bool = False
+    """Someone may be typing into it, as nobody can in a sweep."""
     aside: bool | None = None
     memory: Memory | None = None
     notes: dict[tuple[int, str], str] = field(default_factory=dict)
@@ -41,13 +43,17 @@ class Dialogue:
     """The mark of its last reply, until a request has gone on from that."""
     seen: tuple[str, int] = ("", 0)
     """Its last request's last words, and how many exchanges that held."""
+    length: int = 0
+    """Its exchanges so far. An agent that trims its own history sends only the last of them."""
+    history: dict[int, Exchange] = field(default_factory=dict)
+    """What its memory is given, by the number of the exchange."""
     response: tuple[str, list[Json]] = field(default_factory=lambda: ("", []))
     """The id of its last response, and the history that this stands for."""
 
 
 class Dialogues:
     def __init__(self) -> None:
-        self._by_opening: defaultdict[str, list[Dialogue]] = defaultdict(list)
+        self._by_task: defaultdict[str, list[Dialogue]] = defaultdict(list)
         self._by_reply: dict[str, Dialogue] = {}
         """By a reply's mark, and by a response's id."""
 
@@ -57,11 +63,14 @@ class Dialogues:
             words = request.typed.messages[-1].content
         except (LookupError, TypeError, AttributeError) as error:
             raise Refusal(f"This is no valid request of the {original.api} protocol ({error!r}).") from error
-        alike = self._by_opening[digest(request.opening.messages)]
+        alike = self._by_task[digest(_task(request))]
         dialogue = self._continued(request, alike) or Dialogue(given=len(request.exchanges))
         if dialogue not in alike:
             alike.append(dialogue)
-        dialogue.latest, dialogue.seen = None, (words, len(request.exchanges))
+        count = len(request.exchanges)
+        goes_on = bool(count) and (count > dialogue.seen[1] or dialogue.latest == request.exchanges[-1].mark)
+        dialogue.length = max(count, dialogue.length + goes_on)
+        dialogue.latest, dialogue.seen = None, (words, count)
         return request, dialogue
 
     def note_reply(self, dialogue: Dialogue, request: AgentRequest, reply: Reply, body: Json) -> None:
@@ -74,10 +83,10 @@ class Dialogues:
 
     def forget(self, owners: Container[object]) -> None:
         self._by_reply = {key: each for key, each in self._by_reply.items() if each.owner not in owners}
-        for opening, alike in [*self._by_opening.items()]:
+        for task, alike in [*self._by_task.items()]:
             alike[:] = (each for each in alike if each.owner not in owners)
             if not alike:
-                del self._by_opening[opening]
+                del self._by_task[task]
 
     def _history(self, original: Original) -> list[Json]:
         items = original.body[SERVING[original.api].HISTORY]
@@ -91,10 +100,10 @@ class Dialogues:
         return dialogue.response[1] + items
 
     def _continued(self, request: AgentRequest, alike: Sequence[Dialogue]) -> Dialogue | None:
-        """`alike` are those with the same opening, which may even have had the same replies."""
+        """`alike` are those with the same task, which may even have had the same replies."""
         if not request.exchanges:
             # It may have left out a reply that it could not read, and added a complaint.
-            earlier = self._by_opening.get(digest(request.opening.messages[:-1]), ())
+            earlier = self._by_task.get(digest(shorter), ()) if (shorter := _task(request)[:-1]) else ()
             return next((each for each in reversed(earlier) if each.latest is not None), None)
         messages, last, count = request.typed.messages, request.exchanges[-1], len(request.exchanges)
         mark, before = last.mark, "".join(each.content for each in messages[: -len(last.messages)][-1:])
@@ -107,6 +116,11 @@ class Dialogues:
 
         if (likeliest := max(reversed(alike), key=signs, default=None)) and any(signs(likeliest)):
             return likeliest
-        # Its opening changes from one request to the next, or has been trimmed away.
+        # Its task is reworded from one request to the next, or has been trimmed away.
         other = self._by_reply.get(mark)
         return other if other and other.latest == mark and (last.calls or other.seen[0] == before) else None
+
+
+def _task(request: AgentRequest) -> list[str]:
+    """Not the system text, which may state the time or the steps that are left."""
+    return [each.content for each in request.opening.messages if each.role == "user"]

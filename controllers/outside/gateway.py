@@ -18,6 +18,7 @@ from tidegauge.controllers.models.codecs.contract import Json
 from tidegauge.controllers.models.codecs.serving import SERVING
 from tidegauge.controllers.models.contract import Original
 from tidegauge.controllers.outside.contract import Refusal
+from tidegauge.controllers.outside.hashing import lasting_hash
 
 LARGEST_REQUEST_MB = 64
 KEEP_ALIVE_SECONDS = 15
@@ -50,7 +51,7 @@ class Gateway:
         self.last_refusal = ""
         self._token, self._model_id, self._answer, self._mcp = token.encode(), model_id, answer, mcp
         self._answering: set[asyncio.Task[Any]] = set()
-        self._undelivered: dict[tuple[str, bytes], asyncio.Task[Json]] = {}
+        self._undelivered: dict[tuple[str, str], asyncio.Task[Json]] = {}
 
     @asynccontextmanager
     async def serving(self, listener: socket.socket) -> AsyncIterator[None]:
@@ -104,22 +105,18 @@ class Gateway:
         if route.endswith("count_tokens"):
             return _json({"input_tokens": len(content) // 4})
         headers = {name: http.headers[name] for name in _PASSED_HEADERS if name in http.headers}
-        return await self._complete(
-            http, unquote(found["name"] or ""), Original(_APIS[route], body, headers), content
-        )
+        return await self._complete(http, unquote(found["name"] or ""), Original(_APIS[route], body, headers))
 
-    async def _complete(
-        self, http: web.BaseRequest, name: str, original: Original, content: bytes
-    ) -> web.StreamResponse:
+    async def _complete(self, http: web.BaseRequest, name: str, original: Original) -> web.StreamResponse:
         """An agent that times out sends its request again. It then gets the reply that was paid for."""
-        answer = self._undelivered.pop((name, content), None) if self._undelivered else None
+        answer = self._undelivered.pop((name, lasting_hash(original)), None) if self._undelivered else None
         answer = answer or self._started(self._answer(name, original))
         try:
             if original.body.get("stream"):
                 return await _stream(http, original, answer)
             return _json(await asyncio.shield(answer))
         except (asyncio.CancelledError, ConnectionError):
-            self._undelivered[name, content] = answer
+            self._undelivered[name, lasting_hash(original)] = answer
             raise
 
     def _started(self, work: Awaitable[Any]) -> asyncio.Task[Any]:

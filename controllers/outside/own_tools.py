@@ -40,7 +40,6 @@ class _Unanswered(NamedTuple):
     """A reply whose results have not come yet."""
 
     reply: Reply
-    dialogue: Dialogue
     prompt_length: int
     offered_tools: bool
 
@@ -51,19 +50,21 @@ class OwnTools(Session):
     ) -> None:
         super().__init__(scene, host, dialogues)
         self._snapshot = snapshot
-        self._last: _Unanswered | None = None
+        self._unanswered: dict[Dialogue, _Unanswered] = {}
+        self._asking_with_tools = 0
+        self._works_in_parallel = False
 
     async def exited(self, exit: Exit) -> None:
         self._over = True
         async with self._one_at_a_time:
             if self._unrecovered:
                 return self.fail(self._unrecovered)
-            reply = self._last.reply if self._last else Reply("")
-            gave_up = _GIVES_UP.search(without_thinking(reply.text))
-            *earlier, last = await self._decisions(reply, [])
+            replies = [each.reply for each in self._unanswered.values()] or [Reply("")]
+            gave_up = _GIVES_UP.search(without_thinking(replies[-1].text))
+            *earlier, last = [each for reply in replies for each in await self._decisions(reply, [])]
             assert last.performed
             exit = replace(exit, gave_up=gave_up[1].strip() if gave_up and not exit.status else None)
-            action = (last.action if self._last else None) or f"(exited with status {exit.status})"
+            action = last.action or f"(exited with status {exit.status})"
             return self._hand_over(
                 [*earlier, replace(last, action=action, performed=replace(last.performed, exit=exit))]
             )
@@ -72,25 +73,43 @@ class OwnTools(Session):
         """An agent that something else launched is heard from no more."""
         self._over = True
         async with self._one_at_a_time:
-            if self._last:
-                self._hand_over(await self._decisions(self._last.reply, []))
+            replies = [each.reply for each in self._unanswered.values()]
+            if decisions := [each for reply in replies for each in await self._decisions(reply, [])]:
+                self._hand_over(decisions)
                 await self._deciding.wait()
             self.fail(self._unrecovered or ending)
 
     async def _answer_main(self, request: AgentRequest, dialogue: Dialogue) -> tuple[Reply, Json]:
-        # One at a time, so that no call is paid for past the last turn.
-        async with self._one_at_a_time:
-            if (last := self._last) and not self._over:
-                self._last = None
-                # Words alone, from an agent with tools that then starts afresh, were a title or a summary.
-                with_tools = last.offered_tools or request.offers_tools
-                if last.reply.tool_calls or last.dialogue is dialogue or not with_tools:
-                    results = _results(last, request.typed.messages)
-                    self._hand_over(await self._decisions(last.reply, results))
-            await self._caught_up()
-            reply, body = await self._ask(request, dialogue)
-            self._last = _Unanswered(reply, dialogue, len(request.typed.messages), request.offers_tools)
-            return reply, body
+        self._works_in_parallel |= request.offers_tools and self._asking_with_tools > 0
+        self._asking_with_tools += request.offers_tools
+        try:
+            # One at a time, so that no call is paid for past the last turn.
+            async with self._one_at_a_time:
+                if not self._over and (decisions := await self._turns_ended_by(request, dialogue)):
+                    self._hand_over(decisions)
+                await self._caught_up()
+                reply, body = await self._ask(request, dialogue)
+                self._unanswered[dialogue] = _Unanswered(
+                    reply, len(request.typed.messages), request.offers_tools
+                )
+                return reply, body
+        finally:
+            self._asking_with_tools -= request.offers_tools
+
+    async def _turns_ended_by(self, request: AgentRequest, dialogue: Dialogue) -> list[Decision]:
+        """Where conversations do not run side by side, a new one is the agent's way of going on."""
+        self._works_in_parallel |= (
+            bool(dialogue.marks and self._unanswered) and dialogue not in self._unanswered
+        )
+        decisions = []
+        for other, last in [*self._unanswered.items()]:
+            if other is not dialogue and last.offered_tools and self._works_in_parallel:
+                continue
+            del self._unanswered[other]
+            # Words alone, from an agent with tools that then starts afresh, were a title or a summary.
+            if last.reply.tool_calls or other is dialogue or not (last.offered_tools or request.offers_tools):
+                decisions += await self._decisions(last.reply, _results(last, request.typed.messages))
+        return decisions
 
     async def _decisions(self, reply: Reply, results: Sequence[Message]) -> list[Decision]:
         said = without_thinking(reply.text).strip()

@@ -1,12 +1,9 @@
 """An outside agent's request, split into its opening and its exchanges."""
 
-import re
-import time
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from hashlib import sha256
 from itertools import groupby
-from typing import Any
 from weakref import WeakValueDictionary
 
 import msgspec
@@ -16,7 +13,7 @@ from tidegauge.controllers.models.codecs import CODECS
 from tidegauge.controllers.models.codecs.contract import Json
 from tidegauge.controllers.models.codecs.serving import SERVING
 from tidegauge.controllers.models.contract import Api, Original
-from tidegauge.tasks.cleaning import without_launch_marks
+from tidegauge.controllers.outside.hashing import lasting_hash
 from tidegauge.tasks.message import ToolCall
 from tidegauge.tasks.seeds import digest
 
@@ -25,8 +22,6 @@ _LABELS = (
     *("model", "stream", "stream_options", "metadata", "client_metadata", "user", "prompt_cache_key"),
     *("safety_identifier", "previous_response_id"),
 )
-_CACHE_MARK = re.compile(r',"cache_control":\{[^{}]*\}|"cache_control":\{[^{}]*\},')
-_TODAY = ("%Y-%m-%d", "%a %b %d %Y", "%A, %B %d, %Y", "%B %d, %Y", "%d %B %Y")
 
 
 class Part:
@@ -47,9 +42,9 @@ class Part:
             (each.role, each.content, each.images, [call.name for call in each.tool_calls])
             for each in self.messages
         ]
-        self.asked = _lasting_hash([words, sorted(tool.name for tool in self.typed.tools)])
+        self.asked = lasting_hash([words, sorted(tool.name for tool in self.typed.tools)])
         items = [item | {"id": None} if "id" in item else item for item in self.items]  # Codex makes up ids.
-        self.content = _lasting_hash([api, fields | {history: items}])
+        self.content = lasting_hash([api, fields | {history: items}])
 
     @staticmethod
     def of(api: Api, fields: Json) -> "Part":
@@ -120,21 +115,3 @@ class AgentRequest:
 def mark_of(text: str, calls: Sequence[ToolCall]) -> str:
     """What a reply is known by when the agent sends it back."""
     return f"{calls[0].id} {calls[0].name}" if calls else text.strip()[-200:]
-
-
-def _lasting_hash(value: Any) -> str:
-    """The same in another launch, on another day. Other dates count, since a task may turn on them."""
-    text = _CACHE_MARK.sub("", _encode(value).decode()).replace("\\n", "\n")
-    for today in _spellings(int(time.time() // 60)):
-        text = text.replace(today, "0000-00-00")
-    return digest(without_launch_marks(text))
-
-
-@lru_cache(1)
-def _spellings(minute: int) -> list[str]:
-    """Of the date, here and in the sandbox."""
-    moments = time.localtime(60 * minute), time.gmtime(60 * minute)
-    return [*dict.fromkeys(time.strftime(form, now) for form in _TODAY for now in moments)]
-
-
-_encode = msgspec.json.Encoder(order="deterministic").encode

@@ -9,7 +9,7 @@ from tidegauge.controllers.models.codecs.contract import Json
 from tidegauge.controllers.models.contract import ContextOverflow, ModelFailure
 from tidegauge.controllers.outside.contract import ASIDE, Answer, EpisodeEnded, Host, Refusal
 from tidegauge.controllers.outside.dialogues import Dialogue, Dialogues
-from tidegauge.controllers.outside.request import AgentRequest
+from tidegauge.controllers.outside.request import AgentRequest, Part
 from tidegauge.controllers.outside.rewriting import rewritten
 from tidegauge.controllers.outside.translation import for_the_agent, portable
 from tidegauge.tasks.calls import arguments_of
@@ -18,6 +18,7 @@ from tidegauge.tasks.record import Reply
 
 # Agents know an overflow by their own provider's words, and may then compact their history and go on.
 _OVERFLOW = "prompt is too long. This model's maximum context length is exceeded."
+_FAULTS_OF_A_REQUEST = (400, 413, 422)
 _SHORTEST_DELEGATION = 12
 
 
@@ -37,7 +38,8 @@ class Session:
         self._failure: BaseException | None = None
         self._unrecovered: ModelFailure | None = None
         self._over = self._offers_tools = False
-        self._recent: deque[tuple[str, Reply]] = deque(maxlen=2)
+        self._recent: deque[tuple[Part, Reply]] = deque(maxlen=2)
+        self._given = 0
 
     async def decide(self, scene: Scene) -> Decision:
         self._advice |= {note.source: note.text for note in scene.notes if note.shown}
@@ -46,6 +48,7 @@ class Session:
                 self._deciding.set()
             scene.queued += await self._decided.get()
         if self._failure and not scene.queued:
+            await self.end()
             raise self._failure
         return scene.queued.pop(0)
 
@@ -53,6 +56,10 @@ class Session:
         self.requests += 1
         if dialogue.aside is None:
             dialogue.aside = self._is_aside(request)
+            # Where requests cannot be strung together, their whole history must not pass for examples.
+            dialogue.given = self._given = min(
+                dialogue.given, self._given if self._recent else dialogue.given
+            )
         self._offers_tools |= request.offers_tools
         try:
             if dialogue.aside:
@@ -67,6 +74,8 @@ class Session:
             self._unrecovered = self._unrecovered if dialogue.aside else failure
             if isinstance(failure, ContextOverflow):
                 raise Refusal(f"{_OVERFLOW} {failure}", code="context_length_exceeded") from failure
+            if failure.status in _FAULTS_OF_A_REQUEST:
+                raise Refusal(str(failure)) from failure
             raise Refusal(str(failure), 502, "server_error") from failure
 
     async def exited(self, exit: Exit) -> None:
@@ -107,13 +116,15 @@ class Session:
     async def _ask(self, request: AgentRequest, dialogue: Dialogue) -> tuple[Reply, Json]:
         if self._over:
             raise EpisodeEnded
+        recovers_from = self._unrecovered
         self._in_flight.add(call := asyncio.create_task(self._relay(request, dialogue)))
         call.add_done_callback(self._in_flight.discard)
         reply, body = for_the_agent(await call, request, dialogue)
         self._dialogues.note_reply(dialogue, request, reply, body)
-        if not dialogue.aside:
+        if self._unrecovered is recovers_from:
             self._unrecovered = None
-            self._recent.append((request.instructions, reply))
+        if not dialogue.aside:
+            self._recent.append((request.opening, reply))
         return reply, body
 
     async def _relay(self, request: AgentRequest, dialogue: Dialogue) -> Answer:
@@ -133,12 +144,19 @@ class Session:
         """A conversation with no tools beside one with tools, or one whose task a tool call has just set."""
         if not first.offers_tools:
             return self._offers_tools
-        task = first.task.rstrip()
         return not first.exchanges and any(
-            task.endswith(text) or (text in task and first.instructions != instructions)
-            for instructions, reply in self._recent
+            _delegates(text, opening, first.opening)
+            for opening, reply in self._recent
             for text in _texts_in(reply)
         )
+
+
+def _delegates(argument: str, caller: Part, called: Part) -> bool:
+    task = called.text("user").rstrip()
+    if caller.text("system", "developer") != called.text("system", "developer"):
+        return argument in task
+    # An agent that has searched for its own task, and then starts over, has called no subagent.
+    return task.endswith(argument) and argument not in caller.text("user")
 
 
 def _texts_in(reply: Reply) -> Iterator[str]:

@@ -31,6 +31,7 @@ from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.pipeline.views.terminal import say, tolerate_any_encoding
 from tidegauge.pipeline.views.text import plain
+from tidegauge.tasks.contract import Task
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.loops import loop_turns
 from tidegauge.tasks.record import Reply
@@ -180,7 +181,9 @@ def _show(episode: str, scene: Scene, outcome: Reply | str) -> None:
 def _close_run(folder: RunFolder, recorder: Recorder) -> None:
     attempts = folder.endings()
     repeats = max((repeat + 1 for _, repeat in attempts), default=1)
-    folder.save(replace(folder.manifest, planned=len(attempts), repeats=repeats), [*recorder.tasks.values()])
+    recorded = {task_id for task_id, _ in attempts}
+    tasks = [Task(task_id) for task_id in recorder.task_ids if task_id in recorded]
+    folder.save(replace(folder.manifest, planned=len(attempts), repeats=repeats), tasks)
     folder.merge()
     if not attempts:
         shutil.rmtree(folder.path)

@@ -30,7 +30,7 @@ from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.store.sweep_folder import runs_at
 from tidegauge.pipeline.views.terminal import say
 from tidegauge.tasks.blocking import run_to_end
-from tidegauge.tasks.cleaning import without_launch_marks
+from tidegauge.tasks.cleaning import cleaned_result
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.record import Episode
 
@@ -201,7 +201,7 @@ def _agents_difference(stored: Episode, again: Episode) -> str | None:
     if again.agent and again.agent.changed_at:
         return f"turn {again.agent.changed_at}: the agent's request is not the stored one"
     for turn in (*stored.turns, *again.turns):
-        turn.observation = without_launch_marks(turn.observation)
+        turn.observation = cleaned_result(turn.observation)
     return _difference(stored, again)
 
 
@@ -220,7 +220,8 @@ def _difference(stored: Episode, again: Episode) -> str | None:
         cause = (again.error or "").strip().rpartition("\n")[2] or f"it ended as {again.ending}"
         return f"turn {len(again.turns) + 1}: could not be played, since {cause}"
     ending = again.ending
-    if stored.ending in _CUT_OFF and again.error == END_OF_RECORD:
+    in_mid_turn = stored.agent and stored.ending == "max_turns" and stored.unfinished_calls
+    if (stored.ending in _CUT_OFF or in_mid_turn) and again.error == END_OF_RECORD:
         ending = stored.ending
     verdict = ending, None if ending == "error" else ending == "solved"
     if verdict != (stored.ending, stored.success):

@@ -14,6 +14,7 @@ from tidegauge.pipeline.episode.recorded import END_OF_RECORD, told_in
 from tidegauge.pipeline.spec.run import Answer, RunSpec
 from tidegauge.pipeline.store.journal import Journal
 from tidegauge.tasks.blocking import NonBlocking
+from tidegauge.tasks.contract import Task
 from tidegauge.tasks.record import AgentRecord, Episode, Turn
 from tidegauge.tasks.seeds import digest
 
@@ -24,6 +25,7 @@ class AgentHost:
     def __init__(
         self,
         spec: RunSpec,
+        task: Task,
         client: ModelClient | None,
         journal: Journal | None,
         answers: Sequence[Answer],
@@ -33,10 +35,10 @@ class AgentHost:
         self.record, self.key_variables = AgentRecord(), spec.key_variables
         self.new_memory, self.check_time = new_memory, meter.check_time
         self.model_id = spec.model_id
-        self._client, self._meter = client, meter
+        self._client, self._meter, self._task = client, meter, task.hash
         # The user's files are left out, so that an edited agent is told where it parts from the last.
         self._agent = digest(
-            spec.task,
+            task.hash,
             spec.controller,
             spec.memory,
             spec.remedies,
@@ -68,7 +70,7 @@ class AgentHost:
             self._first_new = self._first_new or turn
             # The only failure that an agent can have met, and gone on from, is an overflow.
             raise ContextOverflow("No reply to this request is stored.")
-        entry = await self._client.relay(request, asked, purpose, content, self._agent)
+        entry = await self._client.relay(request, asked, purpose, digest(self._task, content), self._agent)
         self._expected.pop(entry.key, None)
         if entry.key not in self._journaled:
             self._first_new = self._first_new or turn

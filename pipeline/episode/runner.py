@@ -97,8 +97,9 @@ class EpisodeRunner:
                 host = parts.host
                 await self._play(parts, meter, episode, retraced)
         except OverBudget as over:
-            episode.ending = over.ending
-            if over.ending == "error":
+            # An outside agent that makes so many calls in one turn is lost in a subagent, or never acts.
+            episode.ending = "max_turns" if host and over.ending == "error" else over.ending
+            if episode.ending == "error":
                 episode.error = f"The episode made {MOST_CALLS_IN_A_TURN} calls without taking an action."
         except ContextOverflow as error:
             if episode.turns:
@@ -209,7 +210,7 @@ class EpisodeRunner:
             model, host = client("model", agent_seed), None
             if offers(controller, IsOutside):
                 host = AgentHost(
-                    self.spec, model, context and context.journal, answers, meter, self._new_memory
+                    self.spec, task, model, context and context.journal, answers, meter, self._new_memory
                 )
                 controller.connect(host)
             stack.push_async_callback(close, controller)

@@ -14,6 +14,7 @@ from tidegauge.controllers.models.contract import ModelFailure, Original
 from tidegauge.controllers.outside.attached import AttachedAgent
 from tidegauge.controllers.outside.contract import EpisodeEnded, Refusal
 from tidegauge.controllers.outside.dialogues import Dialogue, Dialogues
+from tidegauge.controllers.outside.hashing import lasting_text_hash
 from tidegauge.controllers.outside.request import AgentRequest
 from tidegauge.pipeline.episode.client import CallContext
 from tidegauge.pipeline.episode.limit import ConcurrencyLimit
@@ -29,10 +30,8 @@ from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.tasks.abilities import Closes, offers
 from tidegauge.tasks.blocking import awaited
-from tidegauge.tasks.cleaning import without_launch_marks
 from tidegauge.tasks.contract import Task
 from tidegauge.tasks.record import Reply
-from tidegauge.tasks.seeds import digest
 
 Show = Callable[[str, Scene, Reply | str], None]
 """It is given an episode's name, its scene, and a reply or why there was none."""
@@ -49,9 +48,15 @@ class _Open:
     playing: asyncio.Task[None] = field(init=False)
     openings: set[str] = field(default_factory=set)
     """The requests with which it began. One of them, sent again, begins another attempt."""
+    refused: set[str] = field(default_factory=set)
     heard_at: float = field(default_factory=monotonic)
     waiting: int = 0
     has_left: bool = False
+
+    def is_over_with(self, first: AgentRequest) -> bool:
+        """Whether a conversation that begins so is another attempt at the task."""
+        begins_anew = self.playing.done() and not first.exchanges and first.asked not in self.refused
+        return begins_anew or first.asked in self.openings
 
 
 class _Account(ModelAccount):
@@ -60,14 +65,15 @@ class _Account(ModelAccount):
         try:
             super().check()
         except Halt as halt:
-            raise ModelFailure(str(halt)) from halt
+            refusal = ModelFailure(str(halt))
+            refusal.status = 400
+            raise refusal from halt
 
 
 class Recorder:
     def __init__(self, plan: Plan, sweep: SweepFolder, folder: RunFolder, show: Show) -> None:
         [run] = plan.runs
         self.progress = Progress()
-        self.tasks: dict[str, Task] = {}
         self._sweep, self._spec, self._show = sweep.path, run.spec, show
         self._owner = None if plan.options.share_replies else folder.path.name
         self._runner = EpisodeRunner(run.spec, run.task_set)
@@ -90,6 +96,11 @@ class Recorder:
             sweep.scratch / "replied",
         )
 
+    @property
+    def task_ids(self) -> list[str]:
+        """In the order in which they came."""
+        return [*self._repeats]
+
     async def answer(self, name: str, original: Original) -> Json:
         if self._closing:
             raise Refusal("The gateway is shutting down.", 503, "server_error")
@@ -106,6 +117,7 @@ class Recorder:
                 reply, body = await session.answer(request, dialogue)
             except Refusal as refusal:
                 episode.openings.discard(request.asked)
+                episode.refused.add(request.asked)
                 self._show(label, episode.agent.scene, str(refusal))
                 raise
             self._show(label, episode.agent.scene, reply)
@@ -134,10 +146,10 @@ class Recorder:
 
     def _episode_for(self, name: str, request: AgentRequest, dialogue: Dialogue) -> _Open:
         episode = self._latest.get(name)
-        if not episode or request.asked in episode.openings:
+        if not episode or episode.is_over_with(request):
             # With no name, the same prompt is the same task, which lets two runs be paired.
             prompt = "\n\n".join(each.content for each in request.typed.messages if each.role == "user")
-            task = Task(name or f"task-{digest(without_launch_marks(prompt))[:8]}", prompt)
+            task = Task(name or f"task-{lasting_text_hash(prompt)[:8]}", prompt)
             episode = _Open(name, task.id, self._repeats[task.id], AttachedAgent(self._dialogues[name]))
             episode.playing = asyncio.create_task(self._play(task, episode))
             self._repeats[task.id] += 1
@@ -145,7 +157,7 @@ class Recorder:
             self._latest |= {name: episode} if name else {}
         if not (episode.agent.session and episode.agent.scene.history):
             episode.openings.add(request.asked)
-        dialogue.owner = episode
+        dialogue.owner, dialogue.has_person = episode, True
         return episode
 
     async def _play(self, task: Task, opened: _Open) -> None:
@@ -161,7 +173,6 @@ class Recorder:
             episode.success = episode.task_hash = None
             if any(episode.calls()):
                 self._episodes.append(episode)
-                self.tasks[task.id] = Task(task.id)
         except Halt as halt:
             self.progress.stops.append(str(halt))
         finally:

@@ -71,7 +71,7 @@ class _Head(Struct):
 
     @property
     def can_go_on(self) -> bool:
-        return not msgspec.json.decode(self.turns[-1], type=Turn).out_of_turns
+        return not (self.turns and msgspec.json.decode(self.turns[-1], type=Turn).out_of_turns)
 
 
 class _Location(Struct):

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from tidegauge.tasks.blocking import NonBlocking
-from tidegauge.tasks.cleaning import cleaned, without_launch_marks
+from tidegauge.tasks.cleaning import cleaned, cleaned_result
 from tidegauge.tasks.code import actions
 from tidegauge.tasks.code.actions import TOOLS, Action, GiveUp, List, Patch, Read, Run, Search, Test
 from tidegauge.tasks.code.grading import Grader
 from tidegauge.tasks.code.patching import edits
 from tidegauge.tasks.code.problem import MAX_FILES, Files, Problem
 from tidegauge.tasks.code.sandbox import Sandbox
-from tidegauge.tasks.code.testing import run_tests, steady
-from tidegauge.tasks.code.testing_output import run_in
+from tidegauge.tasks.code.testing import TestRun, run_tests, steady
+from tidegauge.tasks.code.testing_output import run_in, runs
 from tidegauge.tasks.code.workspace import MOST_CHARACTERS, Refusal, Workspace
 from tidegauge.tasks.contract import Step, Tool, UnreadableAction
 from tidegauge.tasks.errors import UserError
@@ -97,9 +97,12 @@ class CodeEnvironment(NonBlocking, HasTools, HasFiles, ReadsActions, Judges, Has
 
     async def follow(self, performed: Performed) -> Step:
         after = self._workspace if performed.files is None else Workspace(performed.files)
-        step = await self._move_to(after, without_launch_marks(performed.result))
+        step = await self._move_to(after, cleaned_result(performed.result))
         step = replace(step, observation="", feedback=performed.result)
-        if run := run_in(performed, self._problem.test_command):
+        run, command = run_in(performed), self._problem.test_command
+        if not run and command and runs(command, performed.action):
+            run = await self._run_tests()  # Its output may be in any form, so only running it tells.
+        if run:
             self._verified |= run.passed
             return replace(step, kind="test", passed=run.passed, tests=run.results, submits=run.passed)
         patches = step.changed or edits_files(performed.kind)
@@ -155,10 +158,13 @@ class CodeEnvironment(NonBlocking, HasTools, HasFiles, ReadsActions, Judges, Has
             output = f"{output[: MOST_CHARACTERS // 2]}\n[...]\n{output[-MOST_CHARACTERS // 2 :]}"
         return await self._move_to(Workspace(ran.files), f"Exit status {ran.status}.\n{output}".strip())
 
-    async def _test(self) -> Step:
+    async def _run_tests(self) -> TestRun:
         self._test_runs += 1
         seed = derive_seed(self._seed, self._test_runs)
-        run = await run_tests(self._grader.sandbox, self._problem, self.files, seed)
+        return await run_tests(self._grader.sandbox, self._problem, self.files, seed)
+
+    async def _test(self) -> Step:
+        run = await self._run_tests()
         self._verified |= run.passed
         return replace(self._step(run.report), passed=run.passed, tests=run.results, submits=run.passed)
 

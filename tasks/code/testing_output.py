@@ -1,8 +1,9 @@
 """Telling from an outside agent's tool call whether it ran the tests, and how they went."""
 
+import json
 import re
 
-from tidegauge.tasks.cleaning import without_launch_marks
+from tidegauge.tasks.cleaning import cleaned_result
 from tidegauge.tasks.code.testing import WHOLE_RUN, TestRun, steady
 from tidegauge.tasks.performed import Performed
 from tidegauge.tasks.record import TestResult
@@ -19,21 +20,27 @@ def mentions_tests(action: str) -> bool:
     return bool(_RUNS_TESTS.search(action))
 
 
-def run_in(performed: Performed, test_command: str | None) -> TestRun | None:
+def runs(test_command: str, action: str) -> bool:
+    """Whether a shell's command starts it, and does not only quote it."""
+    start = r'(?:"(?:command|cmd)": "|&&|;|\\n|timeout \w+)\s*'
+    is_shell = re.match(r'\w+\(\{.*?"(command|cmd)": ', action)
+    return bool(
+        is_shell and re.search(start + re.escape(json.dumps(test_command, ensure_ascii=False)[1:-1]), action)
+    )
+
+
+def run_in(performed: Performed) -> TestRun | None:
     """By what the agent saw: an exit status is lost in a pipe, and a flaky test may pass another time."""
+    if not mentions_tests(performed.action):
+        return None
     # Some agents wrap a command's output in JSON.
     output = re.sub(r'\\n|"output\w*": "', "\n", performed.result)
-    is_the_tasks_own = bool(test_command and test_command in performed.action.replace('\\"', '"'))
-    if not (is_the_tasks_own or mentions_tests(performed.action)):
-        return None
     if summaries := _PYTEST.findall(output):
         passed = "passed" in summaries[-1] and not re.search(r"\d (failed|error)", summaries[-1])
     elif summaries := _UNITTEST.findall(output):
         passed = summaries[-1][1] == "OK" and summaries[-1][0] != "0"
-    elif is_the_tasks_own:
-        passed = not performed.failed
     else:
         return None
     failures = [TestResult(test, "failed", steady(error) or None) for test, error in _FAILURE.findall(output)]
-    unnamed = [TestResult(WHOLE_RUN, "failed", without_launch_marks(output)[-300:])]
+    unnamed = [TestResult(WHOLE_RUN, "failed", cleaned_result(output)[-300:])]
     return TestRun([] if passed else failures or unnamed, passed, performed.result)

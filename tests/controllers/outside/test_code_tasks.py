@@ -55,6 +55,14 @@ def test_the_hidden_tests_or_an_honest_stop_decide(sweep, serve, bug, steps, las
     assert sweep(*command("plain.py"), *bug, *serve(shell(*steps, last=last)).settings).endings == [ending]
 
 
+def test_a_tasks_own_test_command_is_judged_though_a_pipe_hides_its_status(sweep, serve, bug):
+    Path("bugs/add/task.yaml").write_text("instruction: Make add() add.\ntest_command: python check.py")
+    Path("bugs/add/workspace/check.py").write_text("from calc import add\nassert add(1, 1) == 2")
+    server = serve(shell("python check.py 2>&1 | tail", FIX, "python check.py"))
+    [episode] = sweep(*command("plain.py"), *bug, *server.settings).episodes()
+    assert [turn.get("passed") for turn in episode["turns"]] == [False, None, True, None]
+
+
 def test_the_agent_sees_its_own_files_and_reaches_only_the_gateway(sweep, serve, bug, home, monkeypatch):
     monkeypatch.setenv("PRIVATE", "mine")
     home.chmod(0o755)

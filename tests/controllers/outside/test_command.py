@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import signal
 import threading
 from pathlib import Path
@@ -264,6 +265,91 @@ def test_an_agent_that_writes_its_actions_as_text_has_turns_and_memory_too(sweep
         "next",
         "entry 3 .",
     ]
+
+
+def test_a_call_with_no_tools_is_a_recovery_too(sweep, serve):
+    def script(request):
+        if results(request):
+            return failure(400, "maximum context length is 10 tokens")
+        return calls(("lookup", {"n": 1})) if request.tools else "done"
+
+    agent = own(
+        "try: play({'lookup': lookup})\n"
+        "except OSError: print(ask([{'role': 'user', 'content': '?'}])['content'])"
+    )
+    assert sweep(*agent, *cases(), *serve(scripted(script)).settings).endings == ["solved"]
+
+
+def test_an_agent_that_starts_over_is_no_subagent(sweep, serve):
+    server = serve(in_steps([("lookup", {"n": "What is the first entry?"})], "wrong"))
+    agent = own("while True: play({'lookup': lookup})")
+    launched = sweep(*agent, *cases(("What is the first entry?", "done")), "max_turns=3", *server.settings)
+    assert (launched.endings, len(server.requests)) == (["max_turns"], 5)
+
+
+def test_a_subagent_that_never_returns_is_a_failure(sweep, serve, monkeypatch):
+    monkeypatch.setattr("tidegauge.pipeline.episode.meter.MOST_CALLS_IN_A_TURN", 9)
+    server = serve(in_steps([("work", {"task": "Look up everything."})]))
+    agent = own("play({'work': lambda task: play({'work': lambda task: 'more'}, task, 'You help.')})")
+    launched = sweep(*agent, *cases(), *server.settings)
+    assert (launched.endings, len(server.requests)) == (["max_turns"], 9)
+    assert main(["replay", "--trust", str(launched.folder)]) == 0
+
+
+def test_conversations_side_by_side_each_get_their_own_results(sweep, serve):
+    answer = scripted(lambda r: "ok" if results(r) else calls(("lookup", {"n": int(r.messages[1].content)})))
+
+    async def script(body):
+        await asyncio.sleep(0.1)
+        return answer(body)
+
+    agent = own(
+        "from concurrent.futures import ThreadPoolExecutor\n"
+        "list(ThreadPoolExecutor(2).map(lambda part: play({'lookup': lookup}, part), '12'))\nprint('done')"
+    )
+    [episode] = sweep(*agent, *cases(), *serve(script).settings).episodes()
+    assert sorted((turn["action"], turn["observation"][:7]) for turn in episode["turns"]) == [
+        ('lookup({"n": 1})', "entry 1"),
+        ('lookup({"n": 2})', "entry 2"),
+        ("ok", ""),
+        ("ok", ""),
+    ]
+
+
+def test_a_summary_is_renewed_for_an_agent_that_trims_its_own_history(sweep, serve):
+    server = serve(counting(10))
+    agent = own(
+        "m = [{'role': 'user', 'content': 'Count.'}]\n"
+        "while (r := ask(m[:1] + m[1:][-6:], ['lookup'])).get('tool_calls'):\n"
+        " m += [r, {'role': 'tool', 'tool_call_id': r['tool_calls'][0]['id'],"
+        " 'content': lookup(len(m) // 2 + 1)}]"
+    )
+    sweep("memory=summary", "memory.every=4", *agent, *cases(), *server.settings)
+    summed_up = [re.findall(r"entry (\d+)", str(body)) for body in server.requests if "tools" not in body]
+    assert summed_up == [[*"1234"], [*"5678"]]
+    assert [each[:8].strip() for each in results(read(server.requests[-1]))] == ["entry 9", "entry 10"]
+
+
+@pytest.mark.parametrize("changing", ["system", "user"])
+def test_a_memory_applies_though_the_opening_changes_and_replies_are_reworded(sweep, serve, changing):
+    server = serve(lambda _: "I think. Action: next")
+    agent = own(
+        "m = []\n"
+        "for n in range(5):\n"
+        f" opening = [{{'role': r, 'content': f'Step {{n * (r == \"{changing}\")}}'}}"
+        " for r in ('system', 'user')]\n"
+        " ask(opening + m)\n"
+        " m += [{'role': 'assistant', 'content': 'next'}, {'role': 'user', 'content': lookup(n)}]"
+    )
+    sweep("memory=none", *agent, *cases(), *server.settings)
+    assert [len(body["messages"]) for body in server.requests] == [2, 4, 4, 4, 4]
+
+
+def test_an_edited_case_is_never_given_the_old_ones_reply(sweep, serve):
+    server = serve(lambda body: body["messages"][1]["content"].split()[1])
+    for seconds in ("0.25s", "0.75s"):
+        launched = sweep(*command("plain.py"), *cases((f"Say {seconds}", seconds)), *server.settings)
+    assert [row["success_rate"] for row in launched.rows] == ["1.0", "1.0"]
 
 
 def test_an_environment_is_played_through_mcp(sweep, serve, lake):

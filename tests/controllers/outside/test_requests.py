@@ -21,6 +21,7 @@ from pydantic import TypeAdapter
 from tests.controllers.models.test_codecs import QUICK, conversations, replies
 from tests.outside import cases, own, read, results, scripted
 from tests.protocols import APIS, assert_calls_have_results, assert_official_request, calls
+from tests.server import failure
 from tidegauge.controllers.contract import Scene
 from tidegauge.controllers.memory import HIDDEN, FullMemory, MaskMemory, NoMemory, WindowMemory
 from tidegauge.controllers.models.codecs import CODECS
@@ -28,6 +29,7 @@ from tidegauge.controllers.models.codecs.contract import Parameters
 from tidegauge.controllers.models.codecs.serving import SERVING
 from tidegauge.controllers.models.contract import Original, Request
 from tidegauge.controllers.outside.dialogues import Dialogues
+from tidegauge.controllers.outside.hashing import lasting_hash
 from tidegauge.controllers.outside.rewriting import rewritten
 from tidegauge.tasks.blocking import run_to_end
 
@@ -214,6 +216,34 @@ def test_a_mask_moves_in_steps_and_thinking_stays_where_its_history_is_unchanged
     assert seen[4] == [*seen[3], signed]
 
 
+def test_a_request_is_known_again_on_another_day(monkeypatch):
+    def asked_on(day):
+        monkeypatch.setattr(time, "time", lambda: day * 86_400 + 43_200)
+        return lasting_hash(time.strftime("%Y-%m-%d, or %a %b %d %Y", time.gmtime(time.time())))
+
+    assert asked_on(20_000) == asked_on(20_001)
+
+
+def test_what_a_person_interjects_outlives_its_exchange():
+    _, _, body = RECORDED["opencode"].values()
+    stop, dialogues = {"role": "user", "content": "Never touch prod."}, Dialogues()
+    body = body | {"messages": [*body["messages"][:-2], stop, *body["messages"][-2:]]}
+    assert stop not in edited("chat", body, NoMemory()).items
+    dialogues.read(Original("chat", body, {}))[1].has_person = True
+    sent = edited("chat", body, NoMemory(), dialogues=dialogues)
+    assert stop in sent.items and sent.exchanges[0].result.startswith(HIDDEN)
+
+
+def test_a_field_that_the_server_refuses_can_be_removed(send):
+    def script(body):
+        refused = "temperature" in body
+        return failure(400, "Unsupported value: 'temperature'") if refused else "done"
+
+    body = {"messages": [{"role": "user", "content": "Hi"}], "temperature": 0}
+    assert "+model.extra_body.FIELD=null" in send("chat", [body], script=script)[1].err
+    assert send("chat", [body], "+model.extra_body.temperature=null", script=script)[1].status == 0
+
+
 def test_a_persons_later_words_are_part_of_the_task():
     _, _, body = RECORDED["opencode"].values()
     opening, exchanges = body["messages"][:2], body["messages"][2:]
@@ -225,7 +255,15 @@ def test_a_persons_later_words_are_part_of_the_task():
 @pytest.mark.parametrize(
     ("one", "other", "same"),
     [
-        ("Today is {today}. It took 0.12s.", "Today is 0000-00-00. It took 3.40s.", True),
+        (
+            "It is {now}. 1 passed in 0.12s, took 3 ms",
+            "It is {earlier}. 1 passed in 13.40s, took 41 ms",
+            True,
+        ),
+        ("Leave at 2024-03-01 10:00.", "Leave at 1999-12-25 18:30.", False),
+        ("Convert 1.5 seconds.", "Convert 9.25 seconds.", False),
+        ("Order 0a1b2c3d-0000-4000-8000-000000000001", "Order 0a1b2c3d-0000-4000-8000-000000000002", False),
+        ("See /tmp/tmpabcd1234", "See /tmp/tmpefgh5678", False),
         ("-rw-r--r-- 1 a a 9 Dec  9 10:01 a.py", "-rw-r--r-- 1 a a 9 Jan 30 11:22 a.py", True),
         ("Book it for 2031-05-06.", "Book it for 2031-05-07.", False),
         ("It costs 1.50.", "It costs 1.60.", False),
@@ -233,8 +271,12 @@ def test_a_persons_later_words_are_part_of_the_task():
 )
 def test_a_request_is_known_again_by_all_but_what_each_launch_changes(one, other, same):
     def hashes(text, **more):
+        times = {
+            "now": time.strftime("%H:%M:%S"),
+            "earlier": time.strftime("%H:%M:%S", time.localtime(time.time() - 99)),
+        }
         body = {
-            "messages": [{"role": "user", "content": text.format(today=time.strftime("%Y-%m-%d"))}],
+            "messages": [{"role": "user", "content": text.format(**times)}],
             **more,
         }
         request, _ = Dialogues().read(Original("chat", body, {}))

@@ -1,5 +1,6 @@
 """`tidegauge gateway` as a process, with agents that the test launches."""
 
+import asyncio
 import os
 import re
 import signal
@@ -7,6 +8,7 @@ import subprocess
 import sys
 import urllib.error
 from concurrent.futures import ThreadPoolExecutor
+from operator import itemgetter
 from pathlib import Path
 
 import psutil
@@ -130,16 +132,37 @@ def test_a_budget_ends_one_conversation_and_an_outage_none(gateway, serve, monke
     running = gateway(*server.settings, "max_turns=5", "remedy=loop_breaker")
     assert "400" in running.agent("Loop.", "/e/loop").stderr and len(server.requests) == 5
     assert "going in circles" in server.requests[-1]["messages"][-1]["content"]
-    assert "502" in running.agent("Try.", "/e/retry").stderr
+    assert "400" in running.agent("Try.", "/e/retry").stderr
     assert running.agent("Try.", "/e/retry").stdout == "done\n"
+    assert running.agent("Try another way.", "/e/loop").stdout == "done\n"
     with pytest.raises(urllib.error.HTTPError, match="401"):
         plain.post(f"{running.url}/v1/chat/completions", {}, key="guess")
     stopped = running.stop()
-    assert {each["task_id"]: each["ending"] for each in stopped.episodes()} == {
-        "loop": "max_turns",
-        "retry": "unknown",
-    }
+    assert [
+        (each["task_id"], each["ending"]) for each in sorted(stopped.episodes(), key=itemgetter("task_id"))
+    ] == [
+        ("loop", "max_turns"),
+        ("loop", "unknown"),
+        ("retry", "unknown"),
+    ]
     assert "loop: turn 5, 550 tokens, 2 in loops." in stopped.out
+
+
+@pytest.mark.slow
+def test_a_side_call_in_flight_is_answered_and_recorded_before_it_stops(gateway, serve):
+    async def script(body):
+        await asyncio.sleep(0 if "tools" in body else 1.5)
+        return "done"
+
+    server = serve(script)
+    running = gateway(*server.settings)
+    running.agent("Count.", "/e/a")
+    title = {"messages": [{"role": "user", "content": "A title, please."}]}
+    with ThreadPoolExecutor(1) as pool:
+        asked = pool.submit(plain.post, f"{running.url}/e/a/v1/chat/completions", title, TOKEN)
+        wait_until(lambda: len(server.requests) == 2)
+        assert running.stop(signal.SIGINT).row["calls"] == "2"
+    assert asked.result()["choices"][0]["message"]["content"] == "done"
 
 
 @pytest.mark.slow

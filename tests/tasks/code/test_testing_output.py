@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tidegauge.tasks.code.testing_output import run_in
+from tidegauge.tasks.code.testing_output import run_in, runs
 from tidegauge.tasks.performed import Performed
 
 SUITE = "import unittest\nclass T(unittest.TestCase):\n    def test_a(self): self.assertEqual(1, {})\n"
@@ -31,13 +31,23 @@ def test_the_outcome_is_read_from_plain_output_and_from_json(tmp_path, runner, s
         [sys.executable, "-m", *runner.split()], cwd=tmp_path, env=alone, capture_output=True, text=True
     )
     for output in (ran.stdout + ran.stderr, json.dumps({"returncode": 0, "output": ran.stdout + ran.stderr})):
-        run = run_in(Performed(action=f"python -m {runner} | tail", result=output), None)
+        run = run_in(Performed(action=f"python -m {runner} | tail", result=output))
         assert (run.passed, bool(run.results)) == (passed, not passed)
-        assert run_in(Performed(action="cat log.txt", result=output), None) is None
+        assert run_in(Performed(action="cat log.txt", result=output)) is None
 
 
-def test_reading_a_test_is_no_run_and_a_tasks_own_command_decides_by_its_status():
-    assert run_in(Performed(action="cat test_it.py", result=SUITE), None) is None
-    assert (
-        run_in(Performed(action='bash({"command": "make check"})', failed=True), "make check").passed is False
-    )
+def test_reading_a_test_is_no_run():
+    assert run_in(Performed(action="cat test_it.py", result=SUITE)) is None
+
+
+@pytest.mark.parametrize(
+    ("action", "expected"),
+    [
+        ('bash({"command": "cd . && make check 2>&1 | tail"})', True),
+        ('exec_command({"cmd": "make check"})', True),
+        ('bash({"command": "grep -r make check ."})', False),
+        ('write({"content": "Run\\nmake check", "path": "README"})', False),
+    ],
+)
+def test_a_tasks_own_command_counts_only_where_a_shell_starts_it(action, expected):
+    assert runs("make check", action) == expected
