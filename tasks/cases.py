@@ -3,8 +3,10 @@
 import json
 import re
 from collections.abc import Callable, Mapping
+from decimal import Decimal
 from inspect import Parameter, signature
 from typing import Any, Literal
+from unicodedata import normalize
 
 from hydra.utils import get_method
 
@@ -52,15 +54,10 @@ class Cases:
         return Case(row, lambda output: self._check(output, **cells))
 
     def _matches(self, output: str, expected: object) -> bool:
-        wanted = _as_text(expected)
+        forms = _forms(_as_text(expected))
         if self.ignore_case:
-            output, wanted = output.casefold(), wanted.casefold()
-        if self.match == "exact":
-            return output == wanted
-        # 4 is not in 42, 3.4 or -4, and 100 is not in 100,000.
-        before = r"(?<!\d)(?<!\d[.,])(?<!(?<!\w)-)" if wanted[0].isdigit() else ""
-        after = r"(?![.,]?\d)" if wanted[-1].isdigit() else ""
-        return bool(re.search(before + re.escape(wanted) + after, output))
+            output, forms = output.casefold(), {each.casefold() for each in forms}
+        return output in forms if self.match == "exact" else any(_contains(output, each) for each in forms)
 
 
 class Case(Follows, ReadsActions, Judges, HasExpert):
@@ -102,6 +99,23 @@ class Case(Follows, ReadsActions, Judges, HasExpert):
         if (solved := await awaited(checked)) not in (True, False):
             raise UserError(f"task.checker should return True or False, not {str(solved)[:80]!r}.")
         return Step(observation="", state="judged", solved=bool(solved), progress=float(solved))
+
+
+def _forms(expected: str) -> set[str]:
+    """pandas and spreadsheets save 120 as 120.0 or 1.2E+02."""
+    plain = normalize("NFKC", expected)
+    if re.fullmatch(r"-?\d{1,30}(\.0+|(\.\d+)?[eE]\+\d\d?)", plain) and (number := Decimal(plain)) == int(
+        number
+    ):
+        plain = str(int(number))
+    return {expected, plain} if re.fullmatch(r"-?\d+", plain) else {expected}
+
+
+def _contains(output: str, wanted: str) -> bool:
+    """4 is not in 42, 3.4 or -4, and 100 is not in 100,000."""
+    before = r"(?<!\d)(?<!\d[.,])(?<!(?<!\w)-)" if wanted[0].isdigit() else ""
+    after = r"(?![.,]?\d)" if wanted[-1].isdigit() else ""
+    return bool(re.search(before + re.escape(wanted) + after, output))
 
 
 def _as_text(cell: object) -> str:

@@ -9,7 +9,7 @@ from typing import ClassVar, TypeVar
 from tidegauge.controllers.contract import Decision, Scene
 from tidegauge.controllers.models.codecs.contract import Json
 from tidegauge.controllers.models.contract import Original
-from tidegauge.controllers.optional import Rehearses, SeesEnd, UsesModel
+from tidegauge.controllers.optional import Rehearses, SeesEnd, UsesMemory, UsesModel
 from tidegauge.controllers.outside.contract import EpisodeEnded, Host, IsOutside, NeverCalled
 from tidegauge.controllers.outside.dialogues import Dialogues
 from tidegauge.controllers.outside.gateway import Gateway
@@ -35,10 +35,11 @@ T = TypeVar("T")
 
 
 @configurable
-class CommandAgent(Launcher, NonBlocking, IsOutside, UsesModel, Rehearses, SeesEnd, Closes):
+class CommandAgent(Launcher, NonBlocking, IsOutside, UsesModel, UsesMemory, Rehearses, SeesEnd, Closes):
     """conf/controller/command.yaml explains the settings."""
 
     uses_model: ClassVar[bool] = True
+    uses_memory: ClassVar[bool] = True
 
     def connect(self, host: Host) -> None:
         self._host, self._dialogues = host, Dialogues()
@@ -118,7 +119,7 @@ class CommandAgent(Launcher, NonBlocking, IsOutside, UsesModel, Rehearses, SeesE
                 self._host.check_time()
             ran = self._service.ended.result()
             if not session.requests:
-                raise NeverCalled(_never_called(ran, gateway.last_refusal))
+                raise NeverCalled(_never_called(ran, gateway.last_refusal, self._service.confined))
             await session.exited(Exit(ran.status, ran.channel))
         except asyncio.CancelledError:
             raise
@@ -133,13 +134,17 @@ class CommandAgent(Launcher, NonBlocking, IsOutside, UsesModel, Rehearses, SeesE
             record.stdout, record.stderr = _stored(ran.channel), _stored(ran.output)
 
 
-def _never_called(ran: Ran, refusal: str) -> str:
+def _never_called(ran: Ran, refusal: str, confined: bool) -> str:
     """On one line, since warnings show an error's last."""
     end = " | ".join(filter(None, map(str.strip, f"{ran.channel}\n{ran.output}".splitlines())))[-300:]
-    cause = f"The gateway refused it: {refusal} " if refusal else ""
-    advice = "" if ran.status or refusal else "It must use OPENAI_BASE_URL or ANTHROPIC_BASE_URL. "
+    if refusal:
+        advice = f"The gateway refused it: {refusal} "
+    elif ran.status:
+        advice = "If it lacks a file in the sandbox, name its folder in controller.mounts. " * confined
+    else:
+        advice = "It must use OPENAI_BASE_URL or ANTHROPIC_BASE_URL. "
     output = f"Its output ends: {end}" if end else "It printed nothing."
-    return f"{NeverCalled.START} with status {ran.status}. {cause}{advice}{output}"
+    return f"{NeverCalled.START} with status {ran.status}. {advice}{output}"
 
 
 def _stored(output: str) -> str:

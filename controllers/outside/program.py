@@ -41,12 +41,20 @@ def located(name: str) -> Path | None:
     """On the PATH, or else beside our own Python, whose environment need not be activated."""
     places = os.pathsep.join([os.environ.get("PATH", os.defpath), str(Path(sys.executable).parent)])
     found = shutil.which(os.path.expanduser(name), path=places)  # noqa: PTH111 (pathlib would drop a `./`)
-    return Path(found).absolute() if found else None
+    if not found:
+        return None
+    # A Python knows its environment by the link that it was started through, but npm's programs do not.
+    return real if "node_modules" in (real := Path(found).resolve()).parts else Path(found).absolute()
+
+
+def paths_in(words: Sequence[str]) -> list[str]:
+    """A word such as `run` may be a file's name by chance."""
+    return [word for word in words if "." in word or "/" in word]
 
 
 def named_files(words: Sequence[str]) -> dict[str, Path]:
     """The words that name a file, such as the agent's script."""
-    return {word: Path(word).absolute() for word in words if os.path.isfile(word)}  # noqa: PTH113 (it raises)
+    return {word: Path(word).absolute() for word in paths_in(words) if os.path.isfile(word)}  # noqa: PTH113
 
 
 def scripts_modules(words: Sequence[str]) -> dict[str, Path]:

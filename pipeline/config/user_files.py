@@ -11,7 +11,7 @@ from pathlib import Path
 from hydra.utils import get_object
 
 from tidegauge.controllers.imports import modules_behind
-from tidegauge.controllers.outside.program import interpreter_of, located, scripts_modules, words_of
+from tidegauge.controllers.outside.program import interpreter_of, located, paths_in, scripts_modules, words_of
 from tidegauge.pipeline.spec.targets import Node, is_users_file
 from tidegauge.tasks.abilities import HasIncidentalSettings, offers
 
@@ -79,7 +79,7 @@ def _of_command(node: Node) -> list[str]:
     modules = [f"{name}.__main__" for flag, name in pairwise(words) if flag == "-m"]
     # A program that is no script is installed, as an interpreter is, and is no file of the project.
     installed = (program := located(words[0])) and not interpreter_of(program)
-    return [*(words[1:] if installed else words), *modules]
+    return [*paths_in(words[1:] if installed else words), *modules]
 
 
 def _users_module(name: str) -> ModuleSpec | None:

@@ -1,13 +1,14 @@
 """An outside agent in the sandbox, on a code task."""
 
 import os
+import shutil
 import signal
 import time
 from pathlib import Path
 
 import pytest
 
-from tests.outside import command, in_steps, processes_with, wait_until
+from tests.outside import AGENTS, command, in_steps, processes_with, wait_until
 from tests.sweeps import ROOT, finish, start
 from tidegauge.pipeline.cli import main
 
@@ -61,6 +62,22 @@ def test_a_tasks_own_test_command_is_judged_though_a_pipe_hides_its_status(sweep
     server = serve(shell("python check.py 2>&1 | tail", FIX, "python check.py"))
     [episode] = sweep(*command("plain.py"), *bug, *server.settings).episodes()
     assert [turn.get("passed") for turn in episode["turns"]] == [False, None, True, None]
+
+
+def test_a_program_that_npm_linked_finds_its_package_in_the_sandbox(sweep, serve, bug, home):
+    package = home / "prefix/lib/node_modules/agent"
+    package.mkdir(parents=True)
+    shutil.copy(AGENTS / "plain.py", package)
+    (package / "cli").write_text(
+        '#!/bin/sh\n[ "$1" = run ] && exec python "$(dirname "$(realpath "$0")")/plain.py"'
+    )
+    (package / "cli").chmod(0o755)
+    (home / "agent").symlink_to(package / "cli")
+    Path("run").write_text("A file that the command does not mean.")
+    launched = sweep(
+        "controller=command", "controller.command=./agent run", *bug, *serve(shell(FIX)).settings
+    )
+    assert launched.endings == ["solved"]
 
 
 def test_the_agent_sees_its_own_files_and_reaches_only_the_gateway(sweep, serve, bug, home, monkeypatch):

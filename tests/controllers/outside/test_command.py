@@ -83,7 +83,7 @@ def test_memories_change_what_the_server_gets_and_share_the_rest(sweep, serve):
         ["entry 5"],
     ]
     assert len(server.requests) == 6 + 3 + 3 + 4
-    assert launched.rows[0]["memory_index"] == "0.0"
+    assert launched.rows[0]["memory_index"] == "0.0" and "never reads" not in launched.err
 
 
 def test_a_summary_stands_for_the_exchanges_that_it_covers(sweep, serve):
