@@ -73,15 +73,16 @@ class Launcher(ChecksSetup, HasFingerprint, HasIncidentalSettings):
         own: Sandbox | None = getattr(environment, "sandbox", None) if offers(environment, HasFiles) else None
         files = environment.files if offers(environment, HasFiles) else {} if self.sandboxed else None
         kind = "bubblewrap" if self.sandboxed else own.kind if own else "none"
-        private = [
-            *(own.private if own else ()),
-            *(Path(each).expanduser().resolve() for each in self.hidden),
-        ]
+        tests, hidden = (
+            own.private if own else (),
+            [Path(each).expanduser().resolve() for each in self.hidden],
+        )
         for mount in self._mounts:
-            if any(mount.is_relative_to(each) for each in private):
+            if mount in hidden or any(map(mount.is_relative_to, tests)):
                 raise UserError(
                     f"controller.mounts would show {mount}, where the hidden tests or the results are."
                 )
+        private = [*tests, *hidden]
         programs = [
             *installation(self._program),
             *(named_files(self._words) | scripts_modules(self._words)).values(),

@@ -5,10 +5,14 @@ import json
 from collections.abc import Sequence
 from importlib.metadata import version
 
+from msgspec.structs import replace
+
 from tidegauge.controllers.contract import Decision, Scene
 from tidegauge.controllers.decisions import read_call
 from tidegauge.controllers.llm import ACT
 from tidegauge.controllers.models.codecs.contract import Json
+from tidegauge.controllers.outside.dialogues import Dialogue
+from tidegauge.controllers.outside.request import AgentRequest
 from tidegauge.controllers.outside.session import Session
 from tidegauge.tasks.abilities import offers
 from tidegauge.tasks.calls import with_declarations
@@ -16,6 +20,7 @@ from tidegauge.tasks.contract import Tool
 from tidegauge.tasks.message import ToolCall
 from tidegauge.tasks.optional import HasTools, converses
 from tidegauge.tasks.performed import Exit, Performed
+from tidegauge.tasks.record import Reply
 from tidegauge.tasks.tool_environment import RESPOND
 
 # The last is offered to a client that asks for any other.
@@ -25,6 +30,7 @@ _UNKNOWN_METHOD, _INVALID_PARAMETERS = -32601, -32602
 
 class McpTools(Session):
     _result: asyncio.Future[Json] | None = None
+    _cut_off = False
 
     async def decide(self, scene: Scene) -> Decision:
         self._tell(scene)
@@ -43,6 +49,16 @@ class McpTools(Session):
             self._hand_over([Decision(action, performed=Performed(action=action, kind="exit", exit=exit))])
         else:
             self._hand_over([Decision("finish")])
+
+    def _hand_over(self, decisions: list[Decision]) -> None:
+        """A reply that was cut off counts against the turn that follows it."""
+        cut, self._cut_off = self._cut_off, False
+        super()._hand_over([replace(each, truncated=cut) for each in decisions])
+
+    async def _answer_main(self, request: AgentRequest, dialogue: Dialogue) -> tuple[Reply, Json]:
+        reply, body = await self._ask(request, dialogue)
+        self._cut_off |= reply.truncated
+        return reply, body
 
     async def call(self, name: str, arguments: object) -> Json:
         self.requests += 1

@@ -1,6 +1,7 @@
 """One episode of an outside agent: its requests are answered, and its actions go to the episode's loop."""
 
 import asyncio
+from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterator
 
@@ -22,7 +23,7 @@ _FAULTS_OF_A_REQUEST = (400, 413, 422)
 _SHORTEST_DELEGATION = 12
 
 
-class Session:
+class Session(ABC):
     """What the two kinds of turn share. `passing` are the failures that the agent may recover from."""
 
     passing: type[ModelFailure] = ContextOverflow
@@ -78,8 +79,8 @@ class Session:
                 raise Refusal(str(failure)) from failure
             raise Refusal(str(failure), 502, "server_error") from failure
 
-    async def exited(self, exit: Exit) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    async def exited(self, exit: Exit) -> None: ...
 
     def fail(self, failure: BaseException) -> None:
         """End the episode on this, without another turn."""
@@ -99,8 +100,8 @@ class Session:
         for call in self._in_flight:
             call.cancel()
 
-    async def _answer_main(self, request: AgentRequest, dialogue: Dialogue) -> tuple[Reply, Json]:
-        return await self._ask(request, dialogue)
+    @abstractmethod
+    async def _answer_main(self, request: AgentRequest, dialogue: Dialogue) -> tuple[Reply, Json]: ...
 
     def _hand_over(self, decisions: list[Decision]) -> None:
         self._deciding.clear()

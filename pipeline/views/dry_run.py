@@ -24,9 +24,6 @@ def print_dry_run(plan: Plan) -> None:
             Text(plain(label)), *(f"{number:,}" for number in (asked, asked - lacking, lacking, calls))
         )
     Terminal().print(table)
-    aside = (
-        "retries and an agent's own side calls"
-        if any(run.definition.outside for run in plan.runs)
-        else "retries"
-    )
-    say(f"At most {total:,} model calls, {aside} aside. Nothing was called or written.", stderr=False)
+    say(f"At most {total:,} model calls, retries aside. Nothing was called or written.", stderr=False)
+    if any(run.definition.outside for run in plan.runs):
+        say("An outside agent may make more calls that are no turns, such as a subagent's.", stderr=False)

@@ -27,6 +27,7 @@ from tests.server import failure
 from tests.sweeps import finish, start
 from tidegauge.controllers.memory import HIDDEN
 from tidegauge.pipeline.cli import main
+from tidegauge.tasks.record import Reply
 
 
 def moves(*actions):
@@ -366,6 +367,11 @@ def test_an_environment_is_played_through_mcp(sweep, serve, lake):
 
 def test_an_agent_that_stops_early_has_finished(sweep, serve, lake):
     assert sweep(*command("plain.py"), *lake, *serve(moves("right")).settings).endings == ["finished"]
+
+
+def test_a_reply_that_was_cut_off_is_counted_through_mcp_too(sweep, serve, lake):
+    server = serve(in_steps([("act", {"action": "right"})], Reply("Now I", truncated=True)))
+    assert sweep(*command("plain.py"), *lake, *server.settings).row["truncation_rate"] == "0.5"
 
 
 def test_an_agent_that_calls_no_model_through_us_has_an_unknown_cost(sweep, serve, lake):
