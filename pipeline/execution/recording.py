@@ -170,7 +170,9 @@ class Recorder:
             # A budget that ran out with the last reply did not end it.
             if opened.has_left and episode.ending != "error" and episode.ending != "context_overflow":
                 episode.ending = "unknown"
-            episode.success = episode.task_hash = None
+            episode.success = episode.task_hash = episode.opening_progress = None
+            for turn in episode.turns:
+                turn.progress = None
             if any(episode.calls()):
                 self._episodes.append(episode)
         except Halt as halt:

@@ -41,6 +41,17 @@ def run_in(performed: Performed) -> TestRun | None:
         passed = summaries[-1][1] == "OK" and summaries[-1][0] != "0"
     else:
         return None
-    failures = [TestResult(test, "failed", steady(error) or None) for test, error in _FAILURE.findall(output)]
+    failures = [
+        TestResult(test, "failed", _error(test, output) or steady(short) or None)
+        for test, short in _FAILURE.findall(output)
+    ]
     unnamed = [TestResult(WHOLE_RUN, "failed", cleaned_result(output)[-300:])]
     return TestRun([] if passed else failures or unnamed, passed, performed.result)
+
+
+def _error(test: str, output: str) -> str:
+    """From the test's own section, since pytest cuts its summary to the terminal's width."""
+    name = ".".join(test.split("::")[1:])
+    _, _, section = output.partition(f"_ {name} _")
+    found = re.search(r"(?m)^E +(.*)", section)
+    return steady(found[1]) if found else ""

@@ -116,6 +116,7 @@ def test_each_conversation_is_an_episode_even_where_they_begin_alike(gateway, se
     assert {(len(each["turns"]), each["ending"], each["success"]) for each in episodes} == {
         (5, "unknown", None)
     }
+    assert {turn["progress"] for each in episodes for turn in each["turns"]} == {None}
     assert results(read(server.requests[-1]))[:3] == [HIDDEN] * 3
 
 

@@ -36,6 +36,16 @@ def test_the_outcome_is_read_from_plain_output_and_from_json(tmp_path, runner, s
         assert run_in(Performed(action="cat log.txt", result=output)) is None
 
 
+def test_two_failures_of_one_test_are_told_apart_though_the_summary_is_cut(tmp_path):
+    (tmp_path / "test_it.py").write_text(SUITE.format(2))
+    narrow = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "COLUMNS": "40"}
+    output = subprocess.run(
+        [sys.executable, "-m", "pytest"], cwd=tmp_path, env=narrow, capture_output=True
+    ).stdout
+    [failure] = run_in(Performed(action="pytest", result=output.decode())).results
+    assert (failure.test, failure.error) == ("test_it.py::T::test_a", "AssertionError: 1 != 2")
+
+
 def test_reading_a_test_is_no_run():
     assert run_in(Performed(action="cat test_it.py", result=SUITE)) is None
 

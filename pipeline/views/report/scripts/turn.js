@@ -61,7 +61,8 @@ function testsView(tests) {
   const failed = tests.filter((test) => test.outcome === "failed");
   const others = tests.filter((test) => test.outcome !== "failed");
   return part(
-    `Tests: ${failed.length} of ${tests.length} failed`,
+    // Of an outside agent's test run, only the failures are known.
+    `Tests: ${failed.length}${others.length ? ` of ${tests.length}` : ""} failed`,
     list(failed),
     others.length > 0 && folded(`${count(others.length, "test")} that did not fail`, () => list(others)),
   );
