@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+import signal
 from collections.abc import Awaitable, Sequence
 from contextlib import AsyncExitStack, suppress
 from typing import ClassVar, TypeVar
@@ -76,14 +77,10 @@ class CommandAgent(Launcher, NonBlocking, IsOutside, UsesModel, UsesMemory, Rehe
         self._service = service = self.service(environment)
         await self._stack.enter_async_context(service.started())
         session: Session
-        tools: Sequence[Tool]
+        tools: Sequence[Tool] = ()
         if offers(environment, Follows):
             snapshot = service.snapshot if offers(environment, HasFiles) else None
-            session, prompt, tools = (
-                OwnTools(scene, self._host, self._dialogues, snapshot),
-                environment.brief,
-                (),
-            )
+            session, prompt = OwnTools(scene, self._host, self._dialogues, snapshot), environment.brief
         else:
             session = McpTools(scene, self._host, self._dialogues)
             prompt, tools = prompt_for(scene), tools_of(environment)
@@ -115,16 +112,26 @@ class CommandAgent(Launcher, NonBlocking, IsOutside, UsesModel, UsesMemory, Rehe
 
     async def _watch(self, session: Session, gateway: Gateway) -> None:
         try:
-            while not (await asyncio.wait([self._service.ended], timeout=_TICK_SECONDS))[0]:
-                self._host.check_time()
-            ran = self._service.ended.result()
+            ran = await self._ended(session)
             if not session.requests:
                 raise NeverCalled(_never_called(ran, gateway.last_refusal, self._service.confined))
+            if ran.status and gateway.last_refusal:
+                raise UserError(f"The agent failed after the gateway refused it: {gateway.last_refusal}")
             await session.exited(Exit(ran.status, ran.channel))
         except asyncio.CancelledError:
             raise
         except BaseException as failure:
             session.fail(failure)
+
+    async def _ended(self, session: Session) -> Ran:
+        while not (await asyncio.wait([self._service.ended], timeout=_TICK_SECONDS))[0]:
+            try:
+                self._host.check_time()
+            except BaseException:
+                if session.requests:
+                    raise
+                await self._service.stop()  # It may be waiting for a login, which is no failed task.
+        return self._service.ended.result()
 
     async def _stop(self) -> None:
         by_itself, record = self._service.ended.done(), self._host.record
@@ -139,6 +146,8 @@ def _never_called(ran: Ran, refusal: str, confined: bool) -> str:
     end = " | ".join(filter(None, map(str.strip, f"{ran.channel}\n{ran.output}".splitlines())))[-300:]
     if refusal:
         advice = f"The gateway refused it: {refusal} "
+    elif ran.status == 128 + signal.SIGKILL:
+        advice = "It was killed, as it is when max_seconds is spent. "
     elif ran.status:
         advice = "If it lacks a file in the sandbox, name its folder in controller.mounts. " * confined
     else:

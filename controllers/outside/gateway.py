@@ -16,7 +16,7 @@ from aiohttp import web
 from tidegauge.controllers.models.codecs import CODECS
 from tidegauge.controllers.models.codecs.contract import Json
 from tidegauge.controllers.models.codecs.serving import SERVING
-from tidegauge.controllers.models.contract import Original
+from tidegauge.controllers.models.contract import ModelFailure, Original
 from tidegauge.controllers.outside.contract import Refusal
 from tidegauge.controllers.outside.hashing import lasting_hash
 
@@ -49,6 +49,7 @@ class Gateway:
         mcp: Callable[[Json], Awaitable[Json | None]] | None = None,
     ) -> None:
         self.last_refusal = ""
+        """Why the last request could not be served, if it was the gateway that could not."""
         self._token, self._model_id, self._answer, self._mcp = token.encode(), model_id, answer, mcp
         self._answering: set[asyncio.Task[Any]] = set()
         self._undelivered: dict[tuple[str, str], asyncio.Task[Json]] = {}
@@ -67,10 +68,11 @@ class Gateway:
             await runner.cleanup()
 
     async def _handle(self, http: web.BaseRequest) -> web.StreamResponse:
+        self.last_refusal = ""
         try:
             return await self._route(http)
         except Refusal as refusal:
-            self.last_refusal = str(refusal)
+            self.last_refusal = "" if isinstance(refusal.__cause__, ModelFailure) else str(refusal)
             # Both official SDKs read this header. Whatever could be tried again has been, by us.
             return _json(
                 {"type": "error", "error": _error(refusal)}, refusal.status, {"x-should-retry": "false"}

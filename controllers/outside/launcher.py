@@ -29,6 +29,7 @@ from tidegauge.tasks.settings import Count, configurable
 
 SECONDS_FOR_A_VERSION = 60
 
+_VERSION = re.compile(r"\d+(\.\d+)+([\w.+-]*\w)?")
 _PLACEHOLDER = re.compile(r"\{(prompt|model|url|mcp_url|has_mcp)\}")
 # An SDK would send these in place of the token, or go around the gateway.
 _OVERRIDING = (
@@ -73,10 +74,8 @@ class Launcher(ChecksSetup, HasFingerprint, HasIncidentalSettings):
         own: Sandbox | None = getattr(environment, "sandbox", None) if offers(environment, HasFiles) else None
         files = environment.files if offers(environment, HasFiles) else {} if self.sandboxed else None
         kind = "bubblewrap" if self.sandboxed else own.kind if own else "none"
-        tests, hidden = (
-            own.private if own else (),
-            [Path(each).expanduser().resolve() for each in self.hidden],
-        )
+        tests = own.private if own else ()
+        hidden = [Path(each).expanduser().resolve() for each in self.hidden]
         for mount in self._mounts:
             if mount in hidden or any(map(mount.is_relative_to, tests)):
                 raise UserError(
@@ -146,15 +145,20 @@ class Launcher(ChecksSetup, HasFingerprint, HasIncidentalSettings):
         await self.try_sandbox(None)
         service = self.service(None)
         async with service.started():
-            self._run(service, arguments, service.environment, {"has_mcp": "false"}, {})
+            bare = {name: os.environ[name] for name in ("PATH", "HOME") if name in os.environ}  # with no key
+            self._run(
+                service,
+                arguments,
+                service.environment if service.confined else bare,
+                {"has_mcp": "false"},
+                {},
+            )
             await asyncio.wait([service.ended], timeout=SECONDS_FOR_A_VERSION)
             ran = await service.stop()
-        if ran.status or not (
-            found := re.search(r"\d+(\.\d+)+[\w.+-]*\w|\d+(\.\d+)+", f"{ran.channel}\n{ran.output}")
-        ):
-            end = " ".join(f"{ran.channel} {ran.output}".split())[-300:]
+        output = " ".join(f"{ran.channel} {ran.output}".split())
+        if ran.status or not (found := _VERSION.search(output)):
             raise UserError(
-                f"{self._words[0]} does not start, or does not tell its version. Its output ends: {end}"
+                f"{self._words[0]} does not start, or does not tell its version. Its output ends: {output[-300:]}"
             )
         return found[0]
 

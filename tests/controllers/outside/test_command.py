@@ -153,6 +153,18 @@ def test_an_agent_that_never_calls_is_a_mistake_and_is_soon_given_up(sweep, serv
     assert launched.endings == ["error"] * 9
 
 
+def test_an_agent_that_waits_for_a_login_has_failed_no_task(sweep, serve):
+    agent = own("print('Log in first.', flush=True)\ntime.sleep(600)")
+    launched = sweep(*agent, *cases(), "max_seconds=1.5", *serve().settings)
+    assert (launched.status, launched.endings) == (2, ["error"]) and "Log in first." in launched.err
+
+
+def test_a_crash_on_what_the_gateway_does_not_serve_is_not_the_agents_failure(sweep, serve):
+    agent = own("play({'lookup': lambda n: post(os.environ['OPENAI_BASE_URL'] + '/embeddings', {})})")
+    [episode] = sweep(*agent, *cases(), *serve(counting(1)).settings).episodes()
+    assert episode["ending"] == "error" and "/v1/embeddings" in episode["error"]
+
+
 def test_a_request_without_the_token_is_refused(sweep, serve):
     server = serve()
     launched = sweep(*own("os.environ['OPENAI_API_KEY'] = 'guess'\nask([])"), *cases(), *server.settings)
