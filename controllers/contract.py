@@ -146,7 +146,8 @@ class Scene:
     @property
     def unseen(self) -> Sequence[Exchange]:
         """The turns that the last reply made: one, unless it held several tool calls."""
-        return self.batch_of(len(self.history)) if self.history else ()
+        origin = self.history[-1].origin if self.history else None
+        return self.history[-1 - (origin.place if origin else 0) :]
 
     def batch_of(self, turn: int) -> Sequence[Exchange]:
         """This turn, and the others that came from the same reply."""

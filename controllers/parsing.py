@@ -48,6 +48,8 @@ def written_actions(text: str) -> list[tuple[object, int]]:
 def undecorated(text: str) -> str:
     """Drop a code fence, emphasis, quotes and a full stop from around an action."""
     text = text.strip()
+    if text[-1:].isalnum():  # Each of them would be at its end.
+        return text
     if fenced := _FENCED.fullmatch(text):
         text = fenced[1].strip()
     text = _FULL_STOP.sub("", text)

@@ -28,6 +28,8 @@ class Prompt:
         try:
             self.sources = self._sources(path.name, {})
             self._template = self._jinja.get_template(path.name)
+            # Each rendering copies these, which as a ChainMap takes longer than a turn's template does.
+            self._template.globals = dict(self._template.globals)
         except TemplateSyntaxError as error:
             raise UserError(f"{path}, line {error.lineno}: {error.message}") from error
         except (TemplateError, OSError, UnicodeDecodeError) as error:

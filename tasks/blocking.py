@@ -6,12 +6,12 @@ from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from ctypes import c_ulong, py_object, pythonapi
-from functools import partial
-from inspect import isawaitable, iscoroutine, iscoroutinefunction, ismethod
+from functools import lru_cache, partial
+from inspect import iscoroutine, iscoroutinefunction
 from queue import SimpleQueue
 from threading import Thread
 from traceback import walk_stack
-from types import FrameType
+from types import FrameType, MethodType
 from typing import Any, ClassVar, Protocol, TypeVar, cast
 
 from tidegauge.tasks.abilities import offers
@@ -33,7 +33,7 @@ class NonBlocking:
 
 
 async def awaited(result: T | Awaitable[T]) -> T:
-    return cast(T, await result if isawaitable(result) else result)
+    return cast(T, await result if hasattr(result, "__await__") else result)
 
 
 def run_to_end(coroutine: Coroutine[Any, Any, T]) -> T:
@@ -78,11 +78,11 @@ class BlockingThread:
 
     def call(self, function: Callable[..., T | Awaitable[T]], *arguments: object) -> Awaitable[T]:
         """Run a function: here if it may block, after those before it, and otherwise on the event loop."""
-        if iscoroutinefunction(function):
+        method = function if isinstance(function, MethodType) else None
+        if _is_async_method(method.__func__) if method else iscoroutinefunction(function):
             self._coroutines = [*filter(_frame_of, self._coroutines), function(*arguments)]
             return cast("Awaitable[T]", self._coroutines[-1])
-        part = function.__self__ if ismethod(function) else None
-        if offers(part, DeclaresBlocking) and not part.blocking:
+        if method and offers(part := method.__self__, DeclaresBlocking) and not part.blocking:
             return awaited(function(*arguments))
         return self._run(partial(function, *arguments))
 
@@ -121,6 +121,9 @@ class BlockingThread:
         result: Future[T | Awaitable[T]] = Future()
         self._work.put((result, function))
         return await awaited(await asyncio.wrap_future(result))
+
+
+_is_async_method = lru_cache(256)(iscoroutinefunction)
 
 
 def _serve(queue: "SimpleQueue[_Work | None]") -> None:

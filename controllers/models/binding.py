@@ -6,6 +6,7 @@ that has changed, as it does whenever a memory leaves out a turn.
 
 from collections.abc import Iterator
 from itertools import accumulate, repeat
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -27,7 +28,7 @@ class Binding:
         return replace(reply, opaque=replace(reply.opaque, bound_to=context))
 
     def without_stale(self, request: Request) -> Request:
-        if not any(each.opaque for each in request.messages):
+        if not any(map(attrgetter("opaque"), request.messages)):
             return request
         messages = Conversation.of(request.messages).rewritten(
             replace(each, opaque=None) if each.opaque and each.opaque.bound_to not in ("", context) else each

@@ -158,7 +158,7 @@ class Launcher(ChecksSetup, HasFingerprint, HasIncidentalSettings):
         output = " ".join(f"{ran.channel} {ran.output}".split())
         if ran.status or not (found := _VERSION.search(output)):
             raise UserError(
-                f"{self._words[0]} does not start, or does not tell its version. Its output ends: {output[-300:]}"
+                f"{self._words[0]} does not start, or tells no version. Its output ends: {output[-300:]}"
             )
         return found[0]
 

@@ -1,6 +1,7 @@
 """Sending a request to a model that may fail. Nothing else retries."""
 
 import asyncio
+import math
 import random
 import time
 from collections.abc import Iterator
@@ -71,6 +72,7 @@ class RetryPolicy:
         self._given_up: set[int] = set()
         self._down_since: float | None = None
         self._shortest_answered: Request | None = None
+        self._shortest_length = math.inf
         self._probing = asyncio.Lock()
         self._probes = 0
         self._sent: dict[int, float] = {}
@@ -158,7 +160,8 @@ class RetryPolicy:
         self._limit.widen()
         self._given_up.clear()
         self._down_since = None
-        self._shortest_answered = min(self._shortest_answered or request, request, key=_length)
+        if (length := Conversation.of(request.messages).characters) < self._shortest_length:
+            self._shortest_answered, self._shortest_length = request, length
 
     def _note_failure(self, request: Request, failure: TransientFailure, telling: bool) -> TransientFailure:
         """One request that fails again and again says nothing new about the server's load."""
@@ -192,10 +195,6 @@ class RetryPolicy:
         alive = self._has_replied() or failure.throttled
         patience = self._max_outage if alive else min(self._max_outage, FIRST_REPLY_SECONDS)
         return patience - (monotonic() - self._down_since if self._down_since else 0)
-
-
-def _length(request: Request) -> int:
-    return Conversation.of(request.messages).characters
 
 
 def _storable(reply: object) -> Reply:

@@ -3,7 +3,7 @@
 import json
 import re
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import asdict, replace
 
@@ -40,7 +40,7 @@ def write_request(request: Request, parameters: Parameters) -> Json:
     tools = [{"type": "function", "function": asdict(each)} for each in request.tools]
     return present(
         model=parameters.model,
-        messages=[*_write_messages(request.messages)],
+        messages=_write_messages(request.messages),
         temperature=parameters.temperature,
         **{parameters.max_tokens_parameter: parameters.max_tokens},
         seed=request.seed if parameters.send_seed else None,
@@ -118,7 +118,7 @@ def read_message(message: Json) -> Message:
     return Message(
         message["role"],
         text_of(content),
-        images=tuple(each["image_url"]["url"] for each in blocks_of(content) if "image_url" in each),
+        images=tuple([each["image_url"]["url"] for each in blocks_of(content) if "image_url" in each]),
         tool_calls=tuple(map(_read_call, calls)),
         call_id=message.get("tool_call_id") or "",
         opaque=Opaque("chat", json.dumps(echoed)) if echoed else None,
@@ -131,23 +131,25 @@ def _read_call(call: Json) -> ToolCall:
     return ToolCall(as_text(function["name"]), as_text(arguments), str(call.get("id") or ""))
 
 
-def _write_messages(messages: Iterable[Message]) -> Iterator[Json]:
+def _write_messages(messages: Iterable[Message]) -> list[Json]:
+    written: list[Json] = []
     captioned: list[Json] = []
     for each in messages:
         if each.call_id:
-            yield {"role": "tool", "tool_call_id": each.call_id, "content": each.content}
+            written.append({"role": "tool", "tool_call_id": each.call_id, "content": each.content})
             if each.images:
                 captioned.append(_illustrated(_CAPTION.format(each.call_id), each.images))
             continue
-        while captioned:  # Nothing may come between the results of one reply's calls.
-            yield captioned.pop(0)
+        if captioned:  # Nothing may come between the results of one reply's calls.
+            written += captioned
+            captioned = []
         if each.tool_calls or each.opaque:
-            yield _write_assistant(each.content, each.tool_calls, each.opaque)
+            written.append(_write_assistant(each.content, each.tool_calls, each.opaque))
         elif each.images:
-            yield _illustrated(each.content, each.images)
+            written.append(_illustrated(each.content, each.images))
         else:
-            yield {"role": each.role, "content": each.content}
-    yield from captioned
+            written.append({"role": each.role, "content": each.content})
+    return written + captioned
 
 
 def _illustrated(text: str, images: Sequence[str]) -> Json:
@@ -186,13 +188,15 @@ def _write_usage(reply: Reply) -> Json | None:
 
 def _read_usage(usage: Json) -> Json:
     """All that the total counts was paid for."""
-    prompt, completion, total = (
-        count(usage.get(f"{part}_tokens")) for part in ("prompt", "completion", "total")
-    )
+    prompt, completion = count(usage.get("prompt_tokens")), count(usage.get("completion_tokens"))
+    total = count(usage.get("total_tokens"))
     if prompt == 0:  # No prompt is empty, so this server does not count.
         return {}
     details = within(usage, "prompt_tokens_details")
-    read, written = (count(usage.get(f"cache_{use}_input_tokens")) for use in ("read", "creation"))
+    read, written = (
+        count(usage.get("cache_read_input_tokens")),
+        count(usage.get("cache_creation_input_tokens")),
+    )
     reasoning = count(within(usage, "completion_tokens_details").get("reasoning_tokens"))
     if prompt is not None and total is not None and total >= prompt + (completion or 0):
         # Proxies may leave the cache out of the prompt, and Gemini and xAI thinking out of the reply.

@@ -13,7 +13,10 @@ def present(**fields: object) -> Json:
 
 def count(*candidates: object) -> int | None:
     """The first that is a number of tokens."""
-    return next((int(n) for n in candidates if isinstance(n, (int, float)) and 0 <= n < 2**53), None)
+    for n in candidates:
+        if n is not None and isinstance(n, (int, float)) and 0 <= n < 2**53:
+            return int(n)
+    return None
 
 
 def within(body: Json, key: str) -> Json:
@@ -26,6 +29,8 @@ def blocks_of(content: str | Iterable[Json] | None) -> list[Json]:
 
 
 def text_of(content: str | Iterable[Json] | None) -> str:
+    if isinstance(content, str):
+        return content
     kinds = "text", "input_text", "output_text", "refusal"
     return "".join(
         each.get("text") or each.get("refusal") or ""
