@@ -12,6 +12,8 @@ from tests.outside import AGENTS, command, in_steps, processes_with, wait_until
 from tests.sweeps import ROOT, finish, start
 from tidegauge.pipeline.cli import main
 
+pytestmark = pytest.mark.slow
+
 FIX = "sed -i 's/a - b/a + b/' calc.py"
 
 
@@ -106,7 +108,6 @@ def test_the_agent_sees_its_own_files_and_reaches_only_the_gateway(sweep, serve,
     assert "where the hidden tests" in sweep(*settings, "controller.mounts=[bugs/add]", name="no").err
 
 
-@pytest.mark.slow
 def test_a_killed_sweep_leaves_no_sandbox(home, serve, bug):
     mark = f"sleep 600.{time.time_ns()}"
     process = start(*command("plain.py"), *bug, *serve(shell(f"setsid {mark}")).settings)

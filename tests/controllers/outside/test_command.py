@@ -29,6 +29,8 @@ from tidegauge.controllers.memory import HIDDEN
 from tidegauge.pipeline.cli import main
 from tidegauge.tasks.record import Reply
 
+pytestmark = pytest.mark.slow
+
 
 def moves(*actions):
     return in_steps(*([("act", {"action": each})] for each in actions), "I am done.")
@@ -55,7 +57,6 @@ def test_each_tool_call_is_a_turn_and_the_output_is_judged(sweep, serve):
     assert {request["model"] for request in server.requests} == {"scripted"}
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("api", APIS)
 def test_the_official_sdks_reach_a_server_of_any_protocol(sweep, serve, api):
     server = serve(counting(3))
@@ -475,7 +476,6 @@ def test_a_fork_pays_only_from_its_turn(sweep, serve, lake, capfd, through_mcp):
     assert main(["replay", "--trust", "outputs/f"]) == 0
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
 def test_a_killed_sweep_leaves_no_process_and_repeats_only_the_calls_in_flight(home, serve, how):
     answer, stalled = counting(5), threading.Event()

@@ -22,6 +22,8 @@ from tests.sweeps import Launched
 from tidegauge.controllers.memory import HIDDEN
 from tidegauge.pipeline.cli import main
 
+pytestmark = pytest.mark.slow
+
 TOKEN = "a-token-0123456789"
 
 
@@ -67,7 +69,6 @@ def gateway(home):
         each.process.wait()
 
 
-@pytest.mark.slow
 def test_two_arms_are_recorded_judged_afterwards_and_compared(gateway, serve, capfd):
     server = serve(counting(3))
     for memory, how in (("full", signal.SIGINT), ("none", signal.SIGTERM)):
@@ -120,7 +121,6 @@ def test_each_conversation_is_an_episode_even_where_they_begin_alike(gateway, se
     assert results(read(server.requests[-1]))[:3] == [HIDDEN] * 3
 
 
-@pytest.mark.slow
 def test_a_budget_ends_one_conversation_and_an_outage_none(gateway, serve, monkeypatch):
     broken = [failure(400, "not now")]
 
@@ -149,7 +149,6 @@ def test_a_budget_ends_one_conversation_and_an_outage_none(gateway, serve, monke
     assert "loop: turn 5, 550 tokens, 2 in loops." in stopped.out
 
 
-@pytest.mark.slow
 def test_a_side_call_in_flight_is_answered_and_recorded_before_it_stops(gateway, serve):
     async def script(body):
         await asyncio.sleep(0 if "tools" in body else 1.5)
@@ -166,7 +165,6 @@ def test_a_side_call_in_flight_is_answered_and_recorded_before_it_stops(gateway,
     assert asked.result()["choices"][0]["message"]["content"] == "done"
 
 
-@pytest.mark.slow
 def test_a_conversation_that_falls_silent_is_stored_and_survives_a_kill(gateway, serve):
     server = serve(counting(1))
     running = gateway(*server.settings, "step_timeout=1")
