@@ -8,17 +8,18 @@ from importlib.util import resolve_name
 from pathlib import Path
 
 Finder = Callable[[str], ModuleSpec | None]
-"""Finds a top-level module, if it is the user's."""
+"""Finds a top-level module."""
+Filter = Callable[[ModuleSpec], bool]
 
 
-def modules_behind(names: Iterable[str], find: Finder) -> dict[str, Path]:
+def modules_behind(names: Iterable[str], find: Finder, counts: Filter = lambda _: True) -> dict[str, Path]:
     """These and all that they import, also inside functions, by their path from the import root."""
     queue, seen, files = [*names], set(), {}
     while queue:
         if (name := queue.pop()) in seen:
             continue
         seen.add(name)
-        for module, spec in _along(name, find):
+        for module, spec in _along(name, find, counts):
             if spec.origin and spec.origin.endswith(".py"):
                 is_package = spec.submodule_search_locations is not None
                 relative = module.replace(".", "/") + ("/__init__.py" if is_package else ".py")
@@ -35,12 +36,12 @@ def modules_beside(script: Path) -> dict[str, Path]:
     return {str(script.parent / name): path for name, path in found.items()}
 
 
-def _along(dotted: str, find: Finder) -> Iterator[tuple[str, ModuleSpec]]:
+def _along(dotted: str, find: Finder, counts: Filter) -> Iterator[tuple[str, ModuleSpec]]:
     """The packages and the module that a dotted name leads through."""
     name, *rest = dotted.split(".")
     with suppress(ImportError, ValueError):
         spec = find(name)
-        while spec:
+        while spec and counts(spec):
             yield name, spec
             if not (rest and (places := [*(spec.submodule_search_locations or ())])):
                 return

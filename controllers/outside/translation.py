@@ -13,23 +13,21 @@ from tidegauge.controllers.outside.contract import Answer
 from tidegauge.controllers.outside.dialogues import Dialogue
 from tidegauge.controllers.outside.request import AgentRequest
 from tidegauge.tasks.calls import acceptable
-from tidegauge.tasks.message import Message
+from tidegauge.tasks.message import INSTRUCTING, Message
 from tidegauge.tasks.record import Reply
-
-_INSTRUCTING = ("system", "developer")
 
 
 def portable(request: AgentRequest, dialogue: Dialogue) -> Request:
     """In the form that every server accepts: one system message, at the start, and roles that alternate."""
     messages = request.typed.messages
-    leading = [*takewhile(lambda each: each.role in _INSTRUCTING, messages)]
+    leading = [*takewhile(lambda each: each.role in INSTRUCTING, messages)]
     system = [Message("system", "\n\n".join(each.content for each in leading))] if leading else []
     rest = [_portable(each, dialogue) for each in messages[len(leading) :]]
     return replace(request.typed, messages=alternating([*system, *rest]))
 
 
 def _portable(message: Message, dialogue: Dialogue) -> Message:
-    if message.role in _INSTRUCTING:
+    if message.role in INSTRUCTING:
         return replace(message, role="user")
     if not message.tool_calls:
         return message

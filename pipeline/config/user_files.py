@@ -47,7 +47,7 @@ def imported_modules(node: Node) -> dict[str, Path]:
     """By their path from the import root. The source is read, so imports inside functions count too."""
     names = [found[1] for _, text in _users_settings(node) if (found := _DOTTED_NAME.fullmatch(text))]
     of_scripts = scripts_modules(words_of(node["command"])) if node["_target_"] == _COMMAND else {}
-    return modules_behind(names, _users_module) | of_scripts
+    return modules_behind(names, _find, _is_users) | of_scripts
 
 
 def _users_settings(value: object, key: str = "", theirs: bool = False) -> Iterator[tuple[str, str]]:
@@ -82,8 +82,11 @@ def _of_command(node: Node) -> list[str]:
     return [*paths_in(words[1:] if installed else words), *modules]
 
 
-def _users_module(name: str) -> ModuleSpec | None:
-    if name in ("tidegauge", "__main__") or not (spec := find_spec(name)):
-        return None
+def _find(name: str) -> ModuleSpec | None:
+    return None if name in ("tidegauge", "__main__") else find_spec(name)
+
+
+def _is_users(spec: ModuleSpec) -> bool:
+    """Asked of each submodule too, since a namespace package may be partly an installed one."""
     places = [spec.origin] if spec.has_location and spec.origin else spec.submodule_search_locations or ()
-    return spec if any(map(is_users_file, places)) else None
+    return any(map(is_users_file, places))

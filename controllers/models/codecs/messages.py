@@ -20,7 +20,7 @@ from tidegauge.controllers.models.contract import ModelFailure, Request
 from tidegauge.controllers.models.conversation import Conversation
 from tidegauge.controllers.models.failures import as_text
 from tidegauge.tasks.calls import arguments_of
-from tidegauge.tasks.message import Message, ToolCall
+from tidegauge.tasks.message import INSTRUCTING, Message, ToolCall
 from tidegauge.tasks.record import Reply
 
 ROUTE = "messages"
@@ -29,13 +29,12 @@ VERSION = "2023-06-01"
 ROOM_FOR_A_REPLY = 16_384
 """The protocol demands a cap. This is it where none is set, beside any budget for thinking."""
 
-_INSTRUCTING = ("system", "developer")
 THINKING = ("thinking", "redacted_thinking")
 _DATA_URL = re.compile(r"data:([^;,]+);base64,")
 
 
 def write_request(request: Request, parameters: Parameters) -> Json:
-    instructions = [*takewhile(lambda each: each.role in _INSTRUCTING, request.messages)]
+    instructions = [*takewhile(lambda each: each.role in INSTRUCTING, request.messages)]
     system = [block for each in instructions for block in _write_content(each)]
     messages = _write_messages(request.messages[len(instructions) :])
     if parameters.cache:
@@ -148,7 +147,7 @@ def _write_messages(messages: Sequence[Message]) -> list[Json]:
             result = present(content=_write_content(each) or None, is_error=each.is_error or None)
             role, blocks = "user", [{"type": "tool_result", "tool_use_id": each.call_id, **result}]
         else:
-            role, blocks = "system" if each.role in _INSTRUCTING else "user", _write_content(each)
+            role, blocks = "system" if each.role in INSTRUCTING else "user", _write_content(each)
         if after_result and role == "user":
             written[-1]["content"] += blocks
         else:
