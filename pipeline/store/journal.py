@@ -43,6 +43,8 @@ class Entry(Struct, kw_only=True):
     cost_usd: float | None = None
     """What the sweep's cost cap was charged. None where the model had no prices."""
     relayed: Relayed | None = None
+    likeness: str | None = None
+    """The key with dates, times and durations left out. It compares two plays, and never finds a reply."""
 
     @staticmethod
     def of(key: str, model: ModelSpec, request: Request, reply: Reply, seconds: float) -> "Entry":
