@@ -76,9 +76,9 @@ def analyze(request: AnalyzeRequest) -> bool:
     sources = find_sources(request.paths, sweep.path, knows_trials=":" not in (request.format or ""))
     verdicts = _verdicts_for(sources, request.verdicts)
     try:
-        _check_destination(sweep)
         mlflow = MlflowOptions(enabled=request.mlflow, tracking_uri=None, experiment="tidegauge")
         with terminate_like_ctrl_c(), sweep.locked(), tracking(mlflow, sweep) as tracker:
+            _check_destination(sweep)
             paths = _read(sources, verdicts, request, sweep.scratch)
             _account_for(paths, request)
             if runs := [run for path in paths for run in path.runs]:
@@ -116,13 +116,8 @@ def _verdicts_for(sources: Sequence[Source], files: Sequence[Path]) -> Sequence[
 
 
 def _check_destination(sweep: SweepFolder) -> None:
-    if sweep.path.exists() and not sweep.path.is_dir():
-        raise UserError(f"--out {sweep.path} is a file. Give a new folder.")
-    runs = sweep.runs()
-    if not all(run.manifest.definition.imported for run in runs):
+    if not all(run.manifest.definition.imported for run in sweep.runs()):
         raise UserError(f"--out {sweep.path} holds runs that were played. Give a new folder.")
-    if not runs and any(not path.name.startswith(".") for path in sweep.path.glob("*")):
-        raise UserError(f"--out {sweep.path} holds other files. Give a new or empty folder.")
 
 
 def _read(

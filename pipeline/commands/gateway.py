@@ -27,6 +27,7 @@ from tidegauge.pipeline.processes import allow_open_files
 from tidegauge.pipeline.spec.keys import override_key
 from tidegauge.pipeline.spec.plan import Plan
 from tidegauge.pipeline.spec.progress import Progress
+from tidegauge.pipeline.store.ownership import check_ours
 from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.pipeline.views.terminal import say, tolerate_any_encoding
@@ -77,6 +78,7 @@ def gateway(request: GatewayRequest) -> bool:
     plan = _plan(request)
     [run] = plan.runs
     sweep = SweepFolder.of(plan.options)
+    check_ours(sweep.path)
     if not all(each.manifest.definition.served for each in sweep.runs()):
         raise UserError(f"--out {sweep.path} holds runs that the gateway did not record. Give a new folder.")
     for failure in asyncio.run(prepare_models(plan, run.spec.models.values())).values():

@@ -14,6 +14,7 @@ from tidegauge.pipeline.processes import terminate_like_ctrl_c
 from tidegauge.pipeline.scoring import score_runs
 from tidegauge.pipeline.spec.custom_metric import metrics_named
 from tidegauge.pipeline.spec.settings import MlflowOptions
+from tidegauge.pipeline.store.ownership import check_ours, holds_a_sweep
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.pipeline.tracking.tracker import Tracker, tracking
 from tidegauge.pipeline.views.terminal import say
@@ -57,7 +58,8 @@ def _resolved(path: Path) -> Path:
 def _check_vacant(out: SweepFolder, sources: Sequence[SweepFolder]) -> None:
     if any(out.path.is_relative_to(source.path) for source in sources):
         raise UserError(f"--out {out.path} lies in a sweep that it would copy. Name a new folder beside it.")
-    if out.path.is_file() or any(path.name != ".lock" for path in out.path.glob("*")):
+    check_ours(out.path)
+    if holds_a_sweep(out.path) or any(out.path.glob("runs/*")):
         raise UserError(f"--out {out.path} is in use, and nothing is overwritten. Name a new folder.")
 
 
