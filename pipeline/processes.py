@@ -22,13 +22,16 @@ def collect_garbage_rarely() -> None:
     gc.set_threshold(100_000)
 
 
-def allow_open_files(needed: int) -> None:
+def allow_open_files(needed: int) -> int:
+    """Returns how many of them the system grants."""
     import resource  # Windows has none, and must get as far as being refused.
 
     allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     if 0 <= allowed < needed:  # A negative limit is none.
         with suppress(ValueError, OSError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (needed if most < 0 else min(needed, most), most))
+    allowed, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    return needed if allowed < 0 else min(needed, allowed)
 
 
 def exit_with_parent(parent: int) -> None:

@@ -26,6 +26,16 @@ class Transcript:
         self._previous: dict[str | None, tuple[Message, ...]] = {}
         self._observation = ""
 
+    def go_on_from(self, episode: Episode) -> None:
+        """Its last observation is left to the turn that begins with it."""
+        for observation in [episode.opening, *(turn.observation for turn in episode.turns)][:-1]:
+            self.observed(observation)
+        for call in episode.calls():
+            self.replied(call.reply)
+        self.texts = [*episode.texts]
+        self._references = {text: f"t{n}" for n, text in enumerate(self.texts)} | self._references
+        self.images = {url: n for n, url in enumerate(episode.images)}
+
     def observed(self, text: str) -> None:
         self._held("o", text)
         self._observation = text

@@ -1,6 +1,6 @@
 """The controller for an agent that something else has launched, and whose requests simply arrive."""
 
-import asyncio
+from collections.abc import Callable
 
 from tidegauge.controllers.contract import Decision, Scene
 from tidegauge.controllers.models.contract import ModelFailure
@@ -14,22 +14,27 @@ from tidegauge.tasks.blocking import NonBlocking
 
 class AttachedAgent(NonBlocking, IsOutside, UsesModel, SeesEnd, Closes):
     uses_model = True
-    scene: Scene
+    session: OwnTools | None = None
 
-    def __init__(self, dialogues: Dialogues | None = None) -> None:
-        self.session: OwnTools | None = None
-        self.started = asyncio.Event()
-        self._dialogues = dialogues or Dialogues()
+    def __init__(
+        self, dialogues: Dialogues | None = None, on_waiting: Callable[[], None] = lambda: None
+    ) -> None:
+        """`on_waiting` is called whenever its turns so far are recorded, before its next call leaves."""
+        self._dialogues, self._on_waiting = dialogues or Dialogues(), on_waiting
 
     def connect(self, host: Host) -> None:
         self._host = host
 
+    def start(self, scene: Scene) -> OwnTools:
+        self.session = OwnTools(scene, self._host, self._dialogues)
+        # We cannot start it again, so after an outage it is left to try again by itself.
+        self.session.passing = ModelFailure
+        return self.session
+
     async def decide(self, scene: Scene) -> Decision:
-        if self.session is None:
-            self.scene, self.session = scene, OwnTools(scene, self._host, self._dialogues)
-            # We cannot start it again, so after an outage it is left to try again by itself.
-            self.session.passing = ModelFailure
-            self.started.set()
+        assert self.session
+        if not scene.queued:
+            self._on_waiting()
         return await self.session.decide(scene)
 
     async def end(self, scene: Scene) -> None:

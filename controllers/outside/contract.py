@@ -52,8 +52,9 @@ class Refusal(Exception):
 
 
 class EpisodeEnded(Refusal):
-    def __init__(self) -> None:
-        super().__init__("tidegauge has ended this episode, since its budget is spent.", code="episode_ended")
+    def __init__(self, reason: str = "") -> None:
+        """A session does not know why the loop has ended it. Whoever holds the record gives the reason."""
+        super().__init__(f"tidegauge has ended this episode. {reason}".strip(), code="episode_ended")
 
 
 class NeverCalled(UserError):

@@ -1,9 +1,12 @@
 """Telling apart the conversations that reach the gateway. No protocol names them, so their content must."""
 
 from collections import defaultdict
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from tidegauge.controllers.contract import Exchange, Memory
 from tidegauge.controllers.models.codecs.contract import Json
@@ -18,13 +21,27 @@ from tidegauge.tasks.seeds import digest
 _KEPT_BY_THE_SERVER = "The gateway must see the whole conversation, so send it in each request, in place of"
 
 
+class Bookmark(Struct, frozen=True):
+    """What a conversation is known by in another process. It holds hashes, and none of its words."""
+
+    task: str
+    given: int
+    aside: bool | None
+    last_marks: tuple[str, ...]
+    latest: str | None
+    seen: tuple[str, int]
+    length: int
+
+
 @dataclass(eq=False)
 class Dialogue:
     """One conversation of an agent with its model. A subagent, or a compacted history, is another."""
 
     given: int
     """The exchanges that its first request held already, such as worked examples."""
+    task: str = ""
     owner: Any = None
+    is_put_away: bool = False
     has_person: bool = False
     """Someone may be typing into it, as nobody can in a sweep."""
     aside: bool | None = None
@@ -39,16 +56,23 @@ class Dialogue:
     """Those of its last request, as it came and as it was sent, which the next will share."""
     marks: set[str] = field(default_factory=set)
     """Of all its replies."""
+    last_marks: tuple[str, ...] = ()
+    """Of its last two. An agent that never got the last goes on from the one before."""
     latest: str | None = None
     """The mark of its last reply, until a request has gone on from that."""
     seen: tuple[str, int] = ("", 0)
-    """Its last request's last words, and how many exchanges that held."""
+    """A hash of its last request's last words, and how many exchanges that held."""
     length: int = 0
     """Its exchanges so far. An agent that trims its own history sends only the last of them."""
     history: dict[int, Exchange] = field(default_factory=dict)
     """What its memory is given, by the number of the exchange."""
     response: tuple[str, list[Json]] = field(default_factory=lambda: ("", []))
     """The id of its last response, and the history that this stands for."""
+
+    def bookmark(self) -> Bookmark:
+        return Bookmark(
+            self.task, self.given, self.aside, self.last_marks, self.latest, self.seen, self.length
+        )
 
 
 class Dialogues:
@@ -60,33 +84,48 @@ class Dialogues:
     def read(self, original: Original) -> tuple[AgentRequest, Dialogue]:
         try:
             request = AgentRequest(original, self._history(original))
-            words = request.typed.messages[-1].content
+            words = digest(request.typed.messages[-1].content)
         except (LookupError, TypeError, AttributeError) as error:
             raise Refusal(f"This is no valid request of the {original.api} protocol ({error!r}).") from error
-        alike = self._by_task[digest(_task(request))]
-        dialogue = self._continued(request, alike) or Dialogue(given=len(request.exchanges))
-        if dialogue not in alike:
-            alike.append(dialogue)
-        count = len(request.exchanges)
-        goes_on = bool(count) and (count > dialogue.seen[1] or dialogue.latest == request.exchanges[-1].mark)
+        count, alike = len(request.exchanges), self._by_task[task := digest(_task(request))]
+        mark = digest(request.exchanges[-1].mark) if count else ""
+        if not (dialogue := self._continued(request, mark, words, alike)):
+            alike.append(dialogue := Dialogue(given=count, task=task))
+        elif dialogue.task != task:
+            dialogue.task = task
+            alike += [dialogue] * (dialogue not in alike)
+        goes_on = bool(count) and (count > dialogue.seen[1] or dialogue.latest == mark)
         dialogue.length = max(count, dialogue.length + goes_on)
-        dialogue.latest, dialogue.seen = None, (words, count)
+        self._unlist(dialogue.latest, dialogue)
+        dialogue.latest, dialogue.seen, dialogue.is_put_away = None, (words, count), False
         return request, dialogue
 
     def note_reply(self, dialogue: Dialogue, request: AgentRequest, reply: Reply, body: Json) -> None:
-        dialogue.latest = mark_of(reply.text, reply.tool_calls)
+        dialogue.latest = digest(mark_of(reply.text, reply.tool_calls))
         dialogue.marks.add(dialogue.latest)
+        dialogue.last_marks = (*dialogue.last_marks[-1:], dialogue.latest)
         self._by_reply[dialogue.latest] = dialogue
         if request.original.api == "responses" and request.original.body.get("store") is not False:
+            self._unlist(dialogue.response[0], dialogue)
             dialogue.response = str(body.get("id")), [*request.items, *body["output"]]
             self._by_reply[dialogue.response[0]] = dialogue
 
-    def forget(self, owners: Container[object]) -> None:
-        self._by_reply = {key: each for key, each in self._by_reply.items() if each.owner not in owners}
-        for task, alike in [*self._by_task.items()]:
-            alike[:] = (each for each in alike if each.owner not in owners)
-            if not alike:
-                del self._by_task[task]
+    def put_away(self, dialogue: Dialogue) -> None:
+        """Free its texts. It is still known if it goes on."""
+        self._unlist(dialogue.response[0], dialogue)
+        dialogue.memory, dialogue.parts, dialogue.history, dialogue.response = None, (), {}, ("", [])
+        dialogue.marks, dialogue.is_put_away = {*dialogue.last_marks}, True
+
+    def restore(self, bookmark: Bookmark) -> Dialogue:
+        dialogue = Dialogue(**asdict(bookmark))
+        self._by_task[dialogue.task].append(dialogue)
+        self._by_reply |= {dialogue.latest: dialogue} if dialogue.latest else {}
+        self.put_away(dialogue)
+        return dialogue
+
+    def _unlist(self, key: str | None, dialogue: Dialogue) -> None:
+        if key and self._by_reply.get(key) is dialogue:
+            del self._by_reply[key]
 
     def _history(self, original: Original) -> list[Json]:
         items = original.body[SERVING[original.api].HISTORY]
@@ -99,19 +138,21 @@ class Dialogues:
             raise Refusal(f"{_KEPT_BY_THE_SERVER} a `previous_response_id` that is not the latest.")
         return dialogue.response[1] + items
 
-    def _continued(self, request: AgentRequest, alike: Sequence[Dialogue]) -> Dialogue | None:
+    def _continued(
+        self, request: AgentRequest, mark: str, words: str, alike: Sequence[Dialogue]
+    ) -> Dialogue | None:
         """`alike` are those with the same task, which may even have had the same replies."""
         if not request.exchanges:
             # It may have left out a reply that it could not read, and added a complaint.
             earlier = self._by_task.get(digest(shorter), ()) if (shorter := _task(request)[:-1]) else ()
-            return next((each for each in reversed(earlier) if each.latest is not None), None)
+            return next((each for each in reversed(earlier) if each.latest and not each.is_put_away), None)
         messages, last, count = request.typed.messages, request.exchanges[-1], len(request.exchanges)
-        mark, before = last.mark, "".join(each.content for each in messages[: -len(last.messages)][-1:])
+        before = digest("".join(each.content for each in messages[: -len(last.messages)][-1:]))
 
         def signs(each: Dialogue) -> tuple[bool, ...]:
             # Some agents reword our replies, as smolagents does, and are known by what came before.
             goes_on = each.seen == (before, count - 1)
-            tries_again = each.latest is None and each.seen == (messages[-1].content, count)
+            tries_again = each.latest is None and each.seen == (words, count)
             return each.latest == mark, goes_on, tries_again, mark in each.marks
 
         if (likeliest := max(reversed(alike), key=signs, default=None)) and any(signs(likeliest)):

@@ -55,16 +55,28 @@ class Gateway:
         self._undelivered: dict[tuple[str, str], asyncio.Task[Json]] = {}
 
     @asynccontextmanager
-    async def serving(self, listener: socket.socket) -> AsyncIterator[None]:
-        server = web.Server(self._handle, access_log=None, handler_cancellation=True)
+    async def serving(self, listener: socket.socket, most_connections: int = 1024) -> AsyncIterator[None]:
+        """Further connections wait their turn, and cost no descriptor meanwhile."""
+
+        async def handle(http: web.BaseRequest) -> web.StreamResponse:
+            response = await self._handle(http)
+            if len(server.connections) > most_connections // 2:  # Idle ones must not take every place.
+                response.force_close()
+            return response
+
+        server = web.Server(handle, access_log=None, handler_cancellation=True)
         runner = web.ServerRunner(server, shutdown_timeout=0.1)
         await runner.setup()
+        listener.setblocking(False)
+        listener.listen(socket.SOMAXCONN)
+        accepting = asyncio.create_task(_accept(listener, server, most_connections))
         try:
-            await web.SockSite(runner, listener, backlog=1024).start()
             yield
         finally:
-            for task in self._answering:
+            for task in (accepting, *self._answering):
                 task.cancel()
+            await asyncio.wait([accepting])
+            listener.close()
             await runner.cleanup()
 
     async def _handle(self, http: web.BaseRequest) -> web.StreamResponse:
@@ -126,6 +138,19 @@ class Gateway:
         task.add_done_callback(self._answering.discard)
         task.add_done_callback(lambda done: done.cancelled() or done.exception())  # Nobody may be waiting.
         return task
+
+
+async def _accept(listener: socket.socket, server: web.Server, most: int) -> None:
+    """asyncio's own server accepts until the process has no descriptor left for its files."""
+    loop, opening = asyncio.get_running_loop(), set[asyncio.Task[Any]]()
+    while True:
+        if len(server.connections) + len(opening) < most:
+            with suppress(OSError):
+                connection, _ = await loop.sock_accept(listener)
+                opening.add(task := loop.create_task(loop.connect_accepted_socket(server, connection)))
+                task.add_done_callback(opening.discard)
+                continue
+        await asyncio.sleep(0.01)
 
 
 async def _stream(

@@ -42,8 +42,8 @@ class McpTools(Session):
         await super().end()
 
     async def exited(self, exit: Exit) -> None:
-        if self._unrecovered:
-            self.fail(self._unrecovered)
+        if self.unrecovered:
+            self.fail(self.unrecovered)
         elif exit.status:
             action = f"(exited with status {exit.status})"
             self._hand_over([Decision(action, performed=Performed(action=action, kind="exit", exit=exit))])

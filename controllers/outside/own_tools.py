@@ -27,7 +27,7 @@ _GIVES_UP = re.compile(r"(?im)^[\W_]{0,3}give_up\b[\W_]*(.*)")
 _READERS = ("read", "grep", "glob", "ls", "list", "todowrite")
 
 
-class _Unanswered(NamedTuple):
+class Unanswered(NamedTuple):
     """A reply whose results have not come yet."""
 
     reply: Reply
@@ -41,16 +41,16 @@ class OwnTools(Session):
     ) -> None:
         super().__init__(scene, host, dialogues)
         self._snapshot = snapshot
-        self._unanswered: dict[Dialogue, _Unanswered] = {}
+        self.unanswered: dict[Dialogue, Unanswered] = {}
         self._asking_with_tools = 0
         self._works_in_parallel = False
 
     async def exited(self, exit: Exit) -> None:
         self._over = True
         async with self._one_at_a_time:
-            if self._unrecovered:
-                return self.fail(self._unrecovered)
-            replies = [each.reply for each in self._unanswered.values()] or [Reply("")]
+            if self.unrecovered:
+                return self.fail(self.unrecovered)
+            replies = [each.reply for each in self.unanswered.values()] or [Reply("")]
             gave_up = _GIVES_UP.search(without_thinking(replies[-1].text))
             *earlier, last = [each for reply in replies for each in await self._decisions(reply, [])]
             assert last.performed
@@ -60,15 +60,14 @@ class OwnTools(Session):
                 [*earlier, replace(last, action=action, performed=replace(last.performed, exit=exit))]
             )
 
+    def go_on_from(self, unanswered: dict[Dialogue, Unanswered], offers_tools: bool) -> None:
+        self.unanswered, self._offers_tools = unanswered, offers_tools
+
     async def left(self, ending: BaseException) -> None:
-        """An agent that something else launched is heard from no more."""
+        """An agent that something else launched is heard from no more. Its last replies stay unanswered."""
         self._over = True
         async with self._one_at_a_time:
-            replies = [each.reply for each in self._unanswered.values()]
-            if decisions := [each for reply in replies for each in await self._decisions(reply, [])]:
-                self._hand_over(decisions)
-                await self._deciding.wait()
-            self.fail(self._unrecovered or ending)
+            self.fail(self.unrecovered or ending)
 
     async def _answer_main(self, request: AgentRequest, dialogue: Dialogue) -> tuple[Reply, Json]:
         self._works_in_parallel |= request.offers_tools and self._asking_with_tools > 0
@@ -80,7 +79,7 @@ class OwnTools(Session):
                     self._hand_over(decisions)
                 await self._caught_up()
                 reply, body = await self._ask(request, dialogue)
-                self._unanswered[dialogue] = _Unanswered(
+                self.unanswered[dialogue] = Unanswered(
                     reply, len(request.typed.messages), request.offers_tools
                 )
                 return reply, body
@@ -90,42 +89,44 @@ class OwnTools(Session):
     async def _turns_ended_by(self, request: AgentRequest, dialogue: Dialogue) -> list[Decision]:
         """Where conversations do not run side by side, a new one is the agent's way of going on."""
         self._works_in_parallel |= (
-            bool(dialogue.marks and self._unanswered) and dialogue not in self._unanswered
+            bool(dialogue.marks and self.unanswered) and dialogue not in self.unanswered
         )
         decisions = []
-        for other, last in [*self._unanswered.items()]:
+        for other, last in [*self.unanswered.items()]:
             if other is not dialogue and last.offered_tools and self._works_in_parallel:
                 continue
-            del self._unanswered[other]
+            del self.unanswered[other]
             # Words alone, from an agent with tools that then starts afresh, were a title or a summary.
             if last.reply.tool_calls or other is dialogue or not (last.offered_tools or request.offers_tools):
                 decisions += await self._decisions(last.reply, _results(last, request.typed.messages))
         return decisions
 
     async def _decisions(self, reply: Reply, results: Sequence[Message]) -> list[Decision]:
-        said = without_thinking(reply.text).strip()
-        actions = [Performed(action=spelled(call), kind=call.name) for call in reply.tool_calls]
-        actions = actions or [Performed(action=said)]
-        for place, result in enumerate(results):
-            failed = result.is_error or reports_failure(result.content)
-            actions[place] = replace(actions[place], result=result.content, failed=failed)
-        if self._snapshot:
-            # The workspace is seen only after all of a reply's calls, so its change goes to the likeliest.
-            place = max(
-                reversed(range(len(actions))), key=lambda place: _likelihood_of_editing(actions[place])
-            )
-            actions[place] = replace(actions[place], files=await self._snapshot())
-        return [
-            Decision(
-                each.action or None,
-                said,
-                reply.text,
-                truncated=reply.truncated and place == len(actions) - 1,
-                origin=Origin(reply, place),
-                performed=replace(each, failed=each.failed or not each.action),
-            )
-            for place, each in enumerate(actions)
-        ]
+        return decisions_in(reply, results, await self._snapshot() if self._snapshot else None)
+
+
+def decisions_in(reply: Reply, results: Sequence[Message] = (), files: Files | None = None) -> list[Decision]:
+    said = without_thinking(reply.text).strip()
+    actions = [Performed(action=spelled(call), kind=call.name) for call in reply.tool_calls]
+    actions = actions or [Performed(action=said)]
+    for place, result in enumerate(results):
+        failed = result.is_error or reports_failure(result.content)
+        actions[place] = replace(actions[place], result=result.content, failed=failed)
+    if files is not None:
+        # The workspace is seen only after all of a reply's calls, so its change goes to the likeliest.
+        place = max(reversed(range(len(actions))), key=lambda place: _likelihood_of_editing(actions[place]))
+        actions[place] = replace(actions[place], files=files)
+    return [
+        Decision(
+            each.action or None,
+            said,
+            reply.text,
+            truncated=reply.truncated and place == len(actions) - 1,
+            origin=Origin(reply, place),
+            performed=replace(each, failed=each.failed or not each.action),
+        )
+        for place, each in enumerate(actions)
+    ]
 
 
 def spelled(call: ToolCall) -> str:
@@ -137,7 +138,7 @@ def spelled(call: ToolCall) -> str:
     return f"{call.name}({json.dumps(arguments, sort_keys=True, ensure_ascii=False) if arguments else ''})"
 
 
-def _results(last: _Unanswered, messages: Sequence[Message]) -> list[Message]:
+def _results(last: Unanswered, messages: Sequence[Message]) -> list[Message]:
     """One for each call. An agent that keeps no real calls in its history tells the result in words."""
     by_call = {each.call_id: each for each in messages if each.role == "tool"}
     nothing = Message("tool", "")

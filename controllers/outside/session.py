@@ -37,7 +37,7 @@ class Session(ABC):
         self._in_flight: set[asyncio.Task[Answer]] = set()
         self._advice: dict[str, str] = {}
         self._failure: BaseException | None = None
-        self._unrecovered: ModelFailure | None = None
+        self.unrecovered: ModelFailure | None = None
         self._over = self._offers_tools = False
         self._recent: deque[tuple[Part, Reply]] = deque(maxlen=2)
         self._given = 0
@@ -72,12 +72,17 @@ class Session(ABC):
             if not isinstance(failure, self.passing):
                 self.fail(failure)
                 raise EpisodeEnded from failure
-            self._unrecovered = self._unrecovered if dialogue.aside else failure
+            self.unrecovered = self.unrecovered if dialogue.aside else failure
             if isinstance(failure, ContextOverflow):
                 raise Refusal(f"{_OVERFLOW} {failure}", code="context_length_exceeded") from failure
             if failure.status in _FAULTS_OF_A_REQUEST:
                 raise Refusal(str(failure)) from failure
             raise Refusal(str(failure), 502, "server_error") from failure
+
+    @property
+    def is_between_turns(self) -> bool:
+        """Whether the loop has recorded all the turns that it was handed, and waits for more."""
+        return self._deciding.is_set() and not self._over
 
     @abstractmethod
     async def exited(self, exit: Exit) -> None: ...
@@ -117,13 +122,13 @@ class Session(ABC):
     async def _ask(self, request: AgentRequest, dialogue: Dialogue) -> tuple[Reply, Json]:
         if self._over:
             raise EpisodeEnded
-        recovers_from = self._unrecovered
+        recovers_from = self.unrecovered
         self._in_flight.add(call := asyncio.create_task(self._relay(request, dialogue)))
         call.add_done_callback(self._in_flight.discard)
         reply, body = for_the_agent(await call, request, dialogue)
         self._dialogues.note_reply(dialogue, request, reply, body)
-        if self._unrecovered is recovers_from:
-            self._unrecovered = None
+        if self.unrecovered is recovers_from:
+            self.unrecovered = None
         if not dialogue.aside:
             self._recent.append((request.opening, reply))
         return reply, body

@@ -3,7 +3,6 @@
 import asyncio
 import secrets
 import shlex
-import shutil
 import signal
 import socket
 import sys
@@ -12,14 +11,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from tidegauge.controllers.contract import Scene
 from tidegauge.controllers.models.secrets import Secrets
 from tidegauge.controllers.outside.gateway import Gateway
 from tidegauge.controllers.outside.own_tools import spelled
 from tidegauge.pipeline.config.grid import Grid
 from tidegauge.pipeline.config.plan import make_plan
+from tidegauge.pipeline.execution.gateway_runs import NO_LIMIT_ON_TURNS, finish_runs
 from tidegauge.pipeline.execution.preflight import prepare_models
 from tidegauge.pipeline.execution.recording import Recorder
 from tidegauge.pipeline.execution.registration import register
@@ -32,13 +30,10 @@ from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.pipeline.views.terminal import say, tolerate_any_encoding
 from tidegauge.pipeline.views.text import plain
-from tidegauge.tasks.contract import Task
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.loops import loop_turns
 from tidegauge.tasks.record import Reply
 from tidegauge.tasks.wording import fine_dollars
-
-NO_LIMIT_ON_TURNS = 100_000
 
 _NOT_OURS = (
     "task",
@@ -57,6 +52,7 @@ _TASK = {
     "ids": None,
     "show_kinds": False,
 }
+_OTHER_FILES = 64
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -87,13 +83,25 @@ def gateway(request: GatewayRequest) -> bool:
         say(notice, "yellow")
     hide = Secrets(run.spec.models["model"].node).hide_in_argument
     command = shlex.join(["tidegauge", "gateway", "--out", str(request.out), *map(hide, request.overrides)])
-    allow_open_files(65_536)
-    with _listen(request) as listener, sweep.locked():
-        folder = sweep.folder_for(run)
-        register(sweep, {folder.path: run}, command, ("tidegauge", "gateway"))
-        recorder = asyncio.run(_record(plan, sweep, RunFolder(folder.path), listener, request.token))
-        _close_run(RunFolder(folder.path), recorder)
-        return _publish(plan, sweep, recorder.progress)
+    try:
+        with _listen(request) as listener, sweep.locked():
+            finish_runs(sweep)
+            folder = RunFolder(sweep.folder_for(run).path)
+            register(sweep, {folder.path: run}, command, ("tidegauge", "gateway"))
+            manifest = folder.manifest
+            progress = asyncio.run(_record(plan, sweep, folder, listener, request.token))
+            try:
+                if not folder.exists:  # It was removed, but the episodes that were open are there again.
+                    folder.save(manifest, ())
+                finish_runs(sweep)
+                _publish(plan, sweep, progress)
+            finally:
+                for stop in dict.fromkeys(progress.stops):
+                    say(stop, "yellow")
+    except OSError as error:
+        say(f"Cannot write {error.filename or f'in {sweep.path}'}: {error.strerror}.", "yellow")
+        return False
+    return not progress.stops
 
 
 def _plan(request: GatewayRequest) -> Plan:
@@ -131,7 +139,7 @@ def _listen(request: GatewayRequest) -> socket.socket:
 
 async def _record(
     plan: Plan, sweep: SweepFolder, folder: RunFolder, listener: socket.socket, token: str | None
-) -> Recorder:
+) -> Progress:
     recorder, stopped = Recorder(plan, sweep, folder, _show), asyncio.Event()
 
     def stop() -> None:
@@ -142,15 +150,19 @@ async def _record(
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as it is under nohup
             asyncio.get_running_loop().add_signal_handler(number, stop)
     chosen, idle = token or f"tg-{secrets.token_hex(16)}", plan.options.step_timeout
-    async with Gateway(chosen, plan.runs[0].spec.model_id, recorder.answer).serving(listener):
+    # Each connection may need another, to the model's server.
+    most_connections = max(2, (allow_open_files(65_536) - _OTHER_FILES) // 2)
+    async with Gateway(chosen, plan.runs[0].spec.model_id, recorder.answer).serving(
+        listener, most_connections
+    ):
         _announce(listener, "YOUR_TOKEN" if token else chosen)
         while not stopped.is_set():
             with suppress(TimeoutError):
                 await asyncio.wait_for(stopped.wait(), idle and idle / 4)
-            await recorder.store_idle(idle or float("inf"))
+            await recorder.store_idle()
         say("Stopping once the calls in flight are answered. Ctrl-C again gives them up.")
         await recorder.close()
-    return recorder
+    return recorder.progress
 
 
 def _announce(listener: socket.socket, token: str) -> None:
@@ -165,34 +177,22 @@ def _announce(listener: socket.socket, token: str) -> None:
     tolerate_any_encoding(sys.stdout)
 
 
-def _show(episode: str, scene: Scene, outcome: Reply | str) -> None:
+def _show(episode: str, scene: Scene | None, outcome: Reply | str) -> None:
     """A plain line for each call, which takes a fraction of the time that rich would."""
     if isinstance(outcome, Reply):
         outcome = " ".join((", ".join(map(spelled, outcome.tool_calls)) or outcome.text)[:70].split())
+    with suppress(OSError):  # A terminal that was closed must not fail the agent's call.
+        print(plain(f"{episode}: {f'{_figures(scene)}. ' if scene else ''}{outcome}"), flush=True)
+
+
+def _figures(scene: Scene) -> str:
     tokens, cost = scene.model.spent
     loops = sum(loop_turns([(past.state, past.action) for past in scene.history]))
-    figures = [
-        f"turn {scene.turn}",
-        f"{tokens:,} tokens",
-        *([fine_dollars(cost)] if cost else []),
-        f"{loops} in loops",
-    ]
-    with suppress(OSError):  # A terminal that was closed must not fail the agent's call.
-        print(plain(f"{episode}: {', '.join(figures)}. {outcome}"), flush=True)
+    dollars = [fine_dollars(cost)] if cost else []
+    return ", ".join([f"turn {scene.turn}", f"{tokens:,} tokens", *dollars, f"{loops} in loops"])
 
 
-def _close_run(folder: RunFolder, recorder: Recorder) -> None:
-    attempts = folder.endings()
-    repeats = max((repeat + 1 for _, repeat in attempts), default=1)
-    recorded = {task_id for task_id, _ in attempts}
-    tasks = [Task(task_id) for task_id in recorder.task_ids if task_id in recorded]
-    folder.save(replace(folder.manifest, planned=len(attempts), repeats=repeats), tasks)
-    folder.merge()
-    if not attempts:
-        shutil.rmtree(folder.path)
-
-
-def _publish(plan: Plan, sweep: SweepFolder, progress: Progress) -> bool:
+def _publish(plan: Plan, sweep: SweepFolder, progress: Progress) -> None:
     # Not before: these would double the memory that the gateway serves with.
     from tidegauge.pipeline import publish
     from tidegauge.pipeline.analysis.results import analyse
@@ -201,22 +201,9 @@ def _publish(plan: Plan, sweep: SweepFolder, progress: Progress) -> bool:
 
     if not (folders := sweep.runs()):
         say("No call was answered, so there is nothing to report.")
-        return not progress.stops
-    _set_horizons(folders)
+        return
     with tracking(plan.options.tracking, sweep) as tracker:
         progress.stops += score_runs(folders, plan.runs[0].metrics)
         runs = analyse(folders)
         publish.spending(sweep, runs, progress)
         publish.results(sweep, runs, tracker, shlex.join(["tidegauge", "report", str(sweep.path)]))
-    for stop in dict.fromkeys(progress.stops):
-        say(stop, "yellow")
-    return not progress.stops
-
-
-def _set_horizons(folders: Sequence[RunFolder]) -> None:
-    """The runs with no limit on turns share one: their longest episode, as imported logs do."""
-    unlimited = [each for each in folders if "max_turns" not in each.manifest.definition.typed]
-    longest = max((len(episode.turns) for each in unlimited for episode in each.episodes()), default=1)
-    for folder in unlimited:
-        folder.manifest.definition.config["max_turns"] = max(1, longest)
-        folder.save(folder.manifest, ())

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from msgspec.structs import replace
 
 from tidegauge.pipeline.commands.report import rebuild
+from tidegauge.pipeline.execution.gateway_runs import finish_runs
 from tidegauge.pipeline.labelling.judge import Judge
 from tidegauge.pipeline.labelling.own_labels import own_labels
 from tidegauge.pipeline.labelling.request import LabelRequest
@@ -14,7 +15,7 @@ from tidegauge.pipeline.labelling.summary import summary
 from tidegauge.pipeline.processes import allow_open_files, terminate_like_ctrl_c
 from tidegauge.pipeline.spec.question import Question
 from tidegauge.pipeline.store.labels import Label, LabelSet, RunLabels
-from tidegauge.pipeline.store.run_folder import EpisodeKey
+from tidegauge.pipeline.store.run_folder import EpisodeKey, RunFolder
 from tidegauge.pipeline.store.sweep_folder import SweepFolder, run_at
 from tidegauge.pipeline.views.terminal import live_progress, say, spent
 from tidegauge.tasks.errors import UserError
@@ -29,12 +30,21 @@ MOST_FAILURES_SHOWN = 3
 
 def label(request: LabelRequest) -> bool:
     """Returns whether every episode that was chosen has a label that counts."""
+    try:
+        return _label(request)
+    except OSError as error:
+        say(f"Cannot write {error.filename or request.run}: {error.strerror}.", "yellow")
+        return False
+
+
+def _label(request: LabelRequest) -> bool:
     folder = run_at(request.run.expanduser().resolve())
     if folder.path.parent.name != "runs":
         raise UserError(f"{request.run} is not in a sweep's runs/ folder, so its journal has no place.")
     sweep = SweepFolder(folder.path.parents[1])
     with terminate_like_ctrl_c(), sweep.locked():
-        run, chosen = RunLabels(folder), set[EpisodeKey]()
+        finish_runs(sweep)
+        run, chosen = RunLabels(RunFolder(folder.path)), set[EpisodeKey]()
         if request.remove:
             run.remove(str(request.name))
             rebuild(sweep, request.mlflow)
@@ -145,7 +155,7 @@ def _gaps(
     if missing := sum(key not in asked for key in chosen):
         yield f"Unlabelled: {counted(missing, 'episode')} with no reply. The same command asks again."
         yield from (f"  {failure}" for failure, _ in judge.failures.most_common(MOST_FAILURES_SHOWN))
-        yield from (f"  {stop}" for stop in judge.progress.stops)
+    yield from judge.progress.stops
 
 
 def _differences(sweep: SweepFolder, labels: LabelSet) -> Iterator[str]:

@@ -10,6 +10,7 @@ from tidegauge.pipeline import publish
 from tidegauge.pipeline.analysis.results import analyse
 from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.commands.join import join
+from tidegauge.pipeline.execution.gateway_runs import finish_runs
 from tidegauge.pipeline.processes import terminate_like_ctrl_c
 from tidegauge.pipeline.scoring import score_runs
 from tidegauge.pipeline.spec.custom_metric import metrics_named
@@ -36,6 +37,9 @@ def report(
         with terminate_like_ctrl_c(), sweep.locked():
             if out:
                 _join(sources, sweep)
+            finish_runs(sweep)
+            if not sweep.runs():
+                raise UserError(f"No call was answered in {sweep.path}, so there is nothing to report.")
             with tracking(_mlflow_options(sweep, mlflow), sweep) as tracker:
                 failures = score_runs(sweep.runs(), custom)
                 return _publish(sweep, horizon, tracker) and not failures
@@ -69,6 +73,7 @@ def _join(sources: Sequence[SweepFolder], out: SweepFolder) -> None:
             # A folder that is read-only cannot be locked.
             if os.access(source.path, os.W_OK):
                 stack.enter_context(source.locked())
+            finish_runs(source)
         for note in join(sources, out):
             say(note)
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from tidegauge.pipeline.commands.report import report
+from tidegauge.pipeline.execution.gateway_runs import finish_runs
 from tidegauge.pipeline.importers.verdict_files import Verdicts, given_verdicts
 from tidegauge.pipeline.store.sweep_folder import SweepFolder, run_at
 from tidegauge.pipeline.views.terminal import say
@@ -19,7 +20,7 @@ def add_verdicts(run: Path, file: Path, mlflow: bool) -> bool:
         raise UserError(f"{run} was not recorded by the gateway. For logs, give analyze their --verdicts.")
     sweep = SweepFolder(folder.path.parents[1])
     with sweep.locked():
-        folder.merge()
+        finish_runs(sweep)
         attempts = folder.endings()
         ids = {task_id for task_id, _ in attempts}
         if not (named := ids & verdicts.by_task.keys()) and verdicts.by_task:

@@ -26,7 +26,7 @@ async def play_turns(
         meter.note_activity()
         step = await _act(referee, decision)
 
-        turn = _record(scene, decision, step)
+        turn = turn_of(scene.state, scene.notes, decision, step)
         turn.calls, took = meter.end_turn()
         turn.started_at, turn.seconds = round(started_at, 3), round(took, 4)
         episode.turns.append(turn)
@@ -63,12 +63,12 @@ async def _act(referee: Referee, decision: Decision) -> Step:
     return await referee.act(decision.action)
 
 
-def _record(scene: Scene, decision: Decision, step: Step) -> Turn:
+def turn_of(state: str, notes: list[Note], decision: Decision, step: Step) -> Turn:
     action = decision.raw if decision.action is None else step.action or decision.action
     long = decision.action is not None and len(action) > LONGEST_ACTION
     origin = decision.origin
     return Turn(
-        state=scene.state if len(scene.state) <= 24 else digest(scene.state),
+        state=state if len(state) <= 24 else digest(state),
         # The hash keeps two patches that start alike from looking like a loop.
         action=f"{action[:200]}... ({len(action):,} characters, {digest(action)[:12]})" if long else action,
         whole_action=action if long else None,
@@ -85,7 +85,7 @@ def _record(scene: Scene, decision: Decision, step: Step) -> Turn:
         shifted=step.shifted,
         out_of_turns=step.out_of_turns,
         call_number=origin.place + 1 if origin and len(origin.reply.tool_calls) > 1 else 0,
-        notes=scene.notes,
+        notes=notes,
     )
 
 

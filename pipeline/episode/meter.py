@@ -11,7 +11,7 @@ from tidegauge.pipeline.spec.run import ModelSpec
 from tidegauge.pipeline.spec.settings import Budget
 from tidegauge.pipeline.store.journal import Entry
 from tidegauge.tasks.message import Message
-from tidegauge.tasks.record import Call, Ending
+from tidegauge.tasks.record import Call, Ending, Episode
 from tidegauge.tasks.transcript import Transcript
 
 # Budgets are checked between turns, so that a turn is played whole, unless it makes more calls than this.
@@ -47,6 +47,7 @@ class Meter:
         self.cost = 0.0
         self.environment_calls: list[Call] = []
         self._calls: list[OpenCall] = []
+        self._answered: list[Call] = []
         self._purposes: Counter[str] = Counter()
         self.turn = 0
         self.seconds = 0.0
@@ -124,12 +125,29 @@ class Meter:
             self.tokens += (estimate := entry.estimate).tokens or 0
             self.cost += model.cost(estimate) or 0
 
-    def end_turn(self) -> tuple[list[Call], float]:
-        """The agent's calls in this turn, in the order in which they were made, and its seconds."""
+    def calls_so_far(self) -> list[Call]:
+        """The agent's answered calls in this turn, in the order in which they were made."""
         answered = [self._record(call, call.entry) for call in self._calls if call.entry]
         self._calls = [call for call in self._calls if not call.entry]
         self.environment_calls += (call for call in answered if call.role not in AGENT_ROLES)
-        return [call for call in answered if call.role in AGENT_ROLES], max(0.0, perf_counter() - self._began)
+        self._answered += (call for call in answered if call.role in AGENT_ROLES)
+        return self._answered
+
+    def seconds_so_far(self) -> float:
+        return max(0.0, perf_counter() - self._began)
+
+    def end_turn(self) -> tuple[list[Call], float]:
+        calls, self._answered = self.calls_so_far(), []
+        return calls, self.seconds_so_far()
+
+    def go_on_from(self, episode: Episode, model: ModelSpec) -> None:
+        """Take up an episode that was left in the middle of a turn, with the budget that it has used."""
+        self.transcript.go_on_from(episode)
+        self.turn, self._answered = len(episode.turns), [*episode.unfinished_calls]
+        self.seconds = sum(turn.seconds or 0 for turn in episode.turns)
+        for call in episode.calls():
+            self.tokens += (estimate := _as_entry(call).estimate).tokens or 0
+            self.cost += model.cost(estimate) or 0
 
     def check_time(self) -> None:
         """For a turn that can be cut short. What a call takes is known only once it is answered."""
@@ -139,10 +157,7 @@ class Meter:
 
     def repeat(self, call: OpenCall, stored: Call) -> None:
         """Answer it from a stored episode, for nothing."""
-        entry = Entry(
-            key=stored.key, model="", reply=stored.reply, prompt_chars=stored.prompt_chars, seconds=0
-        )
-        self.end_call(call, entry, None)
+        self.end_call(call, _as_entry(stored), None)
 
     def spent(self) -> Ending | None:
         if self.budget.max_tokens and self.tokens >= self.budget.max_tokens:
@@ -168,3 +183,7 @@ class Meter:
             turn=0 if agents else call.position[0],
             asked=call.asked,
         )
+
+
+def _as_entry(call: Call) -> Entry:
+    return Entry(key=call.key, model="", reply=call.reply, prompt_chars=call.prompt_chars, seconds=0)

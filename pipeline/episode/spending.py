@@ -31,8 +31,16 @@ class Spending:
         self.progress.calls += 1
         self.progress.tokens += (entry.reply.prompt_tokens or 0) + (entry.reply.completion_tokens or 0)
         self.progress.cost += entry.cost_usd or 0
-        if self._cap:
-            self._cap.charge(entry.cost_usd or 0)
+        try:
+            if self._cap:
+                self._cap.charge(entry.cost_usd or 0)
+        except Halt as halt:  # The reply must still reach the journal.
+            self.stop(halt)
+
+    def stop(self, halt: Halt) -> None:
+        if not self.halt:
+            self.halt = halt
+            self.progress.stops.append(str(halt))
 
 
 class NeedsCall(BaseException):
@@ -51,8 +59,11 @@ class ModelAccount:
         self._spending.check()
 
     def charge_probe(self, request: Request, reply: Reply, seconds: float) -> None:
-        self._probes.add(entry := Entry.of("probe", self._model, request, reply, seconds))
-        self._spending.charge(entry)
+        self._spending.charge(entry := Entry.of("probe", self._model, request, reply, seconds))
+        try:
+            self._probes.add(entry)
+        except Halt as halt:
+            self._spending.stop(halt)
 
 
 class CostCap:
@@ -62,7 +73,8 @@ class CostCap:
     """
 
     def __init__(self, scratch: Path, job: int, cap: float) -> None:
-        self._descriptor = os.open(scratch / "spent", os.O_RDWR)
+        self._path = scratch / "spent"
+        self._descriptor = os.open(self._path, os.O_RDWR)
         self._size = os.fstat(self._descriptor).st_size
         self._job = job
         self._cap = cap
@@ -79,7 +91,10 @@ class CostCap:
 
     def charge(self, cost: float) -> None:
         self._spent[0] += cost
-        os.pwrite(self._descriptor, self._spent, self._job * _SLOT)
+        try:
+            os.pwrite(self._descriptor, self._spent, self._job * _SLOT)
+        except OSError as error:
+            raise Halt(f"Cannot write {self._path}: {error.strerror}.") from error
 
     def close(self) -> None:
         os.close(self._descriptor)

@@ -10,6 +10,7 @@ from tidegauge.pipeline.spec.plan import Plan
 from tidegauge.pipeline.spec.progress import Progress
 from tidegauge.pipeline.spec.run import ModelSpec
 from tidegauge.pipeline.store.journal import Journal, total_cost
+from tidegauge.pipeline.store.lines import Halt
 from tidegauge.tasks.abilities import Closes, offers
 from tidegauge.tasks.blocking import awaited
 
@@ -27,7 +28,7 @@ class ModelAccess:
         account: type[ModelAccount] = ModelAccount,
     ) -> None:
         scratch.mkdir(exist_ok=True)
-        self._identity, self._cap = model.identity, None
+        self._home, self._identity, self._cap = home, model.identity, None
         if most := plan.options.max_sweep_cost:
             CostCap.start(scratch, 1, total_cost(home, {model.identity: model}))
             self._cap = CostCap(scratch, 0, most)
@@ -40,6 +41,14 @@ class ModelAccess:
             account(model, self.spending, self._probes, may_call=True),
             scratch / "replied",
         )
+
+    def journal(self, folder: str, task_id: str, repeat: int) -> Journal:
+        """One that stops all calls as soon as it cannot be written."""
+        try:
+            return Journal(self._home, folder, task_id, repeat, self.spending.stop)
+        except OSError as error:
+            self.spending.stop(halt := Halt(f"Cannot read {error.filename}: {error.strerror}."))
+            raise halt from error
 
     def context(self, journal: Journal, owner: str | None = None) -> CallContext:
         return CallContext({self._identity: self.policy}, self.spending, journal, owner)

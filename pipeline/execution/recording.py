@@ -1,57 +1,77 @@
 """Making episodes of the conversations that reach `tidegauge gateway`."""
 
 import asyncio
+import re
+import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field
-from time import monotonic
+from itertools import count
+from pathlib import Path
+
+from msgspec.structs import replace
 
 from tidegauge.controllers.contract import Scene
 from tidegauge.controllers.models.codecs.contract import Json
 from tidegauge.controllers.models.contract import ModelFailure, Original
-from tidegauge.controllers.outside.attached import AttachedAgent
 from tidegauge.controllers.outside.contract import EpisodeEnded, Refusal
 from tidegauge.controllers.outside.dialogues import Dialogue, Dialogues
 from tidegauge.controllers.outside.hashing import lasting_text_hash
 from tidegauge.controllers.outside.request import AgentRequest
-from tidegauge.pipeline.episode.meter import OverBudget
-from tidegauge.pipeline.episode.runner import EpisodeRunner
+from tidegauge.pipeline.episode.meter import MOST_CALLS_IN_A_TURN
 from tidegauge.pipeline.episode.spending import ModelAccount
+from tidegauge.pipeline.execution.conversation_log import ConversationLog, Head, logs_in
+from tidegauge.pipeline.execution.live_episode import LiveEpisode, LiveRunner
 from tidegauge.pipeline.execution.model_access import ModelAccess
 from tidegauge.pipeline.spec.plan import Plan
 from tidegauge.pipeline.spec.progress import Progress
-from tidegauge.pipeline.store.journal import Journal
 from tidegauge.pipeline.store.lines import Appender, Halt
 from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
-from tidegauge.tasks.contract import Task
 from tidegauge.tasks.record import Reply
+from tidegauge.tasks.seeds import digest
 
-Show = Callable[[str, Scene, Reply | str], None]
+Show = Callable[[str, Scene | None, Reply | str], None]
 """It is given an episode's name, its scene, and a reply or why there was none."""
+
+_DURATION = re.compile(r"(?<![\d.])[\d.]+ ?(?:ms|s|secs?|seconds)\b")
+_SHUTTING_DOWN = "The gateway is shutting down."
 
 
 @dataclass(eq=False)
-class _Open:
-    """An episode that may yet go on."""
+class _Attempt:
+    """An episode that is live, or is stored and may yet go on."""
 
-    path_name: str
-    task_id: str
-    repeat: int
-    agent: AttachedAgent
-    playing: asyncio.Task[None] = field(init=False)
+    head: Head
+    log_path: Path
+    numbers: dict[Dialogue, int] = field(default_factory=dict)
     openings: set[str] = field(default_factory=set)
-    """The requests with which it began. One of them, sent again, begins another attempt."""
     refused: set[str] = field(default_factory=set)
-    heard_at: float = field(default_factory=monotonic)
+    heard_at: float = field(default_factory=time.time)
     waiting: int = 0
-    has_left: bool = False
+    live: LiveEpisode | None = None
+    is_stored: bool = False
+    has_turns: bool = False
+    is_under_way: bool = False
+    """As it was stored, a tool was running, or its agent built a new prompt for each call."""
+    why_over: str | None = None
 
-    def is_over_with(self, first: AgentRequest) -> bool:
+    @property
+    def label(self) -> str:
+        return self.head.task_id + f" (repeat {self.head.repeat})" * bool(self.head.repeat)
+
+    def is_over_with(self, first: AgentRequest, patience: float) -> bool:
         """Whether a conversation that begins so is another attempt at the task."""
-        begins_anew = self.playing.done() and not first.exchanges and first.asked not in self.refused
-        return begins_anew or first.asked in self.openings
+        if (opening := _opening(first)) in self.openings:
+            return True
+        if self.live:
+            return False
+        if time.time() - self.heard_at > patience:
+            return True
+        if self.why_over:
+            return not first.exchanges and opening not in self.refused
+        return not self.is_under_way
 
 
 class _Account(ModelAccount):
@@ -69,107 +89,191 @@ class Recorder:
     def __init__(self, plan: Plan, sweep: SweepFolder, folder: RunFolder, show: Show) -> None:
         [run] = plan.runs
         self.progress = Progress()
-        self._sweep, self._spec, self._show = sweep.path, run.spec, show
+        self.patience = plan.options.step_timeout or float("inf")
+        """The seconds of silence after which an episode is stored."""
+        self._folder, self._spec, self._show = folder, run.spec, show
         self._owner = None if plan.options.share_replies else folder.path.name
-        self._runner = EpisodeRunner(run.spec, run.task_set)
+        self._runner = LiveRunner(run.spec, run.task_set)
         self._episodes = Appender(folder.path / "parts" / "gateway.jsonl")
         self._repeats: Counter[str] = Counter()
         for task_id, repeat in folder.endings():
             self._repeats[task_id] = max(self._repeats[task_id], repeat + 1)
         self._dialogues: defaultdict[str, Dialogues] = defaultdict(Dialogues)
-        self._open: set[_Open] = set()
-        self._latest: dict[str, _Open] = {}
+        self._playing: dict[_Attempt, asyncio.Task[None]] = {}
+        self._latest: dict[str, _Attempt] = {}
+        self._unheard: defaultdict[tuple[str, str], list[_Attempt]] = defaultdict(list)
+        """By their name and their opening: those whose first reply was paid for, and never delivered."""
         self._closing = False
         model = run.spec.models["model"]
         self._model = ModelAccess(plan, model, sweep.path, sweep.scratch, self.progress, _Account)
-
-    @property
-    def task_ids(self) -> list[str]:
-        """In the order in which they came."""
-        return [*self._repeats]
+        self._spending = self._model.spending
+        for path in (logs := logs_in(folder.path)):
+            self._remember(ConversationLog.read(path, self._spending.stop))
+        self._log_numbers = count(int(logs[-1].stem) + 1 if logs else 1)
 
     async def answer(self, name: str, original: Original) -> Json:
         if self._closing:
-            raise Refusal("The gateway is shutting down.", 503, "server_error")
+            raise Refusal(_SHUTTING_DOWN, 503, "server_error")
         request, dialogue = self._dialogues[name].read(original)
-        episode: _Open = dialogue.owner or self._episode_for(name, request, dialogue)
-        label = episode.task_id + f" (repeat {episode.repeat})" * bool(episode.repeat)
-        episode.waiting += 1
+        attempt: _Attempt = dialogue.owner or self._attempt_for(name, request, dialogue)
+        attempt.waiting += 1
         # The gateway outlives an outage, and a request that the server refused.
         self._model.policy.stopped = None
         try:
-            await episode.agent.started.wait()
-            if not (session := episode.agent.session):
-                raise EpisodeEnded
+            live = await self._live(attempt, request, dialogue)
             try:
-                reply, body = await session.answer(request, dialogue)
-            except Refusal as refusal:
-                episode.openings.discard(request.asked)
-                episode.refused.add(request.asked)
-                self._show(label, episode.agent.scene, str(refusal))
-                raise
-            self._show(label, episode.agent.scene, reply)
+                reply, body = await live.answer(request, dialogue)
+            except EpisodeEnded:
+                await self._stored(attempt)
+                raise EpisodeEnded(attempt.why_over or str(self._spending.halt or _SHUTTING_DOWN)) from None
+            attempt.has_turns = bool(live.scene.history)
+            self._show(attempt.label, live.scene, reply)
+            if self._spending.halt:
+                self._show(attempt.label, None, str(self._spending.halt))
             return body
+        except Refusal as refusal:
+            attempt.openings.discard(opening := _opening(request))
+            attempt.refused.add(opening)
+            self._show(attempt.label, None, str(refusal))
+            raise
         finally:
-            episode.waiting, episode.heard_at = episode.waiting - 1, monotonic()
+            attempt.waiting, attempt.heard_at = attempt.waiting - 1, time.time()
 
-    async def store_idle(self, seconds: float) -> None:
-        idle = {each for each in self._open if not each.waiting and monotonic() - each.heard_at > seconds}
-        for name in {each.path_name for each in idle}:
-            self._dialogues[name].forget(idle)
-        await asyncio.gather(*map(self._store, idle))
+    async def store_idle(self) -> None:
+        """While nothing can be written, episodes are safest where they are."""
+        if not self._spending.halt:
+            since = time.time() - self.patience
+            await asyncio.gather(
+                *(self._store(each, since) for each in self._playing if each.heard_at < since)
+            )
 
     def cancel_calls(self) -> None:
-        for each in self._open:
-            each.agent.close()
+        for attempt in self._playing:
+            if attempt.live:
+                attempt.live.cancel_calls()
 
     async def close(self) -> None:
-        """The calls in flight are paid for, so they are waited for."""
         self._closing = True
-        await asyncio.gather(*map(self._store, [*self._open]))
+        await asyncio.gather(*map(self._store, self._playing))
         self._episodes.close()
         await self._model.close()
 
-    def _episode_for(self, name: str, request: AgentRequest, dialogue: Dialogue) -> _Open:
-        episode = self._latest.get(name)
-        if not episode or episode.is_over_with(request):
+    def _remember(self, log: ConversationLog) -> None:
+        if not (head := log.head):
+            return
+        attempt = _Attempt(head, log.path, openings={*log.standing.openings}, is_stored=True)
+        attempt.heard_at = log.standing.started_at + log.standing.seconds
+        for number, bookmark in sorted(log.bookmarks.items()):
+            dialogue = self._dialogues[head.name].restore(bookmark)
+            dialogue.owner, dialogue.has_person, attempt.numbers[dialogue] = attempt, True, number
+        self._put_away(attempt, log)
+        self._latest |= {head.name: attempt} if head.name else {}
+        for opening in () if log.turns or log.calls else attempt.openings:
+            self._unheard[head.name, opening].append(attempt)
+
+    def _attempt_for(self, name: str, request: AgentRequest, dialogue: Dialogue) -> _Attempt:
+        opening, attempt = _opening(request), self._latest.get(name)
+        if unheard := self._unheard.get((name, opening)):
+            attempt = unheard.pop()
+        elif not attempt or attempt.is_over_with(request, self.patience):
             # With no name, the same prompt is the same task, which lets two runs be paired.
             prompt = "\n\n".join(each.content for each in request.typed.messages if each.role == "user")
-            task = Task(name or f"task-{lasting_text_hash(prompt)[:8]}", prompt)
-            episode = _Open(name, task.id, self._repeats[task.id], AttachedAgent(self._dialogues[name]))
-            episode.playing = asyncio.create_task(self._play(task, episode))
-            self._repeats[task.id] += 1
-            self._open.add(episode)
-            self._latest |= {name: episode} if name else {}
-        if not (episode.agent.session and episode.agent.scene.history):
-            episode.openings.add(request.asked)
-        dialogue.owner, dialogue.has_person = episode, True
-        return episode
+            task_id = name or f"task-{_with_durations(lasting_text_hash(prompt), prompt)[:8]}"
+            head = Head(name, task_id, self._repeats[task_id], prompt, self._spec.budget.max_turns)
+            attempt = _Attempt(head, self._folder.path / "conversations" / f"{next(self._log_numbers)}.open")
+            self._repeats[task_id] += 1
+        self._latest |= {name: attempt} if name else {}
+        if not attempt.has_turns:
+            attempt.openings.add(opening)
+        dialogue.owner, dialogue.has_person = attempt, True
+        attempt.numbers[dialogue] = next(reversed(attempt.numbers.values()), 0) + 1
+        return attempt
 
-    async def _play(self, task: Task, opened: _Open) -> None:
+    async def _live(self, attempt: _Attempt, request: AgentRequest, dialogue: Dialogue) -> LiveEpisode:
+        if attempt.live and attempt.live.has_left:
+            await self._stored(attempt)
+        if attempt.live:
+            return attempt.live
+        if attempt.why_over:
+            raise EpisodeEnded(attempt.why_over)
+        if self._closing:
+            raise Refusal(_SHUTTING_DOWN, 503, "server_error")
+        if self._spending.halt or not (log := self._log_of(attempt)):
+            raise Refusal(str(self._spending.halt))
+        dialogues = self._dialogues[attempt.head.name]
+        attempt.head = head = log.head or attempt.head
+        attempt.live = live = LiveEpisode(
+            self._runner, log, head, dialogues, attempt.numbers, attempt.openings
+        )
+        self._playing[attempt] = asyncio.create_task(self._play(attempt, live, log, request))
+        return live
+
+    def _log_of(self, attempt: _Attempt) -> ConversationLog | None:
+        """Where the run's folder or the log has been removed, what was paid for is being lost."""
         try:
-            with closing(Journal(self._sweep, self._spec.journal, task.id, opened.repeat)) as journal:
-                context = self._model.context(journal, self._owner)
-                episode = await self._runner.play(task, opened.repeat, context, opened.agent)
-            # A budget that ran out with the last reply did not end it.
-            if opened.has_left and episode.ending != "error" and episode.ending != "context_overflow":
-                episode.ending = "unknown"
-            episode.success = episode.task_hash = episode.opening_progress = None
-            for turn in episode.turns:
-                turn.progress = None
-            if any(episode.calls()):
-                self._episodes.append(episode)
-        except Halt as halt:
-            self.progress.stops.append(str(halt))
-        finally:
-            opened.agent.started.set()
+            (self._folder.path / "run.json").stat()
+            if not attempt.is_stored:
+                return ConversationLog(attempt.log_path, self._spending.stop)
+            log = ConversationLog.read(attempt.log_path, self._spending.stop)
+            log.reopen()
+        except OSError as error:
+            self._spending.stop(Halt(f"Cannot write {error.filename}: {error.strerror}."))
+            return None
+        return log
 
-    async def _store(self, episode: _Open) -> None:
-        self._open.discard(episode)
-        if self._latest.get(episode.path_name) is episode:
-            del self._latest[episode.path_name]
-        await episode.agent.started.wait()
-        if episode.agent.session and not episode.playing.done():
-            episode.has_left = True
-            await episode.agent.session.left(OverBudget("unknown"))
-        await episode.playing
+    async def _play(
+        self, attempt: _Attempt, live: LiveEpisode, log: ConversationLog, first: AgentRequest
+    ) -> None:
+        head = attempt.head
+        try:
+            with closing(self._model.journal(self._spec.journal, head.task_id, head.repeat)) as journal:
+                await live.play(self._model.context(journal, self._owner), first)
+            attempt.is_stored = log.store(self._episodes, self._spec.tools)
+        except Halt as halt:
+            self._spending.stop(halt)
+        except OSError as error:
+            self._spending.stop(Halt(f"Cannot write {error.filename}: {error.strerror}."))
+        finally:
+            live.started.set()
+            self._put_away(attempt, log)
+            del self._playing[attempt]
+
+    def _put_away(self, attempt: _Attempt, log: ConversationLog) -> None:
+        standing, mains = log.standing, sum(not dialogue.aside for dialogue in attempt.numbers)
+        attempt.live, attempt.has_turns = None, bool(log.turns)
+        attempt.log_path = log.path if attempt.is_stored else log.path.with_suffix(".open")
+        attempt.is_under_way = mains > 1 or any(
+            each.reply.tool_calls for each in standing.unanswered.values()
+        )
+        attempt.why_over = self._why_over(log) if standing.is_over else None
+        if attempt.is_stored:
+            attempt.head = replace(attempt.head, prompt="")
+        for dialogue in attempt.numbers:
+            self._dialogues[attempt.head.name].put_away(dialogue)
+
+    def _why_over(self, log: ConversationLog) -> str:
+        ending, budget = log.standing.ending, self._spec.budget
+        if ending == "max_turns" and len(log.turns) < budget.max_turns:
+            return f"It made {MOST_CALLS_IN_A_TURN} calls in one turn."
+        if hasattr(budget, ending):
+            return f"Its budget is spent: {ending} is {getattr(budget, ending)}."
+        return f"It ended in an error: {(log.standing.error or ending).strip().splitlines()[-1]}"
+
+    async def _store(self, attempt: _Attempt, silent_since: float | None = None) -> None:
+        if attempt.live and not (silent_since and (attempt.waiting or attempt.heard_at >= silent_since)):
+            await attempt.live.leave()
+            await self._stored(attempt)
+
+    async def _stored(self, attempt: _Attempt) -> None:
+        if playing := self._playing.get(attempt):
+            await asyncio.shield(playing)
+
+
+def _opening(request: AgentRequest) -> str:
+    return _with_durations(request.asked, request.task)
+
+
+def _with_durations(lasting: str, prompt: str) -> str:
+    """A lasting hash leaves out durations, but two prompts that differ in one are two tasks."""
+    durations = _DURATION.findall(prompt) if lasting != digest(prompt) else None
+    return digest(lasting, durations) if durations else lasting

@@ -22,7 +22,7 @@ from tidegauge.pipeline.spec.plan import Plan
 from tidegauge.pipeline.spec.progress import Progress
 from tidegauge.pipeline.spec.question import Question
 from tidegauge.pipeline.spec.settings import Budget, Repetition, SweepOptions, split
-from tidegauge.pipeline.store.journal import CHARACTERS_PER_TOKEN, Journal
+from tidegauge.pipeline.store.journal import CHARACTERS_PER_TOKEN
 from tidegauge.pipeline.store.labels import Label, LabelSet
 from tidegauge.pipeline.store.lines import Halt
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
@@ -73,7 +73,7 @@ class Judge:
                 except ModelFailure as failure:
                     self.failures[str(failure)] += 1
                 except Halt as halt:
-                    access.spending.halt, self.progress.stops = halt, [str(halt)]
+                    access.spending.stop(halt)
                 self.progress.done += 1
 
         try:
@@ -83,7 +83,7 @@ class Judge:
 
     async def _ask(self, question: Question, episode: Episode, access: ModelAccess) -> Label:
         seed = derive_seed(self.seed, episode.task_id, episode.repeat)
-        with closing(Journal(self._home, self.model.identity, episode.task_id, episode.repeat)) as journal:
+        with closing(access.journal(self.model.identity, episode.task_id, episode.repeat)) as journal:
             context = access.context(journal)
 
             def client() -> ModelClient:

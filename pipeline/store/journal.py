@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from tidegauge.controllers.models.contract import Request
 from tidegauge.controllers.models.conversation import Conversation
 from tidegauge.pipeline.spec.run import ModelSpec
-from tidegauge.pipeline.store.lines import Appender
+from tidegauge.pipeline.store.lines import Appender, Halt, RetryingAppender
 from tidegauge.tasks.record import Reply, Usage
 from tidegauge.tasks.seeds import digest
 
@@ -82,12 +82,27 @@ def key_of(model: str, request: Request, position: object, owner: str | None = N
 
 
 class Journal:
-    """One model's replies on one attempt at a task, under every run. One worker owns it."""
+    """One model's replies on one attempt at a task, under every run. One worker owns it.
 
-    def __init__(self, sweep: Path, model: str, task_id: str, repeat: int) -> None:
-        path = sweep / "journal" / model / f"{digest(task_id)}-{repeat}.jsonl"
+    Replies are kept exactly, with any secret in them, so only their owner can read them. With `on_failure`,
+    a reply that cannot be written is still of use, and a file that cannot be made is known before any call.
+    """
+
+    def __init__(
+        self,
+        sweep: Path,
+        model: str,
+        task_id: str,
+        repeat: int,
+        on_failure: Callable[[Halt], None] | None = None,
+    ) -> None:
+        self.path = path = sweep / "journal" / model / f"{digest(task_id)}-{repeat}.jsonl"
         self.entries = {entry.key: entry for entry in _read(path)}
-        self._file = Appender(path)
+        if on_failure:
+            self._file: Appender = RetryingAppender(path, on_failure, private=True)
+            self._file.write(b"")
+        else:
+            self._file = Appender(path, private=True)
         self.locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         """By key. Of the runs that make one request at once, the first pays and the others wait for it."""
 
@@ -95,8 +110,30 @@ class Journal:
         self._file.append(entry)
         self.entries[entry.key] = entry
 
+    def size(self) -> int:
+        return self.path.stat().st_size if self.path.is_file() else 0
+
+    def added_since(self, size: int) -> Iterator[Entry]:
+        return _read(self.path, size)
+
     def close(self) -> None:
         self._file.close()
+
+
+def make_private(sweep: Path) -> None:
+    """For journals that were copied, or written by an earlier release. A link could lead anywhere."""
+
+    def restrict(path: Path) -> None:
+        with suppress(OSError):
+            if not path.is_symlink():
+                if (mode := path.stat().st_mode) & 0o077:
+                    path.chmod(mode & 0o700)
+                for inner in path.iterdir() if path.is_dir() else ():
+                    restrict(inner)
+
+    restrict(sweep / "journal")
+    if not (sweep / "labelling").is_symlink():
+        restrict(sweep / "labelling" / "journal")
 
 
 def total_cost(sweep: Path, models: Mapping[str, ModelSpec]) -> float:
@@ -116,8 +153,9 @@ def total_usage(sweep: Path) -> Usage:
     return Usage.total(usage(entry) for path in sweep.glob("journal/*/*.jsonl") for entry in _read(path))
 
 
-def _read(path: Path) -> Iterator[Entry]:
-    with suppress(FileNotFoundError), path.open("rb") as file:
+def _read(path: Path, start: int = 0) -> Iterator[Entry]:
+    with suppress(FileNotFoundError, NotADirectoryError), path.open("rb") as file:
+        file.seek(start)
         for line in file:
             # A torn line stays where it is, and its call is made again.
             with suppress(msgspec.DecodeError, UnicodeDecodeError):

@@ -1,7 +1,9 @@
 """Files of JSON lines that survive being cut off at any byte."""
 
+import errno
 import os
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import msgspec
@@ -16,32 +18,89 @@ def line_of(record: object) -> bytes:
 
 
 class Appender:
-    """Hands each record to the operating system at once, so that a killed process loses none."""
+    """Hands each record to the operating system at once, so that a killed process loses none.
 
-    def __init__(self, path: Path) -> None:
+    A `private` file, and each folder that is made for it, can be read by its owner alone.
+    """
+
+    def __init__(self, path: Path, *, private: bool = False) -> None:
         self.path = path
+        self._private = private
         self._descriptor: int | None = None
+        self._was_opened = self._is_whole = False
 
     def append(self, record: object) -> None:
-        line = line_of(record)
+        self.write(line_of(record))
+
+    def write(self, line: bytes) -> None:
         try:
             if self._descriptor is None:
-                self.path.parent.mkdir(parents=True, exist_ok=True)
-                self._descriptor = os.open(self.path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o666)
+                self._descriptor = self._open()
+            elif not os.fstat(self._descriptor).st_nlink:
+                raise OSError(errno.ENOENT, os.strerror(errno.ENOENT))
+            if not self._is_whole:
                 size = os.fstat(self._descriptor).st_size
                 if size and os.pread(self._descriptor, 1, size - 1) != b"\n":
                     line = b"\n" + line
+            self._is_whole = False
             while line:
                 line = line[os.write(self._descriptor, line) :]
+            self._is_whole = True
         except OSError as error:
-            # Whoever writes next reopens the file, and so finds the torn line.
-            self.close()
+            self._release()
             raise Halt(f"Cannot write {self.path}: {error.strerror}.") from error
 
     def close(self) -> None:
+        self._release()
+
+    def _open(self) -> int:
+        """A file that was removed is not made again: that would hide the loss of what it held."""
+        flags = os.O_RDWR | os.O_APPEND
+        if not self._was_opened:
+            _make_folder(self.path.parent, 0o700 if self._private else 0o777)
+            flags |= os.O_CREAT
+        descriptor = os.open(self.path, flags, 0o600 if self._private else 0o666)
+        self._was_opened = True
+        return descriptor
+
+    def _release(self) -> None:
         if self._descriptor is not None:
-            os.close(self._descriptor)
-            self._descriptor = None
+            descriptor, self._descriptor = self._descriptor, None
+            os.close(descriptor)
+
+
+class RetryingAppender(Appender):
+    """For work that cannot be played again. It reports a failure, and keeps the line for its next attempt.
+
+    It holds no descriptor between two records, so there can be any number of them.
+    """
+
+    def __init__(self, path: Path, on_failure: Callable[[Halt], None], *, private: bool = False) -> None:
+        super().__init__(path, private=private)
+        self.unwritten: deque[bytes] = deque()
+        self._on_failure = on_failure
+
+    def write(self, line: bytes) -> None:
+        self.unwritten.append(line)
+        self.close()
+
+    def close(self) -> None:
+        try:
+            while self.unwritten:
+                super().write(self.unwritten[0])
+                self.unwritten.popleft()
+            self._release()
+        except Halt as halt:
+            self._on_failure(halt)
+        except OSError as error:  # A network file system reports a full disk as the file is closed.
+            self._on_failure(Halt(f"Cannot write {self.path}: {error.strerror}."))
+
+
+def _make_folder(path: Path, mode: int) -> None:
+    """`Path.mkdir` would leave the folders above it open to all."""
+    if not path.is_dir():
+        _make_folder(path.parent, mode)
+        path.mkdir(mode, exist_ok=True)
 
 
 def replace(path: Path, pieces: Iterable[bytes], *, durable: bool = True) -> None:

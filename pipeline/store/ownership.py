@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from tidegauge.pipeline.store.journal import make_private
 from tidegauge.pipeline.store.records import is_whole
 from tidegauge.pipeline.store.run_folder import Manifest
 from tidegauge.tasks.errors import UserError
@@ -14,6 +15,12 @@ _JOURNAL = r"[0-9a-f]{24}-\d+\.jsonl"
 _PROOF = re.compile(rf"{_RUN}/tasks\.jsonl|journal/(?!probes/)[^/]+/{_JOURNAL}")
 _FALSE_START = re.compile(rf"runs|{_RUN}(/\..+\.draft)?|journal(/probes(/{_JOURNAL})?)?")
 _FILE_MARKS = b'{"version":1,"inherited":'
+
+
+def claim(folder: Path) -> None:
+    """Before anything is written in it."""
+    check_ours(folder)
+    make_private(folder)
 
 
 def check_ours(folder: Path) -> None:

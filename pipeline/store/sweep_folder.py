@@ -15,7 +15,7 @@ from tidegauge.pipeline.spec.plan import PlannedRun
 from tidegauge.pipeline.spec.prices import Prices
 from tidegauge.pipeline.spec.settings import SweepOptions
 from tidegauge.pipeline.store.lines import line_of, replace
-from tidegauge.pipeline.store.ownership import check_ours
+from tidegauge.pipeline.store.ownership import claim
 from tidegauge.pipeline.store.records import Damaged, decode
 from tidegauge.pipeline.store.run_folder import Manifest, RunFolder
 from tidegauge.tasks.errors import UserError
@@ -52,7 +52,7 @@ class SweepFolder:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """The operating system frees the lock of a killed launch, so none is ever stale."""
-        check_ours(self.path)
+        claim(self.path)
         self._make(exist_ok=True)
         try:
             held = FileLock(self.path / ".lock", timeout=0).acquire()

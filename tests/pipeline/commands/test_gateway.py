@@ -8,9 +8,11 @@ import subprocess
 import sys
 import urllib.error
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from operator import itemgetter
 from pathlib import Path
 
+import aiohttp
 import psutil
 import pytest
 
@@ -21,6 +23,7 @@ from tests.server import failure
 from tests.sweeps import Launched
 from tidegauge.controllers.memory import HIDDEN
 from tidegauge.pipeline.cli import main
+from tidegauge.pipeline.processes import allow_open_files
 
 pytestmark = pytest.mark.slow
 
@@ -28,8 +31,9 @@ TOKEN = "a-token-0123456789"
 
 
 class Running:
-    def __init__(self, *settings):
+    def __init__(self, *settings, open_files=None):
         command = [
+            *(["sh", "-c", f'ulimit -n {open_files} && exec "$@"', "sh"] if open_files else []),
             sys.executable,
             "-m",
             "tidegauge",
@@ -38,10 +42,13 @@ class Running:
             f"--token={TOKEN}",
             "mlflow.enabled=false",
         ]
-        self.process = subprocess.Popen(
-            [*command, *settings], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
-        )
-        self.url = re.search(r"http://[\d.:]+\d", self.process.stdout.readline())[0]
+        self.out = Path("gateway.out")
+        with self.out.open("w") as out:
+            self.process = subprocess.Popen(
+                [*command, *settings], stdout=out, stderr=subprocess.PIPE, text=True
+            )
+        wait_until(lambda: "export" in self.out.read_text())
+        self.url = re.search(r"http://[\d.:]+\d", self.out.read_text())[0]
 
     def agent(self, prompt, path=""):
         given = {
@@ -56,14 +63,14 @@ class Running:
 
     def stop(self, how=signal.SIGTERM):
         self.process.send_signal(how)
-        out, err = self.process.communicate(timeout=120)
-        return Launched(self.process.returncode, out, err, Path("g").absolute())
+        _, err = self.process.communicate(timeout=120)
+        return Launched(self.process.returncode, self.out.read_text(), err, Path("g").absolute())
 
 
 @pytest.fixture
 def gateway(home):
     started = []
-    yield lambda *settings: started.append(Running(*settings)) or started[-1]
+    yield lambda *settings, **limit: started.append(Running(*settings, **limit)) or started[-1]
     for each in started:
         each.process.kill()
         each.process.wait()
@@ -165,15 +172,47 @@ def test_a_side_call_in_flight_is_answered_and_recorded_before_it_stops(gateway,
     assert asked.result()["choices"][0]["message"]["content"] == "done"
 
 
-def test_a_conversation_that_falls_silent_is_stored_and_survives_a_kill(gateway, serve):
-    server = serve(counting(1))
-    running = gateway(*server.settings, "step_timeout=1")
-    running.agent("Count.", "/e/a")
-    wait_until(lambda: any(Path("g").glob("runs/*/parts/*.jsonl")))
-    running.stop(signal.SIGKILL)
-    running = gateway(*server.settings)
-    running.agent("Count.", "/e/a")
-    assert [(each["task_id"], each["repeat"]) for each in running.stop().episodes()] == [("a", 0), ("a", 1)]
+async def converse(running, histories, calls, until=lambda: False):
+    """All at once, and each on a connection of its own. The gateway is killed when `until` says so."""
+
+    async def one(session, number, messages):
+        while len(messages) <= 2 * calls:
+            url = f"{running.url}/e/t{number}/v1/chat/completions"
+            async with session.post(url, json={"messages": messages}) as response:
+                messages += (
+                    (await response.json())["choices"][0]["message"],
+                    {"role": "user", "content": "On."},
+                )
+            if until():
+                running.process.kill()
+
+    connector, headers = aiohttp.TCPConnector(limit=0), {"authorization": f"Bearer {TOKEN}"}
+    async with aiohttp.ClientSession(connector=connector, headers=headers, raise_for_status=True) as session:
+        await asyncio.gather(*(one(session, *each) for each in enumerate(histories)))
+
+
+def test_kills_under_load_lose_no_journaled_call_and_split_no_conversation(gateway, serve):
+    server = serve(lambda _: f"Reply {len(server.requests)}.")
+    histories = [[{"role": "user", "content": "Begin."}] for _ in range(30)]
+    for most in (200, 450, None):
+        running = gateway(*server.settings)
+        with suppress(aiohttp.ClientError):
+            asyncio.run(
+                converse(running, histories, 20, lambda most=most: most and len(server.requests) > most)
+            )
+        stopped = running.stop(signal.SIGKILL if most else signal.SIGTERM)
+    journaled = sum(len(each.read_bytes().splitlines()) for each in Path("g").glob("journal/*/*"))
+    assert [(each["repeat"], len(each["turns"])) for each in stopped.episodes()] == [(0, 20)] * 30
+    assert int(stopped.row["calls"]) == journaled == 600
+
+
+def test_thousands_of_open_conversations_hold_no_descriptor_and_no_thread(gateway, serve):
+    allow_open_files(8192)
+    running = gateway(*serve(lambda _: "Yes.").settings, open_files=256)
+    asyncio.run(converse(running, [[{"role": "user", "content": "Begin."}] for _ in range(2500)], 2))
+    assert psutil.Process(running.process.pid).num_threads() < 20
+    stopped = running.stop()
+    assert (stopped.status, stopped.row["episodes"], stopped.row["calls"]) == (0, "2500", "5000")
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,15 @@
+import shutil
+import stat
 from itertools import combinations
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from tests.server import wander
 from tidegauge import Message, Request
 from tidegauge.controllers.models.conversation import Conversation
-from tidegauge.pipeline.store.journal import key_of
+from tidegauge.pipeline.store.journal import key_of, make_private
 
 PLACE = (1, "act", 0)
 
@@ -39,3 +42,33 @@ def test_keys_are_those_that_stored_journals_hold():
     messages = Message("system", "Rules."), Message("user", "Zürich")
     assert key_of("model", Request(messages, 7), PLACE) == "9394468d68a6f321273002a2"
     assert key_of("model", Request((), 7, choices=("a",)), PLACE, "run") == "b96cedfa72c977d4bd784506 run"
+
+
+def test_only_its_owner_can_read_a_journal_also_one_that_was_open_to_all(sweep, serve):
+    def modes(folder):
+        return {stat.S_IMODE(each.stat().st_mode) for each in (folder, *folder.rglob("*"))}
+
+    settings = *serve().settings, "task.limit=1", "max_turns=1"
+    folder = sweep(*settings).folder
+    assert modes(folder / "journal") == {0o700, 0o600}
+    shutil.copytree(folder / "journal", folder / "labelling/journal")
+    (folder / "journal/link").symlink_to(folder / "results.csv")
+    for path in [*folder.glob("**/journal"), *folder.glob("**/journal/**/*")]:
+        path.chmod(0o755 if path.is_dir() else 0o644)
+    make_private(folder)
+    assert modes(folder / "results.csv") == {0o644}
+    (folder / "journal/link").unlink()
+    (folder / "journal").chmod(0o755)
+    sweep(*settings)
+    assert modes(folder / "journal") == modes(folder / "labelling/journal") == {0o700, 0o600}
+
+
+def test_a_sweep_stops_calling_when_its_journal_is_removed(sweep, serve):
+    def script(request):
+        if len(server.requests) == 2:
+            shutil.rmtree("outputs/s/journal")
+        return wander(request)
+
+    server = serve(script)
+    launched = sweep(*server.settings, "task.limit=3", "concurrency=1")
+    assert (launched.status, len(server.requests)) == (3, 2) and "Cannot write" in launched.err
