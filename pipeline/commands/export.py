@@ -6,12 +6,14 @@ from typing import Literal
 
 from tidegauge.pipeline.commands.export_atif import write_atif
 from tidegauge.pipeline.commands.export_table import WRITERS, write_table
+from tidegauge.pipeline.execution.gateway_runs import finish_if_killed
 from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.tasks.errors import UserError
 
 
 def export(run: Path, format: Literal["atif", "table"], out: Path) -> None:
     """Write `out` whole or not at all, and never over anything."""
+    finish_if_killed(run)
     folder = RunFolder(run)
     model = folder.manifest.definition.choices.get("model")
     if format == "table" and out.suffix.lower() not in WRITERS:

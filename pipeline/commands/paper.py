@@ -1,5 +1,6 @@
 """`tidegauge paper`: a LaTeX table and PDF figures of the runs that the user chooses and names."""
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +10,7 @@ from pathlib import Path
 from tidegauge.pipeline.analysis.results import describe
 from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.analysis.selection import narrowed, runs_in
+from tidegauge.pipeline.execution.gateway_runs import finish_if_killed
 from tidegauge.pipeline.store import lines
 from tidegauge.pipeline.views.figures import draw_grid
 from tidegauge.pipeline.views.listing import Listing
@@ -63,6 +65,8 @@ def _chosen(request: PaperRequest) -> Lineup:
     """The runs of a task set are scored at one horizon, or their AUVs would not compare."""
     read = cache(runs_in)
     paths = [path.expanduser().resolve() for path in request.sweeps]
+    for path in paths:
+        finish_if_killed(path)
     found = {run.folder: (path, run) for path in paths for run in read(path, request.horizon)}
     describe(runs := [run for _, run in found.values()])
     describe(kept := narrowed(runs, request.where, "these sweeps"))
@@ -82,7 +86,7 @@ def _chosen(request: PaperRequest) -> Lineup:
 def _write(out: Path, table: Table, lineup: Lineup, width: float) -> None:
     drawn, listing = figures(lineup), Listing(out / ".paper")
     names = ["table.tex", *(f"{name}.{kind}" for name in drawn for kind in ("pdf", "tex"))]
-    if theirs := [name for name in names if (out / name).exists() and name not in listing.names()]:
+    if theirs := [name for name in names if os.path.lexists(out / name) and name not in listing.names()]:
         raise UserError(f"{out / theirs[0]} is not tidegauge's to overwrite. Name another --out.")
     listing.renew(names)
     # LaTeX finds files from the main file's folder, and one paper may hold several of these folders.

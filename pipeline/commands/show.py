@@ -11,6 +11,7 @@ from typing import get_args
 from rich.text import Text
 
 from tidegauge.pipeline.analysis.naming import labels
+from tidegauge.pipeline.execution.gateway_runs import finish_if_killed
 from tidegauge.pipeline.store.labels import Label, RunLabels
 from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
@@ -75,6 +76,7 @@ def turn_range(typed: str | None) -> range:
 def show(path: Path, selection: Selection, detail: Detail) -> None:
     if detail != Detail() and selection.task_id is None:
         raise UserError("--prompts, --brief and --turns go with one episode: tidegauge show RUN TASK_ID ...")
+    finish_if_killed(path)
     is_run = (path / "run.json").is_file()
     folders = [RunFolder(path)] if is_run else SweepFolder(path).runs()
     if not folders:

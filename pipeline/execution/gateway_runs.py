@@ -1,8 +1,9 @@
-"""Finishing the runs of `tidegauge gateway`, whether it was stopped or killed. The sweep must be locked."""
+"""Finishing the runs of `tidegauge gateway`, whether it was stopped or killed."""
 
 import shutil
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
+from pathlib import Path
 from typing import NoReturn
 
 from msgspec.structs import replace
@@ -14,12 +15,13 @@ from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.tasks.contract import Task
 from tidegauge.tasks.effects.tools import tools_of
+from tidegauge.tasks.errors import UserError
 
 NO_LIMIT_ON_TURNS = 100_000
 
 
 def finish_runs(sweep: SweepFolder) -> None:
-    """Each step can be cut off, and taken again. What cannot be written raises an OSError."""
+    """The sweep must be locked. Each step can be cut off, and taken again. It may raise an OSError."""
     folders = [*filter(_is_unfinished, map(RunFolder, sweep.manifests()))]
     for folder in folders:
         try:
@@ -29,6 +31,21 @@ def finish_runs(sweep: SweepFolder) -> None:
         _finish(folder)
     if folders:
         _set_horizons([each for each in sweep.runs() if each.manifest.definition.served])
+
+
+def finish_if_killed(path: Path) -> None:
+    """For a command that only reads this run or sweep. A gateway that is running is left to itself."""
+    path = path.expanduser().resolve()
+    sweep = SweepFolder(path.parents[1] if RunFolder(path).exists else path)
+    if any(sweep.path.glob("runs/*/conversations/*.open")):
+        try:
+            with suppress(UserError), sweep.locked():
+                finish_runs(sweep)
+        except OSError as error:
+            raise UserError(
+                f"The gateway of {sweep.path} was killed, and its last episodes cannot be stored there: "
+                f"{error.strerror}. Copy the folder to where you can write."
+            ) from error
 
 
 def _is_unfinished(folder: RunFolder) -> bool:

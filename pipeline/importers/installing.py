@@ -1,9 +1,9 @@
 """Moving the runs that were drafted from a PATH into their sweep."""
 
 import re
-import shutil
 import time
 import uuid
+from pathlib import Path
 from typing import NamedTuple
 
 from tidegauge.pipeline.importers.contract import Options
@@ -13,6 +13,7 @@ from tidegauge.pipeline.importers.imported_run import ImportedRun
 from tidegauge.pipeline.spec.run import Definition
 from tidegauge.pipeline.store import provenance
 from tidegauge.pipeline.store.labels import copy_labels
+from tidegauge.pipeline.store.ownership import remove_run
 from tidegauge.pipeline.store.run_folder import Manifest, RunFolder
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.tasks.seeds import digest
@@ -63,10 +64,21 @@ def install(path: ImportedPath, sweep: SweepFolder, settings: ImportSettings) ->
         place.parent.mkdir(exist_ok=True)
         if earlier:
             copy_labels(earlier.path, run.draft)
-            earlier.path.rename(f"{run.draft}-replaced")
-        run.draft.rename(place)
+        if place.exists():
+            _replace_files(place, run.draft)
+        else:
+            run.draft.rename(place)
+        if earlier and earlier.path != place:
+            remove_run(earlier.path)
     for each in outdated:
-        shutil.rmtree(each.path)
+        remove_run(each.path)
+
+
+def _replace_files(place: Path, draft: Path) -> None:
+    """The folder stays, since the user may keep files of their own in it."""
+    for file in sorted(filter(Path.is_file, draft.iterdir()), key=lambda file: file.name == "run.json"):
+        file.replace(place / file.name)
+    copy_labels(draft, place)
 
 
 def _definition(path: ImportedPath, run: ImportedRun, settings: ImportSettings) -> Definition:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from tidegauge.pipeline.store.journal import make_private
@@ -14,6 +15,9 @@ _JOURNAL = r"[0-9a-f]{24}-\d+\.jsonl"
 
 _PROOF = re.compile(rf"{_RUN}/tasks\.jsonl|journal/(?!probes/)[^/]+/{_JOURNAL}")
 _FALSE_START = re.compile(rf"runs|{_RUN}(/\..+\.draft)?|journal(/probes(/{_JOURNAL})?)?")
+_OF_A_RUN = re.compile(
+    r"(run\.json|tasks\.jsonl|episodes\.jsonl)(\.damaged)?|config\.yaml|metrics\.json|auv\.png"
+)
 _FILE_MARKS = b'{"version":1,"inherited":'
 
 
@@ -43,6 +47,16 @@ def holds_a_sweep(folder: Path) -> bool:
     return any(_PROOF.fullmatch(path.relative_to(folder).as_posix()) for path in stored) or any(
         is_whole(path.read_bytes(), Manifest, path) for path in folder.glob("runs/*/run.json")
     )
+
+
+def remove_run(run: Path) -> None:
+    """Of an imported run's folder, what the user has put there stays."""
+    for path in [*run.iterdir(), *run.glob("labels/*.json")]:
+        if path.parent != run or _OF_A_RUN.fullmatch(path.name):
+            path.unlink()
+    for folder in (run / "labels", run):
+        with suppress(OSError):
+            folder.rmdir()
 
 
 def _users_files(folder: Path) -> Iterator[Path]:

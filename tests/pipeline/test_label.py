@@ -4,6 +4,7 @@ import json
 import os
 import random
 import re
+import shutil
 import signal
 from pathlib import Path
 from types import SimpleNamespace
@@ -99,6 +100,16 @@ def test_labels_outlive_analyze_and_report_while_their_episode_is_unchanged(cli,
     assert YES not in cli("label", "out", "--name", "request_met", "--remove").row
     assert cli("label", "out", *MET, *server.settings).row[YES] == "0.5"
     assert len(server.requests) == 7
+
+
+def test_labelling_stops_at_the_first_reply_that_cannot_be_journaled(cli, serve):
+    def script(request):
+        shutil.rmtree("out/labelling")
+        return reads(request)
+
+    server = serve(script)
+    done = cli("label", "out", *MET, *server.settings, "concurrency=1")
+    assert (done.status, len(server.requests), len(stored())) == (3, 1, 1) and "Cannot write" in done.said
 
 
 def test_a_failed_call_is_unlabelled_and_is_asked_again(cli, serve):

@@ -270,8 +270,11 @@ def test_analysing_again_replaces_the_run_and_does_not_read_it(analyze):
     traj("run/a.traj"), traj("run/b.traj")
     analyze("run", out="run/out")
     Path("run/b.traj").unlink()
+    [folder] = Path("run/out/runs").iterdir()
+    write(f"{folder}/notes/mine.md", b"text")
     result = analyze("run", out="run/out")
     assert (result.status, len(result.rows), len(result.episodes)) == (0, 1, 1)
+    assert (folder / "notes/mine.md").is_file()
     assert analyze("run/out", out="run/out").status == 2
 
 

@@ -117,6 +117,13 @@ def test_a_report_after_a_kill_has_what_a_stop_would_have_stored(gateway, serve)
     assert (recovered.row["max_turns"], float(recovered.row["cost_usd"])) == ("3", pytest.approx(0.6))
 
 
+def test_commands_that_only_read_see_the_conversations_of_a_killed_gateway(gateway, serve):
+    gateway(serve(counting(2)), lambda: Agent().step(2), killed=True)
+    [run] = Path("g/runs").iterdir()
+    assert main(["export", str(run), "--format=table", "--out=steps.jsonl"]) == 0
+    assert len(Path("steps.jsonl").read_text().splitlines()) == 2
+
+
 def test_a_conversation_is_one_episode_whatever_kills_and_stops_it_outlives(gateway, serve):
     server = serve(
         in_steps([("lookup", {"n": 1}), ("lookup", {"n": 2})], *[[("lookup", {"n": 3})]] * 3, "done")

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from tidegauge.pipeline.cli import main
-from tidegauge.pipeline.store.ownership import check_ours
+from tidegauge.pipeline.store.ownership import check_ours, remove_run
 from tidegauge.tasks.errors import UserError
 
 RANDOM = ("controller=random", "task.limit=1")
@@ -66,3 +66,11 @@ def test_a_sweep_is_known_by_its_runs_or_by_its_journal(tmp_path, lost):
     shutil.rmtree(folder / lost)
     write(folder, ["notes.md"])
     check_ours(folder)
+
+
+def test_a_run_that_is_removed_leaves_the_users_files(tmp_path):
+    write(tmp_path / "a", ["run.json", "episodes.jsonl", "labels/met.json"])
+    write(tmp_path / "b", ["run.json", "labels/met.json", "notes.md"])
+    for run in "ab":
+        remove_run(tmp_path / run)
+    assert sorted(contents(tmp_path)) == [tmp_path / "b", tmp_path / "b/notes.md"]
