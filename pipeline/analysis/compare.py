@@ -15,10 +15,10 @@ from tidegauge.pipeline.analysis.results import describe
 from tidegauge.pipeline.analysis.run_result import RunResult, measure
 from tidegauge.pipeline.analysis.selection import Selection, match
 from tidegauge.pipeline.analysis.verdicts.contrast import Contrast, Match
-from tidegauge.pipeline.analysis.verdicts.factors import changed_key
 from tidegauge.pipeline.analysis.verdicts.wording import listed, play_again, quoted
 from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.wording import counted
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +44,6 @@ class Comparison:
     parts: list[Contrast]
     """Each pair of runs by itself, corrected for their number. Empty where there is only one."""
     runs_of_b: list[RunResult]
-    """As their own results give them, uncut."""
     notes: list[str]
 
     @property
@@ -69,16 +68,17 @@ class Comparison:
 
 
 def compare(a: Selection, b: Selection, horizon: int | None = None) -> Comparison:
-    """B minus A, paired by task and repeat."""
+    """B minus A, paired by task and repeat, as they were played. `horizon` bears on AUV alone."""
+    if horizon:
+        a, b = (side._replace(runs=[_rescored(run, horizon) for run in side.runs]) for side in (a, b))
     describe([*a.runs, *b.runs])
-    own = match(a.runs, b.runs)
-    matches = [_on_equal_terms(each, horizon) for each in own]
+    matches = match(a.runs, b.runs)
     whole = Contrast(matches)
     if not whole.pairs:
         raise UserError(f"These runs have no episode in common. A has {_ids(a)}; B has {_ids(b)}.")
 
-    matched = [run for each in own for run in each]
-    notes = [note for before, after in zip(own, matches, strict=True) for note in _notes(before, after)]
+    matched = [run for each in matches for run in each]
+    notes = [note for each in matches for note in _notes(each)]
     for name, side in (("A", a), ("B", b)):
         notes += (f"{name}, {quoted(run)}: {note}" for run in side.runs for note in run.model_labelled)
         if lacking := [
@@ -102,49 +102,33 @@ def compare(a: Selection, b: Selection, horizon: int | None = None) -> Compariso
     return comparison
 
 
-def _on_equal_terms(runs: Match, horizon: int | None) -> Match:
-    """A longer budget is no advantage, unless the budget is the one thing that changed."""
-    own = [run.horizon for run in runs]
-    # A log's horizon is only its longest episode: an agent that crashes early must not shrink the window.
-    budgets = [run.horizon for run in runs if not run.definition.has_no_tasks]
-    horizon = horizon or (max(own) if changed_key(*runs) == "max_turns" else min(budgets, default=max(own)))
-    cut = max(horizon, min(own)) if len(budgets) == 2 else None
-
-    def rescored(run: RunResult) -> RunResult:
-        if run.horizon == horizon:
-            return run
-        anew = measure(RunFolder(run.folder), horizon, cut)
-        return replace(anew, label=run.label, settings=run.settings, task_set=run.task_set)
-
-    return Match(*map(rescored, runs))
+def _rescored(run: RunResult, horizon: int) -> RunResult:
+    anew = measure(RunFolder(run.folder), horizon)
+    # What was measured against other runs, such as the Memory Index, is not in the new figures.
+    figures = {name: figure for name, figure in anew.metrics.items() if figure is not None}
+    return replace(run, horizon=horizon, metrics=run.metrics | figures)
 
 
-def _notes(own: Match, compared: Match) -> Iterator[str]:
-    horizon, (in_a, in_b) = compared.horizon, (run.horizon for run in own)
+def _notes(runs: Match) -> Iterator[str]:
+    horizon, (in_a, in_b) = runs.horizon, (run.max_turns for run in runs)
     if in_a != in_b:
-        used = {min(in_a, in_b): "the shorter", max(in_a, in_b): "the longer"}.get(
-            horizon, f"{horizon} turns"
-        )
-        yield f"The horizons differ ({in_a} turns in A, {in_b} in B), and AUV covers {used}."
-    for name, run, rescored in zip("AB", own, compared, strict=True):
-        definition, turns = run.definition, run.horizon
-        if run.metrics["turns"] != rescored.metrics["turns"]:
-            uncut = f" Uncut, it solves {rate:.1%}." if (rate := run.metrics["success_rate"]) else ""
-            last = max(horizon, min(in_a, in_b))
-            yield f"{name}'s episodes are cut after turn {last}, for every metric.{uncut}"
-        if turns < horizon and not definition.has_no_tasks:
-            yield f"{name} was played for {turns} turns, so its AUV at {horizon} is a lower bound."
-        if turns != horizon and definition.config.get("controller", {}).get("show_budget"):
-            yield f"{name} was told of a budget of {turns} turns, and may have paced itself by that."
+        used = "the longer" if horizon == max(in_a, in_b) else counted(horizon, "turn")
+        yield f"The horizons differ ({counted(in_a, 'turn')} in A, {in_b} in B), and AUV covers {used}."
+    for name, run in zip("AB", runs, strict=True):
+        definition = run.definition
+        if late := sum((each.solve_turn or 0) > horizon for each in run.scores):
+            yield f"AUV leaves out {counted(late, 'episode')} that {name} solved after turn {horizon}."
+        if run.max_turns != horizon and definition.config.get("controller", {}).get("show_budget"):
+            yield f"{name} was told of a budget of {run.max_turns} turns, and may have paced itself by that."
         if definition.exploratory:
             yield f"{name}'s horizon grew with the data, so its AUV there is exploratory."
-        if run.manifest.shown_at and own.extended:
+        if run.manifest.shown_at and runs.extended:
             yield f"{name} was extended after its results were shown, so the verdicts are exploratory."
-    if looks := own.looks:
+    if looks := runs.looks:
         yield f"This is look {looks.reached} of {looks.count}, and the intervals allow for all of them."
-    pairs = Contrast([own]).pairs
+    pairs = Contrast([runs]).pairs
     shared = {each.task_id for each, _ in pairs}
-    if spare := sum(each.task_id in shared for run in own for each in run.planned) - 2 * len(pairs):
+    if spare := sum(each.task_id in shared for run in runs for each in run.planned) - 2 * len(pairs):
         yield f"Repeats that only one run has are left out: {spare} of the shared tasks' episodes."
 
 

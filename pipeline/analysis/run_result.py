@@ -5,8 +5,6 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from tidegauge.pipeline.analysis.caveats import caveats
 from tidegauge.pipeline.analysis.conduct.episode import conduct
 from tidegauge.pipeline.analysis.conduct.profile import Profile
@@ -24,7 +22,6 @@ from tidegauge.pipeline.spec.run import Definition
 from tidegauge.pipeline.store.labels import RunLabels
 from tidegauge.pipeline.store.run_folder import Manifest, RunFolder
 from tidegauge.tasks.effects import annotate, tools_of
-from tidegauge.tasks.record import Episode, Usage
 
 FEWEST_TASKS = 5
 """That a remark on a part of a run may rest on."""
@@ -73,6 +70,11 @@ class RunResult:
         return self.manifest.definition
 
     @property
+    def max_turns(self) -> int:
+        """What it was played with, whatever horizon it is scored at."""
+        return int(self.definition.config["max_turns"])
+
+    @property
     def models(self) -> dict[str, str]:
         """For each role's preset or label that does not say so itself, the model that it stands for."""
         config, choices = self.definition.config, self.definition.choices
@@ -115,18 +117,18 @@ class RunResult:
         return ends_itself or self.metrics["effective_patch_rate"] is not None
 
 
-def measure(folder: RunFolder, horizon: int | None = None, budget: int | None = None) -> RunResult:
-    """AUV covers `horizon` turns. With a `budget`, each episode is scored as if it had had no more turns."""
+def measure(folder: RunFolder, horizon: int | None = None) -> RunResult:
+    """AUV covers `horizon` turns. Every other figure is of the whole episodes."""
     manifest, scores, health = folder.manifest, [], Health(folder.manifest.definition.config)
     labels = LabelMetrics(RunLabels(folder))
     values = CustomValues(manifest.metrics | labels.declarations(), roles_in(manifest.definition.config))
     conducts, tools = [], tools_of(manifest.definition.config)
     for episode in map(labels.applied, folder.episodes()):
         annotate(episode, tools)
-        facts = Facts(counted := _within(episode, budget))
-        scores.append(score(counted, facts))
+        facts = Facts(episode)
+        scores.append(score(episode, facts))
         conducts += [] if manifest.definition.baseline else [conduct(facts)]
-        values.add(counted, scores[-1])
+        values.add(episode, scores[-1])
         health.add(episode)
     horizon = horizon or int(manifest.definition.config["max_turns"])
     custom = values.metrics()
@@ -158,15 +160,3 @@ def _absent(folder: RunFolder, scores: Sequence[Score]) -> Iterator[Score]:
     present, tasks = {(each.task_id, each.repeat) for each in scores}, folder.tasks().values()
     for repeat in range(folder.manifest.repeats):
         yield from (Score.unplayed(task, repeat) for task in tasks if (task.id, repeat) not in present)
-
-
-def _within(episode: Episode, budget: int | None) -> Episode:
-    if budget is None or len(episode.turns) <= budget:
-        return episode
-    cut = replace(
-        episode, turns=episode.turns[:budget], unfinished_calls=[], ending="max_turns", success=False
-    )
-    cut.environment_calls = [call for call in episode.environment_calls if call.turn <= budget]
-    cut.metrics = {}  # They were computed from the whole episode.
-    cut.usage = Usage.total(episode.turn_usages()[:budget])
-    return cut

@@ -89,7 +89,7 @@ def _show(parser: ArgumentParser) -> None:
 def _compare(parser: ArgumentParser) -> None:
     _add_sides(parser, "+")
     add, form = parser.add_argument, parser.add_mutually_exclusive_group()
-    _add_horizon(parser, "the shorter horizon")
+    _add_horizon(parser, "the longer of the two runs' own")
     form.add_argument("--json", action="store_true", help="print JSON, and nothing else")
     form.add_argument("--markdown", action="store_true", help="print Markdown, for a pull request")
     add(
@@ -102,7 +102,6 @@ def _compare(parser: ArgumentParser) -> None:
         "METRIC:MARGIN: B is shown to be at most that much worse. 'METRIC>=X' or 'METRIC<=X': a limit on B. "
         "broken_tasks: B does not always fail a task that A always solved",
     )
-    add("--fail-on-regression", action="store_true", help="exit with 1 when B's AUV is credibly worse")
 
 
 def _power(parser: ArgumentParser) -> None:

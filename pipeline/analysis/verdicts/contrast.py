@@ -75,7 +75,7 @@ class Contrast:
             return None
         z = max(self._z(metric), least_z)
         if (metric, z) not in self._differences:
-            self._differences[metric, z] = difference(self.table[metric], self.pairs, self.horizon, z)
+            self._differences[metric, z] = difference(self.table[metric], self.pairs, self._turns(metric), z)
         return self._differences[metric, z]
 
     @property
@@ -109,6 +109,12 @@ class Contrast:
     def exploratory(self) -> bool:
         grown = any(run.definition.exploratory for match in self.matches for run in match)
         return grown or any(match.extended for match in self.matches)
+
+    def _turns(self, metric: str) -> int:
+        """An area ends at the horizon. Other intervals allow for the longest episode that could be."""
+        if any(isinstance(each.values.get(metric), Area) for pair in self.pairs for each in pair):
+            return self.horizon
+        return max(run.max_turns for match in self.matches for run in match)
 
     def _z(self, metric: str) -> float:
         """The metric that looks were planned on was chosen beforehand, so it is not one of many claims."""

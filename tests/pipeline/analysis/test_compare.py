@@ -43,10 +43,10 @@ def test_each_metric_is_judged_in_its_own_direction(store):
 
 def test_json_stands_alone_and_only_a_regression_fails(store, capfd):
     store("good", many()), store("bad", many(ending="failed"))
-    assert main(["compare", "good", "bad", "--json", "--fail-on-regression"]) == 1
+    assert main(["compare", "good", "bad", "--json", "--gate=auv"]) == 1
     printed = json.loads(capfd.readouterr().out)
     assert (printed["version"], printed["verdict"], printed["metrics"]["auv"]["a"]) == (1, "worse", 0.85)
-    assert main(["compare", "good", "bad"]) == main(["compare", "bad", "good", "--fail-on-regression"]) == 0
+    assert main(["compare", "good", "bad"]) == main(["compare", "bad", "good", "--gate=auv"]) == 0
 
 
 def test_what_is_left_out_is_named_and_errors_do_not_pass_the_gate(store):
@@ -56,15 +56,66 @@ def test_what_is_left_out_is_named_and_errors_do_not_pass_the_gate(store):
     assert (found.a.unshared, found.b.unshared, found.b.unscored) == (["only-a"], ["only-b"], ["y"])
     assert (found.metrics["auv"].tasks, found.flipped) == (1, ([], []))
     assert "Repeats that only one run has are left out: 1 " in found.notes[0]
-    assert main(["compare", "a", "b", "--fail-on-regression"]) == 3
+    assert main(["compare", "a", "b", "--gate=auv"]) == 3
 
 
-def test_a_longer_budget_is_no_advantage_unless_it_is_asked_about(store):
-    a, b = store("a", many(turns=5, ending="max_turns"), horizon=5), store("b", many(turns=8))
-    fair = compare(a, b)
-    assert (fair.whole.horizon, {each.difference for each in fair.metrics.values()}) == (5, {0})
-    assert "the shorter" in fair.notes[0]
-    assert compare(a, b, 10).metrics["auv"].difference == pytest.approx(0.25)
+@pytest.fixture
+def capped(home):
+    """A solves all, a fifth of them at turn 8. B is another model, and its four turns lose that fifth."""
+
+    def spent(task, turns, ending="solved"):
+        return episode(task, turns, ending, usage=Usage(turns, 100 * turns, 10 * turns, 0.01 * turns))
+
+    for memory in ("full", "none"):
+        whole = [spent(n, 2 if n < 40 else 8) for n in range(50)]
+        short = [*whole[:40], *(spent(n, 4, "max_turns") for n in range(40, 50))]
+        reports.store(home / "a", "a", whole, horizon=10, memory=memory)
+        reports.store(home / "b", "b", short, horizon=4, memory=memory)
+
+
+@pytest.mark.parametrize("options", ["", "--where=memory=full", "--horizon=4", "--horizon=1", "--horizon=50"])
+def test_what_a_cap_loses_and_saves_is_as_played(capped, capfd, options):
+    def compared(*arguments):
+        status = main(["compare", *arguments, *options.split(), "--json"])
+        return status, json.loads(capfd.readouterr().out)
+
+    gates = ["--gate=success_rate", "--gate=success_rate:0.05", "--gate=broken_tasks"]
+    (status, forth), (_, back) = compared("a", "b", *gates), compared("b", "a", "--gate=cost_usd:10%")
+    played = {
+        "success_rate": [1, 0.8],
+        "turns_per_episode": [3.2, 2.4],
+        "tokens_per_episode": [352, 264],
+        "cost_usd_per_episode": [0.032, 0.024],
+    }
+    for name, figures in played.items():
+        assert [forth["metrics"][name][side] for side in "ab"] == pytest.approx(figures)
+        assert [back["metrics"][name][side] for side in "ba"] == pytest.approx(figures)
+    assert (status, len(forth["lost"]), back["gained"]) == (1, 10, forth["lost"])
+    assert {gate["status"] for gate in forth["gates"] + back["gates"]} == {"failed"}
+
+
+def test_auv_covers_the_longer_horizon_so_that_it_shows_what_a_cap_loses(capped):
+    auv = compare("a", "b").metrics["auv"]
+    assert (auv.a, auv.b) == pytest.approx((0.8 * 0.85 + 0.2 * 0.25, 0.8 * 0.85))
+    assert compare("b", "a").metrics["auv"].difference == pytest.approx(0.05)
+    assert main(["compare", "a", "b", "--gate=auv:0.05"]) == 1
+
+
+def test_another_horizon_moves_auv_and_no_other_figure_or_interval(capped):
+    own, early = compare("a", "b"), compare("a", "b", 4)
+    assert {name for name, each in own.metrics.items() if each != early.metrics[name]} <= {
+        "auv",
+        "progress_auv",
+    }
+    assert early.metrics["auv"].a == pytest.approx(0.8 * 2.5 / 4)
+    assert "AUV leaves out 10 episodes that A solved after turn 4." in early.notes
+    limit = ["compare", "a", "a", "--where=memory=full", "--gate=auv>=0.6"]
+    assert (main(limit), main([*limit, "--horizon=4"])) == (0, 1)
+
+
+def test_a_pilot_shows_what_a_cap_loses(capped, capfd):
+    assert main(["power", "a", "b"]) == 0
+    assert "a true difference of 20.0 points in success" in capfd.readouterr().out
 
 
 def test_a_log_keeps_its_successes_past_the_other_horizon(store):
@@ -76,7 +127,7 @@ def test_logs_with_no_verdicts_compare_loops_but_cannot_pass_the_gate(store, cap
     a = store("a", many(turns=10, ending="unknown"), imported=True)
     b = store("b", many(turns=10, ending="unknown", looping=True), imported=True)
     assert (compare(a, b).verdict, compare(a, b).metrics["loop_ratio"].verdict) == (None, "worse")
-    assert (main(["compare", "a", "b"]), main(["compare", "a", "b", "--fail-on-regression"])) == (0, 2)
+    assert (main(["compare", "a", "b"]), main(["compare", "a", "b", "--gate=auv"])) == (0, 2)
     assert "AUV cannot be compared" in capfd.readouterr().out
 
 
@@ -179,7 +230,7 @@ def test_logs_of_an_agent_that_crashes_early_are_a_regression(home, capfd):
         rows = [f"{task},{turn},a{turn},o{turn},{success}" for task in range(30) for turn in range(turns)]
         (home / f"{name}.csv").write_text("\n".join(["episode,turn,action,observation,success", *rows]))
         assert main(["analyze", f"{name}.csv", "--out", name, "--no-mlflow", "--n-jobs", "1"]) == 0
-    assert main(["compare", "old", "new", "--fail-on-regression"]) == 1
+    assert main(["compare", "old", "new", "--gate=auv"]) == 1
     [metrics] = home.glob("new/runs/*/metrics.json")
     assert json.loads(metrics.read_text())["exhaustion_rate"] is None
 
@@ -187,23 +238,20 @@ def test_logs_of_an_agent_that_crashes_early_are_a_regression(home, capfd):
 def test_errors_on_the_hard_tasks_crown_no_one(store, capfd):
     store("a", [episode(n, 6) for n in range(100)])
     store("b", [episode(n, 2) if n < 50 else episode(n, 1, "error") for n in range(100)])
-    assert (
-        main(["compare", "b", "a", "--fail-on-regression"]) == main(["compare", "a", "b", "--gate=auv"]) == 3
-    )
+    assert main(["compare", "b", "a", "--gate=auv"]) == main(["compare", "a", "b", "--gate=auv"]) == 3
     out = capfd.readouterr().out
     assert "Unscored episodes leave it open: AUV +0.400 [" in out
     assert "(at worst -0.025, at best +0.450)" in out
     assert "pays for nothing else: tidegauge run model=b" in out
 
 
-def test_a_quicker_agent_that_solves_less_does_not_pass_in_silence(store, capfd):
+def test_a_quicker_agent_that_solves_less_fails_the_gate_on_success(store, capfd):
     store("a", many(100, turns=8))
     store("b", [episode(n, 2, "solved" if n < 77 else "failed") for n in range(100)])
-    assert main(["compare", "a", "b", "--fail-on-regression"]) == 0
-    out, err = capfd.readouterr()
-    assert "Mixed: AUV +0.40" in out
-    assert "WARNING: B solves credibly fewer tasks. It takes success from 100.0% to 77.0%" in err
     assert main(["compare", "a", "b", "--gate", "auv", "--gate", "success_rate"]) == 1
+    assert "Mixed: AUV +0.40" in capfd.readouterr().out
+    with pytest.raises(SystemExit, match="2"):
+        main(["compare", "a", "b", "--fail-on-regression"])
 
 
 def test_logs_with_verdicts_and_no_turns_are_judged_by_success(store):
@@ -213,7 +261,7 @@ def test_logs_with_verdicts_and_no_turns_are_judged_by_success(store):
     )
     found = compare(a, b)
     assert (found.whole.primary, found.verdict, "auv" in found.metrics) == ("success_rate", "worse", False)
-    assert main(["compare", "a", "b", "--fail-on-regression"]) == 1
+    assert main(["compare", "a", "b", "--gate=success_rate"]) == 1
 
 
 @pytest.fixture
