@@ -74,3 +74,7 @@ diagnosis: # a finding is claimed when its whole interval is past the threshold.
   memory_index: 0.05 # memory that adds less AUV than this does not help
   headroom: 0.1 # of episodes: with fewer left unsolved, neither memory nor the horizon is blamed
   # +diagnosis.tools.NAME=edit says what a tool of yours does. See docs/reference/effects.md
+
+hydra:
+  sweeper:
+    params: {} # OmegaConf cannot add to Hydra's own null

@@ -134,6 +134,12 @@ class RunsRealPrograms(Protocol):
         """What they print differs between launches in its times and dates, and may hold a key."""
 
 
+class UsesImages(Protocol):
+    @abstractmethod
+    def images(self, tasks: Sequence[Task]) -> Mapping[str, str]:
+        """By name, the id of each image that these tasks run in or are built from, if it is here now."""
+
+
 class HasSomeExperts(Protocol):
     @abstractmethod
     def has_expert(self, task: Task) -> bool:

@@ -5,8 +5,10 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import fields
 from difflib import get_close_matches
+from functools import reduce
 from itertools import islice, product
 from math import prod
+from operator import getitem
 from pathlib import Path
 from typing import Any, cast
 
@@ -21,8 +23,10 @@ from omegaconf.errors import OmegaConfBaseException
 
 from tidegauge.pipeline.config import model_choice
 from tidegauge.pipeline.config.hydra_internals import Loader, sweep_values
+from tidegauge.pipeline.config.hydra_settings import refuse_unhonoured
+from tidegauge.pipeline.config.variables import is_referred_to, references, variables_in
 from tidegauge.pipeline.spec.cell import Cell
-from tidegauge.pipeline.spec.keys import AGENT_ROLES, GROUPS, flattened, roles_in
+from tidegauge.pipeline.spec.keys import AGENT_ROLES, GROUPS, flattened, is_within, override_key, roles_in
 from tidegauge.pipeline.spec.settings import ModelOptions
 from tidegauge.pipeline.spec.targets import import_from
 from tidegauge.tasks.errors import UserError
@@ -52,6 +56,7 @@ class Grid:
         import_from(*(each.parent for each in named), *named, Path())
         self._parser = OverridesParser.create(self.loader)
         self._base: dict[str, Any] = {}
+        self._referred: set[str] = set()
         self._composed: dict[tuple[str, ...], DictConfig] = {}
 
     def cells(self, arguments: Sequence[str], multirun: bool) -> list[Cell]:
@@ -74,7 +79,8 @@ class Grid:
 
     def spelled_out(self, arguments: Sequence[str]) -> list[str]:
         """The first cell's arguments as Hydra takes them: `model=PROVIDER/ID` becomes a preset and an id."""
-        lines = (line for each in self._parse(arguments) for line in self._spell_out(self._axis(each)[0]))
+        self._look_ahead(overrides := self._parse(arguments))
+        lines = (line for each in overrides for line in self._spell_out(self._axis(each)[0]))
         # Hydra alone does not know that every role has these keys.
         options = "|".join(each.name for each in fields(ModelOptions))
         return [
@@ -84,15 +90,18 @@ class Grid:
     def _cells(self, arguments: Sequence[str], multirun: bool) -> list[Cell]:
         overrides = self._parse(arguments)
         fixed = [each for each in overrides if not each.is_sweep_override()]
+        self._look_ahead(overrides)
         hydra = self._compose(fixed).hydra
         narrowed = {each.key_or_group for each in overrides if self._is_group(self._axis(each)[0])}
         optional: set[str] = set()
+        if hydra.mode == RunMode.RUN and hydra.sweeper.params and not multirun:
+            raise UserError("hydra.mode=RUN asks for one run, and hydra.sweeper.params for a grid. Drop one.")
         if multirun or hydra.mode == RunMode.MULTIRUN or hydra.sweeper.params:
-            planned = [f"{key}={value}" for key, value in (hydra.sweeper.params or {}).items()]
             # An experiment's key may belong to an option that the command line has replaced.
             optional = {key for key in hydra.sweeper.params or {} if key.partition(".")[0] in narrowed}
             optional -= {each.key_or_group for each in overrides}
-            overrides = self._parse(planned) + overrides
+            overrides = self._parse(self._planned(fixed, overrides)) + overrides
+            self._referred |= references(each.input_line for each in overrides)
         elif len(fixed) < len(overrides):
             sweep = next(each for each in overrides if each.is_sweep_override())
             raise UserError(f"'{sweep.input_line}' is a sweep: add -m, or quote the value.")
@@ -102,12 +111,65 @@ class Grid:
             raise UserError(f"This grid has {size:,} cells; the most is {MOST_CELLS:,}. Split it up.")
         points = list(product(*axes.values()))
         self._refuse_unknown_keys(points, optional)
+        if any(_params(self._compose(point)) not in ({}, _params(self._compose(fixed))) for point in points):
+            raise UserError(
+                "A swept option has a grid of its own, in hydra.sweeper.params. "
+                "Launch each such option by itself, all under one name."
+            )
         typed = [axis[0].key_or_group for axis in axes.values() if not axis[0].is_hydra_override()]
         swept = [axis[0].key_or_group for axis in axes.values() if len(axis) > 1]
-        return [
+        cells = [
             Cell(self._choices(point), self._config(point), typed, swept, self._arguments(point))
             for point in points
         ]
+        self._settle_variables(cells, points, overrides)
+        return cells
+
+    def _look_ahead(self, overrides: Sequence[Override]) -> None:
+        """To tell a choice from a value takes all options, and the keys that are referred to."""
+        fixed = [each for each in overrides if not each.is_sweep_override()]
+        self.loader.follow_searchpath(self.config_name, fixed)
+        groups = [
+            each for each in fixed if each.is_hydra_override() or self.loader.has_group(each.key_or_group)
+        ]
+        self._referred = references([_plain(self._compose(groups)), *(each.input_line for each in overrides)])
+
+    def _planned(self, fixed: Sequence[Override], overrides: Sequence[Override]) -> list[str]:
+        """The grid in `hydra.sweeper.params`. What refers to another of its keys is resolved in each cell."""
+        params = _params(self._compose(fixed))
+        keys = [*map(override_key, params), *(each.key_or_group for each in overrides)]
+        resolved = self._compose(fixed).hydra.sweeper.params
+        waits = {
+            key
+            for key, value in params.items()
+            if any(is_referred_to(each, references([value])) for each in keys)
+        }
+        return [f"{key}={value if key in waits else resolved[key]}" for key, value in params.items()]
+
+    def _settle_variables(
+        self, cells: Sequence[Cell], points: Sequence[Sequence[Override]], overrides: Sequence[Override]
+    ) -> None:
+        """A variable reaches only the cells that refer to it. One that none refers to is a mistake."""
+        stored, used, unused = variables_in(self._base), set[str](), dict[str, Cell]()
+        for cell, point in zip(cells, points, strict=True):
+            if not (variables := variables_in(cell.config)):
+                continue
+            idle = {each.key_or_group for each in point} - {*map(override_key, cell.arguments)}
+            lines = [each.input_line for each in overrides if each.key_or_group not in idle]
+            keys = references([_plain(self._compose(point)), *lines])
+            kept = [name for name in stored if not any(is_within(name, key) for key in cell.typed)]
+            own = {name for name in variables if name in kept or is_referred_to(name, keys)}
+            used |= own
+            for name in (name for name in variables if name not in own):
+                unused.setdefault(name, cell)
+                cell.arguments = [each for each in cell.arguments if override_key(each) != name]
+                *parents, last = name.split(".")
+                reduce(getitem, parents, cell.config).pop(last)
+        for name in (name for name in unused if name not in used):
+            if name in stored:
+                raise UserError(f"${{{name}}} was resolved when this was played. Change the settings it fed.")
+            advice = _suggestion(name, unused[name].config)
+            raise UserError(f"No setting '{name}', and nothing refers to ${{{name}}}. {advice}")
 
     def _arguments(self, point: Sequence[Override]) -> list[str]:
         values = self._values(point)
@@ -126,6 +188,7 @@ class Grid:
                     f"Cannot read '{argument}'. Write KEY=VALUE, and quote a value that holds special "
                     "characters twice: \"KEY='VALUE'\"."
                 ) from error
+            refuse_unhonoured(overrides[-1].key_or_group, overrides[-1].value())
         return overrides
 
     def _axis(self, override: Override) -> list[Override]:
@@ -138,18 +201,19 @@ class Grid:
         return self._parse(lines)
 
     def _is_group(self, override: Override) -> bool:
+        key = override.key_or_group
+        if override.is_hydra_override():
+            return True
         if isinstance(override.value(), dict):
             return False
-        if override.is_hydra_override() or override.key_or_group == "worker":
-            return True
-        return self.loader.has_group(override.key_or_group) or self._casts_a_role(override)
+        return key == "worker" or self.loader.has_group(key) or self._casts_a_role(override)
 
     def _casts_a_role(self, override: Override) -> bool:
         """`user=openai/gpt-4o`: a model, under a name that is no setting. The planner checks the name."""
         key, choice = override.key_or_group, override.value()
         if not (key.isidentifier() and isinstance(choice, str)) or override.is_delete():
             return False
-        if key in (*GROUPS, *AGENT_ROLES) or self.loader.has_group(key):
+        if key in (*GROUPS, *AGENT_ROLES, *self._referred) or self.loader.has_group(key):
             return False
         if not model_choice.names_a_model(self.loader, choice):
             return False
@@ -237,6 +301,10 @@ def _quoted(text: str) -> str:
 
 def _plain(config: Container) -> dict[str, Any]:
     return cast(dict[str, Any], OmegaConf.to_container(config))
+
+
+def _params(config: DictConfig) -> dict[str, Any]:
+    return _plain(params) if (params := config.hydra.sweeper.params) else {}
 
 
 def _existing(*folders: str | None) -> list[Path]:

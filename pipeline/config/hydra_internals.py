@@ -7,17 +7,24 @@ runs, so the grid is composed with the parts of Hydra that a launcher would be c
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from hydra import version
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.config_repository import IConfigRepository
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path, get_args_parser
 from hydra.core.config_search_path import SearchPathQuery
+from hydra.core.default_element import ResultDefault
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.types import Override
 from hydra.core.utils import setup_globals
-from omegaconf import DictConfig
+from hydra.errors import MissingConfigException
+from hydra.plugins.config_source import ConfigResult
+from omegaconf import DictConfig, OmegaConf
+
+from tidegauge.pipeline.config.hydra_settings import refuse_unhonoured
 
 
 class Loader(ConfigLoaderImpl):
@@ -38,6 +45,28 @@ class Loader(ConfigLoaderImpl):
 
     def apply(self, overrides: list[Override], config: DictConfig) -> None:
         self._apply_overrides_to_config(overrides, config)
+
+    def follow_searchpath(self, config_name: str, overrides: list[Override]) -> None:
+        """Hydra adds `hydra.searchpath` only while it composes, and we look for options before that."""
+        self._process_config_searchpath(config_name, overrides, self.repository)  # type: ignore[arg-type]
+
+    def _load_configuration_impl(self, *arguments: Any, **options: Any) -> DictConfig:
+        try:
+            return super()._load_configuration_impl(*arguments, **options)
+        except MissingConfigException as error:  # Installing the plugin that has it would not help.
+            group, _, option = (error.missing_cfg_file or "").rpartition("/")
+            refuse_unhonoured(group, option)
+            raise
+
+    def _load_single_config(self, default: ResultDefault, repo: IConfigRepository) -> ConfigResult:
+        """Each file is checked by itself, since Hydra's defaults cannot be told from the rest once merged."""
+        loaded, path = super()._load_single_config(default, repo), str(default.config_path)
+        group, _, option = path.rpartition("/")
+        if group.startswith("hydra/"):
+            refuse_unhonoured(group, option)
+        if loaded.provider != "hydra" and isinstance(content := OmegaConf.to_container(loaded.config), dict):
+            refuse_unhonoured("hydra", content.get("hydra") or {}, path)
+        return loaded
 
 
 def sweep_values(override: Override) -> list[str]:

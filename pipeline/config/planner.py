@@ -65,10 +65,8 @@ class Planner:
         growth = _growth(cell.config, task_options.horizon)
         horizon = growth.start if growth else cell.config["max_turns"]
         config = cell.config | {"max_turns": task_options.horizon if horizon is None else horizon}
-        budget, rest = split(Budget, config)
-        repetition, rest = split(Repetition, rest)
-        known = {*GROUPS, *roles_in(config), *SWEEP_WIDE, "auto", "metrics"}
-        refuse({key: value for key, value in rest.items() if key not in known})
+        budget, _ = split(Budget, config)
+        repetition, _ = split(Repetition, config)
 
         task_set, listed = self._list_tasks(task_node, cell.tasks)
         tasks = _select(listed, task_options)

@@ -27,5 +27,9 @@ def flattened(node: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any
             yield f"{prefix}{key}", value
 
 
+def is_within(key: str, parent: str) -> bool:
+    return f"{key}.".startswith(f"{parent}.")
+
+
 def override_key(override: str) -> str:
     return override.lstrip("+~").partition("=")[0]

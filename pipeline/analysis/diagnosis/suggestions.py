@@ -135,7 +135,10 @@ class Suggestions:
         }
         # Planned looks hold for one pair of runs.
         dropped = {*changed, "looks", "looks_on"}
-        kept = [each for each in self._definition.arguments if override_key(each) not in dropped]
+        # What refers to a variable stays and is overridden, or the variable would be refused as unused.
+        kept = [
+            each for each in self._definition.arguments if override_key(each) not in dropped or "${" in each
+        ]
         added = [f"{name}={value}" for name, value in changed.items()]
         return Suggestion(shlex.join([*self._case.manifest.program, "-m", *kept, *added]), in_vain)
 

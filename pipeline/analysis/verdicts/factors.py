@@ -10,6 +10,7 @@ from tidegauge.pipeline.analysis.metrics.intervals import corrected_z
 from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.analysis.task_sets import by_task_set
 from tidegauge.pipeline.analysis.verdicts.contrast import Contrast, Match
+from tidegauge.pipeline.spec.keys import override_key
 
 _ORACLE = "tidegauge.controllers.baselines.Oracle"
 
@@ -96,6 +97,10 @@ class Design:
 def changed_key(a: RunResult, b: RunResult) -> str | None:
     """The one setting in which two runs differ. A key that only one of them has is no difference."""
     keys = [key for key, value in a.settings.items() if b.settings.get(key, value) != value]
+    # In `+lr=0.1,0.3 model.temperature=${lr}`, the temperature only follows.
+    alike = {*a.definition.arguments} & {*b.definition.arguments}
+    following = {override_key(each) for each in alike if any(f"${{{key}}}" in each for key in keys)}
+    keys = [key for key in keys if key not in following]
     return keys[0] if len(keys) == 1 else None
 
 
