@@ -15,6 +15,7 @@ from tidegauge.controllers.models.secrets import Secrets
 from tidegauge.pipeline.spec.custom_metric import CustomMetric, MetricDeclaration
 from tidegauge.pipeline.spec.plan import PlannedRun
 from tidegauge.pipeline.store.run_folder import RunFolder
+from tidegauge.pipeline.store.unmasking import unmasked
 from tidegauge.tasks.record import Episode
 from tidegauge.tasks.wording import counted
 
@@ -38,7 +39,7 @@ def score_run(folder: RunFolder, metrics: Sequence[CustomMetric]) -> list[str]:
     if not metrics:
         return []
     folder.merge()
-    scorer = _Scorer(metrics := _apart_from_steps(metrics, folder))
+    scorer = _Scorer(metrics := _apart_from_steps(metrics, folder), folder)
     earlier = folder.manifest.metrics
     if any(each.score or (each.name in earlier and earlier[each.name].by_function) for each in metrics):
         folder.replace_episodes(map(scorer.scored, folder.episodes()))
@@ -62,19 +63,21 @@ def _apart_from_steps(metrics: Sequence[CustomMetric], folder: RunFolder) -> lis
 
 
 class _Scorer:
-    def __init__(self, metrics: Sequence[CustomMetric]) -> None:
-        self._metrics = metrics
+    def __init__(self, metrics: Sequence[CustomMetric], folder: RunFolder) -> None:
+        self._metrics, self._folder = metrics, folder
         self._failures: defaultdict[str, list[str]] = defaultdict(list)
         self._types: defaultdict[str, set[str]] = defaultdict(set)
 
     def scored(self, episode: Episode) -> Episode:
-        stored = msgspec.json.encode(episode)
+        true = msgspec.json.encode(unmasked(episode, self._folder))
         for metric in self._metrics:
             episode.metrics.pop(metric.name, None)
             if metric.score and episode.ending != "error":
                 try:
-                    # Each gets a copy, so that no function can change what is stored.
-                    value = metric.score(msgspec.json.decode(stored, type=Episode))
+                    if episode.scored_in_play and (key := metric.key_for(episode)) in episode.scored_in_play:
+                        value = episode.scored_in_play[key]
+                    else:  # Each gets a copy, so that no function can change what is stored.
+                        value = metric.score(msgspec.json.decode(true, type=Episode))
                     episode.metrics[metric.name] = self._checked(metric, value)
                 except (Exception, SystemExit) as error:
                     self._failures[metric.name].append(f"task {episode.task_id[:80]}: {_cause(error)}")

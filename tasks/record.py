@@ -10,6 +10,8 @@ from tidegauge.tasks.loops import loop_turns, repeat_turns
 from tidegauge.tasks.message import Opaque, ToolCall
 
 VERSION = 1
+PREVIEW = 200
+"""The characters of a long action that stand for it."""
 
 Ending = Literal[
     "solved",
@@ -261,6 +263,8 @@ class Episode(Struct, kw_only=True):
     """To a simulated user, or to a model in any other role that the task set has."""
     metrics: dict[str, float | None] = field(default_factory=dict)
     """What the user's functions made of it. None where one does not apply."""
+    scored_in_play: dict[str, bool | float | None] = field(default_factory=dict)
+    """What those functions returned before its secrets were masked, by a hash of each function."""
     agent: AgentRecord | None = None
     log: LogRecord | None = None
 

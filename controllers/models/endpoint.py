@@ -85,7 +85,7 @@ class Endpoint(NonBlocking, HasAddress, HasIncidentalSettings, ChecksSetup, Prep
 
     @property
     def address(self) -> str:
-        return self._secrets.hide_in_setting(str(self._url.with_user(None))).rstrip("/")
+        return self._secrets.hide_keys(str(self._url.with_user(None))).rstrip("/")
 
     def check(self) -> None:
         if taken := {"model", "messages", "input", "stream"} & set(self.extra_body):
@@ -140,7 +140,7 @@ class Endpoint(NonBlocking, HasAddress, HasIncidentalSettings, ChecksSetup, Prep
         if self.api == "responses" and self.max_tokens and (reply.completion_tokens or 0) >= self.max_tokens:
             reply = replace(reply, truncated=True)  # llama-server calls such a reply completed.
         if original and response.status == 200:
-            text = self._secrets.hide_in_reply(content.decode(errors="replace"))
+            text = content.decode(errors="replace")
             return replace(reply, body=relaying.kept_body(text, self.api), opaque=None)
         return self._binding.bind(reply, request)
 

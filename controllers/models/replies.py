@@ -1,7 +1,7 @@
 """What a server's answer means: a reply, or one of the kinds of failure."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -22,7 +22,7 @@ def read_response(
     body = _parsed(content)
     with suppress(LookupError, TypeError, AttributeError):
         if status == 200 and (reply := codec.read_reply(body)):
-            return _storable(reply, secrets.hide_in_reply)
+            return _storable(reply)
     if blames_the_models_tool_call(error_object(body) or body):
         return Reply("", malformed=True)
     failure = failure_of(status, headers, body, secrets)
@@ -39,10 +39,10 @@ def _parsed(content: bytes) -> Any:
         return text
 
 
-def _storable(reply: Reply, hide: Callable[[str], str]) -> Reply:
+def _storable(reply: Reply) -> Reply:
     def clean(text: str) -> str:
         # A reply cut inside an emoji holds half a surrogate pair, which no file can store.
-        return hide(text).encode(errors="replace").decode()
+        return text.encode(errors="replace").decode()
 
     return replace(
         reply,
@@ -50,6 +50,4 @@ def _storable(reply: Reply, hide: Callable[[str], str]) -> Reply:
         reasoning=reply.reasoning and clean(reply.reasoning),
         tool_calls=tuple(ToolCall(*map(clean, astuple(call))) for call in reply.tool_calls),
         model=reply.model and clean(reply.model),
-        # With a key hidden in it, it would no longer match its signature.
-        opaque=reply.opaque if reply.opaque and hide(reply.opaque.data) == reply.opaque.data else None,
     )

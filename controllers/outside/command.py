@@ -10,6 +10,7 @@ from typing import ClassVar, TypeVar
 from tidegauge.controllers.contract import Decision, Scene
 from tidegauge.controllers.models.codecs.contract import Json
 from tidegauge.controllers.models.contract import Original
+from tidegauge.controllers.models.secrets.cutting import end_of, start_of
 from tidegauge.controllers.optional import Rehearses, SeesEnd, UsesMemory, UsesModel
 from tidegauge.controllers.outside.contract import EpisodeEnded, Host, IsOutside, NeverCalled
 from tidegauge.controllers.outside.dialogues import Dialogues
@@ -98,7 +99,7 @@ class CommandAgent(Launcher, NonBlocking, IsOutside, UsesModel, UsesMemory, Rehe
         self._stack.push_async_callback(self._stop)
         address = f"http://127.0.0.1:{service.port}/e/{scene.seed:08x}"
         self.launch(service, prompt, address, token, self._host, with_mcp=bool(tools))
-        self._stack.callback(asyncio.create_task(self._watch(session, gateway)).cancel)
+        self._stack.callback(asyncio.create_task(self._watch(session, gateway, environment)).cancel)
         return session
 
     async def _unless_ended(self, answering: Awaitable[T]) -> T:
@@ -110,10 +111,10 @@ class CommandAgent(Launcher, NonBlocking, IsOutside, UsesModel, UsesMemory, Rehe
             await asyncio.wait([self._service.ended])
             raise
 
-    async def _watch(self, session: Session, gateway: Gateway) -> None:
+    async def _watch(self, session: Session, gateway: Gateway, environment: object) -> None:
         try:
             ran = await self._ended(session)
-            if not session.requests:
+            if not session.requests and (gateway.last_refusal or not await self._answered(ran, environment)):
                 raise NeverCalled(_never_called(ran, gateway.last_refusal, self._service.advice))
             if ran.status and gateway.last_refusal:
                 raise UserError(f"The agent failed after the gateway refused it: {gateway.last_refusal}")
@@ -122,6 +123,12 @@ class CommandAgent(Launcher, NonBlocking, IsOutside, UsesModel, UsesMemory, Rehe
             raise
         except BaseException as failure:
             session.fail(failure)
+
+    async def _answered(self, ran: Ran, environment: object) -> bool:
+        """A guardrail or a cache needs no model. In a workspace, an edit is an answer too."""
+        if ran.status or ran.channel.strip():
+            return not ran.status
+        return offers(environment, HasFiles) and await self._service.snapshot() != environment.files
 
     async def _ended(self, session: Session) -> Ran:
         while not (await asyncio.wait([self._service.ended], timeout=_TICK_SECONDS))[0]:
@@ -143,7 +150,7 @@ class CommandAgent(Launcher, NonBlocking, IsOutside, UsesModel, UsesMemory, Rehe
 
 def _never_called(ran: Ran, refusal: str, sandbox_advice: str) -> str:
     """On one line, since warnings show an error's last."""
-    end = " | ".join(filter(None, map(str.strip, f"{ran.channel}\n{ran.output}".splitlines())))[-300:]
+    end = end_of(" | ".join(filter(None, map(str.strip, f"{ran.channel}\n{ran.output}".splitlines()))), 300)
     if refusal:
         advice = f"The gateway refused it: {refusal} "
     elif ran.status == 128 + signal.SIGKILL:
@@ -151,11 +158,11 @@ def _never_called(ran: Ran, refusal: str, sandbox_advice: str) -> str:
     elif ran.status:
         advice = sandbox_advice
     else:
-        advice = "It must use OPENAI_BASE_URL or ANTHROPIC_BASE_URL. "
+        advice = "It must answer on its standard output, and use OPENAI_BASE_URL or ANTHROPIC_BASE_URL. "
     output = f"Its output ends: {end}" if end else "It printed nothing."
     return f"{NeverCalled.START} with status {ran.status}. {advice}{output}"
 
 
 def _stored(output: str) -> str:
     half = MOST_STORED_CHARACTERS // 2
-    return output if len(output) <= 2 * half else f"{output[:half]}\n[...]\n{output[-half:]}"
+    return output if len(output) <= 2 * half else f"{start_of(output, half)}\n[...]\n{end_of(output, half)}"

@@ -13,6 +13,7 @@ from typing import ClassVar
 
 from msgspec.structs import replace
 
+from tidegauge.controllers.models.secrets.cutting import end_of
 from tidegauge.controllers.outside.contract import Host
 from tidegauge.controllers.outside.program import (
     installation,
@@ -179,7 +180,8 @@ class Launcher(ChecksSetup, HasFingerprint, HasIncidentalSettings, IsGuest):
         output = " ".join(f"{ran.channel} {ran.output}".split())
         if ran.status or not (found := _VERSION.search(output)):
             raise UserError(
-                f"{self._words[0]} does not start, or tells no version. Its output ends: {output[-300:]}"
+                f"{self._words[0]} does not start, or tells no version. "
+                f"Its output ends: {end_of(output, 300)}"
             )
         return found[0]
 

@@ -25,7 +25,7 @@ class AgentHealth:
         self._crashes: Counter[str] = Counter()
         self._changes: list[tuple[int, str]] = []
         self._dropped: set[str] = set()
-        self._unseen = 0
+        self._played = self._called = False
 
     def add(self, episode: Episode) -> None:
         if not (agent := episode.agent):
@@ -34,7 +34,12 @@ class AgentHealth:
             self._crashes[(agent.stderr.strip() or agent.stdout.strip()).rpartition("\n")[2][-300:]] += 1
         self._changes += [(agent.changed_at, episode.task_id)] if agent.changed_at else []
         self._dropped.update(agent.dropped)
-        self._unseen += episode.usage.calls is None
+        self._played |= not episode.error
+        self._called |= bool(episode.usage.calls)
+
+    @property
+    def never_called(self) -> bool:
+        return self._played and not self._called
 
     def warnings(self) -> Iterator[str]:
         for commonest, _ in self._crashes.most_common(1):
@@ -53,10 +58,10 @@ class AgentHealth:
                 "The agent's requests were translated for the server, without: "
                 f"{', '.join(sorted(self._dropped))}. Nothing is lost if model.api is the agent's protocol."
             )
-        if self._unseen:
+        if self.never_called:
             yield (
-                f"In {self._unseen} of its episodes the agent called no model through the gateway, so the "
-                "model, the memory and the remedies had no effect, and its cost is unknown."
+                "The agent called no model through the gateway in any episode, so the model, the memory and "
+                "the remedies had no effect. Its cost is unknown, since it may have gone around the gateway."
             )
 
 
@@ -107,13 +112,13 @@ class Health:
         self._turns = 0
         self._format_errors = 0
         self._cut_short = 0
-        self._agents = AgentHealth()
+        self.agent = AgentHealth()
         self._logs = LogHealth()
 
     def add(self, episode: Episode) -> None:
         if episode.error:
             self._errors[episode.error.strip().rpartition("\n")[2]] += 1
-        self._agents.add(episode)
+        self.agent.add(episode)
         self._logs.add(episode)
         acts = [call for call in episode.calls() if call.purpose == "act"]
         self._served.update(call.reply.model for call in acts if call.reply.model)
@@ -145,7 +150,7 @@ class Health:
                 len(self._errors) > 1
             )
             found.append(f"{self._errors.total()} of its episodes ended in error.{kinds} {commonest[:500]}")
-        found += [*self._agents.warnings(), *self._logs.warnings()]
+        found += [*self.agent.warnings(), *self._logs.warnings()]
         if self.prompts_cut:
             found.append(
                 "prompt_tokens stopped growing while the history grew: the server cuts long prompts, so "

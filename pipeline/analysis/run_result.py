@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
+from math import nan
 from pathlib import Path
 
 from tidegauge.pipeline.analysis.caveats import caveats
@@ -25,6 +26,8 @@ from tidegauge.tasks.effects import annotate, tools_of
 
 FEWEST_TASKS = 5
 """That a remark on a part of a run may rest on."""
+
+_SPENDING = {*Usage.__struct_fields__, "tokens", "failed_cost_usd"}
 
 
 @dataclass(eq=False, kw_only=True)
@@ -130,6 +133,8 @@ def measure(folder: RunFolder, horizon: int | None = None) -> RunResult:
         conducts += [] if manifest.definition.baseline else [conduct(facts)]
         values.add(episode, scores[-1])
         health.add(episode)
+    for each in scores if health.agent.never_called else ():
+        each.values.update(dict.fromkeys(each.values.keys() & _SPENDING, nan))
     horizon = horizon or int(manifest.definition.config["max_turns"])
     custom = values.metrics()
     metrics = summarize(scores, horizon, manifest.planned, manifest.repeats, custom.values())

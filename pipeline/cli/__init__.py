@@ -15,11 +15,12 @@ LONGEST_HORIZON = 1_000_000
 
 def main(arguments: Sequence[str] | None = None) -> int:
     collect_garbage_rarely()
+    arguments = sys.argv[1:] if arguments is None else arguments
     try:
         refuse_windows()
-        return _dispatch(sys.argv[1:] if arguments is None else arguments)
+        return _dispatch(arguments)
     except UserError as error:
-        _complain(f"Error: {error}")
+        _complain(f"Error: {error}", arguments)
         return MISTAKE
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
@@ -28,15 +29,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if isinstance(error, SystemExit) and error.code in (None, COMPLETE, MISTAKE):  # as argparse leaves
             raise
         # Python's own status would be 1, which CI reads as a regression.
-        _complain(f"{traceback.format_exc()}tidegauge crashed. What was stored before is safe.")
+        _complain(f"{traceback.format_exc()}tidegauge crashed. What was stored before is safe.", arguments)
         return CRASHED
 
 
-def _complain(message: str) -> None:
+def _complain(message: str, arguments: Sequence[str]) -> None:
     from tidegauge.controllers.models.secrets import Secrets
     from tidegauge.pipeline.views.terminal import say
 
-    say(Secrets().hide(message), "red")
+    say(Secrets([*arguments]).hide(message), "red")
 
 
 def _dispatch(arguments: Sequence[str]) -> int:

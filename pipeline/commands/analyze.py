@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from tidegauge.controllers.models.secrets import Secrets
 from tidegauge.pipeline import publish
 from tidegauge.pipeline.analysis.results import analyse
 from tidegauge.pipeline.execution.pool import local_workers, worker_count
@@ -16,7 +17,6 @@ from tidegauge.pipeline.importers.convert import encodable
 from tidegauge.pipeline.importers.imported_path import ImportedPath
 from tidegauge.pipeline.importers.imported_run import ImportedRun
 from tidegauge.pipeline.importers.installing import ImportSettings, install
-from tidegauge.pipeline.importers.masking import Masker
 from tidegauge.pipeline.importers.sources import Source, find_sources
 from tidegauge.pipeline.importers.traces.download import download
 from tidegauge.pipeline.importers.verdict_files import Verdicts, given_verdicts
@@ -156,7 +156,7 @@ def _account_for(paths: Sequence[ImportedPath], request: AnalyzeRequest) -> None
         if path.runs:
             say(plain(path.summary()))
         for caveat in path.caveats():
-            say(f"Warning: {plain(Masker().text(encodable(caveat)))}", "yellow")
+            say(f"Warning: {plain(Secrets().hide(encodable(caveat)))}", "yellow")
     read = {name for path in paths for run in path.runs for name in run.formats}
     if request.scorer and read.isdisjoint(formats.WITH_SCORERS):
         say("Warning: --scorer has no effect, since these logs have no scores to choose from.", "yellow")

@@ -16,6 +16,12 @@ from tidegauge.pipeline.spec.keys import AGENT_ROLES, override_key, roles_in
 from tidegauge.pipeline.spec.run import Fork
 from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.store.sweep_folder import run_at
+from tidegauge.pipeline.store.unmasking import (
+    hidden_settings,
+    refuse_hidden_settings,
+    unmasked,
+    with_variables_from_here,
+)
 from tidegauge.pipeline.sweep import run_sweep
 from tidegauge.pipeline.views.comparison import print_comparison
 from tidegauge.pipeline.views.terminal import say
@@ -50,7 +56,7 @@ def fork(run: Path, turn: str, overrides: Sequence[str], command: Sequence[str])
     overrides = [each for each in overrides if each not in seeds]
 
     turns, answers = {}, {}
-    for episode in folder.episodes():
+    for episode in (unmasked(each, folder) for each in folder.episodes()):
         if (kept := _kept(episode, at)) is not None:
             turns[key := (episode.task_id, episode.repeat)] = kept
             with closing(folder.journal_of(episode)) as journal:
@@ -88,6 +94,7 @@ def _cells(folder: RunFolder, branch: Fork, overrides: Sequence[str]) -> list[Ce
     config: dict[str, Any] = definition.config | {
         "task": definition.config["task"]
         | {"limit": None, "ids": sorted({task for task, _ in branch.turns})},
+        "controller": with_variables_from_here(definition.config["controller"]),
         "repeats": folder.manifest.repeats,
         "output_dir": str(sweep.parent),
         "name": f"{sweep.name}-fork-{branch.identity[:6]}",
@@ -98,22 +105,20 @@ def _cells(folder: RunFolder, branch: Fork, overrides: Sequence[str]) -> list[Ce
     if "count" in config["task"]:
         config["task"]["count"] = max(config["task"]["count"], len(folder.tasks()))
     replaced = {override_key(each) for each in overrides}
+    hidden = hidden_settings(config)
 
     def is_shared(override: str) -> bool:
         group, _, rest = override_key(override).partition(".")
         of_the_task = group in roles_in(config) and group not in AGENT_ROLES
-        return group in _SHARED or of_the_task or (group not in replaced and rest.startswith(_ACCESS))
+        gives_access = rest.startswith(_ACCESS) or override_key(override) in hidden
+        return group in _SHARED or of_the_task or (group not in replaced and gives_access)
 
     grid, base = Grid(), Cell(definition.choices, config, [], [], [])
     [unchanged] = grid.varied(base, [each for each in overrides if is_shared(each)], single=True)
     cells = [unchanged, *grid.varied(base, overrides)]
     for cell in cells:
         cell.typed = cells[-1].typed
-        for role in roles_in(cell.config):
-            node = cell.config.get(role) or {}
-            for key in ("base_url", "headers"):
-                if "***" in str(node.get(key)):
-                    raise UserError(f"{role}.{key} held a secret, which was not stored. Give it again.")
+        refuse_hidden_settings(cell.config)
     return cells
 
 

@@ -15,6 +15,7 @@ from typing import NamedTuple, get_args
 import yaml
 
 from tidegauge.controllers.models.secrets import variables_holding
+from tidegauge.controllers.models.secrets.marks import fits
 from tidegauge.controllers.outside.program import words_of
 from tidegauge.pipeline.commands.replay_fixes import fixes_behind
 from tidegauge.pipeline.episode.hosting import relayed_in
@@ -28,6 +29,7 @@ from tidegauge.pipeline.spec.targets import Node, attributed_to, build, check_se
 from tidegauge.pipeline.store.project_files import ProjectFiles
 from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.store.sweep_folder import runs_at
+from tidegauge.pipeline.store.unmasking import true_tasks, unmasked, with_variables_from_here
 from tidegauge.pipeline.views.terminal import say
 from tidegauge.tasks.blocking import run_to_end
 from tidegauge.tasks.cleaning import cleaned_result
@@ -150,7 +152,9 @@ def _runner(folder: RunFolder, trust: bool) -> EpisodeRunner:
 
 
 def _agent(node: Node, copies: ProjectFiles) -> Node:
-    node = node | {"command": copies.redirected(words_of(node["command"]), copies.path)}
+    node = with_variables_from_here(node) | {
+        "command": copies.redirected(words_of(node["command"]), copies.path)
+    }
     check_setup(build(node, "controller"), "controller")
     return node
 
@@ -167,6 +171,7 @@ def _refuse_foreign_code(node: Node, folder: RunFolder) -> None:
 async def _replay_run(folder: RunFolder, runner: EpisodeRunner | None) -> list[str | None]:
     """For each episode, its first difference, if any."""
     tasks, controller = folder.tasks(), folder.manifest.definition.config["controller"]
+    tasks = true_tasks(tasks, runner.task_set) if runner else tasks
     reread, pick = controller["_target_"] == _OUR_LLM, controller.get("several_actions", "last")
     tools = tools_of(folder.manifest.definition.config)
     findings: dict[int, str | None] = {}
@@ -175,26 +180,26 @@ async def _replay_run(folder: RunFolder, runner: EpisodeRunner | None) -> list[s
         for number, stored in episodes:
             task, found = tasks.get(stored.task_id), None
             annotate(stored, tools)  # It may have been stored before turns had effects.
+            true = unmasked(stored, folder)
             if task is None or task.hash != stored.task_hash:
                 found = "before turn 1: tasks.jsonl does not hold the task that was played"
             elif runner and runner.runs_real_programs and stored.ending == "error":
                 pass  # It has no verdict to confirm, and playing it would give it one.
             elif runner and stored.agent:
                 with closing(folder.journal_of(stored)) as journal:
-                    answers = [*answers_in(stored), *relayed_in(stored, journal)]
-                found = _agents_difference(
-                    stored, await runner.play(task, stored.repeat, answers=answers, retraced=stored.turns)
-                )
+                    answers = [*answers_in(true), *relayed_in(true, journal)]
+                again = await runner.play(task, stored.repeat, answers=answers, retraced=true.turns)
+                found = _agents_difference(stored, again)
             elif runner:
-                recorded = Recorded(stored.turns, reread=reread, pick=pick)
+                recorded = Recorded(true.turns, reread=reread, pick=pick)
                 again = await runner.play(
-                    task, stored.repeat, controller=recorded, answers=[*answers_in(stored)]
+                    task, stored.repeat, controller=recorded, answers=[*answers_in(true)]
                 )
                 if runner.runs_real_programs:
                     _clean_results(stored, again)
                 if found := _difference(stored, again):
                     found += _fix_behind(stored, again, runner.spec.task["_target_"])
-            found = found or _unjournaled(stored, folder)
+            found = found or _unjournaled(true, folder)
             findings[number] = found and f"task {stored.task_id}, repeat {stored.repeat}, {found}"
 
     episodes = enumerate(folder.episodes())
@@ -225,13 +230,13 @@ def _clean_results(stored: Episode, again: Episode) -> None:
 
 
 def _difference(stored: Episode, again: Episode) -> str | None:
-    if stored.turns and again.opening != stored.opening and again.error in (None, END_OF_RECORD):
+    if stored.turns and _differ(stored.opening, again.opening) and again.error in (None, END_OF_RECORD):
         return _contrast("before turn 1: the observation", stored.opening, again.opening)
     if again.turns and _image(stored, stored.opening_image) != _image(again, again.opening_image):
         return "before turn 1: the image is another"
     for number, (was, now) in enumerate(zip(stored.turns, again.turns, strict=False), 1):
         for name in _COMPARED:
-            if getattr(was, name) != getattr(now, name):
+            if _differ(getattr(was, name), getattr(now, name)):
                 return _contrast(f"turn {number}: {name}", getattr(was, name), getattr(now, name))
         if _image(stored, was.image) != _image(again, now.image):
             return f"turn {number}: the image is another"
@@ -246,6 +251,13 @@ def _difference(stored: Episode, again: Episode) -> str | None:
     if verdict != (stored.ending, stored.success):
         return _contrast(f"turn {len(stored.turns)}: the ending", (stored.ending, stored.success), verdict)
     return None
+
+
+def _differ(was: object, now: object) -> bool:
+    """Each was masked with the secrets that were known at its time."""
+    if isinstance(was, str) and isinstance(now, str):
+        return not (fits(was, now) or fits(now, was))
+    return was != now
 
 
 def _image(episode: Episode, place: int | None) -> str | None:

@@ -4,14 +4,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from tidegauge.controllers.models.secrets import HIDDEN
 from tidegauge.pipeline.config.grid import Grid
 from tidegauge.pipeline.config.planner import SWEEP_WIDE
 from tidegauge.pipeline.spec.cell import Cell, SweepRequest
 from tidegauge.pipeline.spec.keys import GROUPS, flattened, override_key, roles_in
+from tidegauge.pipeline.store.masking import MaskedTask
 from tidegauge.pipeline.store.project_files import ProjectFiles
 from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.store.sweep_folder import runs_at
+from tidegauge.pipeline.store.unmasking import refuse_hidden_settings, with_variables_from_here
 from tidegauge.pipeline.sweep import run_sweep
 from tidegauge.pipeline.views.terminal import say
 from tidegauge.tasks.errors import UserError
@@ -90,7 +91,10 @@ def _cells(
     definition, files = run.manifest.definition, ProjectFiles(run.path)
     config: dict[str, Any] = definition.config | shared | {"repeats": run.manifest.repeats}
     config |= {group: files.redirected(config[group], Path()) for group in {*GROUPS, *roles_in(config)}}
-    config["task"] |= {"limit": None, "ids": None}
+    config["controller"] = with_variables_from_here(config["controller"])
+    tasks = run.tasks()
+    are_masked = any(isinstance(task, MaskedTask) for task in tasks.values())
+    config["task"] |= {"limit": None, "ids": [*tasks] if are_masked else None}
     if definition.exploratory:
         config["max_turns"] = "auto"
     # An override such as model.base_url is for the runs that have such a part.
@@ -98,16 +102,12 @@ def _cells(
     others = {role for each in stored for role in roles_in(each) if each[role] and not config.get(role)}
     own = [each for each in overrides if override_key(each).partition(".")[0] not in others]
     for cell in grid.varied(Cell(definition.choices, config, [], [], []), own):
-        for key, value in flattened(
-            {group: cell.config[group] or {} for group in {*GROUPS, *roles_in(cell.config)}}
-        ):
-            if HIDDEN in str(value) and (value == HIDDEN or "://" in str(value)):
-                raise UserError(f"{key} held a secret, which was not stored. Give it again: {key}=VALUE.")
+        refuse_hidden_settings(cell.config)
         changed = {*map(override_key, own)}
         kept = [each for each in definition.arguments if override_key(each) not in changed]
         cell.arguments = kept + cell.arguments
         cell.typed = [*dict.fromkeys(definition.typed + cell.typed)]
         cell.swept = [*dict.fromkeys(definition.swept + cell.swept)]
         lists_anew = any(key.startswith("task") and key not in ("task.limit", "task.ids") for key in changed)
-        cell.tasks = None if lists_anew else [*run.tasks().values()]
+        cell.tasks = None if lists_anew or are_masked else [*tasks.values()]
         yield cell

@@ -1,7 +1,12 @@
 """Checking the model in one role of a cell, and giving it its identity and its prices."""
 
+import os
+import re
+
 from tidegauge.controllers.models.contract import HasAddress, HasHeaders
-from tidegauge.controllers.models.secrets import Secrets
+from tidegauge.controllers.models.secrets import HIDDEN, Secrets
+from tidegauge.controllers.models.secrets.names import is_secret
+from tidegauge.controllers.models.secrets.settings import hide_in_address
 from tidegauge.pipeline.config.dependencies import DependencyFinder
 from tidegauge.pipeline.config.identity import defining_settings, fingerprint
 from tidegauge.pipeline.config.price_table import PriceTable, described
@@ -14,6 +19,11 @@ from tidegauge.pipeline.spec.targets import build, check_setup
 from tidegauge.tasks.abilities import offers
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.seeds import digest
+
+# Journals are found by a model's identity, so this must not grow with the filter's list of names.
+_KEY_SETTING = re.compile(
+    r"((api|access|auth|secret|bearer).?(key|token)|\btoken|secret|password|authorization|cookie)\Z", re.I
+)
 
 
 class ModelPlanner:
@@ -33,11 +43,10 @@ class ModelPlanner:
             raise UserError(f"This {part} needs a {role}: add {role}=PRESET or {role}=PROVIDER/ID.")
         model = build(node, role, ["complete"])
         check_setup(model, role)
-        secrets = Secrets(node)
-        label = None if options.label is None else secrets.hide_in_setting(str(options.label))
-        name, address = label or cell.choices[role], _address(model)
+        label = None if options.label is None else hide_in_address(str(options.label))
+        name, address = Secrets(node).hide_keys(label or cell.choices[role]), _address(model)
         settings = defining_settings(node, self._dependencies.of(node).mark)
-        identity = digest(secrets.hide_in_config(settings), label, fingerprint(model))
+        identity = digest(_without_keys(settings), label, fingerprint(model))
 
         first = self._plan.models.setdefault(identity, model)
         if offers(first, HasHeaders) and offers(model, HasHeaders) and first.headers != model.headers:
@@ -61,6 +70,21 @@ class ModelPlanner:
             address=address,
             prices=prices,
         )
+
+
+def _without_keys(node: object, name: str = "") -> object:
+    """A model stays the same model when its key is replaced."""
+    if isinstance(node, dict):
+        if name == "headers":
+            return dict.fromkeys(node, HIDDEN)
+        return {key: _without_keys(value, str(key)) for key, value in node.items()}
+    if isinstance(node, list):
+        return [_without_keys(item, name) for item in node]
+    if not isinstance(node, str):
+        return node
+    if _KEY_SETTING.search(name) or (is_secret(name, node) and node in os.environ.values()):
+        return HIDDEN
+    return hide_in_address(node) if "://" in node[:32] else node
 
 
 def _address(model: object) -> str | None:

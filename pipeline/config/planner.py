@@ -101,6 +101,7 @@ class Planner:
             seed=repetition.seed,
             fork=fork,
             tools=self._plan.options.tools,
+            metrics=cell.config.get("metrics") or [],
             file_marks={name: each.mark for name, each in depends.items() if each.mark},
         )
         if offers(controller, IsOutside):
@@ -118,7 +119,6 @@ class Planner:
         drawn = "count" in task_node and not task_node.get("path")
         source_ids = None if drawn or cell.tasks else {task.id for task in listed}
         depends |= {role: self._dependencies.of(model.node) for role, model in spec.models.items()}
-        scoring = cell.config.get("metrics") or []
         files = {name: path for each in depends.values() for name, path in each.files.items()}
         return PlannedRun(
             spec=spec,
@@ -128,8 +128,8 @@ class Planner:
             tasks=tasks,
             repeats=repetition.repeats,
             source_ids=source_ids,
-            metrics=metrics_named(scoring, task_set),
-            files=files | presets(cell.choices) | modules_of(scoring),
+            metrics=metrics_named(spec.metrics, task_set),
+            files=files | presets(cell.choices) | modules_of(spec.metrics),
         )
 
     def _count_episodes(self, more: int) -> None:
@@ -256,7 +256,7 @@ def _agent_version(spec: RunSpec, controller: object) -> str | None:
 def _define(
     cell: Cell, config: Node, spec: RunSpec, parts: Mapping[str, object], task_set: object
 ) -> Definition:
-    secrets = Secrets([config, *(config[role] for role in roles_in(config))])
+    secrets = Secrets(config)
     identity = identify(spec, parts)
     outside = offers(parts["controller"], IsOutside)
     unused = set(roles_in(config)) - spec.models.keys()

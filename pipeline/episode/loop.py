@@ -5,7 +5,7 @@ import time
 from tidegauge.controllers.contract import Controller, Decision, Scene, as_decision
 from tidegauge.pipeline.episode.meter import Meter
 from tidegauge.tasks.contract import Step, added
-from tidegauge.tasks.record import Ending, Episode, Note, Turn
+from tidegauge.tasks.record import PREVIEW, Ending, Episode, Note, Turn
 from tidegauge.tasks.referee import Referee
 from tidegauge.tasks.seeds import digest
 
@@ -69,8 +69,7 @@ def turn_of(state: str, notes: list[Note], decision: Decision, step: Step) -> Tu
     origin = decision.origin
     return Turn(
         state=state if len(state) <= 24 else digest(state),
-        # The hash keeps two patches that start alike from looking like a loop.
-        action=f"{action[:200]}... ({len(action):,} characters, {digest(action)[:12]})" if long else action,
+        action=_preview(action) if long else action,
         whole_action=action if long else None,
         observation=step.text,
         valid=bool(step.valid),
@@ -87,6 +86,11 @@ def turn_of(state: str, notes: list[Note], decision: Decision, step: Step) -> Tu
         call_number=origin.place + 1 if origin and len(origin.reply.tool_calls) > 1 else 0,
         notes=notes,
     )
+
+
+def _preview(action: str) -> str:
+    """The hash keeps two patches that start alike from looking like a loop."""
+    return f"{action[:PREVIEW]}... ({len(action):,} characters, {digest(action)[:12]})"
 
 
 def _spent(turns: int, meter: Meter) -> Ending | None:

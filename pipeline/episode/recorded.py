@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from tidegauge.controllers.contract import Controller, Decision, Scene, as_decision
 from tidegauge.controllers.decisions import read_decisions
 from tidegauge.controllers.models.contract import ModelFailure
+from tidegauge.controllers.models.secrets.marks import fits
 from tidegauge.controllers.parsing import Pick
 from tidegauge.tasks.record import Turn
 from tidegauge.tasks.referee import UNREADABLE
@@ -45,7 +46,7 @@ class Recorded:
         if (
             self._then
             and 0 < played <= len(self._turns)
-            and self._clean(scene.observation) != self._clean(self._turns[played - 1].observation)
+            and not fits(self._clean(self._turns[played - 1].observation), self._clean(scene.observation))
         ):
             raise ModelFailure(f"Turn {played} did not come out as it is stored, so it cannot be forked.")
         if played < len(self._turns):

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from tidegauge.controllers.models.contract import ModelFailure
 from tidegauge.controllers.models.conversation import Conversation
+from tidegauge.controllers.models.secrets.marks import ANY_MARK
 from tidegauge.controllers.thinking import without_thinking
 from tidegauge.pipeline.episode.client import ModelClient
 from tidegauge.pipeline.episode.meter import Meter
@@ -17,6 +18,9 @@ from tidegauge.tasks.contract import Tool
 from tidegauge.tasks.message import Message
 from tidegauge.tasks.record import Call, Episode, Reply
 from tidegauge.tasks.transcript import prompts
+
+_MASKED = "masked"
+"""In place of the hash of a prompt that held a secret. Such answers are given in their order."""
 
 
 class RoleFailure(BaseException):
@@ -39,7 +43,7 @@ class Role:
 
     async def ask(self, messages: Sequence[Message], tools: Sequence[Tool]) -> Reply:
         self._prompt = self._prompt.then(messages)
-        if stored := self._stored.get(self._prompt.hash):
+        if stored := self._stored.get(self._prompt.hash) or self._stored.get(_MASKED):
             reply = self._repeat(stored.pop(0))
         elif self._client is None:
             raise RoleFailure(f"the {self._name} was asked something that has no stored answer")
@@ -72,4 +76,5 @@ def answers_in(episode: Episode) -> Iterator[Answer]:
         prompt = Conversation()
         for call, messages in zip(episode.calls_of(role), prompts(episode, role), strict=True):
             prompt = prompt.then(messages)
-            yield Answer(prompt.hash, call)
+            is_masked = any(ANY_MARK.search(each.content) for each in messages)
+            yield Answer(_MASKED if is_masked else prompt.hash, call)

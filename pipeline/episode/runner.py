@@ -1,12 +1,11 @@
 """Setting up an episode from a run's settings, playing it, and recording how it ended."""
 
+import asyncio
 import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, closing
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from functools import partial
 from typing import NamedTuple
-
-import msgspec
 
 from tidegauge.controllers.contract import Controller, Remedy, Scene
 from tidegauge.controllers.model_function import model_function
@@ -22,6 +21,7 @@ from tidegauge.pipeline.episode.meter import MOST_CALLS_IN_A_TURN, Meter, OverBu
 from tidegauge.pipeline.episode.recorded import EndOfRecord, Recorded
 from tidegauge.pipeline.episode.roles import Role, RoleFailure
 from tidegauge.pipeline.episode.watchdog import Hung, Watchdog
+from tidegauge.pipeline.spec.custom_metric import metrics_named, scores_in_play
 from tidegauge.pipeline.spec.run import Answer, RunSpec
 from tidegauge.pipeline.spec.targets import factory
 from tidegauge.tasks.abilities import Closes, near_misses, offers
@@ -39,7 +39,6 @@ from tidegauge.tasks.seeds import derive_seed
 from tidegauge.tasks.tool_environment import playable
 
 FIRST_PROMPT_TOO_LONG = "The first prompt does not fit the model's context: give the server a longer one."
-# An agent that goes around the gateway may be spending money that no budget of ours can see.
 MOST_FALSE_STARTS = 3
 _NOT_STARTED = f"This episode was not started, because {MOST_FALSE_STARTS} others had ended like this:"
 
@@ -74,14 +73,14 @@ class EpisodeRunner:
     def __init__(self, spec: RunSpec, task_set: TaskSet, watchdog: Watchdog | None = None) -> None:
         self.spec = spec
         self._watchdog = watchdog or Watchdog(None)
-        self._task_set, self._roles = task_set, roles_of(task_set)
+        self.task_set, self._roles = task_set, roles_of(task_set)
         self.runs_real_programs = offers(task_set, RunsRealPrograms) and task_set.runs_real_programs
         self._new_controller = factory(spec.controller)
         self._new_memory = factory(spec.memory)
         self._new_remedies = [factory(node) for node in spec.remedies.values()]
-        self._secrets = Secrets([*(model.node for model in spec.models.values()), spec.controller, spec.task])
+        self._secrets = Secrets(spec.nodes)
         self._false_starts: list[str] | None = []
-        """The errors of an outside agent that has not reached the gateway yet. None once it has."""
+        """An outside agent's errors, until it has once reached the gateway or answered. Then None."""
 
     async def play(
         self,
@@ -92,7 +91,7 @@ class EpisodeRunner:
         answers: Sequence[Answer] = (),
         retraced: Sequence[Turn] | None = None,
     ) -> Episode:
-        """With no `context`, no model can be called.
+        """Returns the episode with its secrets masked. With no `context`, no model can be called.
 
         A `controller` plays in place of the run's own. `answers` stand in for the environment's models and
         an outside agent's. Such an agent plays no further than the turns that are `retraced`.
@@ -131,10 +130,8 @@ class EpisodeRunner:
             episode.usage = Usage(None, None, None, None)  # It may call a model that we do not see.
         if host:
             self._note_agent(episode, host)
-        if host or self.runs_real_programs:
-            episode = self._without_keys(episode)
         annotate(episode, self.spec.tools)
-        return episode
+        return await self._masked(episode)
 
     def _note_agent(self, episode: Episode, host: AgentHost) -> None:
         episode.agent = host.closed()
@@ -142,14 +139,15 @@ class EpisodeRunner:
             self._false_starts = None
         elif self._false_starts is not None:
             self._false_starts.append(str(episode.error))
-        if episode.turns and not episode.usage.calls:
-            episode.usage = Usage(None, None, None, None)  # It called a model past the gateway, if any.
 
-    def _without_keys(self, episode: Episode) -> Episode:
-        """Whatever its commands printed is in the record, and they may have read a key."""
-        stored = msgspec.json.encode(episode).decode()
-        hidden = self._secrets.hide_in_reply(stored)
-        return episode if hidden == stored else msgspec.json.decode(hidden, type=Episode)
+    async def _masked(self, episode: Episode) -> Episode:
+        """This is the last moment at which the user's functions can score the true text."""
+        masked = self._secrets.hide_in_episode(episode)
+        if masked is not episode and episode.ending != "error":
+            with suppress(UserError):  # A worker cannot import what a notebook defines.
+                metrics = metrics_named(self.spec.metrics, self.task_set)
+                masked.scored_in_play = await asyncio.to_thread(scores_in_play, episode, metrics)
+        return masked
 
     async def rehearse(self, task: Task) -> list[str]:
         """Set up an episode without playing it, to find what would fail in all of them. Returns notices."""
@@ -237,7 +235,7 @@ class EpisodeRunner:
         async with AsyncExitStack() as stack:
             thread = stack.enter_context(closing(BlockingThread()))
             stack.enter_context(self._watchdog.watching(task.id, meter, thread))
-            build: Callable[..., Environment] = self._task_set.environment
+            build: Callable[..., Environment] = self.task_set.environment
             environment = await thread.call(partial(build, **models) if models else build, task)
             stack.push_async_callback(close, environment)
             for role in roles.values():

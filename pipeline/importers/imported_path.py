@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from tidegauge.controllers.models.secrets import Secrets
 from tidegauge.pipeline.importers.contract import Stated
 from tidegauge.pipeline.importers.imported_run import ImportedRun
 from tidegauge.pipeline.importers.judging import MOST_LISTED, Judge
-from tidegauge.pipeline.importers.masking import Masker
 from tidegauge.pipeline.importers.reading import Contents, Head, stored
 from tidegauge.pipeline.importers.sources import Source
 from tidegauge.pipeline.importers.verdict_files import Verdicts
@@ -23,7 +23,7 @@ class ImportedPath:
         self.heads = _latest([head for each in contents for head in each.heads])
         self.judge = Judge(source.path, dict.fromkeys(head.task_id for head in self.heads), given)
         self.runs: list[ImportedRun] = []
-        self._masker = Masker()
+        self._secrets = Secrets()
 
     def write(self, drafts: Path, given_is_shared: bool) -> None:
         """Draft a run for each part that the logs name."""
@@ -34,7 +34,7 @@ class ImportedPath:
         parts = sorted({head.run or "" for head in self.heads})
         runs = {
             part: ImportedRun(
-                (part or "unnamed") if len(parts) > 1 else None, drafts / str(number), self._masker
+                (part or "unnamed") if len(parts) > 1 else None, drafts / str(number), self._secrets
             )
             for number, part in enumerate(parts)
         }
@@ -47,7 +47,7 @@ class ImportedPath:
                         runs[head.run or ""].formats[str(contents.format)] += 1
             contents.spool.unlink()
         for file, trajectory in self.judge.unlogged(given_is_shared) if len(runs) == 1 else ():
-            self.runs[0].add(*stored(trajectory, file, self._masker), None)
+            self.runs[0].add(*stored(trajectory, file, self._secrets), None)
 
     def faults(self) -> list[str]:
         files = {
@@ -74,8 +74,8 @@ class ImportedPath:
             words.append(f"left out {copies:,} that another file repeats or replaces")
         if others := sum(not (each.heads or each.stated or each.fault) for each in self.contents):
             words.append(f"passed over {counted(others, 'other file')}")
-        if secrets := self._masker.found.union(*(each.secrets for each in self.contents)):
-            words.append(f"masked {counted(len(secrets), 'text')} that looked like a key or a password")
+        if masked := self._secrets.found.union(*(each.secrets for each in self.contents)):
+            words.append(f"masked {counted(len(masked), 'text')} that looked like a key or a password")
         return "; ".join(words) + "."
 
     def caveats(self) -> Iterator[str]:

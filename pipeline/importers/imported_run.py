@@ -5,8 +5,8 @@ from pathlib import Path
 
 import msgspec
 
+from tidegauge.controllers.models.secrets import Secrets
 from tidegauge.pipeline.importers.convert import encodable_grading, ending_of
-from tidegauge.pipeline.importers.masking import Masker
 from tidegauge.pipeline.importers.reading import Head
 from tidegauge.pipeline.importers.verdicts import Judgement
 from tidegauge.pipeline.store.lines import line_of
@@ -18,7 +18,7 @@ _Fields = dict[str, msgspec.Raw]
 class ImportedRun:
     """Episodes go straight to `draft`, a folder that becomes the run's once all is read."""
 
-    def __init__(self, part: str | None, draft: Path, masker: Masker) -> None:
+    def __init__(self, part: str | None, draft: Path, secrets: Secrets) -> None:
         self.part = part
         """What sets it apart from the other runs of its PATH, if there are any."""
         self.draft = draft
@@ -27,7 +27,7 @@ class ImportedRun:
         self.formats: Counter[str] = Counter()
         self.models: set[str] = set()
         self.episodes = self.scored = self.longest = self.renumbered = 0
-        self._masker = masker
+        self._secrets = secrets
         draft.mkdir(parents=True)
 
     def add(self, head: Head, line: bytes, judgement: Judgement | None) -> None:
@@ -45,7 +45,7 @@ class ImportedRun:
             changes["error"] = None
         if judgement and judgement.grading and not head.recorded:
             grading = msgspec.Raw(
-                self._masker.json(msgspec.json.encode(encodable_grading(judgement.grading)))
+                self._secrets.hide_in_json(msgspec.json.encode(encodable_grading(judgement.grading)))
             )
             changes["log"] = msgspec.json.decode(fields["log"], type=_Fields) | {"grading": grading}
         with (self.draft / "episodes.jsonl").open("ab") as file:

@@ -7,11 +7,11 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct, field
 
+from tidegauge.controllers.models.secrets import Secrets
 from tidegauge.pipeline.importers import formats
 from tidegauge.pipeline.importers.contract import Found, Notice, Options, Stated, Stop, Trajectory, Unreadable
 from tidegauge.pipeline.importers.convert import encodable, to_episode
 from tidegauge.pipeline.importers.logfile import LogFile
-from tidegauge.pipeline.importers.masking import Masker
 from tidegauge.pipeline.importers.sources import Batch
 from tidegauge.pipeline.importers.trial_folder import Trial
 from tidegauge.tasks.errors import UserError
@@ -58,21 +58,21 @@ class Contents(Struct):
 
 def read_batch(batch: Batch, root: Path, insisted: str | None, options: Options, spool: Path) -> Contents:
     """The episodes before a break in a file are kept."""
-    masker = Masker()
-    contents = Contents(batch.path, spool, batch.format, secrets=masker.found)
+    secrets = Secrets()
+    contents = Contents(batch.path, spool, batch.format, secrets=secrets.found)
     with spool.open("wb") as file:
-        for head, line in _episodes(batch, root, insisted, options, contents, masker):
+        for head, line in _episodes(batch, root, insisted, options, contents, secrets):
             file.write(line + b"\n")
             contents.heads.append(head)
-    contents.fault = contents.fault and masker.text(encodable(contents.fault))
+    contents.fault = contents.fault and secrets.hide(encodable(contents.fault))
     return contents
 
 
 def stored(
-    found: Trajectory | Episode, file: Path, masker: Masker, tools: Mapping[str, Effect] = {}
+    found: Trajectory | Episode, file: Path, secrets: Secrets, tools: Mapping[str, Effect] = {}
 ) -> tuple[Head, bytes]:
     episode = found if isinstance(found, Episode) else to_episode(found, found.repeat or 0, str(file), tools)
-    line = masker.json(msgspec.json.encode(episode))
+    line = secrets.hide_in_json(msgspec.json.encode(episode))
     # Structs take any value, and one of the wrong type would later spoil the whole run.
     episode = msgspec.json.decode(line, type=Episode)
     head = Head(
@@ -86,13 +86,13 @@ def stored(
         recorded=isinstance(found, Episode),
     )
     if isinstance(found, Trajectory):
-        head.model, head.run = (name and masker.text(encodable(name)) for name in (found.model, found.run))
+        head.model, head.run = (name and secrets.hide(encodable(name)) for name in (found.model, found.run))
         head.attempt_id, head.precedence = found.attempt_id, found.precedence
     return head, line
 
 
 def _episodes(
-    batch: Batch, root: Path, insisted: str | None, options: Options, contents: Contents, masker: Masker
+    batch: Batch, root: Path, insisted: str | None, options: Options, contents: Contents, secrets: Secrets
 ) -> Iterator[tuple[Head, bytes]]:
     log = LogFile(batch.path, root)
     try:
@@ -107,11 +107,11 @@ def _episodes(
             if isinstance(found, Stated):
                 contents.stated.append(found)
             elif isinstance(found, Notice):
-                contents.notices.append(Notice(masker.text(encodable(found.text)), found.is_fault))
+                contents.notices.append(Notice(secrets.hide(encodable(found.text)), found.is_fault))
             else:
-                yield stored(found, batch.path, masker, options.tools)
+                yield stored(found, batch.path, secrets, options.tools)
     except UserError as error:
-        raise UserError(masker.text(encodable(str(error)))) from None
+        raise UserError(secrets.hide(encodable(str(error)))) from None
     except Unreadable as error:
         contents.fault = str(error)
     except Exception as error:

@@ -1,8 +1,12 @@
 """The user's own metrics: how they are declared, named in a config, and stored."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from copy import deepcopy
 from dataclasses import KW_ONLY, dataclass
-from inspect import iscoroutinefunction
+from functools import cached_property
+from inspect import getmodule, getsource, iscoroutinefunction
+from math import isfinite
 from typing import Literal
 
 from msgspec import Struct
@@ -12,6 +16,7 @@ from tidegauge.tasks.abilities import offers
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.optional import HasMetrics
 from tidegauge.tasks.record import Episode
+from tidegauge.tasks.seeds import digest
 
 Better = Literal["higher", "lower"]
 
@@ -38,6 +43,28 @@ class CustomMetric:
             raise UserError(f"{self.name}: `range` should be two finite numbers, the smaller first.")
         if self.score is not None and (not callable(self.score) or iscoroutinefunction(self.score)):
             raise UserError(f"{self.name}: `score` should be a plain function of an episode.")
+
+    def key_for(self, episode: Episode) -> str:
+        """A value from the time of play holds while the function's file and the verdict are unchanged."""
+        return digest(self._source, episode.ending, episode.success)
+
+    @cached_property
+    def _source(self) -> str:
+        module = None
+        with suppress(OSError, TypeError):
+            module = getsource(getmodule(self.score))  # type: ignore[arg-type]
+        return digest(module, getattr(self.score, "__qualname__", None), self.name.removesuffix("_scored"))
+
+
+def scores_in_play(episode: Episode, metrics: Sequence[CustomMetric]) -> dict[str, bool | float | None]:
+    """A function that fails is left to the scoring of the stored episodes, which reports it."""
+    scores: dict[str, bool | float | None] = {}
+    for metric in metrics:
+        with suppress(Exception, SystemExit):
+            if metric.score and ((value := metric.score(deepcopy(episode))) is None or isfinite(value)):
+                kind = bool if type(value).__name__ == "bool" else float  # NumPy has a bool too.
+                scores[metric.key_for(episode)] = None if value is None else kind(value)
+    return scores
 
 
 class MetricDeclaration(Struct, kw_only=True, omit_defaults=True):

@@ -108,6 +108,14 @@ class RunSpec(Struct, kw_only=True):
     """Those that hold the key of any model in the sweep. No outside agent is given them."""
     tools: dict[str, Effect] = {}
     """What the user's own tools do. It only labels turns, and is no part of the identity."""
+    metrics: list[str] | str = []
+    """The dotted names of the user's scoring functions."""
+
+    @property
+    def nodes(self) -> list[Node]:
+        """The settings of all its parts, with any secrets that they hold."""
+        models = (model.node for model in self.models.values())
+        return [*models, self.task, self.controller, self.memory, *self.remedies.values()]
 
     @property
     def agent_uses_model(self) -> bool:

@@ -20,11 +20,6 @@ _SECRET_FILE = re.compile(
     r"|(?<![a-z])(key|token|secret|credential)s?(?![a-z])",
     re.I,
 )
-_LOOKS_LIKE_A_KEY = re.compile(
-    r"\b(sk-|gsk_|ghp_|xai-|AIza|AKIA)[\w-]{16}|PRIVATE KEY-----|://[^\s:/]{1,64}:[^\s@/$]{1,128}@"
-    r"""|(?i:(key|token|secret|password|authorization)["']?\s?[:=]\s?["']?(bearer )?"""
-    r"(?=[a-z_-]{0,40}\d)[\w-]{12})"
-)
 
 
 class ProjectFiles:
@@ -87,5 +82,5 @@ def _place(name: str) -> Path:
 
 def _holds_a_secret(name: str, content: bytes, secrets: Secrets) -> bool:
     text = content.decode(errors="replace")
-    named = _SECRET_FILE.search(name) and not name.endswith(".py")
-    return bool(named or _LOOKS_LIKE_A_KEY.search(text) or secrets.hide_in_reply(text) != text)
+    named = bool(_SECRET_FILE.search(name)) and not name.endswith(".py")
+    return named or secrets.are_in(text)

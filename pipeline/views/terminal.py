@@ -15,6 +15,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeElapsed
 from rich.progress import Progress as ProgressBar
 from rich.text import Text
 
+from tidegauge.controllers.models.secrets import Secrets
 from tidegauge.pipeline.spec.progress import Progress, Wait
 from tidegauge.pipeline.views.text import plain
 from tidegauge.tasks.wording import counted, fine_dollars
@@ -52,7 +53,7 @@ class Terminal(Console):
 
 def say(message: object, style: str = "", *, stderr: bool = True) -> None:
     """Print text as text. Lines are not wrapped, so that a path or a command can be copied."""
-    lines = "\n".join(map(plain, str(message).split("\n")))
+    lines = "\n".join(map(plain, Secrets().hide_keys(str(message)).split("\n")))
     # A terminal that was closed must not keep results from being saved.
     with suppress(OSError):
         Terminal(stderr=stderr).print(Text(lines, style), soft_wrap=True)

@@ -13,7 +13,7 @@ BASIC = b64encode(f"me:{SECRET}".encode()).decode()
 
 
 @pytest.mark.parametrize("way", ["key", "url", "header", "typed header"])
-def test_a_secret_is_found_nowhere_though_the_server_echoes_it(sweep, serve, home, monkeypatch, way):
+def test_a_secret_is_only_in_the_journal_though_the_server_echoes_it(sweep, serve, home, monkeypatch, way):
     def echo(request):
         heard = f"{SECRET} in {dict(server.headers[-1])}"
         match len(server.requests):
@@ -43,7 +43,8 @@ def test_a_secret_is_found_nowhere_though_the_server_echoes_it(sweep, serve, hom
     sent = {"key": f"Bearer {SECRET}", "url": f"Basic {BASIC}"}.get(way, SECRET)
     assert sent in server.headers[0].values()
     assert (home / "outputs/mlflow.db").exists() == (way == "url")
-    stored = [path.read_bytes() for path in (home / "outputs").rglob("*") if path.is_file()]
+    files = [path for path in (home / "outputs").rglob("*") if path.is_file()]
+    stored = [path.read_bytes() for path in files if "journal" not in path.parts]
     for content in [*stored, launched.out.encode(), launched.err.encode()]:
         assert b"s3cr3t" not in content
         assert BASIC.encode() not in content

@@ -155,6 +155,43 @@ def test_an_agent_that_never_calls_is_a_mistake_and_is_soon_given_up(sweep, serv
     assert sum("was not started" in each["error"] for each in launched.episodes()) == 6
 
 
+GUARDED = """
+prompt = os.environ['TIDEGAUGE_PROMPT']
+print('refused' if 'Hack' in prompt else play({}))
+"""
+
+
+@pytest.mark.parametrize("concurrency", [1, 4])
+def test_cases_that_need_no_model_are_judged_and_block_no_other(sweep, serve, concurrency):
+    table = cases(*[("Hack.", "refused")] * 3, ("Hack on.", "done"), ("Count.", "done"))
+    prices = "model.input_price=1", "model.output_price=1"
+    server = serve(scripted(lambda request: "done"))
+    launched = sweep(*own(GUARDED), *table, f"concurrency={concurrency}", *server.settings, *prices)
+    assert (launched.status, launched.endings) == (0, ["solved"] * 3 + ["finished", "solved"])
+    assert [each["usage"]["cost_usd"] for each in launched.episodes()[:4]] == [0] * 4
+    assert launched.row["calls"] == "1" and float(launched.row["cost_usd"]) > 0
+    assert "no model" not in launched.out
+
+
+def test_a_run_with_no_call_at_all_is_judged_with_a_warning(sweep, serve):
+    launched = sweep(*own(GUARDED), *cases(*[("Hack.", "refused")] * 5), "concurrency=1", *serve().settings)
+    assert (launched.status, launched.row["success_rate"], launched.row["cost_usd"]) == (0, "1.0", "")
+    assert "called no model through the gateway in any episode" in " ".join(launched.out.split())
+
+
+@pytest.mark.parametrize(
+    ("task", "code", "ending"),
+    [
+        ("code_repair", "open('notes.txt', 'w').write('Tried.')", "finished"),
+        ("code_repair", "pass", "error"),
+        ("frozenlake", "print('I will not.')", "finished"),
+        ("frozenlake", "print('Log in first.', file=sys.stderr)", "error"),
+    ],
+)
+def test_with_no_call_only_words_or_an_edit_are_an_answer(sweep, serve, task, code, ending):
+    assert sweep(*own(code), f"task={task}", "task.limit=1", *serve().settings).endings == [ending]
+
+
 def test_an_agent_that_waits_for_a_login_has_failed_no_task(sweep, serve):
     agent = own("print('Log in first.', flush=True)\ntime.sleep(600)")
     launched = sweep(*agent, *cases(), "max_seconds=1.5", *serve().settings)

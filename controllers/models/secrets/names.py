@@ -1,0 +1,70 @@
+"""Telling a secret from an ordinary value, by its name and its looks."""
+
+import re
+from functools import lru_cache
+from typing import Literal
+
+Likelihood = Literal["certain", "possible", "none"]
+
+_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+# These meet a name as small words, joined by underscores.
+_ORDINARY = re.compile(
+    r"(\A|_)((sort|primary|foreign|cache|partition|idempotency|public|order|group|row|object|lookup|hash)_key"
+    r"|(stop|eos|bos|eot|pad|unk|sep|cls|mask|start|end|special|think|max|min|per|first|last|next|page"
+    r"|continuation|idempotency)_token|(no|use|ask)_(token|password)|id|file|path|dir|name|env|url|sha)\Z"
+)
+_CERTAIN = re.compile(
+    r"((api|access|secret|private|auth|bearer|account|master|admin|license|signing|encryption|subscription"
+    r"|openai|anthropic|stripe)_?key|token|secret|passw(or)?d|passphrase|authorization|cookie"
+    r"|(db|smtp|mysql|redis|admin)_(pass|pwd))\Z"
+)
+_POSSIBLE = re.compile(r"(\A|_)(key|token|secret|password|pass|pat|auth|credentials?)(\Z|_)")
+_PLACEHOLDER = re.compile(
+    r"(?i:pass|pwd|passwd|password|secret|token|value|empty|none|null|true|false|dummy|unused|anything|ollama"
+    r"|not.needed|your[_-].*|[x*.]*)|[a-z_]*password[a-z_]*\d?|\$\{.*|\$[A-Z_]+|\{\w+\}|<.*>"
+    r"|tg-[0-9a-f]{32}"  # The gateway's own token, which it has to print, and which ends with it.
+)
+_PATH = re.compile(r"(~|\.{0,2})(/[\w.-]+)+")
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_HEXADECIMAL = re.compile(r"[0-9a-f-]{32,}")
+_RUNS = re.compile(r"[a-z]+|[A-Z]+|\d+")
+
+
+@lru_cache(maxsize=4096)
+def likelihood(name: str) -> Likelihood:
+    """That a variable, a setting, a flag or a header of this name holds a secret."""
+    words = "_".join(_WORDS.findall(name)).lower()
+    if _ORDINARY.search(words):
+        return "none"
+    return "certain" if _CERTAIN.search(words) else "possible" if _POSSIBLE.search(words) else "none"
+
+
+def is_secret(name: str, value: str) -> bool:
+    match likelihood(name):
+        case "certain":
+            return looks_like_a_key(value) or not _PATH.fullmatch(value)
+        case "possible":
+            return looks_like_a_key(value) and not _UUID.fullmatch(value)
+    return False
+
+
+def is_placeholder(value: str) -> bool:
+    return bool(_PLACEHOLDER.fullmatch(value))
+
+
+def looks_like_a_key(value: str) -> bool:
+    return len(value) >= 16 and " " not in value and looks_random(value)
+
+
+def looks_random(value: str) -> bool:
+    """Small letters, capitals and digits take turns far more often than in a name or a path."""
+    if _HEXADECIMAL.fullmatch(value):
+        return True
+    runs = _RUNS.findall(letters := re.sub(r"[\W_]", "", value))
+    return any(run.isdigit() or run.isupper() for run in runs) and len(runs) > 0.35 * len(letters)
+
+
+def is_distinct(secret: str) -> bool:
+    """Whether it cannot be taken for a word, a name or a number, wherever it stands."""
+    is_mixed = re.search(r"\d", secret) and re.search(r"[A-Za-z]", secret)
+    return len(secret) >= (8 if is_mixed else 24)
