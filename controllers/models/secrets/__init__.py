@@ -14,7 +14,7 @@ from zlib import crc32
 
 import msgspec
 
-from tidegauge.controllers.models.secrets.marks import ANY_MARK, MARK, renew_previews
+from tidegauge.controllers.models.secrets.marks import ANY_ENCODED_MARK, MARK, renew_previews
 from tidegauge.controllers.models.secrets.names import is_distinct, is_placeholder, is_secret, likelihood
 from tidegauge.controllers.models.secrets.patterns import Span, secret_spans
 from tidegauge.controllers.models.secrets.settings import (
@@ -38,7 +38,6 @@ _NAMING_SETTINGS = re.compile(
     r"_target_|name|output_dir|id|label|path|experiment|termination|api|action_format|match|sandbox|prompt"
     r"|max_turns|task|model|controller|memory|remedy"
 )
-_ANY_MARK = re.compile(ANY_MARK.pattern.encode())
 
 
 class Secrets:
@@ -59,13 +58,13 @@ class Secrets:
             return episode
         copy = msgspec.json.decode(masked, type=Episode)
         renew_previews(copy.turns, episode.turns)
-        return copy
+        return self.hide_in_episode(copy)  # A mark can make a word of what stood against it.
 
     def hide_in_json(self, encoded: bytes) -> bytes:
         """Secrets are numbered, so that two actions that differ only in a key still differ."""
         if not (spans := secret_spans(encoded, self._known)):
             return encoded
-        first = max(map(int, _ANY_MARK.findall(encoded)), default=0) + 1
+        first = max(map(int, ANY_ENCODED_MARK.findall(encoded)), default=0) + 1
         numbers: dict[bytes, int] = {}
         for start, end in spans:
             numbers.setdefault(encoded[start:end], first + len(numbers))

@@ -7,6 +7,7 @@ from tidegauge.tasks.record import PREVIEW, Turn
 
 MARK = "[masked key %d]"
 ANY_MARK = re.compile(r"\[masked key (\d{1,9})\]")
+ANY_ENCODED_MARK = re.compile(ANY_MARK.pattern.encode())
 
 
 def renew_previews(changed: Sequence[Turn], before: Sequence[Turn]) -> None:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Collection, Iterator
 from itertools import groupby
 
+from tidegauge.controllers.models.secrets.marks import ANY_ENCODED_MARK
 from tidegauge.controllers.models.secrets.names import (
     is_distinct,
     is_placeholder,
@@ -86,6 +87,8 @@ def secret_spans(encoded: bytes, known: Collection[bytes], met: Collection[bytes
     found = sorted(filter(_is_no_word, {*met, *(encoded[start:end] for start, end in spans)}))
     merged: list[Span] = []
     for start, end in sorted([*spans, *_places_of({*known, *found[:MOST_FOLLOWED]}, encoded)]):
+        if _is_in_a_mark(encoded, start):
+            continue
         if merged and start < merged[-1][1]:
             merged[-1] = merged[-1][0], max(end, merged[-1][1])
         else:
@@ -165,6 +168,11 @@ def _stands_alone(encoded: bytes, found: re.Match[bytes]) -> bool:
 def _starts_a_word(encoded: bytes, start: int) -> bool:
     """Also after an escape or a colour code, though those end in a letter."""
     return bool(_WORD_BREAK.search(encoded, max(start - 16, 0), start))
+
+
+def _is_in_a_mark(encoded: bytes, start: int) -> bool:
+    marks = ANY_ENCODED_MARK.finditer(encoded, max(start - 24, 0), start + 24)
+    return any(mark.start() <= start < mark.end() for mark in marks)
 
 
 def _is_in_an_escape(encoded: bytes, start: int) -> bool:
