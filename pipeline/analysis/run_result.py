@@ -23,6 +23,7 @@ from tidegauge.pipeline.spec.run import Definition
 from tidegauge.pipeline.store.labels import RunLabels
 from tidegauge.pipeline.store.run_folder import Manifest, RunFolder
 from tidegauge.tasks.effects import annotate, tools_of
+from tidegauge.tasks.record import Usage
 
 FEWEST_TASKS = 5
 """That a remark on a part of a run may rest on."""
