@@ -16,7 +16,7 @@ from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.optional import HasExpert, Judges, ReadsActions
 from tidegauge.tasks.performed import Follows, Performed
 from tidegauge.tasks.settings import configurable
-from tidegauge.tasks.task_table import read_tasks
+from tidegauge.tasks.tables.task_table import read_tasks
 
 _TAGGED = re.compile(r"<action>((?:(?!<action>).)*?)</action>", re.I | re.S)
 

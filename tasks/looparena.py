@@ -12,10 +12,10 @@ from msgspec import Struct
 from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.contract import Step, Task, UnreadableAction
 from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.jsonl import read_rows
 from tidegauge.tasks.message import Message
 from tidegauge.tasks.optional import HasConversation, HasExpert, ListsActions, ReadsActions
 from tidegauge.tasks.settings import configurable
+from tidegauge.tasks.tables.jsonl import read_rows
 
 LETTERS = ("A", "B", "C", "D")
 

@@ -56,7 +56,7 @@ if TYPE_CHECKING:
     from tidegauge.tasks.message import Message, ToolCall
     from tidegauge.tasks.record import Episode, Reply
     from tidegauge.tasks.simulated_user import SimulatedUser
-    from tidegauge.tasks.task_table import read_tasks
+    from tidegauge.tasks.tables.task_table import read_tasks
 else:
     # Every command passes through here, --help too, so the names are imported at their first use.
     _HOMES = {
@@ -71,7 +71,7 @@ else:
         "tasks.record": "Episode Reply",
         "tasks.message": "Message ToolCall",
         "tasks.simulated_user": "SimulatedUser",
-        "tasks.task_table": "read_tasks",
+        "tasks.tables.task_table": "read_tasks",
     }
 
     def __getattr__(name: str) -> object:

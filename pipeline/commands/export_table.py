@@ -11,10 +11,10 @@ from typing import Any
 
 import msgspec
 
-from tidegauge.pipeline.importers.formats.table.cells import defused
 from tidegauge.pipeline.importers.remainder import remainder
 from tidegauge.pipeline.store.lines import line_of
 from tidegauge.tasks.record import Episode
+from tidegauge.tasks.tables.cells import defused
 
 Row = dict[str, Any]
 

@@ -8,6 +8,7 @@ from tidegauge.pipeline.importers.verdict_files import Verdicts, given_verdicts
 from tidegauge.pipeline.store.sweep_folder import SweepFolder, run_at
 from tidegauge.pipeline.views.terminal import say
 from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.outcome_words import GIVEN_ERROR, Outcome
 from tidegauge.tasks.performed import REPLY
 from tidegauge.tasks.record import Ending, Episode
 from tidegauge.tasks.wording import counted
@@ -39,11 +40,15 @@ def add_verdicts(run: Path, file: Path, mlflow: bool) -> bool:
 
 def _judged(episode: Episode, verdicts: Verdicts) -> Episode:
     """An episode that the server broke off stays unscored: its failure is not the agent's."""
-    success = verdicts.by_task.get(episode.task_id, False if verdicts.others_failed else None)
-    if success is None or (episode.ending == "error" and not success):
+    given = verdicts.by_task.get(episode.task_id, Outcome(False if verdicts.others_failed else None))
+    if episode.error == GIVEN_ERROR and given != Outcome():
+        episode.ending, episode.error = "unknown", None
+    if given == Outcome() or (episode.ending == "error" and not given.success):
         return episode
-    if success or episode.ending in ("unknown", "solved"):
+    if given.stop:
+        episode.ending, episode.error = given.stop, given.error
+    elif given.success or episode.ending in ("unknown", "solved"):
         missed: Ending = "finished" if episode.turns and episode.turns[-1].kind == REPLY else "failed"
-        episode.ending = "solved" if success else missed
-    episode.success = success
+        episode.ending = "solved" if given.success else missed
+    episode.success = given.success
     return episode

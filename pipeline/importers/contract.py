@@ -6,12 +6,8 @@ from typing import IO, Any, Literal, Protocol
 
 from msgspec import Struct, field
 
+from tidegauge.tasks.outcome_words import Stop as Stop
 from tidegauge.tasks.record import UNKNOWN_USAGE, Effect, Episode, Grading, Usage
-
-Stop = Literal[
-    "finished", "gave_up", "max_turns", "max_tokens", "max_seconds", "max_cost", "context_overflow", "error"
-]
-"""Why the agent stopped, as far as the log says. It is never a verdict, and `error` is never its fault."""
 
 Mark = Literal["refused", "unreadable", "truncated"]
 

@@ -11,6 +11,7 @@ from tidegauge.pipeline.importers.reading import Head
 from tidegauge.pipeline.importers.verdicts import Judgement
 from tidegauge.pipeline.store.lines import line_of
 from tidegauge.tasks.contract import Task
+from tidegauge.tasks.outcome_words import Outcome
 
 _Fields = dict[str, msgspec.Raw]
 
@@ -31,8 +32,9 @@ class ImportedRun:
         draft.mkdir(parents=True)
 
     def add(self, head: Head, line: bytes, judgement: Judgement | None) -> None:
-        success = judgement.success if judgement else head.success
-        ending = head.ending if success == head.success else ending_of(success, head.stop)
+        given = judgement.outcome if judgement else Outcome(head.success)
+        success, stands = given.success, given == Outcome(head.success)
+        ending = head.ending if stands else ending_of(success, given.stop or head.stop)
         self.tasks.setdefault(head.task_id, Task(head.task_id, kind=head.task_kind))
         self.models.update([head.model] if head.model else [])
         self.episodes += 1
@@ -40,7 +42,9 @@ class ImportedRun:
         self.longest = max(self.longest, head.turns)
         fields = msgspec.json.decode(line, type=_Fields)
         changes: dict[str, object] = {"repeat": self._repeat(head), "success": success, "ending": ending}
-        if ending != "error" and not head.recorded:
+        if given.error and head.ending != "error":
+            changes["error"] = given.error
+        elif ending != "error" and not head.recorded:
             # Its verdict stands, so it must not be reported among the episodes that broke.
             changes["error"] = None
         if judgement and judgement.grading and not head.recorded:

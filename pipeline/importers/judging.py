@@ -32,7 +32,7 @@ class Judge:
         judgement = next(iter(self._given.on(head.task_id)), None)
         if judgement:
             self.by_given[head.task_id] += 1
-            self._overruled += head.success not in (None, judgement.success)
+            self._overruled += head.success not in (None, judgement.outcome.success)
         elif (
             head.success is None and not head.recorded and (judgement := self.nearby.find(path, head.task_id))
         ):
@@ -58,15 +58,15 @@ class Judge:
             if not tasks or self.root.name in self.logged:
                 continue
             found = [max(index.on(task), key=lambda each: each.grading is not None) for task in tasks]
-            solved, file = sum(each.success for each in found), found[0].file.path
+            solved, file = sum(bool(each.outcome.success) for each in found), found[0].file.path
             self._remarks.append(
                 f"{file} judges {counted(len(tasks), 'task')} with no log in {self.root}, such as "
                 f"{tasks[0]}; {solved:,} of them solved. "
                 + ("They count, with no turns." if counts else "They are not counted here.")
             )
             for task, each in zip(tasks, found, strict=True) if counts else ():
-                agreed = all(other.success == each.success for other in index.on(task))
-                success = each.success if agreed else None
+                agreed = all(other.outcome == each.outcome for other in index.on(task))
+                success = each.outcome.success if agreed else None
                 yield file, Trajectory(task_id=task, success=success, grading=each.grading, has_turns=False)
             seen.update(tasks)
 

@@ -15,6 +15,7 @@ from tidegauge.pipeline.importers.logfile import LogFile
 from tidegauge.pipeline.importers.sources import Batch
 from tidegauge.pipeline.importers.trial_folder import Trial
 from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.outcome_words import outcome_of
 from tidegauge.tasks.record import Effect, Ending, Episode
 
 _LOG_NAME = re.compile(r"(\.traj|\.traj\.json|\.eval|^traj\.jsonl|^trajectory\.json)$")
@@ -81,7 +82,7 @@ def stored(
         repeat=found.repeat,
         turns=len(episode.turns),
         success=episode.success,
-        stop=found.stop if isinstance(found, Trajectory) else _stop(episode),
+        stop=found.stop if isinstance(found, Trajectory) else outcome_of(episode.ending).stop,
         ending=episode.ending,
         recorded=isinstance(found, Episode),
     )
@@ -146,11 +147,3 @@ def _damage(log: LogFile) -> str | None:
     if named:
         return "its content is not that of a log" if log.head.strip() else "it is empty"
     return None
-
-
-def _stop(episode: Episode) -> Stop | None:
-    match episode.ending:
-        case "solved" | "failed" | "unknown":
-            return None
-        case stop:
-            return stop

@@ -1,8 +1,6 @@
 """The shapes in which verdicts are written down."""
 
-import csv
 import io
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,16 +10,14 @@ from tidegauge.pipeline.importers.contract import Unreadable
 from tidegauge.pipeline.importers.logfile import LogFile
 from tidegauge.pipeline.importers.parsing.fields import at
 from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.outcome_words import Outcome, read_score
 from tidegauge.tasks.record import Grading
+from tidegauge.tasks.tables import cells
+from tidegauge.tasks.tables.csv_table import SEPARATORS, BadRow, CsvTable, possible_headers
 
 _IDS = ("task_id", "instance_id", "episode", "task", "id")
 VERDICTS = ("success", "resolved", "is_resolved", "verdict", "solved", "passed")
-_WORDS: dict[str, bool | None] = {
-    **dict.fromkeys(["true", "t", "yes", "y", "pass", "passed", "success", "solved", "resolved"], True),
-    **dict.fromkeys(["false", "f", "no", "n", "fail", "failed", "failure", "unsolved", "unresolved"], False),
-    **dict.fromkeys(["timeout", "timed out", "timed_out"], False),
-    **dict.fromkeys(["", "-", "none", "null", "nan", "na", "n/a", "unknown"], None),
-}
+_MOST_TITLES = 1_000
 _TEST_LISTS = {"success": True, "failure": False}
 _RESOLVED = ("resolved_ids", "ids_resolved", "resolved")
 _UNRESOLVED = ("unresolved_ids", "ids_unresolved", "unresolved", "empty_patch_ids", "error_ids")
@@ -39,7 +35,7 @@ class Entry(NamedTuple):
 @dataclass
 class Verdicts:
     path: Path
-    by_task: dict[str, bool] = field(default_factory=dict)
+    by_task: dict[str, Outcome] = field(default_factory=dict)
     others_failed: bool = False
     """A leaderboard's file lists no failures: any other task of its run is one."""
     gradings: dict[str, Grading] = field(default_factory=dict)
@@ -56,8 +52,8 @@ def harness_verdicts(log: LogFile) -> Verdicts | None:
         task_id = content.get("instance_id", log.path.parent.name if log.name == "report.json" else None)
         return None if task_id is None else _of_reports(log, [(task_id, content)])
     if any(isinstance(content.get(key), list) for key in _RESOLVED):
-        by_task = dict.fromkeys(_listed(content, [*_UNRESOLVED, "no_generation", "no_logs"]), False)
-        by_task |= dict.fromkeys(_listed(content, _RESOLVED), True)
+        by_task = dict.fromkeys(_listed(content, [*_UNRESOLVED, "no_generation", "no_logs"]), Outcome(False))
+        by_task |= dict.fromkeys(_listed(content, _RESOLVED), Outcome(True))
         lists_failures = any(isinstance(content.get(key), list) for key in _UNRESOLVED)
         return Verdicts(log.path, by_task, isinstance(content.get("resolved"), list) and not lists_failures)
     reports: list[tuple[Any, Any]] = list(content.items())
@@ -82,7 +78,7 @@ def grading_of(report: Any) -> Grading | None:
 def _of_reports(log: LogFile, reports: Iterable[tuple[Any, Any]]) -> Verdicts | None:
     judged = {str(task): report for task, report in reports if isinstance(at(report, "resolved"), bool)}
     gradings = {task: grading for task, report in judged.items() if (grading := grading_of(report))}
-    by_task = {task: report["resolved"] for task, report in judged.items()}
+    by_task = {task: Outcome(report["resolved"]) for task, report in judged.items()}
     return Verdicts(log.path, by_task, gradings=gradings) if by_task else None
 
 
@@ -91,7 +87,7 @@ def given_verdicts(path: Path) -> Verdicts:
     log = LogFile(path.expanduser().absolute(), path)
     try:
         verdicts = harness_verdicts(log) or Verdicts(log.path, _gathered(entries(log)), by_harness=False)
-    except (Unreadable, csv.Error) as error:
+    except Unreadable as error:
         raise UserError(f"--verdicts {path}: {error}.") from error
     if not (verdicts.by_task or verdicts.others_failed):
         raise UserError(f"--verdicts {path} holds no verdict. It should have task_id and success.")
@@ -108,9 +104,9 @@ def entries(log: LogFile, answers: Sequence[str] = VERDICTS) -> Iterator[Entry]:
     if isinstance(content, dict) and not _fields(content, answers):
         for key, value in content.items():
             if isinstance(value, dict):
-                named = {_name(name): each for name, each in value.items()}
+                named = {cells.plain(name): each for name, each in value.items()}
                 # OSWorld groups its scores by domain.
-                verdict = next((name for name in answers if name in named), None)
+                verdict = next((name for name in map(cells.plain, answers) if name in named), None)
                 group = {key: named[verdict]} if verdict else value
                 yield from (Entry(f"'{task}'", task, each) for task, each in group.items())
             else:
@@ -135,54 +131,42 @@ def _entry(where: str, record: Any, answers: Sequence[str]) -> Entry:
 
 def _rows(text: str, answers: Sequence[str]) -> Iterator[Entry]:
     """The header is the first row that names both columns, under whichever separator makes it so."""
-    for separator in ",;\t|":
-        rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-        if header := next((row for row in rows if _fields(row, answers)), None):
-            break
-    else:
+    headers = (each for each in possible_headers(text, _MOST_TITLES) if _fields(each.names, answers))
+    if not (header := next(headers, None)):
         raise Unreadable(
             f"no row names the columns task_id and {answers[0]}. Add that header, and save as UTF-8"
         )
-    task, verdict, *repeat = _fields(header, answers)
-    for row in rows:
-        if any(map(str.strip, row[len(header) :])):
-            raise Unreadable(f"line {rows.line_num} has more cells than the header")
-        cells = row + [""] * len(header)
-        if (cells[task].strip() or cells[verdict].strip()) and row != header:
-            yield Entry(f"line {rows.line_num}", *(cells[place] for place in (task, verdict, *repeat)))
+    places, width = _fields(header.names, answers), len(header.names)
+    # Only ids and single words are read, so the quotes in a column of remarks may be in any disorder.
+    table = CsvTable(lambda: io.StringIO(text, newline=""), header, 1, width, unquoted_with=SEPARATORS)
+    try:
+        for line, row in table.rows():
+            task, answer, *repeat = (row[place] if place < len(row) else "" for place in places)
+            if task.strip() or answer.strip():
+                yield Entry(f"line {line}", task, answer, *repeat)
+    except BadRow as error:
+        raise Unreadable(str(error).removesuffix(".")) from error
 
 
 def _fields(names: Iterable[str], answers: Sequence[str]) -> list[int]:
     """The places of the task, the answer, and the repeat if there is one. Empty without the first two."""
-    spelled = [_name(name) for name in names]
+    spelled = [*map(cells.plain, names)]
     task, answer, repeat = (
-        [spelled.index(name) for name in kind if name in spelled][:1] for kind in (_IDS, answers, ["repeat"])
+        [spelled.index(name) for name in map(cells.plain, kind) if name in spelled][:1]
+        for kind in (_IDS, answers, ["repeat"])
     )
     return task + answer + repeat if task and answer else []
 
 
-def _name(written: str) -> str:
-    name = re.sub(r"[\s_-]+", "_", written.strip().lower())
-    return {"taskid": "task_id", "instanceid": "instance_id"}.get(name, name)
-
-
-def _gathered(rows: Iterable[Entry]) -> dict[str, bool]:
-    by_task: dict[str, bool] = {}
+def _gathered(rows: Iterable[Entry]) -> dict[str, Outcome]:
+    by_task: dict[str, Outcome] = {}
     for where, task, written, _ in rows:
         if task is None or not (task_id := str(task).strip()):
             raise Unreadable(f"{where} has a verdict but no task_id")
-        verdict = read_verdict(written, where)
-        if verdict is not None and by_task.setdefault(task_id, verdict) != verdict:
+        try:
+            outcome = read_score(written)
+        except ValueError as error:
+            raise Unreadable(f"{where} has the verdict '{str(written)[:40]}'. Write {error}") from None
+        if outcome != Outcome() and by_task.setdefault(task_id, outcome).success != outcome.success:
             raise Unreadable(f"{where} contradicts an earlier verdict on '{task_id}'. Give one for each task")
     return by_task
-
-
-def read_verdict(written: object, where: str) -> bool | None:
-    word = str(written).strip().lower()
-    if word in _WORDS:
-        return _WORDS[word]
-    if re.fullmatch(r"[01]([.,]\d+)?", word) and (score := float(word.replace(",", "."))) <= 1:
-        return score >= 1 - 1e-6
-    raise Unreadable(
-        f"{where} has the verdict '{str(written)[:40]}'. Write true, false or a score from 0 to 1"
-    )

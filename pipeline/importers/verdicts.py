@@ -11,6 +11,7 @@ from typing import NamedTuple
 from tidegauge.pipeline.importers.contract import Unreadable
 from tidegauge.pipeline.importers.logfile import LogFile
 from tidegauge.pipeline.importers.verdict_files import Verdicts, harness_verdicts
+from tidegauge.tasks.outcome_words import Outcome
 from tidegauge.tasks.record import Grading
 
 MOST_FOLDERS = 20_000
@@ -22,7 +23,7 @@ _MENTIONS_VERDICTS = re.compile(rb'"(resolved|resolved_ids|resolved_instances|id
 
 
 class Judgement(NamedTuple):
-    success: bool
+    outcome: Outcome
     file: Verdicts
     task_id: str | None
     """As the file spells it. None if it lists only the successes, and this task is none of them."""
@@ -37,12 +38,14 @@ class VerdictIndex:
 
     def __init__(self, files: Iterable[Verdicts], logged: Container[str]) -> None:
         self.files = [*files]
-        self._exhaustive = [Judgement(False, file, None) for file in self.files if file.others_failed]
+        self._exhaustive = [
+            Judgement(Outcome(False), file, None) for file in self.files if file.others_failed
+        ]
         self._exact: dict[str, list[Judgement]] = defaultdict(list)
         self._folded: dict[str, list[Judgement]] = defaultdict(list)
         for file in self.files:
-            for task_id, success in file.by_task.items():
-                self._exact[task_id].append(judgement := Judgement(success, file, task_id))
+            for task_id, outcome in file.by_task.items():
+                self._exact[task_id].append(judgement := Judgement(outcome, file, task_id))
                 if task_id not in logged:
                     self._folded[task_id.casefold()].append(judgement)
 
@@ -72,9 +75,9 @@ class NearbyVerdicts:
         self.used |= {folder: self._level(folder) for folder in levels}
         nearest = next(iter(levels.values()))
         first = nearest[0]
-        torn = any(other.success != first.success for other in nearest)
+        torn = any(other.outcome != first.outcome for other in nearest)
         all_found = [each for level in levels.values() for each in level]
-        if against := next((each for each in all_found if each.success != first.success), None):
+        if against := next((each for each in all_found if each.outcome != first.outcome), None):
             outcome = "it is left unscored" if torn else "the first is nearer, and counts"
             self.contradictions.append(
                 f"{first.file.path} and {against.file.path} disagree on {task_id}: {outcome}."

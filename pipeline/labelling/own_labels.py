@@ -1,7 +1,5 @@
 """`--check FILE`: the user's own labels, in any shape that a file of verdicts may have."""
 
-import csv
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -9,10 +7,12 @@ from pathlib import Path
 
 from tidegauge.pipeline.importers.contract import Unreadable
 from tidegauge.pipeline.importers.logfile import LogFile
-from tidegauge.pipeline.importers.verdict_files import VERDICTS, Entry, entries, read_verdict
+from tidegauge.pipeline.importers.verdict_files import VERDICTS, Entry, entries
 from tidegauge.pipeline.spec.question import Question
 from tidegauge.pipeline.store.run_folder import EpisodeKey
 from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.outcome_words import read_score
+from tidegauge.tasks.tables import cells
 
 
 def own_labels(path: Path, question: Question, episodes: Iterable[EpisodeKey]) -> dict[EpisodeKey, str]:
@@ -25,7 +25,7 @@ def own_labels(path: Path, question: Question, episodes: Iterable[EpisodeKey]) -
             choice = _choice(entry, question)
             if choice and found.setdefault(key := _episode(entry, repeats), choice) != choice:
                 raise Unreadable(f"{entry.where} contradicts an earlier label for '{key[0]}'")
-    except (Unreadable, csv.Error) as error:
+    except Unreadable as error:
         raise UserError(f"--check {path}: {error}.") from error
     if not found:
         raise UserError(f"--check {path} holds no label. It should have task_id and label.")
@@ -33,14 +33,19 @@ def own_labels(path: Path, question: Question, episodes: Iterable[EpisodeKey]) -
 
 
 def _choice(entry: Entry, question: Question) -> str | None:
-    """None for an empty cell. True, 1 and the like stand for yes."""
+    """None for an empty cell. Where the choices are yes and no, any verdict stands for one of them."""
     if entry.answer is None:
         return None
     if choice := question.choice(str(entry.answer)):
         return choice
-    with suppress(Unreadable):
-        verdict = read_verdict(entry.answer, entry.where)
-        if verdict is None or (choice := question.choice("yes" if verdict else "no")):
+    if cells.word(entry.answer) is None:
+        return None
+    yes, no = question.choice("yes"), question.choice("no")
+    with suppress(ValueError):
+        success = read_score(entry.answer).success
+        if success is None and yes and no:
+            return None
+        if success is not None and (choice := yes if success else no):
             return choice
     written, choices = str(entry.answer)[:40], ", ".join(question.choices)
     raise Unreadable(f"{entry.where} has the label '{written}'. The choices are {choices}")
@@ -53,7 +58,8 @@ def _episode(entry: Entry, repeats: Mapping[str, Sequence[int]]) -> EpisodeKey:
         raise Unreadable(f"{entry.where} names the task '{task_id[:80]}'. This run has ids like '{example}'")
     if not repeat and len(known) == 1:
         return task_id, known[0]
-    if (number := re.fullmatch(r"(\d{1,9})([.,]0+)?", repeat)) and int(number[1]) in known:
-        return task_id, int(number[1])
+    with suppress(ValueError):
+        if (number := cells.count(repeat)) is not None and number in known:
+            return task_id, number
     fault = f"has the repeat '{repeat[:40]}'" if repeat else "needs a column repeat"
     raise Unreadable(f"{entry.where} {fault}. Those of '{task_id}' are {sorted(known)}")

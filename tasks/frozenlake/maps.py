@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.frozenlake.rules import Lake
-from tidegauge.tasks.jsonl import read_rows
+from tidegauge.tasks.tables.jsonl import read_rows
 
 Rows = tuple[str, ...]
 

@@ -16,7 +16,6 @@ from tidegauge.pipeline.importers.contract import (
     Trajectory,
     Unreadable,
 )
-from tidegauge.pipeline.importers.formats.table.quotes import MAX_CELL
 from tidegauge.pipeline.importers.parsing.fields import (
     at,
     beside,
@@ -29,6 +28,7 @@ from tidegauge.pipeline.importers.parsing.fields import (
 )
 from tidegauge.pipeline.importers.parsing.places import below_root, episode_name
 from tidegauge.pipeline.importers.parsing.usage import spent
+from tidegauge.tasks.tables.csv_table import MAX_CELL
 
 _HEADERS = (
     b"Step,Action,Reasoning,Observation,Reward,Done",

@@ -24,11 +24,11 @@ from tidegauge.pipeline.importers.parsing.item_lists import as_messages, is_item
 from tidegauge.pipeline.importers.parsing.results import exit_code, failed
 from tidegauge.pipeline.importers.parsing.usage import spent
 from tidegauge.tasks.message import INSTRUCTING
+from tidegauge.tasks.outcome_words import Outcome, read_score
 from tidegauge.tasks.record import Usage
 
 _IDS = ("task_id", "instance_id", "id")
 _VERDICTS = ("resolved", "is_resolved", "success", "solved", "passed", "reward")
-_WORDS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False, "": None}
 
 
 def recognises(log: Log, options: Options) -> bool:
@@ -65,6 +65,7 @@ def _episode(record: Any, name: str) -> Trajectory:
         marks.add("truncated")
     ids = (identifier(record[key], key) for key in _IDS if at(record, key) is not None)
     usages = [move.usage for move in moves if move.usage]
+    outcome = _outcome(record)
     return Trajectory(
         task_id=next(ids, name),
         system_prompt=chat.system_prompt_of(messages) or chat.text_of(at(record, "system")),
@@ -72,8 +73,9 @@ def _episode(record: Any, name: str) -> Trajectory:
         opening_screenshot=chat.opening_picture_of(messages),
         moves=moves,
         marks=marks,
-        success=next((_verdict(record[key], key) for key in _VERDICTS if at(record, key) is not None), None),
-        stop=declared(moves),
+        success=outcome.success,
+        stop=outcome.stop or declared(moves),
+        error=outcome.error,
         patch=string(at(record, "model_patch")) or string(at(record, "test_result", "git_patch")),
         usage=Usage.total(usages) if 0 < len(usages) == len(moves) else spent(moves, calls=len(replies)),
         model=next((model for holder in (record, *replies) if (model := string(at(holder, "model")))), None),
@@ -103,9 +105,11 @@ def _has_flags(messages: list[Object]) -> bool:
     )
 
 
-def _verdict(value: Any, key: str) -> bool | None:
-    if isinstance(value, int | float):
-        return full_marks(value)
-    if isinstance(value, str) and value.strip().lower() in _WORDS:
-        return _WORDS[value.strip().lower()]
-    raise Unreadable(f"`{key}` is {value!r:.40}, which is not true, false or a number")
+def _outcome(record: Any) -> Outcome:
+    key = next((key for key in _VERDICTS if at(record, key) is not None), "")
+    value = record[key] if key else None
+    try:
+        # A reward may be any number.
+        return Outcome(full_marks(value)) if isinstance(value, int | float) else read_score(value)
+    except ValueError as error:
+        raise Unreadable(f"`{key}` is {value!r:.40}, and must be {error}") from None

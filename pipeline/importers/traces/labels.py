@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from difflib import SequenceMatcher
 from typing import Any
 
-from tidegauge.pipeline.importers.formats.table import cells as table_cells
-from tidegauge.pipeline.importers.parsing.fields import Object, full_marks
+from tidegauge.pipeline.importers.parsing.fields import Object
 from tidegauge.pipeline.importers.traces.spans import Span, Trace, parsed
 from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.outcome_words import Outcome, read_score
+from tidegauge.tasks.tables import cells
 
 _METADATA = re.compile(
     r"(langfuse\.\w+\.|langsmith\.|ai\.telemetry\.)?metadata\.|traceloop\.association\.properties\."
@@ -17,7 +19,6 @@ _INSTRUMENTATION = re.compile(
     r"(gen_ai|llm|ai|input|output|tool|openinference|mlflow|langfuse|logfire|pydantic_ai|gcp|graph|otel|telemetry"
     r"|http|url|server|net|network|code|process|span|metadata|ls|langgraph|scope)[._]"
 )
-_GRADES = {"correct": True, "incorrect": False}
 _MOST_CANDIDATES = 25
 
 
@@ -25,11 +26,11 @@ def by_task(trace: Trace, name: str | None) -> list[tuple[str | None, Trace]]:
     """The trace and its task id. One in which an evaluation ran several tasks is divided among them."""
     if name is None:
         return [(None, trace)]
-    of_trace = table_cells.name(_flat(trace.labels).get(name))
+    of_trace = cells.name(_flat(trace.labels).get(name))
     tasks: dict[str | None, str | None] = {}
     parts: dict[str | None, Trace] = {}
     for span in trace.from_the_top():
-        task = tasks[span.id] = tasks.get(span.parent) or table_cells.name(_of_span(span).get(name))
+        task = tasks[span.id] = tasks.get(span.parent) or cells.name(_of_span(span).get(name))
         parts.setdefault(task, Trace(id=trace.id, labels=trace.labels)).spans[span.id] = span
     named = [task for task in parts if task]
     return list(parts.items()) if len(named) > 1 else [(of_trace or next(iter(named), None), trace)]
@@ -45,19 +46,17 @@ def score_of(traces: list[Trace], name: str) -> Any:
     return None
 
 
-def verdict(score: Any, name: str) -> tuple[bool | None, bool]:
-    """The verdict, and whether it came from a part of the full marks."""
+def verdict(score: Any, name: str) -> Outcome:
     try:
-        return table_cells.truth(_GRADES.get(str(score).lower(), score)), False
-    except ValueError:
-        pass
-    try:
-        return full_marks(table_cells.share(score)), True
-    except ValueError:
-        raise UserError(
-            f"{name} holds {score!r:.40}, which is no verdict. "
-            "Name one that holds true or false, pass or fail, or a number from 0 to 1."
-        ) from None
+        return read_score(score)
+    except ValueError as error:
+        raise UserError(f"{name} holds {score!r:.40}, which is no verdict. Name one with {error}.") from None
+
+
+def is_partial(score: Any) -> bool:
+    with suppress(ValueError):
+        return cells.share(score) not in (None, 0, 1)
+    return False
 
 
 def candidates(traces: list[Trace], name: str) -> str:

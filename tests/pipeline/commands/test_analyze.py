@@ -113,6 +113,7 @@ def test_the_nearest_verdict_wins_and_equals_that_disagree_give_none(analyze):
         {"resolved": ["007"]},
         b'{"task_id": "007", "success": true}\n\n{"task_id": "NA", "success": 0}\n',
         b"task_id,success\n007,1\nNA,0\n",
+        b'taskId,isResolved,note\n007,1,"Never closed\nNA,0,"Hm" it said\n',
         b"\xef\xbb\xbfMy run;\r\n\r\n Success ;Task ID\r\nTRUE;007\r\n;\r\nno;NA\r\n",
     ],
 )

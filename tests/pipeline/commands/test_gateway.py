@@ -111,6 +111,10 @@ def test_two_arms_are_recorded_judged_afterwards_and_compared(gateway, serve, ca
     assert main(["analyze", runs[0], "--verdicts=verdicts.csv", "--out=judged", "--no-mlflow"]) == 0
     assert Launched(0, "", "", Path("judged")).row["success_rate"] == "0.5"
     assert main(["fork", runs[0], "--at=1", "memory=mask"]) == 2
+    for said, endings in (("error", ["error", "max_seconds"]), ("no", ["finished", "max_seconds"])):
+        Path("verdicts.csv").write_text(f"task_id,success\na,{said}\nb,timeout")
+        main(["verdicts", runs[0], "verdicts.csv", "--no-mlflow"])
+        assert [each["ending"] for each in stopped.episodes(stopped.rows[0])] == endings
 
 
 def test_each_conversation_is_an_episode_even_where_they_begin_alike(gateway, serve):

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Container, Iterator
-from typing import Any, get_args
+from typing import Any
 
 import msgspec
 
@@ -12,7 +12,6 @@ from tidegauge.pipeline.importers.contract import (
     Move,
     Notice,
     Options,
-    Stop,
     Trajectory,
     Unreadable,
 )
@@ -20,6 +19,7 @@ from tidegauge.pipeline.importers.formats.table import columns, files, nested
 from tidegauge.pipeline.importers.formats.table.episodes import ActionRow, agreed, episodes
 from tidegauge.pipeline.importers.parsing.places import episode_name
 from tidegauge.pipeline.importers.remainder import rejoined
+from tidegauge.tasks.outcome_words import outcome_of
 from tidegauge.tasks.record import UNKNOWN_USAGE, Episode, Usage
 
 
@@ -31,9 +31,9 @@ def recognises(log: Log, options: Options) -> bool:
         if log.first_record is None and log.json is None:  # a damaged table is reported, not passed over
             return all(f'"{name}":'.encode() in log.head for name in columns.REQUIRED)
         return nested.json_likeness(log, options.columns) > 0
-    header = files.find_header(log, options.columns)
+    likeness = columns.likeness(files.find_header(log, options.columns).names, options.columns)
     # Prose and source code list such words too, so only a file named as a table may nearly fit.
-    return header.likeness >= (1 if log.name.lower().endswith((".csv", ".tsv")) else columns.EXACT)
+    return likeness >= (1 if log.name.lower().endswith((".csv", ".tsv")) else columns.EXACT)
 
 
 def read(log: Log, options: Options) -> Iterator[Found]:
@@ -74,10 +74,10 @@ def _is_json(log: Log) -> bool:
 
 
 def _trajectory(steps: list[ActionRow], columns: Container[str]) -> Trajectory:
-    ending, success = agreed(steps, "ending"), _verdict(steps)
-    stop = agreed(steps, "stop") or (ending if ending in get_args(Stop) else None)
-    if success and agreed(steps, "stop"):
+    success, stop = _verdict(steps), agreed(steps, "stop")
+    if success and stop:
         raise Unreadable(f"{steps[-1].where}: the episode is solved, but success says {stop!r}. Fix one.")
+    outcome = outcome_of(stop or agreed(steps, "ending"))
     turns = [step for step in steps if not step.stepless]
     following = [step.state or "" for step in turns[1:]]
     moves = [_move(step, after) for step, after in zip(turns, [*following, ""], strict=False)]
@@ -89,9 +89,9 @@ def _trajectory(steps: list[ActionRow], columns: Container[str]) -> Trajectory:
         moves=moves,
         has_content=not moves or any(move.observation or move.state for move in moves),
         marks={"refused"} if "valid" in columns else set(),
-        success=False if success is None and stop not in (None, "finished", "error") else success,
-        stop=stop,
-        error="the table says that the episode broke" if stop == "error" else None,
+        success=outcome.success if success is None else success,
+        stop=outcome.stop,
+        error=outcome.error,
         usage=Usage.total(usages) if usages else UNKNOWN_USAGE,
     )
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
 from tidegauge.pipeline.importers.contract import Unreadable
+from tidegauge.tasks.tables.cells import plain, words
 
 REQUIRED = ("episode", "turn", "action", "observation")
 OF_EPISODE = ("task_id", "repeat", "task_kind", "success", "ending", "episode_record")
@@ -22,12 +23,6 @@ _LOOKALIKES = {
     "action": {"action", "act", "command"},
     "observation": {"observation", "obs", "output", "feedback"},
 }
-
-
-@lru_cache(maxsize=4096)  # Every record and every file brings much the same names.
-def plain(name: str) -> str:
-    """`Task ID`, `task-id` and `taskId` are one name."""
-    return re.sub(r"[\s_\-\ufeff]", "", name).casefold()
 
 
 def find(names: Iterable[str], mapped: Mapping[str, str], among: Iterable[str] = COLUMNS) -> dict[str, str]:
@@ -97,10 +92,9 @@ def guesses(names: Iterable[str]) -> dict[str, str]:
 
 @lru_cache(maxsize=4096)
 def _looks_like(name: str) -> tuple[str, ...]:
-    words = _words(name)
-    return tuple(ours for ours, alike in _LOOKALIKES.items() if words & alike) if words else ()
+    own = _words(name)
+    return tuple(ours for ours, alike in _LOOKALIKES.items() if own & alike)
 
 
-def _words(name: str) -> frozenset[str]:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
-    return frozenset(re.split(r"[\W_]+", spaced.lower()) if re.fullmatch(r"[\w .-]{1,40}", name) else ())
+def _words(name: str) -> set[str]:
+    return {*words(name)} if re.fullmatch(r"[\w .-]{1,40}", name) else set()

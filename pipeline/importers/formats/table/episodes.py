@@ -12,9 +12,10 @@ import msgspec
 from msgspec import Struct
 
 from tidegauge.pipeline.importers.contract import Unreadable
-from tidegauge.pipeline.importers.formats.table import cells, outcomes
 from tidegauge.pipeline.importers.formats.table.columns import shown
 from tidegauge.pipeline.importers.formats.table.files import Row
+from tidegauge.tasks.outcome_words import read_ending, read_truth, read_verdict
+from tidegauge.tasks.tables import cells
 
 
 class ActionRow(Struct, array_like=True, gc=False):
@@ -48,16 +49,16 @@ class ActionRow(Struct, array_like=True, gc=False):
 
 _remembering = lru_cache(maxsize=4096)
 """For the columns in which every episode has much the same cells."""
-_READERS: dict[str, Callable[[str], object]] = {
+_READERS: dict[str, Callable[[str], Any]] = {
     **dict.fromkeys(["action", "observation", "state", "task_id"], str),
     **dict.fromkeys(["episode", "kind", "task_kind", "turn_record", "episode_record"], cells.name),
     **dict.fromkeys(["turn", "repeat"], _remembering(cells.count)),
-    **dict.fromkeys(["valid", "stepless"], _remembering(cells.truth)),
+    **dict.fromkeys(["valid", "stepless"], _remembering(read_truth)),
     **dict.fromkeys(["prompt_tokens", "completion_tokens", "cached_tokens"], cells.tokens),
     "cost_usd": cells.dollars,
     "progress": cells.share,
-    "success": _remembering(outcomes.of_success),
-    "ending": _remembering(outcomes.of_ending),
+    "success": _remembering(read_verdict),
+    "ending": _remembering(read_ending),
 }
 
 
@@ -98,15 +99,14 @@ def _step(where: str, row: dict[str, Any], only: str | None) -> ActionRow | None
     step = ActionRow(where, only)
     for column, cell in row.items():
         try:
-            value = _READERS[column](cells.text(cell))
+            value = _READERS[column](cell if isinstance(cell, str) else cells.text(cell))
         except ValueError as error:
-            raise Unreadable(f"{where}: {column} is {shown(cell)}, and must be {error}.") from error
-        if column != "success":
-            setattr(step, column, value)
-        elif value in ("solved", "failed"):
-            step.success = value == "solved"
+            way_out = " (--map ending= passes the column over)" if column == "ending" else ""
+            raise Unreadable(f"{where}: {column} is {shown(cell)}, and must be {error}{way_out}.") from error
+        if column == "success":
+            step.success, step.stop = None if value.stop else value.success, value.stop
         else:
-            step.stop = cells.name(value)
+            setattr(step, column, value)
     if step.turn is None and not any(map(cells.name, row.values())):
         return None
     if step.episode is None:

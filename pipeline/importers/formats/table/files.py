@@ -2,33 +2,25 @@
 
 # mypy: disable-error-code="import-untyped"
 
-import csv
 import io
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from itertools import islice
+from functools import partial
 from typing import Any, NamedTuple
 
 from tidegauge.pipeline.importers.contract import Log, Unreadable
-from tidegauge.pipeline.importers.formats.table import cells as table_cells
-from tidegauge.pipeline.importers.formats.table import columns, quotes
+from tidegauge.pipeline.importers.formats.table import columns
+from tidegauge.tasks.tables.cells import count, restored
+from tidegauge.tasks.tables.csv_table import BadRow, Cells, CsvTable, Header, possible_headers
 
 Row = tuple[str, dict[str, Any]]
 """Where it is, in words, and its cells under our names."""
 
-MAX_TITLE_ROWS = 20
 MAX_PARQUET_ROWS = 20_000_000
 MAX_PARQUET_BYTES = 2**31
 
 _OF_CODE = re.compile('[{}="]')
-
-
-class Header(NamedTuple):
-    likeness: int
-    separator: str
-    names: list[str]
-    line: int
 
 
 class Table(NamedTuple):
@@ -42,17 +34,14 @@ def find_header(log: Log, mapped: Mapping[str, str]) -> Header:
     """The row and the separator that give the most of our columns: titles and `sep=;` give none."""
     # Without its NULs a table in UTF-16 is recognised too, and so is refused aloud.
     head = log.head.decode("utf-8-sig", errors="ignore").replace("\0", "")
-    headers = [Header(0, ",", [], 0)]
-    for separator in ",;\t|":
-        rows = csv.reader(io.StringIO(head, newline=""), delimiter=separator, skipinitialspace=True)
-        with suppress(csv.Error):
-            for names in islice(rows, MAX_TITLE_ROWS + 1):
-                # A Markdown table or a line of source code is no header.
-                if not (separator == "|" and names[:1] == [""]) and not _OF_CODE.search("".join(names)):
-                    likeness = columns.likeness(names, mapped)
-                    headers.append(Header(likeness, separator, names, rows.line_num))
+    headers = (header for header in possible_headers(head) if header.names and not _is_other_text(header))
     # With nothing alike, the first row is named in the refusal.
-    return max(headers, key=lambda header: (header.likeness, bool(header.names)))
+    return max(headers, key=lambda header: columns.likeness(header.names, mapped), default=Header([], ",", 0))
+
+
+def _is_other_text(header: Header) -> bool:
+    """A row of a Markdown table, or a line of source code."""
+    return (header.separator == "|" and not header.names[0]) or bool(_OF_CODE.search("".join(header.names)))
 
 
 def text_table(log: Log, mapped: Mapping[str, str]) -> Table:
@@ -63,24 +52,39 @@ def text_table(log: Log, mapped: Mapping[str, str]) -> Table:
 
 
 def _text_rows(log: Log, header: Header, places: dict[str, int]) -> Iterator[Row]:
-    names, exported = header.names, "episode_record" in places
-    needed = max(place for ours, place in places.items() if ours in columns.REQUIRED) + 1
-    layout = quotes.Layout(
-        header.separator, len(names), needed, places["turn"], places.get("episode"), trusted=exported
-    )
-    for line, cells in quotes.split(islice(_lines(log), header.line, None), layout, header.line + 1):
-        if cells == names or not any(map(str.strip, cells)):
-            continue
-        if len(cells) < needed or any(map(str.strip, cells[len(names) :])):
-            width = max(place for place, name in enumerate(names, 1) if name.strip())
-            raise Unreadable(
-                f"line {line}: {len(cells)} cells under a header of {width}. "
-                f"Put quotes around a text that holds {header.separator!r} or a line break."
-            )
-        row = {ours: cells[place] for ours, place in places.items() if place < len(cells)}
-        if exported:
-            row = {ours: table_cells.restored(cell) for ours, cell in row.items()}
-        yield f"line {line}", row
+    exported = "episode_record" in places
+    fewest = max(place for ours, place in places.items() if ours in columns.REQUIRED) + 1
+    joins_rows = None if exported else partial(_joins_rows, header, places, fewest)
+    table = CsvTable(partial(_lines, log), header, fewest, len(header.names), joins_rows=joins_rows)
+    try:
+        for line, cells in table.rows():
+            row = {ours: cells[place] for ours, place in places.items() if place < len(cells)}
+            yield f"line {line}", {ours: restored(cell) for ours, cell in row.items()} if exported else row
+    except BadRow as error:
+        raise Unreadable(str(error)) from error
+
+
+def _joins_rows(header: Header, places: dict[str, int], fewest: int, row: Cells, following: Cells) -> bool:
+    """Two stray quotes make a well-formed cell of all between them. The steps in it give that away."""
+    if not (own := _step_of(row, places)):
+        return False
+    episode, turn = own
+    if _step_of(following, places) == (episode, turn + 1):
+        return False
+    # A row that really spans lines has only some of its cells on each.
+    full = max(fewest, min(len(row), len(header.names)))
+    lines = [line.split(header.separator) for line in header.separator.join(row).splitlines() if line.strip()]
+    steps = [_step_of(cells, places) if len(cells) >= full else None for cells in lines]
+    holds_later_turn = any(step and step[0] == episode and 0 < step[1] - turn < len(steps) for step in steps)
+    return holds_later_turn or (len(steps) > 1 and all(steps) and max(map(len, lines)) <= len(header.names))
+
+
+def _step_of(cells: Cells, places: dict[str, int]) -> tuple[str, int] | None:
+    """The episode and the turn, if these cells may be a row."""
+    with suppress(IndexError, ValueError):
+        if (turn := count(cells[places["turn"]])) is not None:
+            return cells[places["episode"]].strip() if "episode" in places else "", turn
+    return None
 
 
 def _lines(log: Log) -> Iterator[str]:

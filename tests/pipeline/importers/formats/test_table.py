@@ -100,7 +100,7 @@ def test_episodes_may_be_numbered_afresh_for_each_task(tmp_path):
         (CLEAN.replace("0.5", "50"), "line 2: progress is '50'"),
         (CLEAN.replace("a,2", "a,1.5"), "line 3: turn is '1.5'"),
         (CLEAN.replace("a,2", ",2"), "line 3: the episode is empty"),
-        (CLEAN.replace("door", "door, open"), "line 3: 7 cells"),
+        (CLEAN.replace("door", "door, open"), "line 3 has 7 cells"),
         (CLEAN.replace("door", '"door'), "line 3: unexpected end"),
         (CLEAN.replace("turn", "timestep"), "no column 'turn'.*--map turn=timestep"),
         (CLEAN.replace("episode", "game_id"), "no column 'episode'.*--map episode=game_id"),

@@ -49,6 +49,11 @@ def test_a_faulty_table_names_its_line(tmp_path, text, message):
         read(tmp_path, text)
 
 
+def test_a_tsv_with_no_quoting_is_read_as_it_stands(tmp_path):
+    tasks = read(tmp_path, 'id\torder_id\na\t"Hi," I said\nb\t"Never closed\nc\t"Whole"\n')
+    assert [task.data["order_id"] for task in tasks] == ['"Hi," I said', '"Never closed', "Whole"]
+
+
 def test_another_encoding_is_refused(tmp_path):
     with pytest.raises(UserError, match="not UTF-8"):
         read(tmp_path, "id,order_id\né,1", "cp1252")

@@ -2,11 +2,9 @@
 
 import json
 import re
+from functools import lru_cache
 
 _BLANK = {"", "-", "na", "n/a", "#n/a", "nan", "none", "null", "unknown"}
-_YES = "true t yes y success successful succeeded solved resolved pass passed win won wahr vrai verdadero"
-_NO = "false f no n failure unsuccessful fail failed unsolved unresolved loss lose lost falsch faux falso"
-_TRUTHS = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
 _NUMBER = re.compile(r"\+?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[+-]?[0-9]+)?")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([,'\s]\d{3})+")
 _NEEDS_APOSTROPHE = re.compile(r"[\s'=+\-@]")
@@ -33,29 +31,19 @@ def name(cell: object) -> str | None:
 def count(cell: object) -> int | None:
     if (written := word(cell)) is None:
         return None
-    number = _number(written)
-    if number is None or not number.is_integer() or number > 1e15:
+    value = number(written)
+    if value is None or not value.is_integer() or value > 1e15:
         raise ValueError("a whole number from 0")
-    return int(number)
+    return int(value)
 
 
 def share(cell: object) -> float | None:
     if (written := word(cell)) is None:
         return None
-    number, whole = _number(written.removesuffix("%").strip()), 100 if written.endswith("%") else 1
-    if number is None or number > whole:
+    value, whole = number(written.removesuffix("%").strip()), 100 if written.endswith("%") else 1
+    if value is None or value > whole:
         raise ValueError("a number from 0 to 1, or a percentage with its % sign")
-    return number / whole
-
-
-def truth(cell: object) -> bool | None:
-    if (written := word(cell)) is None:
-        return None
-    if written in _TRUTHS:
-        return _TRUTHS[written]
-    if (number := _number(written)) not in (0, 1):
-        raise ValueError("true or false (or yes/no, 1/0, success/failure)")
-    return number == 1
+    return value / whole
 
 
 def tokens(cell: object) -> int | None:
@@ -68,10 +56,10 @@ def tokens(cell: object) -> int | None:
 def dollars(cell: object) -> float | None:
     if (written := word(cell)) is None:
         return None
-    number = _number(written.strip("$ "))
-    if number is None or number > 1e15:
+    value = number(written.strip("$ "))
+    if value is None or value > 1e15:
         raise ValueError("a number of dollars from 0")
-    return number
+    return value
 
 
 def defused(cell: str) -> str:
@@ -88,5 +76,16 @@ def word(cell: object) -> str | None:
     return None if written in _BLANK else written
 
 
-def _number(written: str) -> float | None:
+def words(phrase: str) -> list[str]:
+    """Those of `Timed out`, `timed_out` and `timedOut` are the same."""
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", phrase).lower())
+
+
+@lru_cache(maxsize=4096)  # Every record and every file brings much the same names.
+def plain(column: str) -> str:
+    """`Task ID`, `task-id` and `taskId` are one name."""
+    return re.sub(r"[\s_\-\ufeff]", "", column).casefold()
+
+
+def number(written: str) -> float | None:
     return float(written.replace(",", ".")) if _NUMBER.fullmatch(written) else None

@@ -1,21 +1,16 @@
 """Tasks from a user's table: CSV or TSV as a spreadsheet saves it, or JSON Lines."""
 
-import csv
 import io
 import os
 import re
 from collections.abc import Collection, Iterator
-from contextlib import suppress
-from itertools import islice
 from typing import Any
 from unicodedata import normalize
 
 from tidegauge.tasks.contract import Task
 from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.jsonl import MAX_MEGABYTES, read_rows, read_text
-from tidegauge.tasks.wording import counted
-
-MOST_TITLE_ROWS = 20
+from tidegauge.tasks.tables.csv_table import BadRow, CsvTable, Header, possible_headers
+from tidegauge.tasks.tables.jsonl import read_rows, read_text
 
 Rows = Iterator[tuple[str, dict[str, Any]]]
 """Where each row is, in words, and its cells by column."""
@@ -50,51 +45,23 @@ def _json_rows(path: str) -> Rows:
 
 def _csv_rows(path: str, text: str, needed: Collection[str]) -> Rows:
     text = text.replace("\N{NO-BREAK SPACE}", " ")  # It comes with whatever is pasted into a spreadsheet.
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_MEGABYTES * 10**6))
-    separator, titles = _find_header(path, text, needed)
-    lines = islice(_split(path, text, separator), titles, None)
-    place, header = next(lines)
-    names = [*map(_key, header)]
-    _refuse_repeats(names, place)
-    width = max(number for number, name in enumerate(names, 1) if name)
-    for place, cells in lines:
-        if not any(map(str.strip, cells)) or cells == header:
-            continue
-        if len(cells) < width or any(map(str.strip, cells[width:])):
-            raise UserError(
-                f"{place} has {counted(len(cells), 'cell')} under a header of {width}. "
-                f"Put quotes around a text that holds {separator!r} or a line break."
-            )
-        yield place, {name: cell.strip() for name, cell in zip(names, cells, strict=False) if name}
 
-
-def _find_header(path: str, text: str, needed: Collection[str]) -> tuple[str, int]:
-    """The separator, and the number of rows above the header."""
-    best: tuple[list[str], str, int] = [], ",", 0
-
-    def likeness(names: list[str]) -> tuple[int, int]:
+    def likeness(header: Header) -> tuple[int, int]:
+        names = [*filter(None, map(_key, header.names))]
         return len({*names} & {*needed}), len(names)
 
-    for separator in ",;\t|":
-        with suppress(UserError):
-            for number, (_, cells) in enumerate(islice(_split(path, text, separator), MOST_TITLE_ROWS + 1)):
-                if likeness(names := [*filter(None, map(_key, cells))]) > likeness(best[0]):
-                    best = names, separator, number
-    if lacking := [name for name in needed if name not in best[0]]:
+    header = max(possible_headers(text), key=likeness, default=Header([], ",", 0))
+    names = [*map(_key, header.names)]
+    if lacking := [name for name in needed if name not in names]:
         raise UserError(f"{path} has no column `{lacking[0]}`. Its header needs: {', '.join(needed)}.")
-    return best[1:]
-
-
-def _split(path: str, text: str, separator: str) -> Iterator[tuple[str, list[str]]]:
-    rows, line = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True), 1
+    _refuse_repeats(names, f"{path}, line {header.line}")
+    width = max(number for number, name in enumerate(names, 1) if name)
     try:
-        for cells in rows:
-            yield f"{path}, line {line}", cells
-            line = rows.line_num + 1
-    except csv.Error as error:
-        raise UserError(
-            f"{path}, line {line}: {error}. Quote the whole cell, and double the quotes in it."
-        ) from None
+        for line, cells in CsvTable(lambda: io.StringIO(text), header, fewest=width, width=width).rows():
+            row = {name: cell.strip() for name, cell in zip(names, cells, strict=False) if name}
+            yield f"{path}, line {line}", row
+    except BadRow as error:
+        raise UserError(f"{path}, {error}") from None
 
 
 def _refuse_repeats(names: list[str], place: str) -> None:

@@ -1,0 +1,1 @@
+"""Tables that users write: CSV, TSV and JSON Lines, and the values in their cells."""
