@@ -5,7 +5,7 @@ import re
 from functools import lru_cache
 
 _BLANK = {"", "-", "na", "n/a", "#n/a", "nan", "none", "null", "unknown"}
-_NUMBER = re.compile(r"\+?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[+-]?[0-9]+)?")
+_NUMBER = re.compile(r"\+?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([,'\s]\d{3})+")
 _NEEDS_APOSTROPHE = re.compile(r"[\s'=+\-@]")
 
