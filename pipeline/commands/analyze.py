@@ -11,7 +11,6 @@ from tidegauge.pipeline import publish
 from tidegauge.pipeline.analysis.results import analyse
 from tidegauge.pipeline.execution.pool import local_workers, worker_count
 from tidegauge.pipeline.importers import formats
-from tidegauge.pipeline.importers.batches import read_all
 from tidegauge.pipeline.importers.contract import Options
 from tidegauge.pipeline.importers.convert import encodable
 from tidegauge.pipeline.importers.imported_path import ImportedPath
@@ -19,7 +18,8 @@ from tidegauge.pipeline.importers.imported_run import ImportedRun
 from tidegauge.pipeline.importers.installing import ImportSettings, install
 from tidegauge.pipeline.importers.sources import Source, find_sources
 from tidegauge.pipeline.importers.traces.download import download
-from tidegauge.pipeline.importers.verdict_files import Verdicts, given_verdicts
+from tidegauge.pipeline.importers.verdicts.files import Verdicts, given_verdicts
+from tidegauge.pipeline.importers.workers import read_all
 from tidegauge.pipeline.processes import terminate_like_ctrl_c
 from tidegauge.pipeline.scoring import score_runs
 from tidegauge.pipeline.spec.custom_metric import metrics_named
@@ -160,9 +160,9 @@ def _account_for(paths: Sequence[ImportedPath], request: AnalyzeRequest) -> None
     read = {name for path in paths for run in path.runs for name in run.formats}
     if request.scorer and read.isdisjoint(formats.WITH_SCORERS):
         say("Warning: --scorer has no effect, since these logs have no scores to choose from.", "yellow")
-    judges = [path.judge for path in paths]
+    matchers = [path.verdicts for path in paths]
     uses = Counter(
-        (each.given.path, task) for each in judges if each.given for task in each.by_given.elements()
+        (each.given.path, task) for each in matchers if each.given for task in each.by_given.elements()
     )
     if shared := sum(count > 1 for count in uses.values()):
         say(

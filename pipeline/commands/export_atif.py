@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from tidegauge.pipeline.importers.remainder import remainder
+from tidegauge.pipeline.importers.exported_fields import other_fields
 from tidegauge.tasks.record import Episode, Turn, Usage
 
 
@@ -45,7 +45,7 @@ def _atif(episode: Episode, session: str, agent: dict[str, Any]) -> dict[str, An
         "agent": agent,
         "steps": [opening, *(_atif_step(turn, number) for number, turn in enumerate(episode.turns, 2))],
         "final_metrics": _atif_metrics(episode.usage, "total_"),
-        "extra": {"tidegauge": remainder(episode, ["opening"])},
+        "extra": {"tidegauge": other_fields(episode, ["opening"])},
     }
 
 
@@ -57,7 +57,9 @@ def _atif_step(turn: Turn, number: int) -> dict[str, Any]:
         "message": turn.calls[-1].reply.text if turn.calls else turn.said,
         "tool_calls": [{"tool_call_id": call, "function_name": turn.kind or "act", "arguments": arguments}],
         "observation": {"results": [{"source_call_id": call, "content": turn.observation}]},
-        "extra": {"tidegauge": remainder(turn, ["observation"] + ([] if turn.whole_action else ["action"]))},
+        "extra": {
+            "tidegauge": other_fields(turn, ["observation"] + ([] if turn.whole_action else ["action"]))
+        },
     }
     if turn.calls or turn.usage:
         step["metrics"] = _atif_metrics(turn.usage or Usage.total(each.usage for each in turn.calls))

@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from tidegauge.pipeline.importers.remainder import remainder
+from tidegauge.pipeline.importers.exported_fields import other_fields
 from tidegauge.pipeline.store.lines import line_of
 from tidegauge.tasks.record import Episode
 from tidegauge.tasks.tables.cells import defused
@@ -51,10 +51,10 @@ def _rows(episode: Episode, episode_number: int) -> Iterator[Row]:
     rows = [
         shared
         | {name: getattr(turn, name) for name in _OF_TURN}
-        | {"turn": number, "turn_record": msgspec.json.encode(remainder(turn, _OF_TURN)).decode()}
+        | {"turn": number, "turn_record": msgspec.json.encode(other_fields(turn, _OF_TURN)).decode()}
         for number, turn in enumerate(episode.turns, 1)
     ] or [shared]
-    rows[-1]["episode_record"] = msgspec.json.encode(remainder(episode, _OF_EPISODE)).decode()
+    rows[-1]["episode_record"] = msgspec.json.encode(other_fields(episode, _OF_EPISODE)).decode()
     yield from rows
 
 

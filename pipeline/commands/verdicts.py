@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tidegauge.pipeline.commands.report import report
 from tidegauge.pipeline.execution.gateway_runs import finish_runs
-from tidegauge.pipeline.importers.verdict_files import Verdicts, given_verdicts
+from tidegauge.pipeline.importers.verdicts.files import Verdicts, given_verdicts
 from tidegauge.pipeline.store.sweep_folder import SweepFolder, run_at
 from tidegauge.pipeline.views.terminal import say
 from tidegauge.tasks.errors import UserError

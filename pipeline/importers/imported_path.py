@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tidegauge.controllers.models.secrets import Secrets
+from tidegauge.pipeline.importers.batch_reader import Contents, Head, stored
 from tidegauge.pipeline.importers.contract import Stated
 from tidegauge.pipeline.importers.imported_run import ImportedRun
-from tidegauge.pipeline.importers.judging import MOST_LISTED, Judge
-from tidegauge.pipeline.importers.reading import Contents, Head, stored
 from tidegauge.pipeline.importers.sources import Source
-from tidegauge.pipeline.importers.verdict_files import Verdicts
+from tidegauge.pipeline.importers.verdicts.files import Verdicts
+from tidegauge.pipeline.importers.verdicts.matching import MOST_LISTED, VerdictMatcher
 from tidegauge.pipeline.store.run_folder import BUFFER_BYTES
 from tidegauge.tasks.wording import counted
 
@@ -21,7 +21,7 @@ class ImportedPath:
     def __init__(self, source: Source, contents: Sequence[Contents], given: Verdicts | None) -> None:
         self.source, self.contents = source, contents
         self.heads = _latest([head for each in contents for head in each.heads])
-        self.judge = Judge(source.path, dict.fromkeys(head.task_id for head in self.heads), given)
+        self.verdicts = VerdictMatcher(source.path, dict.fromkeys(head.task_id for head in self.heads), given)
         self.runs: list[ImportedRun] = []
         self._secrets = Secrets()
 
@@ -43,22 +43,17 @@ class ImportedPath:
             with contents.spool.open("rb", BUFFER_BYTES) as spool:
                 for head, line in zip(contents.heads, spool, strict=True):
                     if id(head) in kept:
-                        runs[head.run or ""].add(head, line, self.judge.on(contents.path, head))
+                        runs[head.run or ""].add(head, line, self.verdicts.on(contents.path, head))
                         runs[head.run or ""].formats[str(contents.format)] += 1
             contents.spool.unlink()
-        for file, trajectory in self.judge.unlogged(given_is_shared) if len(runs) == 1 else ():
+        for file, trajectory in self.verdicts.unlogged(given_is_shared) if len(runs) == 1 else ():
             self.runs[0].add(*stored(trajectory, file, self._secrets), None)
 
     def faults(self) -> list[str]:
-        files = {
-            each.path: each.fault.rstrip(".")
-            + f"; the {counted(len(each.heads), 'episode')} before that are scored" * bool(each.heads)
-            for each in self.contents
-            if each.fault
-        }
+        files = {each.path: _cause(each.fault, len(each.heads)) for each in self.contents if each.fault}
         return [
             *self.source.faults,
-            *(f"{path}: {cause}" for path, cause in (self.judge.nearby.faults | files).items()),
+            *(f"{path}: {cause}" for path, cause in (self.verdicts.nearby.faults | files).items()),
             *(notice.text for each in self.contents for notice in each.notices if notice.is_fault),
         ]
 
@@ -66,10 +61,11 @@ class ImportedPath:
         episodes, scored = sum(run.episodes for run in self.runs), sum(run.scored for run in self.runs)
         formats = dict.fromkeys(name for run in self.runs for name in run.formats)
         found = f"{counted(episodes, 'episode')} ({', '.join(formats)})"
-        found += f" in {len(self.runs)} runs" * (len(self.runs) > 1)
+        if len(self.runs) > 1:
+            found += f" in {len(self.runs)} runs"
         words = [f"{self.source.path}: {found}, {scored:,} with a verdict"]
-        if used := sorted(self.judge.files):
-            words.append(f"verdicts from {used[0]}" + f" and {len(used) - 1:,} more" * (len(used) > 1))
+        if used := sorted(self.verdicts.files):
+            words.append(f"verdicts from {_first_of(used[0], len(used))}")
         if copies := sum(len(each.heads) for each in self.contents) - len(self.heads):
             words.append(f"left out {copies:,} that another file repeats or replaces")
         if others := sum(not (each.heads or each.stated or each.fault) for each in self.contents):
@@ -98,7 +94,7 @@ class ImportedPath:
         yield from differences[:MOST_LISTED]
         if len(differences) > MOST_LISTED:
             yield f"{len(differences) - MOST_LISTED:,} more logs state other counts than were read."
-        yield from self.judge.caveats()
+        yield from self.verdicts.caveats()
 
     def _notices(self) -> Iterator[str]:
         kept = {*map(id, self.heads)}
@@ -111,7 +107,7 @@ class ImportedPath:
                 places.setdefault(text, each.path)
         for text, count in counts.most_common(MOST_NOTICES):
             place = places[text] if self.source.experiment is None else self.source.path
-            yield f"{place}{f' and {count - 1:,} more' * (count > 1)}: {text}"
+            yield f"{_first_of(place, count)}: {text}"
         if len(counts) > MOST_NOTICES:
             yield f"{len(counts) - MOST_NOTICES:,} more warnings on single logs are not shown."
 
@@ -132,6 +128,15 @@ class ImportedPath:
         return (
             f"{contents.path} states {said}, but the logs that were read give {read}." if differing else None
         )
+
+
+def _cause(fault: str, episodes: int) -> str:
+    cause = fault.rstrip(".")
+    return f"{cause}; the {counted(episodes, 'episode')} before that are scored" if episodes else cause
+
+
+def _first_of(first: Path, files: int) -> str:
+    return f"{first} and {files - 1:,} more" if files > 1 else str(first)
 
 
 def _latest(heads: Sequence[Head]) -> list[Head]:

@@ -6,9 +6,9 @@ from pathlib import Path
 import msgspec
 
 from tidegauge.controllers.models.secrets import Secrets
+from tidegauge.pipeline.importers.batch_reader import Head
 from tidegauge.pipeline.importers.convert import encodable_grading, ending_of
-from tidegauge.pipeline.importers.reading import Head
-from tidegauge.pipeline.importers.verdicts import Judgement
+from tidegauge.pipeline.importers.verdicts.nearby import Judgement
 from tidegauge.pipeline.store.lines import line_of
 from tidegauge.tasks.contract import Task
 from tidegauge.tasks.outcome_words import Outcome

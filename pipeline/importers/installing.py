@@ -82,7 +82,7 @@ def _replace_files(place: Path, draft: Path) -> None:
 
 
 def _definition(path: ImportedPath, run: ImportedRun, settings: ImportSettings) -> Definition:
-    source, given, options = path.source, path.judge.given, settings.options
+    source, given, options = path.source, path.verdicts.given, settings.options
     place = encodable(str(source.path if source.experiment else source.path.resolve()))
     identity = digest([place, run.part] if run.part else place)
     choices = {

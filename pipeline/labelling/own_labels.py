@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tidegauge.pipeline.importers.contract import Unreadable
 from tidegauge.pipeline.importers.logfile import LogFile
-from tidegauge.pipeline.importers.verdict_files import VERDICTS, Entry, entries
+from tidegauge.pipeline.importers.verdicts.files import VERDICTS, Entry, entries
 from tidegauge.pipeline.spec.question import Question
 from tidegauge.pipeline.store.run_folder import EpisodeKey
 from tidegauge.tasks.errors import UserError

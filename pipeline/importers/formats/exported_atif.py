@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tidegauge.pipeline.importers.contract import Log, Options, Unreadable
-from tidegauge.pipeline.importers.remainder import rejoined
+from tidegauge.pipeline.importers.exported_fields import rejoined
 from tidegauge.tasks.record import Episode
 
 

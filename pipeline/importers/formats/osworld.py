@@ -8,8 +8,8 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from tidegauge.pipeline.importers.camera import Camera, url_of
 from tidegauge.pipeline.importers.contract import Log, Move, Options, Stop, Trajectory, Unreadable
+from tidegauge.pipeline.importers.screenshots.states import ScreenStates, url_of
 
 _WORDS = {"DONE": "finish", "FAIL": "give_up", "WAIT": "wait"}
 _STOPS: dict[str | None, Stop] = {"finish": "finished", "give_up": "gave_up"}
@@ -33,7 +33,7 @@ def recognises(log: Log, options: Options) -> bool:
 def read(log: Log, options: Options) -> Iterator[Trajectory]:
     folder = log.path.absolute().parent
     episode = Trajectory(task_id=folder.name, task_kind=folder.parent.name or None, success=_verdict(log))
-    camera, picture = Camera(options, needs_similarity=True), log.referenced("step_0.png")
+    camera, picture = ScreenStates(options, needs_similarity=True), log.referenced("step_0.png")
     state, done, episode.opening_screenshot = camera.state(picture), None, url_of(picture)
     for index, (number, line) in enumerate(log.records()):
         if not isinstance(line, dict):

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from tidegauge.pipeline.importers.camera import Camera, url_of
 from tidegauge.pipeline.importers.contract import Found, Log, Mark, Move, Notice, Options, Trajectory
 from tidegauge.pipeline.importers.formats.atif.files import continued, is_a_part, results_of, steps_of
 from tidegauge.pipeline.importers.parsing import terminus
@@ -25,6 +24,7 @@ from tidegauge.pipeline.importers.parsing.fields import (
 )
 from tidegauge.pipeline.importers.parsing.results import exit_code, failed
 from tidegauge.pipeline.importers.parsing.usage import charge, spent
+from tidegauge.pipeline.importers.screenshots.states import ScreenStates, url_of
 from tidegauge.tasks.record import FREE, UNKNOWN_USAGE, Usage
 
 # Terminus sees a terminal, and no exit codes. Other agents' rejected replies are not in their ATIF.
@@ -69,7 +69,7 @@ class _Player:
     """Goes through the steps in order, and keeps the main agent's."""
 
     def __init__(self, log: Log, options: Options, agent: str) -> None:
-        self.camera = Camera(options, needs_similarity=False)
+        self.camera = ScreenStates(options, needs_similarity=False)
         self._log, self._is_claude_code = log, agent == "claude-code"
         self._episode = Trajectory(task_id=stem(log), marks={*_MARKS.get(agent, ())})
         self._words: list[Object] = []

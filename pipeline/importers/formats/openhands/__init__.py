@@ -25,7 +25,7 @@ from tidegauge.pipeline.importers.parsing.fields import (
     string,
     within,
 )
-from tidegauge.pipeline.importers.verdict_files import grading_of
+from tidegauge.pipeline.importers.verdicts.files import grading_of
 
 _STOPS: dict[str, Stop | None] = {
     "^stuck$|got stuck|agentstuckinlooperror": None,

@@ -15,10 +15,10 @@ from tidegauge.pipeline.importers.contract import (
     Trajectory,
     Unreadable,
 )
+from tidegauge.pipeline.importers.exported_fields import rejoined
 from tidegauge.pipeline.importers.formats.table import columns, files, nested
 from tidegauge.pipeline.importers.formats.table.episodes import ActionRow, agreed, episodes
 from tidegauge.pipeline.importers.parsing.places import episode_name
-from tidegauge.pipeline.importers.remainder import rejoined
 from tidegauge.tasks.outcome_words import outcome_of
 from tidegauge.tasks.record import UNKNOWN_USAGE, Episode, Usage
 

@@ -203,7 +203,7 @@ def test_clicks_on_identical_screenshots_are_a_loop(analyze, monkeypatch, has_ex
         pytest.importorskip("skimage")
     else:
         monkeypatch.delattr(importers, "screens", raising=False)
-        monkeypatch.setitem(sys.modules, "tidegauge.pipeline.importers.screens", None)
+        monkeypatch.setitem(sys.modules, "tidegauge.pipeline.importers.screenshots.similarity", None)
     pictures = [[{"type": "image", "source": {"path": f"{n}.png"}}] for n in range(10)]
     write("run/t.json", atif(*(step("computer", {"action": "left_click"}, each) for each in pictures)))
     for n in range(10):

@@ -115,7 +115,7 @@ def test_a_damaged_or_huge_picture_is_named(gui, folder):
 
 def test_pictures_need_the_extra(folder, monkeypatch):
     monkeypatch.delattr(importers, "screens", raising=False)
-    monkeypatch.setitem(sys.modules, "tidegauge.pipeline.importers.screens", None)
+    monkeypatch.setitem(sys.modules, "tidegauge.pipeline.importers.screenshots.similarity", None)
     assert len(read(folder, steps(CLICK)).moves) == 1
     screen().save(folder / "step_1.png")
     with pytest.raises(UserError, match="'gui' extra"):

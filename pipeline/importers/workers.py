@@ -6,8 +6,8 @@ from pathlib import Path
 
 from joblib import Parallel, delayed
 
+from tidegauge.pipeline.importers.batch_reader import Contents, read_batch
 from tidegauge.pipeline.importers.contract import Options
-from tidegauge.pipeline.importers.reading import Contents, read_batch
 from tidegauge.pipeline.importers.sources import Batch, Source
 from tidegauge.pipeline.spec.progress import Progress
 

@@ -7,10 +7,10 @@ from tidegauge.pipeline.importers.contract import Log, Options
 from tidegauge.tasks.errors import missing_extra
 
 if TYPE_CHECKING:
-    from tidegauge.pipeline.importers.screens import Screens
+    from tidegauge.pipeline.importers.screenshots.similarity import Screens
 
 
-class Camera:
+class ScreenStates:
     def __init__(self, options: Options, *, needs_similarity: bool) -> None:
         """Without the `gui` extra, only identical files are known to be one state."""
         self._options, self._needs_similarity = options, needs_similarity
@@ -34,14 +34,14 @@ class Camera:
             return f"missing screen {self._missing}"
         self._seen += 1
         try:
-            from tidegauge.pipeline.importers import screens
+            from tidegauge.pipeline.importers.screenshots.similarity import Screens
         except ImportError as error:
             if self._needs_similarity:
                 raise missing_extra("gui", "Comparing screenshots") from error
             with picture.path.open("rb") as file:
                 content = file_digest(file, "sha256").digest()
             return f"screen {self._identical.setdefault(content, len(self._identical)) + 1}"
-        self._screens = self._screens or screens.Screens(self._options.screen_threshold)
+        self._screens = self._screens or Screens(self._options.screen_threshold)
         return f"screen {self._screens.state(picture, typed=typed) + 1}"
 
 

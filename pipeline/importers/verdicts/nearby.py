@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from tidegauge.pipeline.importers.contract import Unreadable
 from tidegauge.pipeline.importers.logfile import LogFile
-from tidegauge.pipeline.importers.verdict_files import Verdicts, harness_verdicts
+from tidegauge.pipeline.importers.verdicts.files import Verdicts, harness_verdicts
 from tidegauge.tasks.outcome_words import Outcome
 from tidegauge.tasks.record import Grading
 

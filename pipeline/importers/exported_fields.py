@@ -9,7 +9,7 @@ from tidegauge.pipeline.importers.contract import Unreadable
 from tidegauge.tasks.record import VERSION, Episode, Turn
 
 
-def remainder(record: Episode | Turn, placed: Collection[str]) -> dict[str, Any]:
+def other_fields(record: Episode | Turn, placed: Collection[str]) -> dict[str, Any]:
     if isinstance(record, Episode):
         record, placed = msgspec.structs.replace(record, turns=[]), {*placed, "turns"}
     return {name: value for name, value in msgspec.to_builtins(record).items() if name not in placed}

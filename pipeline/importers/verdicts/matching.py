@@ -4,16 +4,16 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from tidegauge.pipeline.importers.batch_reader import Head
 from tidegauge.pipeline.importers.contract import Trajectory
-from tidegauge.pipeline.importers.reading import Head
-from tidegauge.pipeline.importers.verdict_files import Verdicts
-from tidegauge.pipeline.importers.verdicts import OF_LOGS, Judgement, NearbyVerdicts, VerdictIndex
+from tidegauge.pipeline.importers.verdicts.files import Verdicts
+from tidegauge.pipeline.importers.verdicts.nearby import OF_LOGS, Judgement, NearbyVerdicts, VerdictIndex
 from tidegauge.tasks.wording import counted
 
 MOST_LISTED = 5
 
 
-class Judge:
+class VerdictMatcher:
     def __init__(self, root: Path, logged: Collection[str], given: Verdicts | None) -> None:
         self.root, self.logged, self.given = root, logged, given
         self.nearby = NearbyVerdicts(root, logged)

@@ -1,0 +1,1 @@
+"""Telling from screenshots whether an agent has come back to a state."""
