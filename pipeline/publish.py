@@ -9,9 +9,8 @@ from tidegauge.pipeline.analysis.verdicts.findings import Findings, findings
 from tidegauge.pipeline.spec.progress import Progress
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.pipeline.tracking.tracker import Tracker, TrackingFailure
-from tidegauge.pipeline.views.diagnosis import print_diagnosis
+from tidegauge.pipeline.views.diagnosis import print_findings
 from tidegauge.pipeline.views.files import write_numbers, write_pictures
-from tidegauge.pipeline.views.findings import print_findings
 from tidegauge.pipeline.views.savings import write_savings
 from tidegauge.pipeline.views.style import style_of
 from tidegauge.pipeline.views.table import results_table
@@ -31,8 +30,7 @@ def results(sweep: SweepFolder, runs: Sequence[RunResult], tracker: Tracker | No
         # Also when the disk is full.
         console = Terminal()
         console.print(results_table(runs, console.width))
-    print_findings(found)
-    print_diagnosis(runs)
+    print_findings(found.claims, runs)
     write_pictures(sweep.path, runs, found)
     say(f"Results: {sweep.path}  (results.csv, auv.png, figures/, runs/)", stderr=False)
     say(f"Report:  {sweep.path / 'report.html'}", stderr=False)

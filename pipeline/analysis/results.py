@@ -14,6 +14,7 @@ from tidegauge.pipeline.analysis.naming import columns, labels, settings
 from tidegauge.pipeline.analysis.run_result import RunResult, measure
 from tidegauge.pipeline.analysis.short_labels import shortened
 from tidegauge.pipeline.analysis.task_sets import name_task_sets
+from tidegauge.pipeline.analysis.transcripts import MOST_JSON_BYTES
 from tidegauge.pipeline.analysis.verdicts.contrast import Contrast, Match
 from tidegauge.pipeline.analysis.verdicts.factors import Design, changed_key
 from tidegauge.pipeline.analysis.verdicts.wording import changes
@@ -23,10 +24,16 @@ from tidegauge.tasks.errors import UserError
 
 
 def analyse(
-    folders: Sequence[RunFolder], launched: Collection[Path] = (), horizon: int | None = None
+    folders: Sequence[RunFolder],
+    launched: Collection[Path] = (),
+    horizon: int | None = None,
+    *,
+    for_report: bool = True,
 ) -> list[RunResult]:
     """Score every run but the false starts: those that an earlier launch left with nothing scored."""
-    runs = [measure(folder, horizon) for folder in folders]
+    runs = [
+        measure(folder, horizon, MOST_JSON_BYTES // len(folders) if for_report else 0) for folder in folders
+    ]
     runs = [
         run for run in runs if run.folder in launched or run.definition.has_no_tasks or run.metrics["scored"]
     ]

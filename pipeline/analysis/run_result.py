@@ -18,6 +18,7 @@ from tidegauge.pipeline.analysis.metrics.labelled import LabelMetrics
 from tidegauge.pipeline.analysis.metrics.score import Score
 from tidegauge.pipeline.analysis.metrics.summary import Curve, by_kind, success_curve, summarize
 from tidegauge.pipeline.analysis.metrics.table import Metric, score
+from tidegauge.pipeline.analysis.transcripts import Transcripts
 from tidegauge.pipeline.spec.keys import AGENT_ROLES, roles_in
 from tidegauge.pipeline.spec.run import Definition
 from tidegauge.pipeline.store.labels import RunLabels
@@ -36,6 +37,7 @@ class RunResult:
     folder: Path
     manifest: Manifest
     scores: Sequence[Score]
+    transcripts: Transcripts
     unplayed: Sequence[Score] = ()
     """A stand-in for each episode that was planned and is not there."""
     horizon: int
@@ -121,17 +123,24 @@ class RunResult:
         return ends_itself or self.metrics["effective_patch_rate"] is not None
 
 
-def measure(folder: RunFolder, horizon: int | None = None) -> RunResult:
-    """AUV covers `horizon` turns. Every other figure is of the whole episodes."""
+def measure(folder: RunFolder, horizon: int | None = None, room: int = 0) -> RunResult:
+    """AUV covers `horizon` turns. Every other figure is of the whole episodes.
+
+    This is the one pass over a run's episodes. With `room`, in bytes, it gathers their transcripts too.
+    """
     manifest, scores, health = folder.manifest, [], Health(folder.manifest.definition.config)
-    labels = LabelMetrics(RunLabels(folder))
+    transcripts = Transcripts(folder, RunLabels(folder), room)
+    labels = LabelMetrics(transcripts.labels)
     values = CustomValues(manifest.metrics | labels.declarations(), roles_in(manifest.definition.config))
     conducts, tools = [], tools_of(manifest.definition.config)
-    for episode in map(labels.applied, folder.episodes()):
+    for episode in map(labels.judged, folder.episodes()):
         annotate(episode, tools)
         facts = Facts(episode)
         scores.append(score(episode, facts))
         conducts += [] if manifest.definition.baseline else [conduct(facts)]
+        if room:
+            transcripts.add(episode, facts.loops)
+        labels.add_metrics(episode)
         values.add(episode, scores[-1])
         health.add(episode)
     for each in scores if health.agent.never_called else ():
@@ -143,6 +152,7 @@ def measure(folder: RunFolder, horizon: int | None = None) -> RunResult:
         folder=folder.path,
         manifest=manifest,
         scores=scores,
+        transcripts=transcripts,
         unplayed=[*islice(_absent(folder, scores), max(0, manifest.planned - len(scores)))],
         horizon=horizon,
         metrics=metrics | {"saturation_window": None},

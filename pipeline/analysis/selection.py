@@ -103,7 +103,9 @@ def runs_in(folder: Path, horizon: int | None = None) -> list[RunResult]:
         raise UserError(f"{folder} is not a run's folder or a sweep's. Try outputs/NAME.")
     # A run of the last launch counts even with nothing scored: a gate must not overlook it.
     last = folders[-1].manifest.command
-    return analyse(folders, [each.path for each in folders if each.manifest.command == last], horizon)
+    return analyse(
+        folders, [each.path for each in folders if each.manifest.command == last], horizon, for_report=False
+    )
 
 
 def setting_of(run: RunResult, key: str) -> str | None:

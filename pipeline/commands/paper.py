@@ -16,9 +16,9 @@ from tidegauge.pipeline.views.figures import draw_grid
 from tidegauge.pipeline.views.listing import Listing
 from tidegauge.pipeline.views.paper.figures import figure_latex, figures
 from tidegauge.pipeline.views.paper.lineup import Lineup, Naming, line_up
-from tidegauge.pipeline.views.paper.notes import warnings_of
 from tidegauge.pipeline.views.paper.standings import chosen_metrics
-from tidegauge.pipeline.views.paper.table import Table
+from tidegauge.pipeline.views.paper.table import PaperTable
+from tidegauge.pipeline.views.tables.runs import warnings_of
 from tidegauge.pipeline.views.terminal import say
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.wording import counted
@@ -49,13 +49,13 @@ def paper(request: PaperRequest) -> bool:
     if not re.fullmatch(r"[\w .+-]+", out.name):
         raise UserError(f"LaTeX cannot read from a folder named “{out.name}”. Give --out a plainer name.")
     lineup = _chosen(request)
-    table = Table(lineup, chosen_metrics(request.metrics, lineup.runs))
+    table = PaperTable(lineup, chosen_metrics(request.metrics, lineup.runs))
     try:
         _write(out, table, lineup, request.width)
     except OSError as error:
         raise UserError(f"Cannot write {error.filename or out}: {error.strerror}.") from error
-    for warning in warnings_of(lineup.runs):
-        say(warning, "yellow")
+    for names, warning in warnings_of(lineup.runs):
+        say(f"{names}: {warning}", "yellow")
     if len(table.rows) > MOST_ROWS:
         say(f"The table has {len(table.rows)} rows, and may not fit on a page. --model picks some.", "yellow")
     return all(run.complete for run in lineup.runs)
@@ -83,7 +83,7 @@ def _chosen(request: PaperRequest) -> Lineup:
     return replace(lineup, runs=[*map(rescored, lineup.runs)])
 
 
-def _write(out: Path, table: Table, lineup: Lineup, width: float) -> None:
+def _write(out: Path, table: PaperTable, lineup: Lineup, width: float) -> None:
     drawn, listing = figures(lineup), Listing(out / ".paper")
     names = ["table.tex", *(f"{name}.{kind}" for name in drawn for kind in ("pdf", "tex"))]
     if theirs := [name for name in names if os.path.lexists(out / name) and name not in listing.names()]:
@@ -91,7 +91,7 @@ def _write(out: Path, table: Table, lineup: Lineup, width: float) -> None:
     listing.renew(names)
     # LaTeX finds files from the main file's folder, and one paper may hold several of these folders.
     prefix, key = f"{out.name}/" * (out != Path.cwd()), re.sub(r"[^A-Za-z0-9]+", "-", out.name)
-    lines.replace(out / "table.tex", [table.latex(f"tab:{key}").encode()])
+    lines.replace(out / "table.tex", [table.written(f"tab:{key}").encode()])
     say(rf"\input{{{prefix}table}}  % \ref{{tab:{key}}}", stderr=False)
     for name, panels in drawn.items():
         height = draw_grid(panels, width, out / f"{name}.pdf")

@@ -40,6 +40,8 @@ MOST_LONE_FAILURES = 3
 MOST_GIVEN_UP = 3
 # So is one that has refused this many, and answers none.
 MOST_REFUSED = 20
+# A model in process is slow while it works, and is taken to be stuck only after this long with no reply.
+STUCK_SECONDS = 300
 SHORT_PAUSE, LONG_PAUSE = 2, 30
 GREETING = Conversation.of([Message("user", "Reply with OK.")])
 
@@ -69,6 +71,7 @@ class RetryPolicy:
         self._account = account
         self._replied = replied
         self._replies = self._refused = 0
+        self._last_reply = 0.0
         self._given_up: set[int] = set()
         self._down_since: float | None = None
         self._shortest_answered: Request | None = None
@@ -119,10 +122,16 @@ class RetryPolicy:
             since, failure = min(self._retrying.values())
             ends = f"{failure} max_outage ({self._max_outage:g} s) ends the wait."
             yield Wait(f"{name} to recover", since, ends, quiet_for=0)
-        if self._sent:
-            ends = "model.timeout ends the wait." if served else "It runs in process: Ctrl-C ends the wait."
-            quiet_for = FIRST_REPLY_SECONDS if served and not self._replies else PATIENCE_SECONDS
-            yield Wait(f"a reply from {name}", min(self._sent.values()), ends, quiet_for)
+        if self._sent and served:
+            quiet_for = PATIENCE_SECONDS if self._replies else FIRST_REPLY_SECONDS
+            yield Wait(
+                f"a reply from {name}", min(self._sent.values()), "model.timeout ends the wait.", quiet_for
+            )
+        elif self._sent:
+            since = max(min(self._sent.values()), self._last_reply)
+            yield Wait(
+                f"a reply from {name}", since, "It runs in process: Ctrl-C ends the wait.", STUCK_SECONDS
+            )
 
     async def _attempt(self, request: Request) -> tuple[Reply, float]:
         async with self._limit:
@@ -157,6 +166,7 @@ class RetryPolicy:
             with suppress(OSError):
                 self._replied.touch()
         self._replies += 1
+        self._last_reply = time.time()
         self._limit.widen()
         self._given_up.clear()
         self._down_since = None

@@ -7,7 +7,7 @@ from tidegauge.pipeline.analysis.agreement import Agreement, Rated, agreement, c
 from tidegauge.pipeline.analysis.metrics.intervals import Interval
 from tidegauge.pipeline.store.labels import Label, LabelSet
 from tidegauge.pipeline.store.run_folder import EpisodeKey
-from tidegauge.pipeline.views.numbers import UNKNOWN
+from tidegauge.pipeline.views.tables import UNKNOWN
 from tidegauge.tasks.wording import counted
 
 
@@ -47,4 +47,4 @@ def _agreement(found: Agreement | None) -> str:
 
 
 def _written(share: Interval | None) -> str:
-    return f"{share.estimate:.1%} [{share.low:.1%}, {share.high:.1%}]" if share else UNKNOWN
+    return f"{share.estimate:.1%} [{share.low:.1%}, {share.high:.1%}]" if share else UNKNOWN.text

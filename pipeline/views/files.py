@@ -11,20 +11,18 @@ from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.analysis.verdicts.findings import Findings
 from tidegauge.pipeline.store.lines import replace
 from tidegauge.pipeline.views.charts import charts, success_charts
-from tidegauge.pipeline.views.conduct import write_conduct
 from tidegauge.pipeline.views.figures import write_figures
-from tidegauge.pipeline.views.findings import write_effects
-from tidegauge.pipeline.views.markup import latex, markdown
+from tidegauge.pipeline.views.markup import results_latex, results_markdown
 from tidegauge.pipeline.views.report.page import write_report
-from tidegauge.pipeline.views.results_csv import write_csv, write_results
+from tidegauge.pipeline.views.results_csv import write_behaviour, write_csv, write_effects, write_results
 
 
 def write_numbers(sweep: Path, runs: Sequence[RunResult], found: Findings) -> None:
     write_results(sweep / "results.csv", runs)
-    write_conduct(sweep, runs)
+    write_behaviour(sweep, runs)
     write_effects(sweep / "effects.csv", found.effects)
-    replace(sweep / "results.md", [markdown(runs).encode()], durable=False)
-    replace(sweep / "results.tex", [latex(runs).encode()], durable=False)
+    replace(sweep / "results.md", [results_markdown(runs).encode()], durable=False)
+    replace(sweep / "results.tex", [results_latex(runs).encode()], durable=False)
     if kinds := [_of_kind(run, kind) for run in runs for kind in run.by_kind]:
         write_results(sweep / "by_kind.csv", kinds)
     if summaries := memory_by_observability(runs):

@@ -13,7 +13,7 @@ from tidegauge.pipeline.store.sweep_folder import SweepFolder
 
 
 def results_frame(sweep: Path) -> DataFrame:
-    runs = analyse(SweepFolder(sweep).runs())
+    runs = analyse(SweepFolder(sweep).runs(), for_report=False)
     frame = DataFrame(
         {"run": run.folder.name, "label": run.label, **run.columns, **run.metrics} for run in runs
     )

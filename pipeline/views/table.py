@@ -1,146 +1,106 @@
-"""The table that a sweep ends on."""
+"""The table that a sweep ends on, and the notes under it."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
-from rich import box
-from rich.cells import cell_len
+import rich.table
 from rich.console import Group, RenderableType
-from rich.table import Table
 from rich.text import Text
 
-from tidegauge.pipeline.analysis.metrics.intervals import interval_of
-from tidegauge.pipeline.analysis.metrics.table import METRICS, Metric, in_section
-from tidegauge.pipeline.analysis.run_result import RunResult
-from tidegauge.pipeline.analysis.task_sets import by_task_set
-from tidegauge.pipeline.views.details import detail_tables
-from tidegauge.pipeline.views.notes import notes_on, styled_name
-from tidegauge.pipeline.views.numbers import UNKNOWN, estimate, models_in_words, spending
-from tidegauge.pipeline.views.text import plain
-
-GAP = 2
-LABEL_ROOM = 20
-"""The table takes a tighter layout before it wraps labels into fewer columns than this."""
-
-
-class Layout(NamedTuple):
-    stacked: bool
-    """Each interval stands under its estimate, and the count of episodes under the label."""
-    digits: int
-    with_spending: bool
-
-
-ROOMIEST_FIRST = (
-    Layout(stacked=False, digits=3, with_spending=True),
-    Layout(stacked=False, digits=3, with_spending=False),
-    Layout(stacked=True, digits=3, with_spending=True),
-    Layout(stacked=True, digits=3, with_spending=False),
-    Layout(stacked=True, digits=2, with_spending=False),
+from tidegauge.pipeline.analysis.observability import memory_by_observability
+from tidegauge.pipeline.analysis.run_result import FEWEST_TASKS, RunResult
+from tidegauge.pipeline.views.names import row_names
+from tidegauge.pipeline.views.rich_tables import fits, fitted
+from tidegauge.pipeline.views.tables import UNKNOWN, Cell, Table
+from tidegauge.pipeline.views.tables.cells import estimate
+from tidegauge.pipeline.views.tables.runs import (
+    gathered,
+    key_to,
+    kinds_table,
+    main_table,
+    sections,
+    special_tables,
+    spending,
+    warnings_of,
 )
+from tidegauge.pipeline.views.text import plain
+from tidegauge.tasks.wording import counted
+
+MOST_KINDS = 8
+LAYOUTS = ((False, 3, True), (False, 3, False), (True, 3, True), (True, 3, False), (True, 2, False))
+"""Roomiest first: whether the table is stacked, its decimals, and whether it has the tokens and the cost."""
 
 
 def results_table(runs: Sequence[RunResult], width: int) -> RenderableType:
     """The runs with their intervals, fitted to `width` columns, then notes and warnings."""
-    layout = next((layout for layout in ROOMIEST_FIRST if _fits(_columns(runs, layout), width)), None)
+    for stacked, decimals, with_spending in LAYOUTS:
+        if fits(main_table(runs, decimals, with_spending), stacked, width):
+            break
     parts: list[RenderableType] = []
     for title, alike in sections(runs):
         parts += [Text(f"Task set: {title}", "bold")] if title else []
-        parts.append(_table(_columns(alike, layout)) if layout else Group(*_listing(alike)))
-        parts += [*(part for table in detail_tables(alike, width) for part in (Text(), table)), Text()]
-    key = " ".join(["Brackets hold 95% intervals.", *marks_explained(runs), models_in_words(runs)])
-    parts.append(Text(key.strip(), style="dim"))
-    if notes := notes_on(runs, with_spending=not (layout and layout.with_spending)):
-        parts += [Text(), notes]
-    return Group(*parts)
+        for table in (main_table(alike, decimals, with_spending), *_details(alike)):
+            parts += (each for part in fitted(table, width) for each in (part, Text()))
+    key = [*key_to(runs), *([] if with_spending else _spending(runs))]
+    return Group(*parts, Text(" ".join(key), "dim"), _notes(runs))
 
 
-def marks_explained(runs: Sequence[RunResult]) -> Iterator[str]:
-    if not all(run.uses_model for run in runs):
-        yield "A baseline uses no model."
-    if any(run.labelled_verdicts for run in runs):
-        yield "* Success is model-labelled in some or all episodes."
+def _details(runs: Sequence[RunResult]) -> Iterator[Table]:
+    yield from special_tables(runs, decimals=2)
+    if any(run.definition.config["task"]["show_kinds"] for run in runs):
+        for table in kinds_table(runs, MOST_KINDS):
+            rows = [
+                row._replace(cells={kind: Cell(cell.text) for kind, cell in row.cells.items()})
+                for row in table.rows
+            ]
+            yield table._replace(rows=rows)
 
 
-def sections(runs: Sequence[RunResult]) -> list[tuple[str, list[RunResult]]]:
-    """A table for each task set, since figures on other tasks do not compare. A lone one has no title."""
-    groups = by_task_set(runs)
-    return [(plain(name) if len(groups) > 1 else "", alike) for name, alike in groups.items()]
+def _spending(runs: Sequence[RunResult]) -> list[str]:
+    """For a terminal too narrow to give it columns."""
+    spent = []
+    for name, run in zip(row_names(runs), runs, strict=True):
+        tokens, cost = spending(run).values()
+        if known := [
+            words for cell, words in ((tokens, f"{tokens} tokens"), (cost, str(cost))) if cell != UNKNOWN
+        ]:
+            spent.append(f"{' and '.join(known)} ({name})")
+    return [f"Spent: {'; '.join(spent)}."] if spent else []
 
 
-def _columns(runs: Sequence[RunResult], layout: Layout) -> dict[str, list[Text]]:
-    if layout.stacked:
-        columns = {"Run": [Text.assemble(styled_name(run), "\n", _standing(run)) for run in runs]}
-    else:
-        columns = {"Run": [*map(styled_name, runs)], "Scored": [*map(_scored, runs)]}
-    for metric in headlines(runs):
-        columns[metric.label] = [_estimate(run, metric, layout) for run in runs]
-    return columns | (_spending_columns(runs) if layout.with_spending else {})
+def _notes(runs: Sequence[RunResult]) -> rich.table.Table:
+    notes = rich.table.Table.grid(rich.table.Column(), rich.table.Column(overflow="fold"), padding=(0, 1))
+    remarks = [*gathered(runs, map(_remarks, runs)), *_memory_notes(runs)]
+    for style, some in (("", remarks), ("yellow", warnings_of(runs))):
+        for names, note in some:
+            notes.add_row("-", Text.assemble((names, "bold"), ": ", (note, style)))
+    return notes
 
 
-def _fits(columns: dict[str, list[Text]], width: int) -> bool:
-    labels, *numbers = (
-        max(cell_len(line) for text in (title, *(cell.plain for cell in cells)) for line in text.split("\n"))
-        for title, cells in columns.items()
-    )
-    return min(labels, LABEL_ROOM) + sum(numbers) + GAP * len(numbers) <= width
+def _remarks(run: RunResult) -> Iterator[str]:
+    definition, metrics = run.definition, run.metrics
+    for role in run.environment_roles:
+        yield f"the {role} took {', '.join(_spent_by(role, run))}, apart from the agent's."
+    if definition.imported and run.shows_cost_of_loops:
+        looping, rest = (estimate(metrics, f"auv_{which}_loops") for which in ("with", "without"))
+        yield f"AUV is {looping} with loops, and {rest} without."
+    if definition.imported and run.tasks_with_loops >= FEWEST_TASKS and metrics.get("loop_share_click"):
+        yield f"{metrics['loop_share_click']:.0%} of loop turns are clicks."
+    if definition.has_no_tasks and not metrics["scored"]:
+        how = "--verdicts FILE" if definition.imported else f"`tidegauge verdicts {run.folder} FILE`"
+        yield f"no verdicts, so success and AUV are unknown. {how} gives them."
 
 
-def _table(columns: dict[str, list[Text]]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, GAP - 1, 0, 0))
-    labels, *numbers = columns
-    table.add_column(labels, overflow="fold")
-    for title in numbers:
-        table.add_column(title, justify="right", no_wrap=True)
-    for row in zip(*columns.values(), strict=True):
-        table.add_row(*row)
-    return table
+def _spent_by(role: str, run: RunResult) -> Iterator[str]:
+    yield counted(int(run.metrics[f"{role}_calls"] or 0), "call")
+    prompt, completion = (run.metrics[f"{role}_{name}_tokens"] for name in ("prompt", "completion"))
+    if prompt is not None and completion is not None:
+        yield f"{prompt + completion:,.0f} tokens"
+    if (cost := estimate(run.metrics, f"{role}_cost_usd")) != UNKNOWN:
+        yield cost.text
 
 
-def _listing(runs: Sequence[RunResult]) -> Iterator[Text]:
-    """A line for each number, where no table fits."""
-    for run in runs:
-        yield Text.assemble(styled_name(run), ": ", _standing(run))
-        for metric in headlines(runs):
-            yield Text.assemble(f"  {metric.label:<13}", _estimate(run, metric, ROOMIEST_FIRST[0]))
-
-
-def _scored(run: RunResult) -> Text:
-    scored, planned = run.metrics["scored"], run.metrics["planned"]
-    return Text(f"{scored}/{planned}", style="" if scored == planned else "bold yellow")
-
-
-def _standing(run: RunResult) -> Text:
-    return Text.assemble(_scored(run), (" scored", "dim"))
-
-
-def headlines(runs: Sequence[RunResult]) -> list[Metric]:
-    """The Memory Index is left out of a sweep that has none."""
-    indexed = any(run.metrics["memory_index"] is not None for run in runs)
-    return [metric for metric in in_section("headline") if indexed or metric.name != "memory_index"]
-
-
-def written(run: RunResult, metric: Metric, digits: int = 3) -> tuple[str, str] | None:
-    """An estimate and its interval, with more digits where the interval would seem to have no width."""
-    if (interval := interval_of(run.metrics, metric.name)) is None:
-        return None
-    value, low, high = interval
-    while round(low, digits) == round(high, digits) and digits < 6:
-        digits += 1
-    form = f"{'+' * metric.form.startswith('+')}.{digits}f"
-    mark = "*" if metric.name == "success_rate" and run.labelled_verdicts else ""
-    return f"{value:{form}}{mark}", f"[{low:{form}}, {high:{form}}]"
-
-
-def _estimate(run: RunResult, metric: Metric, layout: Layout) -> Text:
-    if (texts := written(run, metric, layout.digits)) is None:
-        return Text(UNKNOWN, style="dim")
-    return Text.assemble(texts[0], "\n" if layout.stacked else " ", (texts[1], "dim"))
-
-
-def _spending_columns(runs: Sequence[RunResult]) -> dict[str, list[Text]]:
-    columns = {name: [estimate(spending(run), name) for run in runs] for name in ("tokens", "cost_usd")}
-    return {
-        METRICS[name].label: [Text(cell.text) for cell in cells]
-        for name, cells in columns.items()
-        if any(cell.value is not None for cell in cells)
-    }
+def _memory_notes(runs: Sequence[RunResult]) -> Iterator[tuple[str, str]]:
+    for summary in memory_by_observability(runs):
+        arm, observability, task_sets, mean, low, high = summary
+        where = f"the world is {'fully' if observability == 'full' else 'partly'} observable ({task_sets})"
+        yield plain(arm), plain(f"Memory Index {mean:+.3f} [{low:+.3f}, {high:+.3f}] where {where}.")

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.pipeline.views.reports import judged
+from tests.pipeline.views.reports import report
 from tests.server import completion, failure
 from tidegauge.pipeline.analysis.agreement import Rated, agreement, corrected_share
 from tidegauge.pipeline.cli import main
@@ -21,8 +21,6 @@ from tidegauge.pipeline.labelling.own_labels import own_labels
 from tidegauge.pipeline.spec.question import SHIPPED
 from tidegauge.pipeline.store.labels import Label, RunLabels
 from tidegauge.pipeline.store.sweep_folder import run_at
-from tidegauge.pipeline.views.report.reading import read
-from tidegauge.pipeline.views.report.tables import headline_table
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.record import Reply
 
@@ -189,8 +187,8 @@ def test_the_findings_and_the_success_column_say_when_a_verdict_is_a_models(cli,
     assert "The success of “logs” is model-labelled. A model gave the verdict on 4 episodes" in said
     for text in (said, Path("out/results.md").read_text(), Path("out/results.tex").read_text()):
         assert "0.333*" in text and "* Success is model-labelled" in text
-    [success] = headline_table("", read(judged(Path("out")))).columns["Success"]
-    assert success.interval.endswith("model-labelled")
+    page = report(Path("out")).read_text()
+    assert "33.3%*" in page and "* Success is model-labelled" in page
 
 
 def test_only_the_question_of_why_it_failed_sees_the_outcome(cli, serve, analyze):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from tidegauge.pipeline.analysis.conduct.caps import AFFORDABLE_LOSS, Cap
+from tidegauge.pipeline.analysis.conduct.caps import AFFORDABLE_LOSS, Cap, Recommendation
 from tidegauge.pipeline.analysis.conduct.examples import typical
 from tidegauge.pipeline.analysis.conduct.failures import LIMITS, SET_UP_STATUSES, Group
 from tidegauge.pipeline.analysis.conduct.habits import HABITS
@@ -169,14 +169,7 @@ def _waste(profile: Profile) -> Iterator[Finding]:
 
 def _cap(case: Case) -> Iterator[Finding]:
     profile = case.profile
-    if (
-        not (chosen := profile.recommended_cap)
-        or not profile.caps.cost
-        or chosen.saved < LEAST_SAVED_BY_A_CAP
-    ):
-        return
-    # A cap that may lose a larger share of the solves than it saves of the cost makes each solve dearer.
-    if chosen.lost.high >= chosen.saved or chosen.lost.estimate > 2 * AFFORDABLE_LOSS:
+    if not ((chosen := profile.recommended_cap) and profile.caps.cost and _pays(chosen)):
         return
     cap, last_turns = chosen.cap, {id(each): turn for each, turn in profile.caps.cut_by(chosen.cap)}
     cut = [each for each in profile.episodes if id(each) in last_turns]
@@ -192,16 +185,24 @@ def _cap(case: Case) -> Iterator[Finding]:
     )
 
 
+def _pays(chosen: Recommendation) -> bool:
+    """A cap that may lose a larger share of the solves than it saves of the cost makes each solve dearer."""
+    is_affordable = chosen.lost.high < chosen.saved and chosen.lost.estimate <= 2 * AFFORDABLE_LOSS
+    return is_affordable and chosen.saved >= LEAST_SAVED_BY_A_CAP
+
+
 def recommendation_in_words(profile: Profile) -> str:
     if (chosen := profile.recommended_cap) is None:
         return ""
-    return (
-        f"Half of the tasks chose a cap of {cap_in_words(chosen.cap)}. On the other {chosen.tasks:,} it "
-        f"saves {'an estimated ' * profile.caps.estimated}{chosen.saved:.1%} "
-        f"of the {'cost' if profile.caps.cost else 'turns'}, and loses "
-        f"{chosen.cap.lost_successes} of {counted(chosen.solves, 'solve')} "
-        "({:.1%} [{:.1%}, {:.1%}]).".format(*chosen.lost)
+    saved = f"an estimated {chosen.saved:.1%}" if profile.caps.estimated else f"{chosen.saved:.1%}"
+    spent = "cost" if profile.caps.cost else "turns"
+    lost = "{:.1%} [{:.1%}, {:.1%}]".format(*chosen.lost)
+    words = (
+        f"A cap of {cap_in_words(chosen.cap)} would save {saved} of the {spent} "
+        f"and lose {chosen.cap.lost_successes} of {counted(chosen.solves, 'solve')} ({lost}), "
+        f"on {chosen.tasks:,} tasks that had no part in choosing it."
     )
+    return words if _pays(chosen) else f"{words} Not recommended."
 
 
 def _masking(profile: Profile, suggest: Suggestions) -> Iterator[Finding]:

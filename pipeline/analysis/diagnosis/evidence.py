@@ -14,6 +14,7 @@ from tidegauge.pipeline.analysis.metrics.intervals import (
 )
 from tidegauge.pipeline.analysis.metrics.score import Score, by_task
 from tidegauge.pipeline.analysis.metrics.table import METRICS
+from tidegauge.pipeline.analysis.power import least
 
 MOST_TASKS = 5000
 
@@ -43,12 +44,12 @@ class Evidence:
 
     def tasks_needed(self, supports: Callable[[Interval], bool]) -> int | None:
         """How many tasks just like these would support a claim; None if over `MOST_TASKS`."""
-        copies = 2
-        while copies * len(self.tasks) <= MOST_TASKS:
-            if (interval := self.method(self.tasks * copies)) and supports(interval):
-                return copies * len(self.tasks)
-            copies += max(1, copies // 4)
-        return None
+
+        def suffices(n: int) -> bool:
+            interval = self.method(self.tasks * (n // len(self.tasks)))
+            return interval is not None and supports(interval)
+
+        return least(range(2 * len(self.tasks), MOST_TASKS + 1, len(self.tasks)), suffices)
 
 
 def share(scores: Sequence[Score], marked: Callable[[Score], bool]) -> Evidence:

@@ -43,14 +43,18 @@ class Finding:
     """A few to read."""
     advice: str
     command: str | None = None
-    settled: bool = True
-    """False for a question."""
+    question: str = ""
+    """Such as `whether it goes in circles`, if it is not settled."""
     answered: bool = False
     """A run of the sweep already shows a change that helps."""
     solves: float | None = None
     """The most that mending it could win."""
     usd: float | None = None
     """The most that mending it could save."""
+
+    @property
+    def settled(self) -> bool:
+        return not self.question
 
     @property
     def stake(self) -> str:

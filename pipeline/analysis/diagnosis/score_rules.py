@@ -249,10 +249,10 @@ def _weighed(
         return finding
     needed = evidence.tasks_needed(supports)
     count = f"About {needed:,}" if needed else f"Over {max(MOST_TASKS, len(evidence.tasks)):,}"
-    question = f"{finding.title[0].lower()}{finding.title[1:]}".replace("does not help", "helps")
+    question = f"whether {finding.title[0].lower()}{finding.title[1:]}".replace("does not help", "helps")
     return replace(
         finding,
-        title=f"Too few tasks to tell whether {question}",
+        title=f"Too few tasks to tell {question}",
         evidence=f"{finding.evidence} {count} tasks would tell, if that size is chosen once and not grown.",
-        settled=False,
+        question=question,
     )

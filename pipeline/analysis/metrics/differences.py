@@ -3,8 +3,6 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from math import sqrt
-from statistics import stdev
 from typing import Literal, NamedTuple
 
 from tidegauge.pipeline.analysis.metrics.intervals import Counts, Interval, Metrics, Z, named, summed
@@ -17,8 +15,6 @@ Pair = tuple[Score, Score]
 Verdict = Literal["better", "worse", "higher", "lower", "inconclusive"]
 """`higher` and `lower` are for a metric of the user's that does not say which way is better."""
 
-Z_POWER = 0.84
-"""A true effect this many standard errors past the interval's edge is found four times in five."""
 SATURATION_MARGIN = 0.01
 
 
@@ -122,15 +118,6 @@ def task_changes(metric: Metric, pairs: Sequence[Pair], horizon: int) -> dict[st
     in_a, in_b = _samples(known, horizon)
     tasks = dict.fromkeys(row.task for row in known)
     return {task: b - a for task, a, b in zip(tasks, in_a.means, in_b.means, strict=True)}
-
-
-def smallest_effect(pairs: Sequence[Pair], horizon: int) -> float | None:
-    """The true difference in AUV that would be found four times in five, at the spread seen here."""
-    if not (changes := task_changes(METRICS["auv"], pairs, horizon).values()):
-        return None
-    padded = [*changes, -1.0, 1.0]
-    # The pseudo-tasks also draw the interval's centre toward zero, which a true effect must make up for.
-    return (Z + Z_POWER) * stdev(padded) * sqrt(len(padded)) / len(changes)
 
 
 def memory_index(run: Sequence[Score], without: Sequence[Score], horizon: int) -> Metrics:

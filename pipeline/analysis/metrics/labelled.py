@@ -28,10 +28,13 @@ class LabelMetrics:
                 )
         return declared
 
-    def applied(self, stored: Episode) -> Episode:
-        """A question that does not apply gives None. With no label, the value is left unknown."""
+    def judged(self, stored: Episode) -> Episode:
         episode = self._labels.judged(stored)
         self.verdicts += episode is not stored
+        return episode
+
+    def add_metrics(self, episode: Episode) -> None:
+        """A question that does not apply gives None. With no label, the value is left unknown."""
         for name, labels in self._labels.sets.items():
             question, tally = labels.question, self._tallies[name]
             if not question.applies_to(episode):
@@ -42,7 +45,6 @@ class LabelMetrics:
             if label and labels.counts(label):
                 tally.update(labelled=1, shortened=label.shortened)
                 episode.metrics |= {question.metric(each): each == label.answer for each in question.choices}
-        return episode
 
     def warnings(self) -> Iterator[str]:
         for name, labels in self._labels.sets.items():

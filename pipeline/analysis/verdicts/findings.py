@@ -39,14 +39,14 @@ class Findings(NamedTuple):
 
 
 def findings(runs: Sequence[RunResult]) -> Findings:
-    """Alarms come first, then what each swept key did, and then who leads."""
+    """Alarms come first, then what each swept key did and who leads, and last what is undecided."""
     design = Design(runs)
     scored = [task_set for task_set in design.task_sets if design.agents(task_set)]
     claims = [
         *_unscored(runs),
         *_model_labelled(runs),
         *(claim for task_set in scored for claim in against_scripts(design, task_set)),
-        *(_effect(design, factor) for factor in design.factors),
+        *(claim for factor in design.factors for claim in _effect(design, factor)),
         *(leader(design, task_set) for task_set in scored),
         *_looping(runs),
     ]
@@ -61,7 +61,9 @@ def findings(runs: Sequence[RunResult]) -> Findings:
         )
     if any(match.looks for effect in effects for match in effect.scope.matches):
         method = "Differences are paired by task, and their intervals are widened for the planned looks."
-    return Findings(sorted(claims, key=lambda claim: not claim.alarm), effects, method)
+    return Findings(
+        sorted(claims, key=lambda claim: (not claim.alarm, bool(claim.question))), effects, method
+    )
 
 
 def named(factor: Factor, value: str) -> str:
@@ -82,7 +84,7 @@ def place(name_task_set: bool, scope: Scope) -> str:
     return " ".join(words)
 
 
-def _effect(design: Design, factor: Factor) -> Claim:
+def _effect(design: Design, factor: Factor) -> Iterator[Claim]:
     several = len(design.task_sets) > 1
     contrasts = {scope: design.contrast(*scope.matches) for scope in factor.scopes}
     widest, *narrower = factor.scopes
@@ -92,6 +94,20 @@ def _effect(design: Design, factor: Factor) -> Claim:
     # An effect that some pairs of runs show, and others do not, is claimed for those pairs alone.
     moved = [scope for scope in narrower if contrasts[scope].verdict != "inconclusive"]
     shown = [scope for scope in moved if len(scope.matches) == 1] or moved
+
+    def details(*metrics: str) -> list[str]:
+        sentences = []
+        for scope in [widest, *shown[:MOST_NAMED]]:
+            pooled = f"pooled over {len(scope.matches)} pairs of runs" if len(scope.matches) > 1 else ""
+            words = [f"against {against}" if scope is widest else "", pooled, place(several, scope)]
+            if moves := changes(
+                contrasts[scope], metrics or ("success_rate", "auv", contrasts[scope].spending)
+            ):
+                sentences.append(f"{_capitalised(', '.join(filter(None, words)))}, it takes {moves}.")
+        if not metrics and whole.difference("auv") and any(a.horizon != b.horizon for a, b in widest.matches):
+            sentences.append("AUV covers the longer of the two horizons.")
+        return sentences
+
     everywhere = len(shown) == len(factor.pairs) and len({contrasts[each].verdict for each in shown}) == 1
     if shown and not (everywhere and contrasts[shown[0]].verdict == whole.verdict):
         places = defaultdict(list)
@@ -99,28 +115,15 @@ def _effect(design: Design, factor: Factor) -> Claim:
             places[movement(contrasts[scope])].append(place(several, scope))
         # The place comes first. At the end, it would seem to bound the last of several effects alone.
         clauses = [f"{listed(where)}, {subject} {did}" for did, where in places.items()]
-        headline = _capitalised("; ".join(clauses))
-    elif whole.verdict != "inconclusive":
-        headline = f"{subject} {movement(whole)} {place(several, widest) if several else ''}".strip()
-    elif any(each.hangs_on_unknown for each in contrasts.values()):
-        headline = f"Unscored episodes leave it open whether {subject} is better"
-    else:
-        headline = f"Too few tasks to tell whether {subject} is better"
-        headline += f"; it {movement(whole)}" if movement(whole) else ""
-
-    details = []
-    for scope in [
-        widest,
-        *sorted(narrower, key=lambda each: each not in shown)[: min(len(shown), MOST_NAMED)],
-    ]:
-        contrast, pairs = contrasts[scope], len(scope.matches)
-        where = [f"pooled over {pairs} pairs of runs"] * (pairs > 1) + [place(several, scope)]
-        opening = ", ".join(filter(None, [f"against {against}" * (scope is widest), *where]))
-        if moves := changes(contrast, ("success_rate", "auv", contrast.spending)):
-            details.append(f"{_capitalised(opening)}, it takes {moves}.")
-    if any(match.a.horizon != match.b.horizon for match in widest.matches) and whole.difference("auv"):
-        details.append("AUV covers the longer of the two horizons.")
-    return Claim.on(headline, details, exploratory=whole.exploratory)
+        yield Claim.on(_capitalised("; ".join(clauses)), details(), exploratory=whole.exploratory)
+        return
+    is_decided = whole.verdict != "inconclusive"
+    if did := movement(whole):
+        headline = f"{subject} {did} {place(several, widest) if several else ''}".strip()
+        figures = details() if is_decided else details(whole.spending)
+        yield Claim.on(headline, figures, exploratory=whole.exploratory)
+    if not is_decided:
+        yield Claim.undecided(f"whether {subject} is better", details(), contrasts.values())
 
 
 def _capitalised(text: str) -> str:

@@ -24,6 +24,7 @@ def leader(design: Design, task_set: str) -> Claim:
     rivals = {run: design.contrast(Match(first, run)) for run in agents if run is not first}
     solving_more = [run for run, each in rivals.items() if each.verdict_on("success_rate") == "better"]
     level = [run for run, each in rivals.items() if each.verdict != "worse"]
+    details = [f"{_standing(first)}.", *_gaps(rivals, "it")]
     if solving_more:
         more = listed([*map(quoted, solving_more)])
         headline = f"{quoted(first)} has the highest AUV{where}, but fewer successes than {more}"
@@ -31,11 +32,8 @@ def leader(design: Design, task_set: str) -> Claim:
         headline = f"{quoted(first)} leads{where}"
     elif len(level) < len(rivals):
         headline = f"{listed([*map(quoted, [first, *level])])} share the lead{where}"
-    elif any(each.hangs_on_unknown for each in rivals.values()):
-        headline = f"Unscored episodes leave it open which run leads{where}"
     else:
-        headline = f"Too few tasks to tell which run leads{where}"
-    details = [f"{_standing(first)}.", *_gaps(rivals, "it")]
+        return Claim.undecided(f"which run leads{where}", details, rivals.values())
     return Claim.on(headline, details, exploratory=any(each.exploratory for each in rivals.values()))
 
 

@@ -10,10 +10,10 @@ from tidegauge.pipeline.views.charts.series import (
     having,
     panels,
     range_of,
-    row_names,
     series_of,
     value_of,
 )
+from tidegauge.pipeline.views.names import row_names
 from tidegauge.pipeline.views.style import COLOURS, MARKERS, Style
 
 MOST_CAPPED = 4

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.views.charts.chart import Axis, Chart, Point, Series
-from tidegauge.pipeline.views.charts.series import Styles, against, dot, having, panels, row_names, series_of
+from tidegauge.pipeline.views.charts.series import Styles, against, dot, having, panels, series_of
+from tidegauge.pipeline.views.names import row_names
 from tidegauge.pipeline.views.style import Style
 
 ENDINGS = {

@@ -7,15 +7,14 @@ from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.views.charts.chart import Axis, Chart, Point, Series
 from tidegauge.pipeline.views.charts.series import (
     Styles,
-    agent_of,
     dot,
     having,
     panels,
     range_of,
-    row_names,
     series_of,
     value_of,
 )
+from tidegauge.pipeline.views.names import agent_of, row_names
 from tidegauge.pipeline.views.style import Style, nth_style
 from tidegauge.pipeline.views.text import plain
 

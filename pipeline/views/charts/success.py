@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from tidegauge.pipeline.analysis.metrics.intervals import interval_of
 from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.views.charts.chart import Axis, Chart, Point, Series
-from tidegauge.pipeline.views.charts.series import Styles, dot, having, name_of, panels, series_of
+from tidegauge.pipeline.views.charts.series import Styles, dot, having, panels, series_of
+from tidegauge.pipeline.views.names import name_of
 from tidegauge.pipeline.views.style import style_of
+from tidegauge.pipeline.views.tables.cells import estimate
 from tidegauge.pipeline.views.text import plain
 from tidegauge.tasks.wording import natural
 
@@ -37,9 +38,9 @@ def success_charts(runs: Sequence[RunResult], among: Sequence[RunResult]) -> Ite
 
 
 def _with_auv(run: RunResult) -> str:
-    auv, scored, planned = interval_of(run.metrics, "auv"), run.metrics["scored"], run.metrics["planned"]
+    auv, scored, planned = estimate(run.metrics, "auv"), run.metrics["scored"], run.metrics["planned"]
     remarks = {
-        "AUV {:.3f} [{:.3f}, {:.3f}]".format(*auv) if auv else "no AUV": True,
+        f"AUV {auv}" if auv.interval else "no AUV": True,
         f"{scored} of {planned} scored": scored != planned,
         f"rescored at {run.horizon} turns": "horizon" in run.columns,
         "exploratory": run.definition.exploratory,

@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from tidegauge.pipeline.views.charts import Chart, charts, name_of
-from tidegauge.pipeline.views.latex import as_latex, fitted
+from tidegauge.pipeline.views import latex
+from tidegauge.pipeline.views.charts import Chart, charts
+from tidegauge.pipeline.views.names import name_of
 from tidegauge.pipeline.views.paper.lineup import Lineup
 from tidegauge.pipeline.views.paper.notes import horizon_of, notes_on
 from tidegauge.pipeline.views.text import plain
@@ -25,17 +26,9 @@ def figures(lineup: Lineup) -> dict[str, list[Chart]]:
 
 
 def figure_latex(panels: Sequence[Chart], lineup: Lineup, file: str, label: str, width: float) -> str:
-    kind = "figure*" if width > WIDEST_COLUMN else "figure"
-    lines = [
-        r"% Needs \usepackage{graphicx}.",
-        rf"\begin{{{kind}}}",
-        r"\centering",
-        fitted(rf"\includegraphics[width={width:g}in,height=0.8\textheight,keepaspectratio]{{{file}}}"),
-        rf"\caption{{{as_latex(plain(' '.join(_caption(panels, lineup))))}}}",
-        rf"\label{{{label}}}",
-        rf"\end{{{kind}}}",
-    ]
-    return "\n".join(lines) + "\n"
+    caption = latex.escaped(" ".join(_caption(panels, lineup)))
+    figure = latex.figure(file, width, caption, label=label, is_wide=width > WIDEST_COLUMN)
+    return latex.comments("graphicx") + figure
 
 
 def _caption(panels: Sequence[Chart], lineup: Lineup) -> Iterator[str]:

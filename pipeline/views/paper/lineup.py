@@ -8,7 +8,7 @@ from tidegauge.pipeline.analysis.metrics.differences import paired
 from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.analysis.selection import keys_of, narrowed, setting_of
 from tidegauge.pipeline.analysis.task_sets import by_task_set
-from tidegauge.pipeline.views.charts.series import agent_of
+from tidegauge.pipeline.views.names import agent_of
 from tidegauge.tasks.errors import UserError
 
 Naming = Sequence[Sequence[str]]

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 from tidegauge.pipeline.analysis.health import ESTIMATED_COST
 from tidegauge.pipeline.analysis.run_result import RunResult
-from tidegauge.pipeline.views.text import plain
 
 
 def notes_on(run: RunResult, column: Sequence[RunResult]) -> Iterator[str]:
@@ -27,11 +26,6 @@ def notes_on(run: RunResult, column: Sequence[RunResult]) -> Iterator[str]:
         yield "Extended after its results were seen"
     if (looks := run.manifest.looks) and looks.reached < looks.count:
         yield "Stopped at an early look, which tends to overstate a difference"
-
-
-def warnings_of(runs: Sequence[RunResult]) -> Iterator[str]:
-    """For the author, and too long for a caption."""
-    return (plain(f"{run.label} on {run.task_set}: {each}") for run in runs for each in run.warnings)
 
 
 def tasks_of(runs: Sequence[RunResult]) -> set[str]:

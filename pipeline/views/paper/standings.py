@@ -11,8 +11,9 @@ from tidegauge.pipeline.analysis.metrics.pooling import Total
 from tidegauge.pipeline.analysis.metrics.table import METRICS, Metric
 from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.analysis.verdicts.contrast import Contrast, Match
-from tidegauge.pipeline.views.numbers import Written, estimate
 from tidegauge.pipeline.views.paper.lineup import Lineup
+from tidegauge.pipeline.views.tables import Cell
+from tidegauge.pipeline.views.tables.cells import estimate
 from tidegauge.tasks.errors import UserError
 
 PER_EPISODE = " per episode"
@@ -32,15 +33,15 @@ def chosen_metrics(typed: str | None, runs: Sequence[RunResult]) -> list[Metric]
     return [replace(each, label=each.label + PER_EPISODE * _is_total(each)) for each in chosen]
 
 
-def figure_of(run: RunResult, metric: Metric) -> Written:
+def figure_of(run: RunResult, metric: Metric) -> Cell:
     """Totals are given per episode, since runs differ in size."""
     value = run.metrics.get(metric.name)
     if value is None or not isinstance(metric.pooling, Total):
-        return estimate(run.metrics, metric.name, metric.form)
+        return estimate(run.metrics, metric.name)
     value /= max(len(run.scores), 1) if _is_total(metric) else 1
     # Three significant digits, or cheap models would all tie at less than a cent.
     decimals = max(0, 2 - floor(log10(value))) if value > 0 else 0
-    return Written(value, f"{value:,.{decimals}f}")
+    return Cell(f"{value:,.{decimals}f}", value=value)
 
 
 def in_dollars(metric: Metric) -> bool:

@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 
 from tidegauge.pipeline.analysis.metrics.table import Metric
 from tidegauge.pipeline.analysis.run_result import RunResult
-from tidegauge.pipeline.views.charts import name_of
-from tidegauge.pipeline.views.latex import MINUS, as_latex, fitted
+from tidegauge.pipeline.views import latex
+from tidegauge.pipeline.views.names import name_of
 from tidegauge.pipeline.views.paper.lineup import Lineup
-from tidegauge.pipeline.views.paper.notes import horizon_of, notes_on, tasks_of, warnings_of
+from tidegauge.pipeline.views.paper.notes import horizon_of, notes_on, tasks_of
 from tidegauge.pipeline.views.paper.standings import PER_EPISODE, figure_of, in_dollars, standings
-from tidegauge.pipeline.views.text import plain
+from tidegauge.pipeline.views.tables.runs import warnings_of
 from tidegauge.tasks.wording import counted
 
-MISSING, UNKNOWN = "---", "n/a"
+MISSING = "---"
 LONGEST_NAME = 32
 """A longer one is wrapped."""
 MOST_IN_ONE_COLUMN = 2
@@ -22,7 +22,7 @@ _FACES = {"best": r"\textbf", "level": r"\underline"}
 _ARROWS = {"higher": r" $\uparrow$", "lower": r" $\downarrow$", None: ""}
 
 
-class Table:
+class PaperTable:
     def __init__(self, lineup: Lineup, metrics: Sequence[Metric]) -> None:
         self.runs, self.columns, self.metrics = lineup.runs, lineup.columns, metrics
         self.standings = standings(lineup, metrics)
@@ -33,56 +33,41 @@ class Table:
         for run in self.runs:
             self.rows.setdefault(name_of(run), {})[run.task_set] = run
 
-    def latex(self, label: str) -> str:
+    def written(self, label: str) -> str:
         count, long = len(self.columns) * len(self.metrics), max(map(len, self.rows)) > LONGEST_NAME
-        kind = "table*" if count > MOST_IN_ONE_COLUMN or long else "table"
         names = rf">{{\raggedright}}p{{{0.3 if count > 4 else 0.55}\linewidth}}" if long else "l"
-        tabular = [
-            rf"\begin{{tabular}}{{@{{}}{names}{'c' * count}@{{}}}}",
-            r"\toprule",
-            *self._head(),
-            r"\midrule",
-            "\n\\addlinespace[2pt]\n".join(map(self._row, self.rows)),
-            r"\bottomrule",
-            r"\end{tabular}",
-        ]
-        lines = [
-            r"% Needs \usepackage{array,booktabs,graphicx}.",
-            *(f"% {warning}" for warning in warnings_of(self.runs)),
-            rf"\begin{{{kind}}}",
-            r"\centering\small\setlength{\tabcolsep}{4pt}",
-            rf"\caption{{{' '.join(self._caption())}}}",
-            rf"\label{{{label}}}",
-            r"\smallskip",
-            fitted("\n".join(tabular)),
-            rf"\end{{{kind}}}",
-        ]
-        return "\n".join(lines) + "\n"
+        return latex.comments("array,booktabs,graphicx", warnings_of(self.runs)) + latex.table(
+            names + "c" * count,
+            self._head(),
+            map(self._row, self.rows),
+            " ".join(self._caption()),
+            label=label,
+            is_wide=count > MOST_IN_ONE_COLUMN or long,
+        )
 
     def _head(self) -> Iterator[str]:
         span = len(self.metrics)
-        for cells in ([as_latex(plain(name)) for name in self.columns], map(_extent, self.columns.values())):
-            yield _line("", *(rf"\multicolumn{{{span}}}{{c}}{{{cell}}}" for cell in cells))
+        for cells in (map(latex.escaped, self.columns), map(_extent, self.columns.values())):
+            yield latex.row("", *(rf"\multicolumn{{{span}}}{{c}}{{{cell}}}" for cell in cells))
         yield "".join(
             rf"\cmidrule(lr){{{2 + n * span}-{1 + (n + 1) * span}}}" for n in range(len(self.columns))
         )
-        yield _line("Model", *[*map(_heading, self.metrics)] * len(self.columns))
+        yield latex.row("Model", *[*map(_heading, self.metrics)] * len(self.columns))
 
     def _row(self, name: str) -> str:
         runs = [self.rows[name].get(task_set) for task_set in self.columns]
         cells = (self._cell(run, metric) if run else MISSING for run in runs for metric in self.metrics)
-        breakable = re.sub(r"/|\\_|=", r"\g<0>\\allowbreak{}", as_latex(name))
-        return _line(breakable if len(name) > LONGEST_NAME else as_latex(name), *cells)
+        breakable = re.sub(r"/|\\_|=", r"\g<0>\\allowbreak{}", latex.escaped(name))
+        return latex.row(breakable if len(name) > LONGEST_NAME else latex.escaped(name), *cells)
 
     def _cell(self, run: RunResult, metric: Metric) -> str:
-        value, *texts = figure_of(run, metric)
-        text, interval = (as_latex(each.replace("%", "").replace("-", MINUS)) for each in texts)
+        figure = figure_of(run, metric)
+        text, interval = (latex.number(each.replace("%", "")) for each in (figure.text, figure.interval))
         if standing := self.standings.get((run, metric.name)):
             text = rf"{_FACES[standing]}{{{text}}}"
-        text = UNKNOWN if value is None else text
         if marks := ",".join(sorted(self.marks[note] for note in self.notes[run])):
             text += rf"\textsuperscript{{{marks}}}"
-        return _stacked(text, rf"\scriptsize {interval}") if interval else text
+        return latex.stacked(text, interval) if figure.interval else text
 
     def _caption(self) -> Iterator[str]:
         figures = [figure_of(run, metric) for run in self.runs for metric in self.metrics]
@@ -103,8 +88,8 @@ class Table:
         if any(len(row) < len(self.columns) for row in self.rows.values()):
             yield "A dash: not run."
         if any(each.value is None for each in figures):
-            yield f"{UNKNOWN}: the run has no such figure."
-        yield from (rf"\textsuperscript{{{mark}}}{as_latex(note)}." for note, mark in self.marks.items())
+            yield "n/a: the run has no such figure."
+        yield from (rf"\textsuperscript{{{mark}}}{latex.escaped(note)}." for note, mark in self.marks.items())
 
 
 def _extent(column: Sequence[RunResult]) -> str:
@@ -115,14 +100,6 @@ def _extent(column: Sequence[RunResult]) -> str:
 def _heading(metric: Metric) -> str:
     label = re.sub(r"^model_labelled_(.*)", r"\1 (model-labelled)", metric.label)
     unit = " (USD)" if in_dollars(metric) else " (%)" * metric.form.endswith("%")
-    name, per_episode = as_latex(label.removesuffix(PER_EPISODE) + unit), label.endswith(PER_EPISODE)
+    name, per_episode = latex.escaped(label.removesuffix(PER_EPISODE) + unit), label.endswith(PER_EPISODE)
     name += _ARROWS[metric.better]
-    return _stacked(name, rf"\scriptsize{PER_EPISODE}", "b") if per_episode else name
-
-
-def _stacked(upper: str, lower: str, aligned: str = "t") -> str:
-    return rf"\begin{{tabular}}[{aligned}]{{@{{}}c@{{}}}}{upper}\\[-1pt]{lower}\end{{tabular}}"
-
-
-def _line(*cells: str) -> str:
-    return " & ".join(cells) + r" \\"
+    return latex.stacked(name, PER_EPISODE.strip(), "b") if per_episode else name

@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tidegauge.pipeline.views.report.reading import Lap, ReadRun
+from tidegauge.pipeline.analysis.conduct.examples import Example
+from tidegauge.pipeline.analysis.run_result import RunResult
 
 MOST_LOOPS = 8
 
@@ -13,32 +14,28 @@ class Loop(NamedTuple):
     actions: tuple[str, ...]
     turns: int
     episodes: int
-    run: ReadRun
+    run: RunResult
     """The run that spent the most turns in it."""
     run_turns: int
-    example: Lap
+    example: Example
     """The first lap of that run's episode that went round most often."""
 
 
-def commonest_loops(runs: Sequence[ReadRun]) -> list[Loop]:
+def commonest_loops(runs: Sequence[RunResult]) -> list[Loop]:
     """Baselines count only where no run uses a model: a random walk's loops would bury the agent's."""
-    alike = defaultdict(list)
-    for run in [run for run in runs if run.result.uses_model] or runs:
-        for lap in run.laps:
-            alike[lap.actions].append(lap)
-    costliest = sorted(alike.values(), key=lambda laps: -len(laps) * len(laps[0].actions))
-    return [_loop(laps, runs) for laps in costliest[:MOST_LOOPS]]
+    laps = defaultdict(list)
+    for run in [run for run in runs if run.uses_model] or runs:
+        for episode, outline in run.transcripts.outlines.items():
+            for actions, turn in outline.laps:
+                laps[actions].append((run, Example(*episode, turn)))
+    costliest = sorted(laps, key=lambda actions: -len(actions) * len(laps[actions]))
+    return [_loop(actions, laps[actions]) for actions in costliest[:MOST_LOOPS]]
 
 
-def _loop(laps: Sequence[Lap], runs: Sequence[ReadRun]) -> Loop:
-    actions = laps[0].actions
-    [(run, run_laps)] = Counter(lap.place.run for lap in laps).most_common(1)
-    [(place, _)] = Counter(lap.place for lap in laps if lap.place.run == run).most_common(1)
-    return Loop(
-        actions,
-        turns=len(laps) * len(actions),
-        episodes=len({lap.place for lap in laps}),
-        run=runs[run],
-        run_turns=run_laps * len(actions),
-        example=next(lap for lap in laps if lap.place == place),
-    )
+def _loop(actions: tuple[str, ...], laps: Sequence[tuple[RunResult, Example]]) -> Loop:
+    episodes = defaultdict(list)
+    for run, lap in laps:
+        episodes[run, lap.task_id, lap.repeat].append(lap)
+    [(most, own_laps)] = Counter(run for run, _ in laps).most_common(1)
+    example, *_ = max((own for (run, _, _), own in episodes.items() if run is most), key=len)
+    return Loop(actions, len(laps) * len(actions), len(episodes), most, own_laps * len(actions), example)

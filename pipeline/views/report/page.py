@@ -9,20 +9,34 @@ from urllib.parse import urlencode
 
 from jinja2 import Environment, StrictUndefined, Template
 
+from tidegauge.pipeline.analysis.conduct.examples import Example
 from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.analysis.verdicts.findings import Findings
 from tidegauge.pipeline.store.lines import replace
 from tidegauge.pipeline.store.run_folder import Manifest
 from tidegauge.pipeline.views.charts import charts
-from tidegauge.pipeline.views.conduct import conduct_tables
-from tidegauge.pipeline.views.numbers import models_in_words
-from tidegauge.pipeline.views.report.data import page_data
+from tidegauge.pipeline.views.names import name_of
+from tidegauge.pipeline.views.report.data import link_keys, page_data
 from tidegauge.pipeline.views.report.loops import commonest_loops
-from tidegauge.pipeline.views.report.reading import EpisodeRef, ReadRun, read
-from tidegauge.pipeline.views.report.sample import pack_sample
-from tidegauge.pipeline.views.report.tables import detail_tables, effects_table, headline_table
+from tidegauge.pipeline.views.report.sample import EpisodeRef, pack_sample
+from tidegauge.pipeline.views.tables import Table
+from tidegauge.pipeline.views.tables.behaviour import behaviour_tables
+from tidegauge.pipeline.views.tables.differences import effects_table
+from tidegauge.pipeline.views.tables.runs import (
+    further_tables,
+    key_to,
+    kinds_table,
+    main_table,
+    sections,
+    special_tables,
+    warnings_of,
+)
 from tidegauge.pipeline.views.text import plain
+from tidegauge.tasks.wording import counted
 
+MOST_KINDS = 30
+MOST_EXAMPLES = 2
+"""In a row of a table."""
 HERE = Path(__file__).parent
 STYLES = ("page", "tables", "charts", "grid", "viewer", "transcript", "boards", "print")
 SCRIPTS = (
@@ -35,61 +49,52 @@ SCRIPTS = (
 
 def write_report(sweep: Path, runs: Sequence[RunResult], found: Findings) -> None:
     """Write `sweep`/report.html. The runs' folders may lie elsewhere."""
-    replace(sweep / "report.html", [_render(sweep, read(runs), found).encode()], durable=False)
-
-
-def _render(sweep: Path, runs: Sequence[ReadRun], found: Findings) -> str:
-    loops = commonest_loops(runs)
-    diagnosed = [(run, finding) for run in runs for finding in run.result.diagnosis]
-    conduct = [(run, tables) for run in runs if (tables := conduct_tables(run.result.profile))]
-    examples = [(run, each) for run, finding in diagnosed for each in finding.episodes]
-    examples += [
-        (run, each)
-        for run, tables in conduct
-        for table in tables
-        for row in table.rows
-        for each in row.examples[:2]
-    ]
-    cited = [EpisodeRef(run.number, each.task_id, each.repeat) for run, each in examples]
-    sample = pack_sample(runs, [*(loop.example.place for loop in loops), *cited])
-    drawn = charts([run.result for run in runs])
-    manifests = [run.result.manifest for run in runs]
-    task_sets = [*dict.fromkeys(run.task_set for run in runs)]
-    by_title = {name: [run for run in runs if run.task_set == name] for name in task_sets}
+    loops, drawn, keys = commonest_loops(runs), charts(runs), link_keys(runs)
+    behaviour = {run: tables for run in runs if (tables := behaviour_tables(run.profile))}
+    cited = [(loop.run, loop.example) for loop in loops]
+    cited += [(run, each) for run in runs for finding in run.diagnosis for each in finding.episodes]
+    rows = ((run, row) for run, tables in behaviour.items() for table in tables for row in table.rows)
+    cited += [(run, each) for run, row in rows for each in row.examples[:MOST_EXAMPLES]]
+    sample = pack_sample(runs, (EpisodeRef(run, each.task_id, each.repeat) for run, each in cited))
     script = _joined("scripts", SCRIPTS, "js")
-    return _template().render(
-        title=plain(sweep.absolute().name),
+
+    def link(run: RunResult, example: Example) -> str:
+        place = {"run": keys[run], "task": example.task_id, "repeat": example.repeat}
+        return "#" + urlencode(place | {"turn": example.turn} if example.turn else place)
+
+    page = _template().render(
+        title=sweep.absolute().name,
         runs=runs,
         episodes=sum(len(run.scores) for run in runs),
-        task_sets=task_sets,
         findings=found,
         effects=effects_table(found.effects),
-        warnings=[(run, plain(warning)) for run in runs for warning in run.result.warnings],
-        diagnosed=diagnosed,
-        conduct=conduct,
-        tables=[(headline_table(title, alike), [*detail_tables(alike)]) for title, alike in by_title.items()],
+        warnings=warnings_of(runs),
+        tables=[(title, *_tables(alike)) for title, alike in sections(runs)],
+        key=" ".join(key_to(runs)),
+        behaviour=behaviour,
         topics={chart.topic for chart in drawn},
         loops=loops,
-        commands=_commands(manifests),
-        models=models_in_words(run.result for run in runs),
-        versions=[*dict.fromkeys(tuple(manifest.versions.items()) for manifest in manifests)],
+        link=link,
+        commands=_commands([run.manifest for run in runs]),
+        versions=dict.fromkeys(tuple(run.manifest.versions.items()) for run in runs),
         data=page_data(sweep, runs, drawn, list(sample)),
         sample=sample.values(),
         style=_joined("styles", STYLES, "css"),
         script=script,
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
     )
+    replace(sweep / "report.html", [page.encode()], durable=False)
+
+
+def _tables(runs: Sequence[RunResult]) -> tuple[Table, list[Table]]:
+    details = [*special_tables(runs), *further_tables(runs), *kinds_table(runs, MOST_KINDS)]
+    return main_table(runs, with_spending=True).filled(), details
 
 
 def _commands(manifests: Sequence[Manifest]) -> list[str]:
     """In the order in which they ran. Runs that were stored with no times come first."""
     launches = [launch for each in manifests for launch in (each.launches or {each.command: 0}).items()]
     return [*dict.fromkeys(command for command, _ in sorted(launches, key=lambda launch: launch[1]))]
-
-
-def _link(run: ReadRun, task_id: str, repeat: int, turn: int = 0) -> str:
-    place = {"run": run.key, "task": task_id, "repeat": repeat}
-    return "#" + urlencode(place | {"turn": turn} if turn else place)
 
 
 def _joined(folder: str, names: Sequence[str], suffix: str) -> str:
@@ -101,5 +106,7 @@ def _template() -> Template:
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters["plain"] = plain
-    return environment.from_string((HERE / "page.html.j2").read_text(encoding="utf-8"), {"link": _link})
+    environment.filters |= {"plain": plain, "counted": counted, "name": name_of}
+    return environment.from_string(
+        (HERE / "page.html.j2").read_text(encoding="utf-8"), {"most_examples": MOST_EXAMPLES}
+    )

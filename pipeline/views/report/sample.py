@@ -7,34 +7,39 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, zip_longest
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
-from msgspec.structs import replace
 
 from tidegauge.pipeline.analysis.metrics.score import Score
+from tidegauge.pipeline.analysis.run_result import RunResult
+from tidegauge.pipeline.analysis.transcripts import MOST_JSON_BYTES
 from tidegauge.pipeline.views.report.images import LEFT_OUT, USUAL_BYTES, ImageBudget, confined
-from tidegauge.pipeline.views.report.reading import EpisodeRef, ReadRun
 from tidegauge.tasks.contract import Task
-from tidegauge.tasks.effects import annotate, tools_of
 
 COMPRESSION = 4
-MOST_JSON_BYTES = 60_000_000
-"""Bounds the time to build the report, and the memory that a search of it takes."""
 MOST_PACKED_BYTES = 15_000_000
 """A mail adds a third to a file's size, and the report should still pass a limit of 25 MB there."""
 MOST_URL_BYTES = 300_000_000
 """Bounds the memory that images take before they are scaled down."""
 
 
-def pack_sample(runs: Sequence[ReadRun], cited: Iterable[EpisodeRef]) -> dict[EpisodeRef, str]:
+class EpisodeRef(NamedTuple):
+    run: RunResult
+    task_id: str
+    repeat: int
+
+
+def pack_sample(runs: Sequence[RunResult], cited: Iterable[EpisodeRef]) -> dict[EpisodeRef, str]:
     """The episodes that fit, those `cited` by the page first.
 
     Each is a line of words: its deflated JSON in base64, and then each of its images.
     """
-    sizes = {place: size for run in runs for place, size in run.sizes.items()}
+    outlines = {EpisodeRef(run, *key): each for run in runs for key, each in run.transcripts.outlines.items()}
+    sizes = {place: each.size for place, each in outlines.items()}
     wanted = dict.fromkeys([*(place for place in cited if place in sizes), *_most_telling_first(runs)])
     chosen = _within(MOST_JSON_BYTES, wanted, sizes)
-    images = {place: runs[place.run].images.get(place, []) for place in chosen}
+    images = {place: outlines[place].image_sizes for place in chosen}
     urls = _within(MOST_URL_BYTES, chosen, {place: sum(lengths) for place, lengths in images.items()})
     packed, found = _pack_texts(runs, set(chosen), set(urls))
 
@@ -50,7 +55,7 @@ def pack_sample(runs: Sequence[ReadRun], cited: Iterable[EpisodeRef]) -> dict[Ep
 
 
 def _pack_texts(
-    runs: Sequence[ReadRun], chosen: set[EpisodeRef], with_images: set[EpisodeRef]
+    runs: Sequence[RunResult], chosen: set[EpisodeRef], with_images: set[EpisodeRef]
 ) -> tuple[dict[EpisodeRef, str], dict[EpisodeRef, list[str]]]:
     """Also gives the URLs that were taken out of the episodes `with_images`."""
     packing, urls = {}, {}
@@ -64,7 +69,7 @@ def _pack_texts(
     return {place: b64encode(job.result()).decode() for place, job in packing.items()}, urls
 
 
-def _most_telling_first(runs: Sequence[ReadRun]) -> list[EpisodeRef]:
+def _most_telling_first(runs: Sequence[RunResult]) -> list[EpisodeRef]:
     """The runs take turns, all in one order of tasks, so that an episode has others to stand beside."""
     tasks = defaultdict(list)
     for run in runs:
@@ -72,9 +77,9 @@ def _most_telling_first(runs: Sequence[ReadRun]) -> list[EpisodeRef]:
             tasks[run.task_set, each.task_id].append(each)
     ranks = {task: _rank(scores) for task, scores in tasks.items()}
 
-    def queue(run: ReadRun) -> list[EpisodeRef]:
+    def queue(run: RunResult) -> list[EpisodeRef]:
         ordered = sorted(run.scores, key=lambda s: (ranks[run.task_set, s.task_id], s.task_id, s.repeat))
-        return [*map(run.place, ordered)]
+        return [EpisodeRef(run, each.task_id, each.repeat) for each in ordered]
 
     return [place for place in chain.from_iterable(zip_longest(*map(queue, runs))) if place]
 
@@ -94,22 +99,20 @@ def _within(budget: int, places: Iterable[EpisodeRef], sizes: Mapping[EpisodeRef
     return kept
 
 
-def _contents(run: ReadRun, chosen: set[EpisodeRef]) -> Iterator[tuple[EpisodeRef, bytes, list[str]]]:
-    definition = run.result.definition
-    tasks, tools = run.folder.tasks(), tools_of(definition.config)
-    keys = {(place.task_id, place.repeat) for place in chosen if place.run == run.number}
-    for episode in map(run.labels.judged, run.folder.episodes(keys)):
-        labels = [(label, run.labels.sets[label.name].model) for label in run.labels.of(episode)]
-        annotate(episode, tools)  # It may have been stored before turns had effects.
+def _contents(run: RunResult, chosen: set[EpisodeRef]) -> Iterator[tuple[EpisodeRef, bytes, list[str]]]:
+    transcripts, tasks = run.transcripts, run.transcripts.folder.tasks()
+    keys = [(place.task_id, place.repeat) for place in chosen if place.run is run]
+    for (task_id, repeat), (record, images, loops) in transcripts.of(keys):
+        labels = transcripts.outlines[task_id, repeat].labels
         content = {
-            "episode": replace(episode, images=[]),
-            "loops": episode.loop_marks(),
-            "lake": _lake(tasks.get(episode.task_id)),
-            "labels": labels,
+            "episode": msgspec.Raw(record),
+            "loops": loops,
+            "lake": _lake(tasks.get(task_id)),
+            "labels": [(label, transcripts.labels.sets[label.name].model) for label in labels],
         }
-        logs = definition.config["path"] if definition.imported and episode.images else None
-        images = confined(episode.images, Path(logs)) if logs else episode.images
-        yield run.place(episode), msgspec.json.encode(content), images
+        if images and run.definition.imported:
+            images = confined(images, Path(run.definition.config["path"]))
+        yield EpisodeRef(run, task_id, repeat), msgspec.json.encode(content), images
 
 
 def _lake(task: Task | None) -> object:

@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 from tests.pipeline.analysis.metrics.episodes import episode, many, played
 from tests.pipeline.views import reports
 from tidegauge.pipeline.analysis import compare as comparing
-from tidegauge.pipeline.analysis.metrics.differences import difference, smallest_effect
+from tidegauge.pipeline.analysis.metrics.differences import difference
 from tidegauge.pipeline.analysis.metrics.intervals import ratio_difference
 from tidegauge.pipeline.analysis.metrics.table import METRICS
+from tidegauge.pipeline.analysis.power import smallest_effect
 from tidegauge.pipeline.analysis.selection import select
 from tidegauge.pipeline.cli import main
 from tidegauge.tasks.record import Usage
@@ -199,6 +200,16 @@ def test_equal_agents_are_seldom_told_apart_and_a_true_gain_is_found(outcomes, t
     called = verdicts.count("better") if gain else 1000 - verdicts.count("inconclusive")
     print(f"{tasks} tasks, a true gain of {gain}: called in {called / 1000:.1%}")
     assert called >= 800 if gain else called <= 60
+
+
+def test_power_asks_for_the_tasks_that_compare_says_would_show_its_smallest_effect(home, capfd):
+    for model, turns in (("a", 3), ("b", 2)):
+        episodes = [reports.walk(f"t{n}", "r" * turns, n % turns > 0) for n in range(60)]
+        reports.store(home / "s", model, episodes)
+    main(["compare", "s", "--json"])
+    effect = json.loads(capfd.readouterr().out)["smallest_effect"]
+    main(["power", "s", "--metric", "auv", "--effect", str(effect)])
+    assert "About 60 tasks" in capfd.readouterr().out
 
 
 def test_the_smallest_effect_is_found_about_four_times_in_five(outcomes):

@@ -4,13 +4,14 @@ import re
 import socket
 import threading
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
 from tests.server import Server, failure, wander
 from tidegauge.controllers.models.contract import ModelFailure, Request, TransientFailure
 from tidegauge.pipeline.episode.limit import ConcurrencyLimit
-from tidegauge.pipeline.episode.retry import RetryPolicy
+from tidegauge.pipeline.episode.retry import GREETING, RetryPolicy
 from tidegauge.tasks.record import Reply
 
 SMALL = ["task=frozenlake", "task.termination=self", "task.limit=6", "max_turns=4", "concurrency=2"]
@@ -192,3 +193,23 @@ def test_a_wait_says_for_what_since_when_and_what_ends_it(sweep, serve, monkeypa
     said = sweep(*server.settings, *SMALL, "concurrency=1").err
     assert re.search(rf"Waiting since [\d:]{{8}} for a reply from {server.url}. model.timeout ends", said)
     assert re.search(r"Waiting since [\d:]{8} for \S+ to recover. .* max_outage \(600 s\) ends", said)
+
+
+def test_a_model_in_process_is_waited_for_only_from_its_last_reply(tmp_path):
+    class Busy:
+        async def complete(self, request):
+            await asyncio.sleep(request.seed)
+            return "OK"
+
+    async def waits():
+        policy = RetryPolicy(Busy(), ConcurrencyLimit(2), 1, Mock(), tmp_path / "replied")
+        slow = asyncio.create_task(policy.send(Mock(seed=60, messages=GREETING)))
+        await asyncio.sleep(0)
+        [before] = policy.waits()
+        await policy.send(Mock(seed=0.01, messages=GREETING))
+        [after] = policy.waits()
+        slow.cancel()
+        return before, after
+
+    before, after = asyncio.run(waits())
+    assert after.since > before.since and after.quiet_for >= 300

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from tests.pipeline.analysis.metrics.episodes import result
-from tidegauge.pipeline.views.markup import latex, markdown
+from tidegauge.pipeline.views.markup import results_latex as latex
+from tidegauge.pipeline.views.markup import results_markdown as markdown
 
 LABELS = st.lists(
     st.sampled_from([*"\\`*_[]()<>|~$#&%{}^!-:@\"'模", "&amp;", "<script>", "www.a.b", "a b"]), min_size=1

@@ -8,6 +8,7 @@ import pytest
 from tests.pipeline.test_label import MET, YES, reads, write_logs
 from tests.pipeline.views.reports import judged, solving, store, walk
 from tidegauge.pipeline.cli import main
+from tidegauge.pipeline.views.markup import results_latex
 from tidegauge.tasks.record import Usage
 
 ODD = "[τ_1] & 5% #{x} $y^~ \\z -- <é>"
@@ -161,6 +162,8 @@ def test_latex_compiles_it_within_the_margins(paper, home, columns):
             store(home / "s", model, solving(solved, 4), task=task)
     inputs = re.findall(r"\\input\{.*?\}", paper(pictures=True).said)
     assert {r"\input{tex/table}", r"\input{tex/success}"} <= {*inputs}
+    (home / "results.tex").write_text(results_latex(judged(home / "s")), encoding="utf-8")
+    inputs.append(r"\input{results}")
     preamble = rf"\documentclass[{columns}]{{article}}\usepackage{{array,booktabs,graphicx}}"
     (home / "main.tex").write_text(preamble + r"\begin{document}Text." + "".join(inputs) + r"\end{document}")
     done = subprocess.run(["pdflatex", "-interaction=nonstopmode", "main"], capture_output=True)

@@ -143,7 +143,7 @@ def test_a_shown_budget_is_doubled_and_a_secret_stays_hidden():
 def test_a_large_sweep_shows_few_findings_and_its_show_command_works(sweep, serve, capfd):
     server = serve(lambda _: "<action>wait</action>")
     launched = sweep("-m", *server.settings, "task.limit=4", "seed=range(5)", "controller=llm,finish_at_once")
-    assert (launched.out.count("Diagnosis of"), "on 2 more" in launched.out) == (3, True)
+    assert (launched.out.count("Diagnosis of"), "It goes in circles (in 4 runs)" in launched.out) == (1, True)
     run = analyse(SweepFolder(launched.folder).runs())[-1]
     [finding] = run.diagnosis
     assert (finding.title, finding.command) == ("It finishes too early", None)

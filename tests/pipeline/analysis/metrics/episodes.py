@@ -49,6 +49,7 @@ def result(
         manifest=stored,
         task_set=task,
         scores=scores,
+        transcripts=None,
         by_kind={},
         horizon=horizon,
         metrics=metrics,

@@ -149,7 +149,7 @@ def test_untrusted_text_stays_text(visit, tmp_path):
     expect(page.locator("#list mark")).to_have_text(["<img src=x"] * 2)
     expect(page.locator("#results tbody th").first).to_have_text(NASTY_SHOWN)
     expect(page.locator(".warnings").first).to_contain_text(NASTY_SHOWN)
-    expect(page.locator("#results")).to_contain_text("exploratory")
+    expect(page.locator("#results")).to_contain_text("\N{DAGGER}")
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 3)
     assert not re.search("[\x1b\u202e]", page.locator("main").text_content())
 

@@ -11,11 +11,12 @@ from PIL import Image
 
 from tests.pipeline.views.reports import judged, report, solving, store, walk
 from tidegauge.pipeline.analysis.metrics.table import score
+from tidegauge.pipeline.analysis.transcripts import laps
+from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.views.charts import charts
 from tidegauge.pipeline.views.report import sample
 from tidegauge.pipeline.views.report.images import LEFT_OUT, UNREADABLE
 from tidegauge.pipeline.views.report.loops import commonest_loops
-from tidegauge.pipeline.views.report.reading import EpisodeRef, laps, read
 
 
 def test_unscored_episodes_are_counted_and_never_called_failures(tmp_path):
@@ -48,9 +49,9 @@ def test_no_saturation_is_claimed_where_the_windows_do_not_differ(tmp_path):
 
 def test_a_loop_is_the_same_wherever_it_was_entered(tmp_path):
     store(tmp_path, "m", [walk("a", "lrlr"), walk("b", "rlrlrl"), walk("c", "xxx")])
-    first, second = commonest_loops(read(judged(tmp_path)))
+    first, second = commonest_loops(judged(tmp_path))
     assert (first.actions, first.turns, first.episodes) == (("l", "r"), 6, 2)
-    assert (first.example.place.task_id, first.example.turn) == ("b", 3)
+    assert (first.example.task_id, first.example.turn) == ("b", 3)
     assert (second.actions, second.turns) == (("x",), 2)
 
 
@@ -58,7 +59,7 @@ def test_a_loop_is_the_same_wherever_it_was_entered(tmp_path):
 @given(st.lists(st.tuples(st.text("lrx", min_size=1, max_size=4), st.integers(1, 3)), max_size=5))
 def test_laps_add_up_to_the_loop_turns(pieces):
     episode = walk("t", "".join(piece * times for piece, times in pieces))
-    assert sum(len(lap.actions) for lap in laps(episode, EpisodeRef(0, "t", 0))) == score(episode).loop_turns
+    assert sum(len(lap.actions) for lap in laps(episode, episode.loop_marks())) == score(episode).loop_turns
 
 
 @pytest.mark.parametrize("budget", ["MOST_JSON_BYTES", "MOST_PACKED_BYTES"])
@@ -68,13 +69,24 @@ def test_the_sample_keeps_cited_episodes_then_trouble_for_all_runs_alike(tmp_pat
         easy = [walk(f"easy{n}", "r", True, opening=noise) for n in range(5)]
         hard = [walk("hard", "lrlr", opening=noise), walk("split", "r", model == "a", opening=noise)]
         store(tmp_path, model, easy + hard)
-    runs = read(judged(tmp_path))
-    one = (
-        runs[0].sizes if budget == "MOST_JSON_BYTES" else {0: len(sample.pack_sample(runs, [])[0, "hard", 0])}
-    )
-    monkeypatch.setattr(sample, budget, 5.5 * max(one.values()))
-    kept = [(place.run, place.task_id) for place in sample.pack_sample(runs, [EpisodeRef(1, "easy3", 0)])]
+    runs = judged(tmp_path)
+    packed = len(sample.pack_sample(runs, [])[runs[0], "hard", 0])
+    one = runs[0].transcripts.outlines["hard", 0].size if budget == "MOST_JSON_BYTES" else packed
+    monkeypatch.setattr(sample, budget, 5.5 * one)
+    places = sample.pack_sample(runs, [sample.EpisodeRef(runs[1], "easy3", 0)])
+    kept = [(runs.index(place.run), place.task_id) for place in places]
     assert kept == [(1, "easy3"), (0, "split"), (1, "split"), (0, "hard"), (1, "hard")]
+
+
+def test_a_report_decodes_each_episode_once_and_past_its_room_only_the_rest_again(tmp_path, monkeypatch):
+    for model in "ab":
+        store(tmp_path, model, [walk(f"t{n}", "lrlr", n > 1, opening="x" * 1000) for n in range(4)])
+    read, episodes = [], RunFolder.episodes
+    monkeypatch.setattr(RunFolder, "episodes", lambda *a: (read.append(e) or e for e in episodes(*a)))
+    page = report(tmp_path).read_text()
+    assert len(read) == 8
+    monkeypatch.setattr("tidegauge.pipeline.analysis.results.MOST_JSON_BYTES", 4000)
+    assert (report(tmp_path).read_text(), len(read)) == (page, 8 + 8 + 6)
 
 
 def test_only_real_images_are_packed_and_they_are_scaled_down(tmp_path):
@@ -86,7 +98,7 @@ def test_only_real_images_are_packed_and_they_are_scaled_down(tmp_path):
     others = [(tmp_path / f"{name}.png").as_uri() for name in ("words", "cut", "pipe", "missing")]
     others += ["data:image/png;base64,a", str(screen), "file:///\0"]
     store(tmp_path, "m", [walk("t", "r", images=real + others)])
-    [line] = sample.pack_sample(read(judged(tmp_path)), []).values()
+    [line] = sample.pack_sample(judged(tmp_path), []).values()
     _, *images = line.split()
     assert [Image.open(BytesIO(b64decode(each))).size for each in images[:2]] == [(960, 540)] * 2
     assert images[2:] == [UNREADABLE] * len(others)
@@ -99,7 +111,7 @@ def test_an_imported_log_brings_only_the_pictures_that_lie_with_it(tmp_path):
         Image.new("L", (9, 9)).save(path)
     episode = walk("t", "r", images=[path.as_uri() for path in pictures])
     store(tmp_path, str(tmp_path / "logs"), [episode], imported=True)
-    [line] = sample.pack_sample(read(judged(tmp_path)), []).values()
+    [line] = sample.pack_sample(judged(tmp_path), []).values()
     assert [image == UNREADABLE for image in line.split()[1:]] == [False, True]
 
 
@@ -109,7 +121,7 @@ def test_images_keep_within_the_size_limit_and_crowd_out_no_small_episode(tmp_pa
     store(tmp_path, "m", [walk(f"t{n}", "r", images=[url] * 3) for n in range(4)])
     monkeypatch.setattr(sample, "MOST_JSON_BYTES", 10_000)
     monkeypatch.setattr(sample, "MOST_PACKED_BYTES", 40_000)
-    lines = sample.pack_sample(read(judged(tmp_path)), []).values()
+    lines = sample.pack_sample(judged(tmp_path), []).values()
     left_out = [image == LEFT_OUT for line in lines for image in line.split()[1:]]
     assert len(left_out) == 12 and left_out == sorted(left_out) and 0 < sum(left_out) < 12
     assert 30_000 < sum(map(len, lines)) <= 40_000
