@@ -50,8 +50,10 @@ def refuse_false_start(sweep: SweepFolder, runs: Sequence[RunResult], launch: "L
     """A fault of the set-up that kept anything from being played is a mistake, and gets no table."""
     own, progress = [run for run in runs if run.folder in launch.runs], launch.progress
     if progress.misconfigured and not progress.calls and not any(run.metrics["scored"] for run in own):
-        if any(run.metrics["episodes"] for run in runs):
-            _save(sweep, runs, findings(runs))
+        if launch.new_versions or any(run.metrics["episodes"] for run in runs):
+            _save(sweep, runs, found := findings(runs))
+            if launch.new_versions:
+                write_pictures(sweep.path, runs, found)
         raise UserError((progress.stops or [warning for run in own for warning in run.warnings])[0])
 
 

@@ -6,13 +6,15 @@ from typing import NamedTuple
 from tidegauge.pipeline import publish
 from tidegauge.pipeline.analysis.results import analyse
 from tidegauge.pipeline.config.plan import make_plan
+from tidegauge.pipeline.execution.file_reads import noting_reads
 from tidegauge.pipeline.execution.launch import Launch
 from tidegauge.pipeline.execution.preflight import rehearse
+from tidegauge.pipeline.execution.versions import presumably_done
 from tidegauge.pipeline.processes import terminate_like_ctrl_c
 from tidegauge.pipeline.scoring import score_launch
 from tidegauge.pipeline.spec.cell import SweepRequest
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
-from tidegauge.pipeline.tracking.tracker import tracking
+from tidegauge.pipeline.tracking.tracker import Tracker, tracking
 from tidegauge.pipeline.views import terminal
 from tidegauge.pipeline.views.dry_run import print_dry_run
 
@@ -26,12 +28,13 @@ class Outcome(NamedTuple):
 
 def run_sweep(request: SweepRequest) -> Outcome:
     # Plan: build every part and set up one episode of each run, so that a mistake costs no call.
-    plan = make_plan(request.cells, request.fork)
-    rehearse(plan)
+    with noting_reads():
+        plan = make_plan(request.cells, request.fork)
+        rehearse(plan)
     for notice in dict.fromkeys(plan.notices):
         terminal.say(notice, "yellow")
     if plan.options.dry_run:
-        print_dry_run(plan)
+        print_dry_run(plan, presumably_done(plan))
         return Outcome(Path(plan.options.output_dir, str(plan.options.name or "")), [], complete=True)
 
     sweep = SweepFolder.of(plan.options)
@@ -43,14 +46,20 @@ def run_sweep(request: SweepRequest) -> Outcome:
 
         # Analyse and publish, from those files alone.
         with launch.noting_stops("Interrupted before all result files were written."):
-            launch.progress.stops += dict.fromkeys(score_launch(sweep.runs(), launch.runs))
-            runs = analyse(sweep.runs(), launch.runs)
-            publish.refuse_false_start(sweep, runs, launch)
-            if any(run.metrics["episodes"] for run in runs):
-                publish.spending(sweep, runs, launch.progress)
-                # Whoever interrupts wants the terminal back, so MLflow waits for the next launch.
-                publish.results(sweep, runs, None if launch.interrupted else tracker, launch.command)
+            if launch.is_checked:
+                _publish(sweep, launch, tracker)
 
         if not (complete := launch.complete):
             terminal.say_how_to_resume(launch.progress.stops, launch.command)
         return Outcome(sweep.path, [*launch.runs], complete)
+
+
+def _publish(sweep: SweepFolder, launch: Launch, tracker: Tracker | None) -> None:
+    launch.progress.stops += dict.fromkeys(score_launch(sweep.runs(), launch.runs))
+    runs = analyse(sweep.runs(), launch.runs)
+    publish.refuse_false_start(sweep, runs, launch)
+    # Even a version that has no episode yet replaces the results of the last.
+    if launch.new_versions or any(run.metrics["episodes"] for run in runs):
+        publish.spending(sweep, runs, launch.progress)
+        # Whoever interrupts wants the terminal back, so MLflow waits for the next launch.
+        publish.results(sweep, runs, None if launch.interrupted else tracker, launch.command)

@@ -12,6 +12,7 @@ from tests.server import Server
 from tests.sweeps import Launched
 from tidegauge.pipeline.cli import main
 from tidegauge.pipeline.config.hydra_internals import Loader
+from tidegauge.pipeline.spec.plan import Plan
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -32,6 +33,13 @@ def compose_our_presets_once():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Loader, "load_configuration", remembering)
         yield
+
+
+@pytest.fixture(autouse=True)
+def play_in_this_process(request, monkeypatch):
+    """Starting a worker for each launch of the user's code would triple the time of the quick tests."""
+    if not request.node.get_closest_marker("slow"):
+        monkeypatch.setattr(Plan, "plays_apart", False)
 
 
 @pytest.fixture

@@ -4,8 +4,12 @@ import csv
 import json
 import subprocess
 import sys
+import time
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+
+from tidegauge.controllers.outside import hashing
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared" / "data"
@@ -44,6 +48,19 @@ class Launched:
 def _timeless(episode):
     turns = [turn | {"started_at": None, "seconds": None} for turn in episode["turns"]]
     return episode | {"turns": turns}
+
+
+@contextmanager
+def in_time_zone(zone, monkeypatch):
+    try:
+        with monkeypatch.context() as patch:
+            patch.setenv("TZ", zone)
+            time.tzset()
+            hashing._shown.cache_clear()
+            yield
+    finally:
+        time.tzset()
+        hashing._shown.cache_clear()
 
 
 def start(*arguments, **options):

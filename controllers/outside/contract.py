@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 
 from tidegauge.controllers.contract import Memory
 from tidegauge.controllers.models.contract import Request
+from tidegauge.controllers.outside.hashing import Hashes
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.record import AgentRecord, Reply
 
@@ -33,8 +34,8 @@ class Host(Protocol):
     def repeat(self, request: Request, asked: str, purpose: str) -> Answer | None:
         """The stored answer, in a replay or before a fork."""
 
-    async def relay(self, request: Request, asked: str, purpose: str, content: str) -> Answer:
-        """`content` is a hash of what the server is sent, less what differs between two launches."""
+    async def relay(self, request: Request, asked: str, purpose: str, sent: Hashes) -> Answer:
+        """`sent` are the hashes of what the server is sent."""
 
 
 class IsOutside(Protocol):

@@ -13,7 +13,7 @@ from tidegauge.controllers.models.codecs import CODECS
 from tidegauge.controllers.models.codecs.contract import Json
 from tidegauge.controllers.models.codecs.serving import SERVING
 from tidegauge.controllers.models.contract import Api, Original
-from tidegauge.controllers.outside.hashing import lasting_hash
+from tidegauge.controllers.outside.hashing import Hashes, exact_hash, lasting_hash
 from tidegauge.tasks.message import ToolCall
 from tidegauge.tasks.seeds import digest
 
@@ -43,8 +43,8 @@ class Part:
             for each in self.messages
         ]
         self.asked = lasting_hash([words, sorted(tool.name for tool in self.typed.tools)])
-        items = [item | {"id": None} if "id" in item else item for item in self.items]  # Codex makes up ids.
-        self.content = lasting_hash([api, fields | {history: items}])
+        content = [api, fields | {history: [*map(_without_id, self.items)]}]
+        self.hashes = Hashes(exact_hash(content), lasting_hash(content))
 
     @staticmethod
     def of(api: Api, fields: Json) -> "Part":
@@ -101,15 +101,23 @@ class AgentRequest:
         return digest([part.asked for part in self.parts])
 
     @property
-    def content(self) -> str:
-        """A hash of all that could change the reply."""
-        return digest([part.content for part in self.parts])
+    def hashes(self) -> Hashes:
+        """Of all that could change the reply, which a beta that a header turns on could."""
+        betas = [value for name, value in sorted(self.original.headers.items()) if name.endswith("-beta")]
+        exact, lasting = zip(*(part.hashes for part in self.parts), strict=True)
+        return Hashes(digest(exact, *betas), digest(lasting))
 
     def with_items(self, items: Sequence[Json]) -> "AgentRequest":
         if items == self.items:
             return self
         body = {key: value for key, value in self.original.body.items() if key != "previous_response_id"}
         return AgentRequest(replace(self.original, body=body | {self.serving.HISTORY: items}), items)
+
+
+def _without_id(item: Json) -> Json:
+    """Codex makes up ids. A reference to an item that the server keeps is nothing but its id."""
+    is_reference = item.keys() <= {"id", "type"}
+    return item | {"id": None} if "id" in item and not is_reference else item
 
 
 def mark_of(text: str, calls: Sequence[ToolCall]) -> str:

@@ -139,7 +139,7 @@ class Session(ABC):
             return stored
         dialogue.memory = dialogue.memory or self._host.new_memory()
         sent = await rewritten(request, dialogue, dialogue.memory, self._scene, [*advice.values()])
-        answer = await self._host.relay(portable(sent, dialogue), request.asked, purpose, sent.content)
+        answer = await self._host.relay(portable(sent, dialogue), request.asked, purpose, sent.hashes)
         self._advice = {source: text for source, text in self._advice.items() if advice.get(source) != text}
         if answer.reply.body is None and not answer.reply.malformed:
             record = self._host.record

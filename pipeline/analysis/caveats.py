@@ -11,6 +11,8 @@ from tidegauge.tasks.wording import counted
 def caveats(manifest: Manifest, scores: Sequence[Score], metrics: Metrics, horizon: int) -> Iterator[str]:
     """What limits the conclusions that a run's figures allow."""
     definition, played = manifest.definition, manifest.definition.config["max_turns"]
+    if manifest.outdated:
+        yield "It was played before an edit, and is left out of the findings. Launch it again to check it."
     if (scored := metrics["scored"]) and metrics["success_rate_worst"] is not None:
         worst, best = (_case(metrics, case) for case in ("worst", "best"))
         yield (

@@ -11,7 +11,7 @@ from tidegauge.pipeline.spec.keys import AGENT_ROLES, GROUPS, flattened, roles_i
 from tidegauge.pipeline.spec.run import Definition
 
 VERSION = "version"
-"""Tells apart runs that were typed alike, and differ in a file's content."""
+"""Tells apart runs that were typed alike, where several of them are asked for."""
 _ALWAYS = (*GROUPS, "max_turns")
 # These say how much was played, or where, and not what.
 _NO_FACTOR = re.compile(

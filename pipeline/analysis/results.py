@@ -40,7 +40,7 @@ def analyse(
     describe(runs)
     arms = defaultdict(list)
     for run in runs:
-        if run.uses_model and not (run.definition.imported or run.prompts_cut):
+        if run.uses_model and not (run.definition.imported or run.prompts_cut or run.manifest.outdated):
             arms[run.definition.memory_arms].append(run)
     design = Design(runs)
     for run in runs:
@@ -65,7 +65,7 @@ def describe(runs: Sequence[RunResult]) -> None:
 
 def _case(run: RunResult, design: Design) -> Case:
     def tried(key: str, value: str) -> Tried | None:
-        for other in design.task_sets[run.task_set]:
+        for other in design.task_sets.get(run.task_set, ()) if not run.manifest.outdated else ():
             if changed_key(run, other) == key and other.settings[key] == value and other.metrics["scored"]:
                 contrast = design.contrast(Match(run, other))
                 return Tried(helps=contrast.verdict == "better", result=changes(contrast))
@@ -84,7 +84,7 @@ def _case(run: RunResult, design: Design) -> Case:
 
 
 def _hint_metrics(run: RunResult, runs: Sequence[RunResult]) -> Metrics:
-    for partner in runs:
+    for partner in () if run.manifest.outdated else (each for each in runs if not each.manifest.outdated):
         if partner.definition.identity == run.definition.unhinted != run.definition.identity:
             with suppress(UserError):
                 return auv_per_hint(run.scores, partner.scores, run.horizon)

@@ -74,7 +74,7 @@ def match(a: Sequence[RunResult], b: Sequence[RunResult]) -> list[Match]:
 
 def narrowed(runs: list[RunResult], filters: Sequence[str], source: object) -> list[RunResult]:
     """The runs that have every setting in `filters`. A `*` in a value stands for any text."""
-    for setting in (each.strip() for text in filters if text for each in re.split(r",(?=\s*[\w.]+=)", text)):
+    for setting in _settings(filters):
         key, _, wanted = setting.partition("=")
         values = {run: setting_of(run, key) for run in runs}
         if not (known := [*dict.fromkeys(value for value in values.values() if value is not None)]):
@@ -91,21 +91,42 @@ def keys_of(run: RunResult) -> list[str]:
 
 
 def _picked(folder: Path, filters: Sequence[str]) -> list[RunResult]:
-    runs = narrowed(runs_in(folder), filters, folder)
-    # Of runs that were typed alike, the newest stands for the present files.
+    version, filters = version_asked(folder, filters)
+    runs = narrowed(runs_in(folder, version=version), filters, folder)
+    # Of runs that were typed alike in sweeps that were then joined, the newest counts.
     latest = {repr([run.task_set, run.settings | {VERSION: ""}]): run for run in runs}
     return [run for run in latest.values() if run.uses_model] or [*latest.values()]
 
 
-def runs_in(folder: Path, horizon: int | None = None) -> list[RunResult]:
-    folders = [RunFolder(folder)] if RunFolder(folder).exists else SweepFolder(folder).runs()
+def version_asked(folder: Path, filters: Sequence[str]) -> tuple[int | None, list[str]]:
+    """The number that `version=N` gives where a sweep has earlier versions, and the other settings."""
+    settings, most = _settings(filters), max(map(len, SweepFolder(folder).cells()), default=1)
+    asked = [each for each in settings if each.startswith(f"{VERSION}=")]
+    if most == 1 or not asked:
+        return None, settings
+    if (number := asked[0].partition("=")[2]) not in map(str, range(1, most + 1)):
+        raise UserError(f"No run of {folder} has {asked[0]}. There, the versions go from 1 to {most}.")
+    return int(number), [each for each in settings if each not in asked]
+
+
+def runs_in(folder: Path, horizon: int | None = None, version: int | None = None) -> list[RunResult]:
+    """The current versions, or else this one of each cell that has come so far."""
+    sweep = SweepFolder(folder)
+    if RunFolder(folder).exists:
+        folders = [RunFolder(folder)]
+    else:
+        folders = (
+            [each[version - 1] for each in sweep.cells() if len(each) >= version] if version else sweep.runs()
+        )
     if not folders:
         raise UserError(f"{folder} is not a run's folder or a sweep's. Try outputs/NAME.")
     # A run of the last launch counts even with nothing scored: a gate must not overlook it.
-    last = folders[-1].manifest.command
-    return analyse(
-        folders, [each.path for each in folders if each.manifest.command == last], horizon, for_report=False
-    )
+    last = max((each.manifest for each in folders), key=lambda each: (each.launch, each.number))
+    return analyse(folders, [each.path for each in folders if each.manifest.command == last.command], horizon, for_report=False)
+
+
+def _settings(filters: Sequence[str]) -> list[str]:
+    return [each.strip() for text in filters if text for each in re.split(r",(?=\s*[\w.]+=)", text)]
 
 
 def setting_of(run: RunResult, key: str) -> str | None:

@@ -41,7 +41,10 @@ def _add(source: SweepFolder, draft: SweepFolder) -> Iterator[str]:
             continue
         # Under its old id, the copy would replace the original in MLflow.
         number = len(list(draft.path.glob("runs/*"))) + 1
-        manifest = structs.replace(run.manifest, id=uuid.uuid4().hex, number=number, definition=definition)
+        own_id = uuid.uuid4().hex
+        manifest = structs.replace(
+            run.manifest, id=own_id, cell=own_id, launch=0, number=number, definition=definition
+        )
         copy = draft.new_folder(run.path.name)
         copy.save(manifest, list(run.tasks().values()))
         copy.replace_episodes(run.episodes())

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tidegauge.controllers.prompt import load_prompt
 from tidegauge.pipeline.config.identity import source_file
 from tidegauge.pipeline.config.user_files import imported_modules, named_paths
-from tidegauge.pipeline.spec.file_marks import Contents, at, contents
+from tidegauge.pipeline.spec.file_marks import at, contents
 from tidegauge.pipeline.spec.keys import GROUPS
 from tidegauge.pipeline.spec.plan import Plan
 from tidegauge.pipeline.spec.targets import Node
@@ -42,19 +42,10 @@ class DependencyFinder:
         # The file that defines the part is in its identity already.
         own = source_file(node["_target_"])
         counted = named | {name: contents(path) for name, path in modules.items() if path != own}
-        marks = {name: mark for name in sorted(counted) if (mark := self._mark(name, counted[name]))}
+        mark_of = self._plan.file_marks.mark
+        marks = {name: mark for name in sorted(counted) if (mark := mark_of(name, counted[name]))}
         files = {str(Path(name, each)): at(name) / each for name, found in named.items() for each in found}
-        return Dependencies(digest(marks) if marks else None, modules | _prompts(node) | files)
-
-    def _mark(self, name: str, found: Contents) -> str | None:
-        marks = self._plan.file_marks
-        if marks.is_new(name, found) and name in marks.marks:
-            self._plan.notices.append(f"{name} has changed, so the runs that use it are played as new runs.")
-        elif marks.is_new(name, found) and marks.inherited:
-            self._plan.notices.append(
-                f"This sweep's earlier launches did not record {name}. It is taken to be unchanged since."
-            )
-        return marks.mark(name, found)
+        return Dependencies(digest(marks) if marks else None, modules | users_prompts(node) | files)
 
 
 def presets(choices: Mapping[str, str]) -> dict[str, Path]:
@@ -69,7 +60,7 @@ def modules_of(names: Sequence[str] | str) -> dict[str, Path]:
     return {name: path for each in listed for name, path in imported_modules({"_target_": each}).items()}
 
 
-def _prompts(node: Node) -> dict[str, Path]:
+def users_prompts(node: Node) -> dict[str, Path]:
     """The user's templates that our parts read. Their text is in the part's fingerprint."""
     ours = node["_target_"].startswith("tidegauge.")
     names = [value for key, value in node.items() if ours and key.endswith("prompt")]

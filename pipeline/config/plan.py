@@ -11,6 +11,7 @@ from tidegauge.controllers.optional import UsesMemory
 from tidegauge.controllers.own_loop import OwnLoop
 from tidegauge.controllers.prompt import load_prompt
 from tidegauge.pipeline.config.identity import identify, uses_memory
+from tidegauge.pipeline.config.inputs import find_inputs
 from tidegauge.pipeline.config.planner import Planner
 from tidegauge.pipeline.config.price_table import PriceTable
 from tidegauge.pipeline.config.user_files import imported_modules
@@ -43,6 +44,7 @@ def make_plan(cells: Sequence[Cell], fork: Fork | None = None) -> Plan:
         _check_fork(plan, fork)
     if plan.options.looks:
         _plan_looks(plan, plan.options.looks)
+    find_inputs(plan)
     return plan
 
 

@@ -50,6 +50,11 @@ def imported_modules(node: Node) -> dict[str, Path]:
     return modules_behind(names, _find, _is_users) | of_scripts
 
 
+def runs_users_code(node: Node) -> bool:
+    """In our own process, which an outside agent does not."""
+    return node["_target_"] != _COMMAND and any(True for _ in _users_settings(node))
+
+
 def _users_settings(value: object, key: str = "", theirs: bool = False) -> Iterator[tuple[str, str]]:
     """Our own parts account for their files themselves, by a fingerprint or by their tasks' data."""
     if isinstance(value, dict) and value.get("_target_") == _CASES:

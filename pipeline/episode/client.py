@@ -3,17 +3,18 @@
 import asyncio
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 from msgspec.structs import replace
 
 from tidegauge.controllers.models.contract import ActionFormat, HasActionFormat, Request
 from tidegauge.controllers.models.conversation import Conversation
-from tidegauge.controllers.outside.hashing import lasting_hash
+from tidegauge.controllers.outside.hashing import Hashes, exact_hash, lasting_hash
 from tidegauge.pipeline.episode.meter import Meter, OpenCall
 from tidegauge.pipeline.episode.retry import RetryPolicy
 from tidegauge.pipeline.episode.spending import Spending
+from tidegauge.pipeline.episode.stored_replies import StoredReplies
 from tidegauge.pipeline.spec.run import ModelSpec
 from tidegauge.pipeline.store.journal import Entry, Journal, Relayed, key_of
 from tidegauge.tasks.abilities import offers
@@ -33,6 +34,9 @@ class CallContext(NamedTuple):
     journal: Journal
     owner: str | None
     """The run's name if it keeps its replies to itself."""
+    stored: StoredReplies | None = None
+    """In the check of a finished episode: these answer, and nothing is called."""
+    on_answer: Callable[[OpenCall], None] | None = None
 
 
 class ModelClient:
@@ -71,45 +75,54 @@ class ModelClient:
         call = self._meter.begin_call(self._role, purpose, prompt)
         request = Request(prompt, derive_seed(self._seed, call.position), tools, schema, choices)
 
-        lasting = (
-            replace(request, messages=[Message("user", lasting_hash([*prompt]))]) if self._vary else request
-        )
-        key = key_of(self._model.identity, lasting, call.position, self._context.owner)
-        return (await self._answer(call, request, key)).reply
+        keyed = [request, request]
+        if self._vary:
+            hashes = exact_hash([*prompt]), lasting_hash([*prompt])
+            keyed = [replace(request, messages=[Message("user", each)]) for each in hashes]
+        key = key_of(self._model.identity, keyed[0], call.position)
+        likeness = key_of(self._model.identity, keyed[1], call.position) if self._vary else key
+        return (await self._answer(call, request, Hashes(key, likeness))).reply
 
-    async def relay(self, request: Request, asked: str, purpose: str, content: str, agent: str) -> Entry:
+    async def relay(self, request: Request, asked: str, purpose: str, sent: Hashes, agent: str) -> Entry:
         """An outside agent's calls come in no fixed order, so each is known by what it holds."""
         self._prompts[purpose] = prompt = self._prompts[purpose].then(request.messages)
         call = self._meter.begin_call(self._role, purpose, prompt, asked)
-        self._relayed[content] += 1
-        request = replace(
-            request, messages=prompt, seed=derive_seed(self._seed, asked, self._relayed[content])
-        )
-        key = key_of(
-            self._model.identity,
-            Request((), self._seed),
-            (content, self._relayed[content]),
-            self._context.owner,
-        )
-        return await self._answer(call, request, key, Relayed(agent, call.position[0]))
+        self._relayed.update({*sent})
+        seed = derive_seed(self._seed, asked, self._relayed[sent.lasting])
+        blank = Request((), self._seed)
+        keys = Hashes(*(key_of(self._model.identity, blank, (each, self._relayed[each])) for each in sent))
+        request = replace(request, messages=prompt, seed=seed)
+        return await self._answer(call, request, keys, Relayed(agent, call.position[0]))
 
     async def _answer(
-        self, call: OpenCall, request: Request, key: str, relayed: Relayed | None = None
+        self, call: OpenCall, request: Request, keys: Hashes, relayed: Relayed | None = None
     ) -> Entry:
-        _, spending, journal, _ = self._context
+        context = self._context
         with self._meter.asking():
-            async with journal.locks[key]:
-                if entry := journal.entries.get(key):
-                    spending.progress.reused += 1
-                else:
-                    entry = Entry.of(key, self._model, request, *await self._policy.send(request))
-                    if relayed:
-                        entry.relayed, relayed.body = relayed, entry.reply.body
-                        entry.reply = replace(entry.reply, body=None)
-                    journal.add(entry)
-                    spending.charge(entry)
+            if context.stored:
+                entry = context.stored.answer(self._role, *keys)
+            else:
+                entry = await self._journaled(request, keys, relayed)
         self._meter.end_call(call, entry, self._model)
+        if context.on_answer:
+            context.on_answer(call)
         return entry
+
+    async def _journaled(self, request: Request, keys: Hashes, relayed: Relayed | None) -> Entry:
+        _, spending, journal, owner, *_ = self._context
+        key = f"{keys.exact} {owner}" if owner else keys.exact
+        async with journal.locks[key]:
+            if entry := journal.entries.get(key):
+                spending.progress.reused += 1
+                return entry
+            entry = Entry.of(key, self._model, request, *await self._policy.send(request))
+            entry.likeness = keys.lasting if keys.lasting != keys.exact else None
+            if relayed:
+                entry.relayed, relayed.body = relayed, entry.reply.body
+                entry.reply = replace(entry.reply, body=None)
+            spending.charge(entry)
+            journal.add(entry)
+            return entry
 
     def ask_blocking(self, messages: Sequence[Message]) -> Reply:
         if threading.current_thread() is self._loop_thread:

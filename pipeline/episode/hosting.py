@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from tidegauge.controllers.contract import Controller, Decision, Memory, Scene, as_decision
 from tidegauge.controllers.models.contract import ContextOverflow, Request
 from tidegauge.controllers.outside import contract
+from tidegauge.controllers.outside.hashing import Hashes
 from tidegauge.pipeline.episode.client import ModelClient
 from tidegauge.pipeline.episode.meter import Meter
 from tidegauge.pipeline.episode.recorded import EndOfRecord, told_in
@@ -64,13 +65,14 @@ class AgentHost:
         self._meter.repeat(self._meter.begin_call("model", purpose, request.messages, asked), answer.call)
         return contract.Answer(replace(answer.call.reply, body=answer.body), answer.call.key)
 
-    async def relay(self, request: Request, asked: str, purpose: str, content: str) -> contract.Answer:
+    async def relay(self, request: Request, asked: str, purpose: str, sent: Hashes) -> contract.Answer:
         turn = self._meter.turn
         if self._client is None:
             self._first_new = self._first_new or turn
             # The only failure that an agent can have met, and gone on from, is an overflow.
             raise ContextOverflow("No reply to this request is stored.")
-        entry = await self._client.relay(request, asked, purpose, digest(self._task, content), self._agent)
+        of_the_task = Hashes(*(digest(self._task, each) for each in sent))
+        entry = await self._client.relay(request, asked, purpose, of_the_task, self._agent)
         self._expected.pop(entry.key, None)
         if entry.key not in self._journaled:
             self._first_new = self._first_new or turn

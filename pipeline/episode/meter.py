@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from time import perf_counter, time
 
+from msgspec.structs import replace
+
 from tidegauge.pipeline.spec.keys import AGENT_ROLES
 from tidegauge.pipeline.spec.run import ModelSpec
 from tidegauge.pipeline.spec.settings import Budget
@@ -37,6 +39,21 @@ class OpenCall:
     asked: str = ""
     entry: Entry | None = None
     cost_usd: float | None = None
+
+    def without_texts(self) -> Call:
+        """What an answered call consumed, for an episode whose record is lost with its process."""
+        assert self.entry
+        reply = replace(self.entry.reply, text="", reasoning=None, tool_calls=(), opaque=None)
+        size, purpose = self.entry.prompt_chars, self.position[1]
+        return Call(
+            key="",
+            role=self.role,
+            purpose=purpose,
+            added=[],
+            prompt_chars=size,
+            reply=reply,
+            cost_usd=self.cost_usd,
+        )
 
 
 class Meter:

@@ -8,23 +8,39 @@ import os
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Literal
 
 from joblib import cpu_count
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from tidegauge.pipeline.spec.plan import PlannedRun
 from tidegauge.pipeline.spec.run import ModelSpec, RunSpec
 from tidegauge.pipeline.spec.settings import SweepOptions
 from tidegauge.pipeline.spec.targets import imported_folders
+from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.tasks.contract import Task
+
+Purpose = Literal["play", "recheck", "trial"]
+"""A trial plays one episode at a time, as far as the journal reaches, to find one that crashes."""
 
 
 class OpenRun(Struct):
-    """A run, and the episodes that it still lacks."""
+    """A run, and the episodes that it still lacks or that are to be checked."""
 
     folder: Path
     spec: RunSpec
     episodes: list[tuple[Task, int]]
+    owner: str
+    runs_users_code: bool
+    strict: bool = False
+    """An input is known to have changed."""
+
+    @staticmethod
+    def of(
+        folder: RunFolder, run: PlannedRun, episodes: list[tuple[Task, int]], strict: bool = False
+    ) -> "OpenRun":
+        return OpenRun(folder.path, run.spec, episodes, folder.owner, run.runs_users_code, strict)
 
 
 class Attempt(Struct):
@@ -50,15 +66,21 @@ class Job(Struct):
     """This job's share of the requests in flight to each endpoint."""
     cores: int
     """Its share of the machine."""
-    specs: dict[Path, RunSpec]
+    runs: dict[Path, OpenRun]
+    """Less their episodes, which are in `groups`."""
     sweep: Path
     options: SweepOptions
     cwd: Path
     import_folders: list[str]
     launcher: int = field(default_factory=os.getpid)
     """The process that cut it."""
-    trial: bool = False
-    """It plays one episode at a time, as far as the journal reaches, to find one that crashes its process."""
+    purpose: Purpose = "play"
+    accounted_for: set[str] = set()
+    """The files that are not noted as inputs when the user's code reads them."""
+
+    @property
+    def specs(self) -> dict[Path, RunSpec]:
+        return {path: run.spec for path, run in self.runs.items()}
 
 
 def cut_jobs(
@@ -77,7 +99,7 @@ def cut_jobs(
         else:
             batches.append([group])
 
-    specs = {run.folder: run.spec for run in runs}
+    by_folder = {run.folder: replace(run, episodes=[]) for run in runs}
     folders = [folder for folder in imported_folders if folder in sys.path]
     jobs: list[Job] = []
     for batch in filter(None, batches):
@@ -87,7 +109,7 @@ def cut_jobs(
             sliced = [replace(group, attempts=group.attempts[index::slices]) for group in batch]
             share = len(range(index, options.concurrency, slices))
             cores = max(1, len(range(index, cpu_count(), slices)))
-            jobs.append(Job(len(jobs), sliced, share, cores, specs, sweep, options, Path.cwd(), folders))
+            jobs.append(Job(len(jobs), sliced, share, cores, by_folder, sweep, options, Path.cwd(), folders))
     return jobs
 
 

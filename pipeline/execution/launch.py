@@ -1,9 +1,11 @@
 """One launch of a sweep: record the plan, and play whatever its runs still lack."""
 
 import shlex
+import shutil
+from collections import Counter
 from collections.abc import Callable, Container, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from itertools import chain
 from pathlib import Path
 from typing import Protocol
@@ -13,19 +15,21 @@ from msgspec.structs import replace
 from tidegauge.controllers.models.contract import LimitsCopies
 from tidegauge.controllers.models.secrets import Secrets
 from tidegauge.pipeline.episode.spending import CostCap
-from tidegauge.pipeline.execution import horizon, looks
+from tidegauge.pipeline.execution import horizon, looks, versions
 from tidegauge.pipeline.execution.cluster import Cluster, NoWorkers
 from tidegauge.pipeline.execution.crashes import CrashGuard, KeepsCrashing
-from tidegauge.pipeline.execution.jobs import OpenRun, cut_jobs
+from tidegauge.pipeline.execution.jobs import OpenRun, Purpose, cut_jobs
 from tidegauge.pipeline.execution.pool import map_locally, worker_count
 from tidegauge.pipeline.execution.preflight import prepare_models
 from tidegauge.pipeline.execution.registration import changes, register
+from tidegauge.pipeline.execution.versions import StoredVersion
 from tidegauge.pipeline.execution.worker import play_job
 from tidegauge.pipeline.spec.cell import SweepRequest
 from tidegauge.pipeline.spec.plan import Plan, PlannedRun
 from tidegauge.pipeline.spec.progress import Progress
 from tidegauge.pipeline.spec.run import ModelSpec
-from tidegauge.pipeline.store import journal, progress_files
+from tidegauge.pipeline.store import episode_log, journal, progress_files
+from tidegauge.pipeline.store.inputs import InputRecord
 from tidegauge.pipeline.store.project_files import ProjectFiles
 from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
@@ -46,6 +50,10 @@ class Launch:
         """By their folder, which an earlier launch may have begun."""
         self.progress = Progress()
         self.interrupted = False
+        self.is_checked = False
+        """Whether the stored episodes of its runs are known to be what today's code plays."""
+        self.new_versions: dict[Path, str] = {}
+        """By their folder, with what has changed."""
         self._plan, self._program, self._sweep, self._display = plan, request.program, sweep, display
         self._secrets = Secrets([plan.options.mlflow, *(model.node for model in _models(plan.runs))])
         self._cluster: Cluster | None = None
@@ -63,15 +71,58 @@ class Launch:
         with closing(Cluster(scheduler, patience)) if scheduler else nullcontext() as self._cluster:
             for news in self._sweep.mend(self._plan.runs):
                 self._display.say(news, "yellow")
-            self.runs = {self._sweep.folder_for(run).path: run for run in self._plan.runs}
+            self.runs = versions.starting_points(self._sweep, self._plan.runs)
             for change in changes(self._sweep, self.runs):
                 self._display.say(change, "yellow")
             horizon.catch_up(self.runs)
             looks.catch_up(self.runs)
+            self._settle_versions(self._rechecked())
             with self._recording_files():
                 self._play_stage()
                 while not self.progress.stops and self._open_next_stage():
                     self._play_stage()
+            self._fold_versions()
+
+    def _rechecked(self) -> list[StoredVersion]:
+        """A crash or a stop leaves episodes unconfirmed, and those are played again."""
+        stored = [StoredVersion(RunFolder(path), run) for path, run in self.runs.items()]
+        runs = [run for each in stored if (run := each.to_recheck()).episodes]
+        if total := sum(len(run.episodes) for run in runs):
+            self._display.say(
+                f"Checking {counted(total, 'finished episode')} against today's code, with no call."
+            )
+            before = self.progress
+            with self._display.live_progress(total, self._progress_now), suppress(BrokenExecutor, NoWorkers):
+                self._play_runs(runs, "recheck")
+            self.progress, held = before, episode_log.take(self._sweep.scratch).stored
+            for each in stored:
+                each.held |= {(task, repeat) for name, task, repeat in held if name == each.folder.path.name}
+        return stored
+
+    def _settle_versions(self, stored: Sequence[StoredVersion]) -> None:
+        """A run whose episodes no longer hold goes on in a new folder."""
+        folders = [each.folder if each.holds else self._sweep.next_version(each.run) for each in stored]
+        self.runs = {folder.path: each.run for folder, each in zip(folders, stored, strict=True)}
+        register(self._sweep, self.runs, self.command, self._program)
+        for folder, each in zip(folders, stored, strict=True):
+            if not each.holds:
+                self.new_versions[folder.path] = each.cause
+                each.carry_over(RunFolder(folder.path))
+            elif each.edits:
+                shutil.rmtree(ProjectFiles(folder.path).path, ignore_errors=True)
+            InputRecord(folder.path).renew(each.run.inputs)
+        self.is_checked = True
+        unseen = [each.run for each in stored if not (each.holds or each.edits) and each.same_tasks]
+        for news in versions.mark_outdated(self._sweep, self.runs, unseen):
+            self._display.say(news, "yellow")
+        for cause, count in Counter(self.new_versions.values()).items():
+            self._display.say(f"Playing {counted(count, 'run')} again, since {cause}.", "yellow")
+
+    def _fold_versions(self) -> None:
+        left = {path: versions.fold(self._sweep, RunFolder(path)).path for path in self.new_versions}
+        self.runs = {left.get(path, path): run for path, run in self.runs.items()}
+        for path in left.values():
+            self._display.say(versions.news_of(self._sweep, RunFolder(path), is_new=path in left))
 
     @contextmanager
     def _recording_files(self) -> Iterator[None]:
@@ -83,12 +134,12 @@ class Launch:
         try:
             yield
         finally:
-            for name, before in self._plan.named_files.items():
-                if marks.forgive_growth(name, before):
-                    self._sweep.save_file_marks(marks)
-                    self._display.say(
-                        f"{name} grew during play, so it is taken for a log, and makes no new run."
-                    )
+            for path, run in self.runs.items():
+                InputRecord(path).forget_outputs(run.inputs["file"])
+            if [
+                name for name, before in self._plan.named_files.items() if marks.forgive_growth(name, before)
+            ]:
+                self._sweep.save_file_marks(marks)
 
     def _open_next_stage(self) -> bool:
         """Planned looks add tasks in stages, and `max_turns=auto` adds turns."""
@@ -98,6 +149,8 @@ class Launch:
             goes_on = bool(news := "\n".join(horizon.grow(self.runs)))
         if news:
             self._display.say(news)
+        if goes_on:
+            register(self._sweep, self.runs, self.command, self._program)
         return goes_on
 
     @contextmanager
@@ -112,7 +165,6 @@ class Launch:
             self.progress += Progress(stops=[f"Cannot write in {self._sweep.path}: {error.strerror}."])
 
     def _play_stage(self) -> None:
-        register(self._sweep, self.runs, self.command, self._program)
         runs = self._open_runs()
         total = sum(len(run.episodes) for run in runs)
         asked = sum(len(run.episodes) for run in self._plan.runs)
@@ -154,10 +206,10 @@ class Launch:
             folder = RunFolder(path)
             folder.merge()
             if episodes := run.lacking(folder.endings()):
-                runs.append(OpenRun(path, run.spec, episodes))
+                runs.append(OpenRun.of(folder, run, episodes))
         return runs
 
-    def _play_runs(self, runs: Sequence[OpenRun], *, trial: bool) -> None:
+    def _play_runs(self, runs: Sequence[OpenRun], purpose: Purpose) -> None:
         if not runs:
             return
         options, scratch, cluster = self._plan.options, self._sweep.scratch, self._cluster
@@ -167,20 +219,22 @@ class Launch:
             identity: model.copies if not cluster and offers(model, LimitsCopies) else None
             for identity, model in self._plan.models.items()
         }
-        jobs = cut_jobs(runs, self._sweep.path, options, 1 if trial else workers, copies)
-        if trial:  # In one job, so that no other episode is in play when it dies.
-            jobs = [replace(jobs[0], groups=[group for job in jobs for group in job.groups], trial=True)]
+        jobs = cut_jobs(runs, self._sweep.path, options, 1 if purpose == "trial" else workers, copies)
+        if purpose == "trial":  # In one job, so that no other episode is in play when it dies.
+            jobs = [replace(jobs[0], groups=[group for job in jobs for group in job.groups])]
+        jobs = [replace(job, purpose=purpose, accounted_for=self._plan.accounted_for) for job in jobs]
         scratch.mkdir(exist_ok=True)
         if options.max_sweep_cost:
             models = {model.identity: model for model in _models(self._plan.runs)}
             CostCap.start(scratch, len(jobs), journal.total_cost(self._sweep.path, models))
         played = None
         try:
-            played = (
-                cluster.play(jobs, scratch)
-                if cluster
-                else sum(map_locally(play_job, jobs, workers), Progress())
-            )
+            if cluster:
+                played = cluster.play(jobs, scratch)
+            elif workers == 1 and not self._plan.plays_apart:
+                played = sum(map(play_job, jobs), Progress())
+            else:
+                played = sum(map_locally(play_job, jobs, workers), Progress())
         finally:
             played = played or progress_files.read(scratch)
             progress_files.clear(scratch)

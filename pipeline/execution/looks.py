@@ -16,10 +16,12 @@ from tidegauge.tasks.errors import UserError
 def catch_up(runs: Mapping[Path, PlannedRun]) -> None:
     """A later launch starts at the look that an earlier one reached."""
     planned = {RunFolder(path): run.looks for path, run in runs.items() if run.looks}
+    partners = {folder.manifest.definition.identity for folder in planned if folder.exists}
     reached = [
         stored.reached
         for folder, looks in planned.items()
         if folder.exists and (stored := folder.manifest.looks) and same_plan(stored, looks)
+        if stored.partner in (looks.partner, *partners)
     ]
     if planned and not reached and all(folder.was_shown for folder in planned):
         raise UserError(
@@ -43,7 +45,8 @@ def take(runs: Mapping[Path, PlannedRun]) -> tuple[bool, str]:
 
 
 def same_plan(a: Looks, b: Looks) -> bool:
-    return replace(a, reached=b.reached) == b
+    """An edit that changes no episode still changes the partner's identity."""
+    return replace(a, reached=b.reached, partner=b.partner) == b
 
 
 def _move_to(runs: Mapping[Path, PlannedRun], look: int) -> None:

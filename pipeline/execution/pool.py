@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from joblib import Parallel, cpu_count, delayed, parallel_config
-from joblib.externals.loky import get_reusable_executor
+from joblib.externals.loky import ProcessPoolExecutor, get_reusable_executor
 
 from tidegauge.pipeline.processes import exit_with_parent
 
@@ -49,7 +49,13 @@ def _start_worker(parent: int) -> None:
 
 
 def map_locally(function: Callable[[T], R], jobs: Sequence[T], workers: int) -> list[R]:
-    # Even a lone job gets a process of its own, whose death the launch survives.
+    """Even a lone job gets a process of its own, whose death the launch survives."""
+    if workers == 1:  # joblib would run the jobs in this process.
+        executor = ProcessPoolExecutor(1, initializer=_start_worker, initargs=(os.getpid(),))
+        try:
+            return [executor.submit(function, job).result() for job in jobs]
+        finally:
+            executor.shutdown(kill_workers=True)
     with local_workers(min(workers, max(2, len(jobs)))):
         # A job that waited in a pipe could block the exit after its worker was killed.
         return list(Parallel(batch_size=1, pre_dispatch="n_jobs")(map(delayed(function), jobs)))

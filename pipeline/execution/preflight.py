@@ -1,44 +1,75 @@
 """What is tried before any call is paid for: one episode of each run, and each model's server or weights."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from concurrent.futures import BrokenExecutor
+from contextlib import suppress
+from functools import partial
 
 from tidegauge.controllers.models.contract import Prepares
 from tidegauge.pipeline.episode.runner import EpisodeRunner
 from tidegauge.pipeline.episode.watchdog import Hung, Watchdog
+from tidegauge.pipeline.execution.pool import map_locally
 from tidegauge.pipeline.spec.keys import in_role
 from tidegauge.pipeline.spec.nodes import attributed_to
-from tidegauge.pipeline.spec.plan import Plan, PlannedRun
-from tidegauge.pipeline.spec.run import ModelSpec, distinct
+from tidegauge.pipeline.spec.plan import Plan
+from tidegauge.pipeline.spec.run import ModelSpec, RunSpec, distinct
+from tidegauge.pipeline.spec.targets import factory, import_from, imported_folders
 from tidegauge.tasks.abilities import offers
 from tidegauge.tasks.blocking import awaited, run_to_end
-from tidegauge.tasks.contract import Task
+from tidegauge.tasks.contract import Task, TaskSet
 from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.seeds import digest
 
 MOST_REHEARSED = 3
 
 
 def rehearse(plan: Plan) -> None:
-    """A fault refuses the sweep only if the first few tasks all have one. Otherwise it is that task's own."""
+    """The user's code is tried in another process. If that crashes, play finds the tasks to blame."""
+    timeout = plan.options.step_timeout
+    apart = [run for run in plan.runs if run.runs_users_code and plan.plays_apart]
     for run in plan.runs:
-        faults = []
-        for task in run.tasks[:MOST_REHEARSED]:
-            try:
-                with attributed_to(f"task '{task.id}'"):
-                    plan.notices += run_to_end(_rehearse(run, task, Watchdog(plan.options.step_timeout)))
-                break
-            except Hung as hung:
-                plan.notices.append(f"Task {task.id} {hung}")
-                break
-            except UserError as fault:
-                faults.append(fault)
-        else:
-            raise faults[0]
+        if not any(run is each for each in apart):
+            plan.notices += _rehearse_run(run.spec, run.task_set, run.tasks[:MOST_REHEARSED], timeout)
+    if apart:
+        runs = [(run.spec, run.tasks[:MOST_REHEARSED]) for run in apart]
+        with suppress(BrokenExecutor):
+            [notices] = map_locally(partial(_rehearse_apart, timeout, imported_folders), [runs], 1)
+            plan.notices += notices
 
 
-async def _rehearse(run: PlannedRun, task: Task, watchdog: Watchdog) -> list[str]:
+def _rehearse_apart(
+    timeout: float | None, folders: Sequence[str], runs: Sequence[tuple[RunSpec, Sequence[Task]]]
+) -> list[str]:
+    import_from(*folders)
+    nodes = {digest(spec.task): spec.task for spec, _ in runs}
+    task_sets = {key: factory(node)() for key, node in nodes.items()}
+    return [
+        notice
+        for spec, tasks in runs
+        for notice in _rehearse_run(spec, task_sets[digest(spec.task)], tasks, timeout)
+    ]
+
+
+def _rehearse_run(
+    spec: RunSpec, task_set: TaskSet, tasks: Sequence[Task], timeout: float | None
+) -> list[str]:
+    """A fault refuses the sweep only if the first few tasks all have one. Otherwise it is that task's own."""
+    faults = []
+    for task in tasks:
+        try:
+            with attributed_to(f"task '{task.id}'"):
+                return run_to_end(_rehearse(spec, task_set, task, Watchdog(timeout)))
+        except Hung as hung:
+            return [f"Task {task.id} {hung}"]
+        except UserError as fault:
+            faults.append(fault)
+    raise faults[0]
+
+
+async def _rehearse(spec: RunSpec, task_set: TaskSet, task: Task, watchdog: Watchdog) -> list[str]:
     with watchdog.running():
-        return await EpisodeRunner(run.spec, run.task_set, watchdog).rehearse(task)
+        return await EpisodeRunner(spec, task_set, watchdog).rehearse(task)
 
 
 async def prepare_models(plan: Plan, models: Iterable[ModelSpec]) -> dict[str, str]:

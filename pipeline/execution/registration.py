@@ -31,12 +31,15 @@ def register(
 ) -> None:
     versions, now = provenance.versions(), time.time()
     stored = sweep.manifests()
-    count = len(stored)
-    for path, run in runs.items():
+    count = max((each.number for each in stored.values()), default=0)
+    launch = 1 + max((each.launch for each in stored.values()), default=0)
+    for (path, run), (_, cell) in zip(runs.items(), sweep.versions_for(runs.values()), strict=True):
         folder, earlier = RunFolder(path), stored.get(path)
-        if earlier:
-            run.definition.typed = [*dict.fromkeys(earlier.definition.typed + run.definition.typed)]
-            run.definition.swept = [*dict.fromkeys(earlier.definition.swept + run.definition.swept)]
+        own_id = earlier.id if earlier else uuid.uuid4().hex
+        kin = sweep.versions_of(folder if earlier else cell[0]) if cell[0].exists else []
+        for each in (version.manifest.definition for version in kin):
+            run.definition.typed = [*dict.fromkeys(each.typed + run.definition.typed)]
+            run.definition.swept = [*dict.fromkeys(each.swept + run.definition.swept)]
         count += earlier is None
         planned = len({*run.episodes, *folder.endings()})
         looks, shown_at = run.looks, earlier.shown_at if earlier else []
@@ -47,7 +50,10 @@ def register(
         ):
             shown_at = [*shown_at, earlier.planned]
         manifest = Manifest(
-            id=earlier.id if earlier else uuid.uuid4().hex,
+            id=own_id,
+            cell=(kin[0].manifest.cell or kin[0].manifest.id) if kin else own_id,
+            launch=launch,
+            owner=earlier.owner if earlier else cell[0].owner if kin else None,
             number=earlier.number if earlier else count,
             definition=run.definition,
             planned=planned,

@@ -5,6 +5,7 @@ import os
 import sys
 from collections import defaultdict
 from contextlib import AsyncExitStack, closing, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 
 from tidegauge.controllers.models.contract import ModelUnusable
@@ -14,8 +15,11 @@ from tidegauge.pipeline.episode.limit import ConcurrencyLimit
 from tidegauge.pipeline.episode.retry import RetryPolicy
 from tidegauge.pipeline.episode.runner import FIRST_PROMPT_TOO_LONG, EpisodeRunner
 from tidegauge.pipeline.episode.spending import CostCap, ModelAccount, NeedsCall, Spending
+from tidegauge.pipeline.episode.stored_replies import StoredReplies
 from tidegauge.pipeline.episode.watchdog import Watchdog
+from tidegauge.pipeline.execution.file_reads import recording_reads
 from tidegauge.pipeline.execution.jobs import Job, ModelGroup
+from tidegauge.pipeline.execution.recheck import still_holds
 from tidegauge.pipeline.processes import allow_open_files
 from tidegauge.pipeline.spec.keys import in_role
 from tidegauge.pipeline.spec.progress import Progress
@@ -25,10 +29,12 @@ from tidegauge.pipeline.store import progress_files
 from tidegauge.pipeline.store.episode_log import EpisodeLog
 from tidegauge.pipeline.store.journal import Journal
 from tidegauge.pipeline.store.lines import Appender, Halt
+from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.tasks.abilities import Closes, offers
 from tidegauge.tasks.blocking import awaited, run_to_end
 from tidegauge.tasks.contract import Task, TaskSet
+from tidegauge.tasks.record import Episode
 from tidegauge.tasks.seeds import digest
 
 HEARTBEAT_SECONDS = 0.25
@@ -40,7 +46,8 @@ def play_job(job: Job) -> Progress:
     import_from(*job.import_folders)
     _allow_open_files(job)
     try:
-        return run_to_end(_Worker(job).play())
+        with recording_reads(job.runs.values(), job.accounted_for):
+            return run_to_end(_Worker(job).play())
     finally:
         with suppress(OSError):
             sys.stdout.flush()  # A worker is killed, with what the user's code has printed.
@@ -70,7 +77,8 @@ class _Worker:
             run: EpisodeRunner(spec, task_sets[digest(spec.task)], self.watchdog)
             for run, spec in job.specs.items()
         }
-        self.turn_to_play = asyncio.Lock() if job.trial else nullcontext()
+        self.turn_to_play = asyncio.Lock() if job.purpose == "trial" else nullcontext()
+        self.stored = {run: RunFolder(run).reader() for run in job.runs if job.purpose == "recheck"}
         self.log = EpisodeLog(self.scratch, job.number)
         self.probes = Journal(job.sweep, "probes", "", job.number)
         self.parts = {run: Appender(run / "parts" / f"{job.number}.jsonl") for run in job.specs}
@@ -96,7 +104,8 @@ class _Worker:
         limit = self.limits[model.address or model.identity]
         replied = self.scratch / f"{model.identity}.replied"
         # A model in process may itself be what crashes, so a trial calls it.
-        account = ModelAccount(model, self.spending, self.probes, not (self.job.trial and model.address))
+        may_call = not (self.job.purpose == "trial" and model.address)
+        account = ModelAccount(model, self.spending, self.probes, may_call)
         return RetryPolicy(factory(model.node)(), limit, self.job.options.max_outage, account, replied)
 
     async def _close_models(self) -> None:
@@ -118,6 +127,7 @@ class _Worker:
     async def _play_group(self, group: ModelGroup) -> None:
         """As many attempts are played at a time as the job may have requests in flight."""
         attempts = iter(group.attempts)
+        play = self._recheck if self.job.purpose == "recheck" else self._play
 
         async def take_attempts() -> None:
             for attempt in attempts:
@@ -127,15 +137,28 @@ class _Worker:
                     Journal(self.job.sweep, group.journal, attempt.task_id, attempt.repeat)
                 ) as journal:
                     runs = attempt.tasks.items()
-                    await asyncio.gather(
-                        *(self._play(run, task, attempt.repeat, journal) for run, task in runs)
-                    )
+                    await asyncio.gather(*(play(run, task, attempt.repeat, journal) for run, task in runs))
 
         await asyncio.gather(*(take_attempts() for _ in group.attempts[: self.job.concurrency]))
 
+    async def _recheck(self, run: Path, task: Task, repeat: int, journal: Journal) -> None:
+        opened, runner, stored = self.job.runs[run], self.runners[run], self.stored[run]((task.id, repeat))
+        replies = partial(StoredReplies, stored, journal, opened.owner, bool(opened.spec.fork), opened.strict)
+
+        async def play() -> Episode:
+            return await runner.play(
+                task, repeat, CallContext(self.policies, self.spending, journal, None, replies())
+            )
+
+        if await still_holds(stored, replies().likenesses, play, opened.strict):
+            self.log.note("stored", (run.name, task.id, repeat))
+        self.progress.done += 1
+
     async def _play(self, run: Path, task: Task, repeat: int, journal: Journal) -> None:
-        owner = None if self.job.options.share_replies else run.name
+        owner = None if self.job.options.share_replies else self.job.runs[run].owner
         context, key = CallContext(self.policies, self.spending, journal, owner), (run.name, task.id, repeat)
+        if self.job.purpose == "trial":
+            context = context._replace(on_answer=lambda call: self.log.note(call.without_texts(), key))
         try:
             async with self.turn_to_play:
                 self.log.note("started", key)

@@ -31,9 +31,6 @@ class FileMarks(Struct):
         known, content = self.marks.setdefault(name, {}), digest(found)
         return known.setdefault(content, None if self.inherited and not known else content)
 
-    def is_new(self, name: str, found: Contents) -> bool:
-        return bool(found) and digest(found) not in self.marks.get(name, ())
-
     def forgive_growth(self, name: str, before: Contents) -> bool:
         """A file that appeared or only grew during a launch is a part's own log, and makes no other run."""
         path = at(name)

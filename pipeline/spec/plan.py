@@ -8,7 +8,8 @@ from tidegauge.controllers.models.contract import Model
 from tidegauge.controllers.optional import CountsCalls
 from tidegauge.pipeline.spec.custom_metric import CustomMetric
 from tidegauge.pipeline.spec.file_marks import Contents, FileMarks
-from tidegauge.pipeline.spec.keys import AGENT_ROLES
+from tidegauge.pipeline.spec.inputs import Inputs
+from tidegauge.pipeline.spec.keys import AGENT_ROLES, flattened
 from tidegauge.pipeline.spec.run import Definition, Looks, RunSpec
 from tidegauge.pipeline.spec.settings import SweepOptions
 from tidegauge.tasks.abilities import offers
@@ -32,6 +33,12 @@ class PlannedRun:
     metrics: Sequence[CustomMetric] = ()
     """The user's own."""
     looks: Looks | None = None
+    inputs: dict[str, Inputs] = field(default_factory=dict)
+    """By their kind."""
+    runs_users_code: bool = False
+    """In the process that plays it."""
+    sees_all_inputs: bool = False
+    """Nothing but its `inputs` can change an episode."""
 
     @property
     def episodes(self) -> list[tuple[str, int]]:
@@ -71,5 +78,16 @@ class Plan:
     runs: list[PlannedRun] = field(default_factory=list)
     models: dict[str, Model] = field(default_factory=dict)
     """By their identity."""
+    accounted_for: set[str] = field(default_factory=set)
+    """The files that are inputs only of the runs that name them, or that are known not to count."""
     interactive: bool = False
     notices: list[str] = field(default_factory=list)
+
+    @property
+    def plays_apart(self) -> bool:
+        """Whether even a lone worker gets a process of its own, since code that is not ours may crash it."""
+        settings = (value for run in self.runs for _, value in flattened(run.definition.config))
+        if self.interactive or any(str(value).startswith("__main__.") for value in settings):
+            return False  # A worker has no terminal, and cannot import what a notebook or a script defines.
+        models = (model for run in self.runs for model in run.spec.models.values())
+        return any(run.runs_users_code for run in self.runs) or not all(model.address for model in models)

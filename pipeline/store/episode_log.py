@@ -1,12 +1,14 @@
 """Workers note when each episode starts and stops, so that a crash leaves a list of suspects."""
 
+from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 
 from tidegauge.pipeline.store.lines import Appender
+from tidegauge.tasks.record import Call
 
 Key = tuple[str, str, int]
 """The name of the run's folder, the task's id, and the repeat."""
@@ -17,18 +19,29 @@ class EpisodeLog(Appender):
     def __init__(self, scratch: Path, job: int) -> None:
         super().__init__(scratch / f"{job}.episodes")
 
-    def note(self, event: Event, key: Key) -> None:
+    def note(self, event: Event | Call, key: Key) -> None:
         self.append((event, key))
 
 
-def take(scratch: Path) -> tuple[set[Key], set[Key]]:
-    """The episodes that were stored, and those that were still being played. The logs start afresh."""
+class Logged(NamedTuple):
+    stored: set[Key]
+    """Or, in a check, found to hold."""
+    playing: dict[Key, list[Call]]
+    """With the calls that were noted for each."""
+
+
+def take(scratch: Path) -> Logged:
+    """The logs then start afresh."""
     latest: dict[Key, Event] = {}
+    calls = defaultdict(list)
     for path in scratch.glob("*.episodes"):
         for line in path.read_bytes().splitlines():
             with suppress(msgspec.DecodeError):  # It was torn by the crash.
-                event, key = msgspec.json.decode(line, type=tuple[Event, Key])
-                latest[key] = event
+                event, key = msgspec.json.decode(line, type=tuple[Event | Call, Key])
+                if isinstance(event, Call):
+                    calls[key].append(event)
+                else:
+                    latest[key] = event
         path.unlink()
-    stored, playing = ({key for key in latest if latest[key] == event} for event in ("stored", "started"))
-    return stored, playing
+    stored = {key for key, event in latest.items() if event == "stored"}
+    return Logged(stored, {key: calls[key] for key, event in latest.items() if event == "started"})

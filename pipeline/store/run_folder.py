@@ -1,7 +1,7 @@
 """A run's folder: what the run is, its tasks, and its episodes."""
 
 import shutil
-from collections.abc import Collection, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
@@ -34,6 +34,14 @@ class Manifest(Struct, kw_only=True):
     """Unique in the world, and kept when the folder moves."""
     number: int
     """Runs are listed in the order in which they joined the sweep."""
+    cell: str | None = None
+    """The id of the first version of its cell."""
+    launch: int = 0
+    """The last launch that played or checked it. A cell's current version is the one with the highest."""
+    outdated: bool = False
+    """Something that it depended on has changed since, and it has not been launched again."""
+    owner: str | None = None
+    """The name under which it keeps replies to itself, if that is an earlier version's."""
     definition: Definition
     planned: int
     """The episodes that the last launch asked for, and those of earlier launches."""
@@ -94,6 +102,11 @@ class RunFolder:
         return (self.path / "run.json").is_file()
 
     @property
+    def owner(self) -> str:
+        """Under `share_replies=false`, all versions of a cell still share theirs."""
+        return (self.exists and self.manifest.owner) or self.path.name
+
+    @property
     def was_shown(self) -> bool:
         """Whether a launch has reported results of this run."""
         return (self.path / "metrics.json").exists() and any(
@@ -130,6 +143,18 @@ class RunFolder:
         """The latest attempt at each episode, one at a time, in the order of the tasks."""
         for location, line in self._latest(only):
             yield decode(line, Episode, f"{location.path}, line {location.line}")
+
+    def reader(self) -> Callable[[EpisodeKey], Episode]:
+        """For reading many episodes singly, while the folder stays as it is."""
+        index = self._index()
+
+        def read(key: EpisodeKey) -> Episode:
+            location = index[key]
+            with location.path.open("rb") as file:
+                file.seek(location.offset)
+                return decode(file.read(location.length), Episode, f"{location.path}, line {location.line}")
+
+        return read
 
     def replace_episodes(self, episodes: Iterable[Episode]) -> None:
         """They may be read from this folder as they are written. Merge first, or `parts/` overrules them."""

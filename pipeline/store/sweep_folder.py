@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from itertools import count
@@ -14,6 +14,7 @@ from tidegauge.pipeline.spec.file_marks import FileMarks
 from tidegauge.pipeline.spec.plan import PlannedRun
 from tidegauge.pipeline.spec.prices import Prices
 from tidegauge.pipeline.spec.settings import SweepOptions
+from tidegauge.pipeline.store.cells import typed_alike
 from tidegauge.pipeline.store.lines import line_of, replace
 from tidegauge.pipeline.store.ownership import claim
 from tidegauge.pipeline.store.records import Damaged, decode
@@ -66,12 +67,31 @@ class SweepFolder:
                 shutil.rmtree(self.scratch, ignore_errors=True)
 
     def runs(self) -> list[RunFolder]:
-        paths = {
-            path.parent
-            for name in ("run.json", "episodes.jsonl")
-            for path in self.path.glob(f"runs/*/{name}")
-        }
-        return sorted(map(RunFolder, sorted(paths)), key=lambda folder: folder.manifest.number)
+        """The current version of each cell."""
+        return [max(versions, key=_recency) for versions in self.cells()]
+
+    def cells(self) -> list[list[RunFolder]]:
+        """The versions of each cell, from its first."""
+        patterns = "runs/*/run.json", "runs/*/episodes.jsonl"
+        return self._by_cell({path.parent for pattern in patterns for path in self.path.glob(pattern)})
+
+    def versions_of(self, run: RunFolder) -> list[RunFolder]:
+        """From the first. Unlike `cells`, this passes over a run whose manifest is to be rebuilt."""
+        cells = self._by_cell(self.manifests())
+        return next((versions for versions in cells if run.path in (each.path for each in versions)), [run])
+
+    def versions_for(self, runs: Collection[PlannedRun]) -> Iterator[tuple[PlannedRun, list[RunFolder]]]:
+        """The versions of each run's cell, the current one first. A new cell's is yet to be made."""
+        cells, found = self._by_cell(self.manifests()), {}
+        # A run is first looked for by its identity, since it may have been typed another way before.
+        for is_same in (lambda a, b: a.identity == b.identity), typed_alike:
+            for run in (each for each in runs if id(each) not in found):
+                for versions in reversed(cells):
+                    if any(is_same(each.manifest.definition, run.definition) for each in versions):
+                        cells.remove(versions)
+                        found[id(run)] = sorted(versions, key=_recency, reverse=True)
+                        break
+        return ((run, found.get(id(run)) or [self._first_folder(run)]) for run in runs)
 
     def manifests(self) -> dict[Path, Manifest]:
         """By their run's folder. Unlike `runs`, this passes over a run whose manifest is to be rebuilt."""
@@ -87,9 +107,7 @@ class SweepFolder:
         path = self.path / "files.json"
         if not path.is_file():
             return FileMarks(inherited=any(self.path.glob("journal/*")) or any(self.path.glob("runs/*")))
-        return decode(
-            path.read_bytes(), FileMarks, path, "Delete it, and play under a new name if files have changed."
-        )
+        return decode(path.read_bytes(), FileMarks, path, "Delete it, and launch again.")
 
     def save_file_marks(self, marks: FileMarks) -> None:
         replace(self.path / "files.json", [line_of(marks)])
@@ -102,24 +120,40 @@ class SweepFolder:
                     yield f"{file} is damaged, and is rebuilt. What it held is kept as {file.name}.damaged."
 
     def folder_for(self, run: PlannedRun) -> RunFolder:
-        """The folder that holds this run, or the one that will. Changed task data makes another run."""
-        definition = run.definition
-        words = [definition.choices["task"], definition.choices["controller"]]
-        if model := run.spec.models.get("model"):
-            words = [words[0], model.name, definition.choices["memory"]]
-        name = "-".join(re.sub(r"[^\w.]+", "_", word, flags=re.ASCII).strip("_.")[-40:] for word in words)
-        mark = definition.identity[:8]
-        # The mark alone finds a run, since it may have been typed another way the first time.
-        for folder in map(RunFolder, sorted(self.path.glob(f"runs/*-{mark}*"))):
-            same = not folder.exists or folder.manifest.definition.identity == definition.identity
-            if same and folder.agrees_with(run.tasks, run.source_ids):
-                return folder
-        return self.new_folder(f"{name}-{mark}")
+        """The folder that holds this very run, or else a new one."""
+        [(_, versions)] = self.versions_for([run])
+        same = (
+            each
+            for each in versions
+            if not each.exists or each.manifest.definition.identity == run.definition.identity
+        )
+        return next(same, None) or self.new_folder(_name_of(run))
+
+    def next_version(self, run: PlannedRun) -> RunFolder:
+        return self.new_folder(_name_of(run))
 
     def new_folder(self, name: str) -> RunFolder:
         """For a run. It is numbered if the name is taken."""
         paths = (self.path / "runs" / (f"{name}-{n}" if n > 1 else name) for n in count(1))
         return RunFolder(next(path for path in paths if not path.exists()))
+
+    def _first_folder(self, run: PlannedRun) -> RunFolder:
+        begun = map(RunFolder, sorted(self.path.glob(f"runs/*-{run.definition.identity[:8]}*")))
+        return next((each for each in begun if not each.exists), None) or self.new_folder(_name_of(run))
+
+    def _by_cell(self, paths: Iterable[Path]) -> list[list[RunFolder]]:
+        """Format version 1 named no cells. There, runs that were played here and typed alike make one."""
+        played_here = (self.path / "files.json").exists() or (self.path / "journal").exists()
+        cells: dict[str, list[RunFolder]] = {}
+        for run in sorted(map(RunFolder, sorted(paths)), key=lambda each: each.manifest.number):
+            own = run.manifest
+            alike = (
+                cell
+                for cell, [first, *_] in cells.items()
+                if typed_alike(first.manifest.definition, own.definition)
+            )
+            cells.setdefault(own.cell or (next(alike, own.id) if played_here else own.id), []).append(run)
+        return [*cells.values()]
 
     def _make(self, exist_ok: bool) -> bool:
         try:
@@ -129,6 +163,19 @@ class SweepFolder:
                 return False
             raise UserError(f"Cannot make {self.path}: {error.strerror}. Check output_dir.") from error
         return True
+
+
+def _recency(run: RunFolder) -> tuple[int, int]:
+    return run.manifest.launch, run.manifest.number
+
+
+def _name_of(run: PlannedRun) -> str:
+    choices = run.definition.choices
+    words = [choices["task"], choices["controller"]]
+    if model := run.spec.models.get("model"):
+        words = [words[0], model.name, choices["memory"]]
+    name = "-".join(re.sub(r"[^\w.]+", "_", word, flags=re.ASCII).strip("_.")[-40:] for word in words)
+    return f"{name}-{run.definition.identity[:8]}"
 
 
 def runs_at(path: Path) -> list[RunFolder]:

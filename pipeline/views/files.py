@@ -23,6 +23,8 @@ def write_numbers(sweep: Path, runs: Sequence[RunResult], found: Findings) -> No
     write_effects(sweep / "effects.csv", found.effects)
     replace(sweep / "results.md", [results_markdown(runs).encode()], durable=False)
     replace(sweep / "results.tex", [results_latex(runs).encode()], durable=False)
+    for name in ("by_kind.csv", "memory_by_observability.csv"):  # They may be of an earlier version.
+        (sweep / name).unlink(missing_ok=True)
     if kinds := [_of_kind(run, kind) for run in runs for kind in run.by_kind]:
         write_results(sweep / "by_kind.csv", kinds)
     if summaries := memory_by_observability(runs):

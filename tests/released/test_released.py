@@ -9,11 +9,14 @@ import pytest
 import tidegauge
 from tests.released import commands
 from tests.server import failure
-from tests.sweeps import Launched
+from tests.sweeps import Launched, in_time_zone
 from tidegauge.pipeline.cli import main
 
 STORED = Path(__file__).with_name("version_1")
 PLAYED = [*commands.SWEEPS, "fork"]
+OF_05D470D = commands.SWEEPS.keys() - commands.FIRST_SWEEPS.keys()
+# Their requests hold a date and a duration, which the keys of their journals left out.
+LOOSELY_KEYED = ["outside", "unshared", "mcp"]
 
 
 @pytest.fixture(autouse=True)
@@ -67,7 +70,7 @@ def with_the_fields_of(before, now):
     return now
 
 
-@pytest.mark.parametrize("name", [*PLAYED, "imported"])
+@pytest.mark.parametrize("name", [*PLAYED, "imported", "gateway"])
 def test_a_stored_sweep_loads_with_the_same_numbers(name):
     sweep = tidegauge.load(f"outputs/{name}")
     assert len(sweep.turns) == sum(int(row["turns"]) for row in stored(name).rows) > 0
@@ -78,7 +81,7 @@ def test_a_stored_sweep_loads_with_the_same_numbers(name):
 
 @pytest.mark.parametrize("name", PLAYED)
 def test_a_stored_sweep_replays(name):
-    assert main(["replay", f"outputs/{name}", *["--trust"] * (name == "own")]) == 0
+    assert main(["replay", f"outputs/{name}", *["--trust"] * (name in (*OF_05D470D, "own"))]) == 0
 
 
 @pytest.mark.parametrize("name", PLAYED)
@@ -87,9 +90,40 @@ def test_a_stored_sweep_resumes_with_no_call(name, serve, capfd):
     count = sum(int(row["episodes"]) for row in stored(name).rows)
     assert f"{count} episodes, {count} already done" in capfd.readouterr().err
     assert_same_numbers(resumed.folder, name)
+    assert not Path("paid").exists()
 
 
-@pytest.mark.parametrize("name", PLAYED)
+def test_a_stored_sweep_resumes_with_no_call_on_another_day(serve, monkeypatch):
+    for zone in ("EAST-14", "WEST+12"):  # They are never on the same date.
+        with in_time_zone(zone, monkeypatch):
+            assert_same_numbers(launch_again("outside", serve).folder, "outside")
+
+
+def test_a_stored_reply_about_one_duration_is_not_given_for_another(serve):
+    agent, server = Path("on_call.py"), serve(commands.script)
+    agent.write_text(agent.read_text().replace("12.50", "950.25"))
+    assert main(commands.run("outside", server)) == 0
+    mended = Launched(0, "", "", Path("outputs/outside"))
+    assert {each["agent"]["stdout"] for row in mended.rows for each in mended.episodes(row)} == {
+        "p99 = 950.25 ms\n"
+    }
+
+
+@pytest.mark.slow
+def test_the_gateway_goes_on_with_what_it_stored(serve):
+    server = serve(commands.script)
+    commands.serve_the_agent(server, {"api": "How slow is the API?", "queue": "And the queue?"})
+    now, before = Launched(0, "", "", Path("outputs/gateway")), stored("gateway")
+    assert [(each["task_id"], each["repeat"]) for each in now.episodes()] == [
+        ("api", 0),
+        ("api", 1),
+        ("db", 0),
+        ("queue", 0),
+    ]
+    assert (now.episodes()[0]["turns"], len(server.requests)) == (before.episodes()[0]["turns"], 6)
+
+
+@pytest.mark.parametrize("name", [each for each in PLAYED if each not in (*LOOSELY_KEYED, "own_client")])
 def test_a_stored_sweep_plays_again_from_its_journal_alone(name, serve):
     shutil.rmtree(f"outputs/{name}/runs")
     again = launch_again(name, serve)

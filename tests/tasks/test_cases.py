@@ -1,6 +1,7 @@
 """The user's table of cases."""
 
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -70,8 +71,9 @@ def test_a_checker_takes_columns_by_name_and_is_part_of_the_run(sweep, serve, ca
     launched = sweep(*settings)
     assert launched.endings == ["solved", "failed", "error"]
     assert main(["replay", str(launched.folder)]) == 2 and "checks.near" in capfd.readouterr().err
-    Path("checks.py").write_text(f"{check}  # edited")
-    assert len(sweep(*settings).rows) == 2
+    Path("checks.py").write_text(check.replace("<", ">="))
+    del sys.modules["checks"]
+    assert sweep(*settings).endings == ["failed", "solved", "error"]
 
 
 def test_the_baselines_bound_a_table(sweep):

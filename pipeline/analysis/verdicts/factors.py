@@ -45,7 +45,7 @@ class Design:
     """Every comparison that the findings may make, counted before any is looked at."""
 
     def __init__(self, runs: Sequence[RunResult]) -> None:
-        self.task_sets = by_task_set(runs)
+        self.task_sets = by_task_set([run for run in runs if not run.manifest.outdated])
         self._contrasts: dict[tuple[Match, ...], Contrast] = {}
 
     def agents(self, task_set: str) -> list[RunResult]:

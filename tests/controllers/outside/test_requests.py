@@ -252,35 +252,56 @@ def test_a_persons_later_words_are_part_of_the_task():
     assert sent.items == [*opening, *aside, *exchanges[-2:]]
 
 
+def hashes_of(text, headers=None, **more):
+    now = time.time()
+    times = {"now": time.strftime("%H:%M:%S"), "earlier": time.strftime("%H:%M:%S", time.localtime(now - 99))}
+    body = {"messages": [{"role": "user", "content": text.format(**times)}], **more}
+    return Dialogues().read(Original("chat", body, headers or {}))[0].hashes
+
+
 @pytest.mark.parametrize(
-    ("one", "other", "same"),
+    ("one", "other", "lasts"),
     [
-        (
-            "It is {now}. 1 passed in 0.12s, took 3 ms",
-            "It is {earlier}. 1 passed in 13.40s, took 41 ms",
-            True,
-        ),
+        ("It is {now}.", "It is {earlier}.", True),
+        ("p99 = 12.50 ms", "p99 = 950.25 ms", True),
+        ("1 passed in 0.12s, took 3 ms", "1 passed in 13.40s, took 41 ms", True),
+        ("duration_ms: 12", "duration_ms: 950", True),
+        ("Wall time: 1.5 seconds", "Wall time: 95.5 seconds", True),
+        ("Chunk ID: intro", "Chunk ID: appendix", True),
+        ("-rw-r--r-- 1 a a 9 Dec  9 10:01 a.py", "-rw-r--r-- 1 a a 9 Jan 30 11:22 a.py", True),
         ("Leave at 2024-03-01 10:00.", "Leave at 1999-12-25 18:30.", False),
         ("Convert 1.5 seconds.", "Convert 9.25 seconds.", False),
         ("Order 0a1b2c3d-0000-4000-8000-000000000001", "Order 0a1b2c3d-0000-4000-8000-000000000002", False),
         ("See /tmp/tmpabcd1234", "See /tmp/tmpefgh5678", False),
-        ("-rw-r--r-- 1 a a 9 Dec  9 10:01 a.py", "-rw-r--r-- 1 a a 9 Jan 30 11:22 a.py", True),
-        ("Book it for 2031-05-06.", "Book it for 2031-05-07.", False),
         ("It costs 1.50.", "It costs 1.60.", False),
     ],
 )
-def test_a_request_is_known_again_by_all_but_what_each_launch_changes(one, other, same):
-    def hashes(text, **more):
-        times = {
-            "now": time.strftime("%H:%M:%S"),
-            "earlier": time.strftime("%H:%M:%S", time.localtime(time.time() - 99)),
-        }
-        body = {
-            "messages": [{"role": "user", "content": text.format(**times)}],
-            **more,
-        }
-        request, _ = Dialogues().read(Original("chat", body, {}))
-        return request.asked, request.content
+def test_requests_that_a_model_could_answer_differently_have_different_keys(one, other, lasts):
+    a, b = hashes_of(one), hashes_of(other)
+    assert (a.exact == b.exact, a.lasting == b.lasting) == (False, lasts)
 
-    assert [a == b for a, b in zip(hashes(one), hashes(other, user="u"), strict=True)] == [same, same]
-    assert hashes(one)[1] != hashes(one, temperature=1)[1]
+
+@pytest.mark.parametrize(
+    "stamped",
+    [
+        "Chunk ID: ab49N5\nWall time: 0.000N seconds\nProcess exited with code 1\nOutput:\n",
+        "Exit code: 0\nWall time: N seconds\nOutput:\n",
+        "agentId: aN (use SendMessage with to: 'aN' to go on)\n<usage>tool_uses: 2\nduration_ms: 41N</usage>",
+        f"task_id: ses_{'a' * 25}N",
+    ],
+)
+def test_the_marks_of_known_agents_are_no_part_of_a_key(stamped):
+    assert hashes_of(stamped.replace("N", "1")) == hashes_of(stamped.replace("N", "2"), user="u")
+
+
+def test_parameters_betas_and_references_are_part_of_a_key():
+    plain, others = (
+        hashes_of("Hi"),
+        [hashes_of("Hi", temperature=1), hashes_of("Hi", {"anthropic-beta": "x"})],
+    )
+    assert plain.exact not in [each.exact for each in others]
+    bodies = (
+        {"input": [{"type": "item_reference", "id": each}, {"role": "user", "content": "Hi"}]}
+        for each in "ab"
+    )
+    assert len({Dialogues().read(Original("responses", each, {}))[0].hashes.exact for each in bodies}) == 2

@@ -72,21 +72,21 @@ def forget_imports():
         sys.modules.pop(name, None)
 
 
-def test_an_edit_to_a_named_file_makes_a_new_run_and_undoing_it_finds_the_old(sweep):
+def test_an_edit_to_a_named_file_makes_a_new_version_and_undoing_it_finds_the_old(sweep):
     sweep(*MINE)
     Path("move.txt").write_text("right")
     edited = sweep(*MINE)
-    assert (first_actions(edited), "move.txt has changed" in edited.err) == (["left", "right"], True)
+    assert (first_actions(edited), "move.txt changed" in edited.err) == (["right"], True)
     Path("move.txt").write_text("left")
     assert "1 already done" in sweep(*MINE).err
 
 
-def test_an_edit_to_an_imported_module_makes_a_new_run(sweep):
+def test_an_edit_to_an_imported_module_makes_a_new_version(sweep):
     Path("move.txt").write_text("")
     sweep(*MINE)
     Path("helpers/words.py").write_text("UP = 'down'")
     forget_imports()
-    assert first_actions(sweep(*MINE)) == ["up", "down"]
+    assert first_actions(sweep(*MINE)) == ["down"]
 
 
 def test_a_log_that_the_agent_writes_makes_no_new_run(sweep):
@@ -101,7 +101,7 @@ def test_a_sweep_from_before_files_counted_resumes_and_then_notices_an_edit(swee
         (sweep(*MINE).folder / "files.json").unlink()
     assert "1 already done" in sweep(*MINE).err
     Path("move.txt").write_text("right")
-    assert first_actions(sweep(*MINE)) == ["left", "right"]
+    assert first_actions(sweep(*MINE)) == ["right"]
 
 
 @pytest.mark.parametrize("text", ['KEY = "sk-abcdefghijklmnop0123"', "KEY = 'only-this-machine-knows'"])

@@ -195,12 +195,6 @@ def test_an_exception_makes_an_error_with_its_traceback(own, agent, kind, words,
     assert words in episode["error"]
 
 
-def test_an_edit_to_the_users_code_makes_a_new_run(own, home):
-    own()
-    (home / "tasks_of_mine.py").write_text(OWN + "# edited")
-    assert len(own().rows) == 2
-
-
 @pytest.mark.parametrize("env", ["tasks_of_mine.Gym", "tasks_of_mine:Count-v0"])
 def test_a_text_gymnasium_environment(own, env):
     launched = own("task=gymnasium", f"task.env={env}", "task.count=2", task=None)

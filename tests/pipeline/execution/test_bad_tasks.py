@@ -106,3 +106,16 @@ def test_a_task_that_crashes_its_process_is_named_and_the_others_are_played(serv
     assert (launched.status, "Task t24 crashed" in launched.err, cause in error) == (3, True, True), error
     assert "n_jobs" not in launched.err
     assert len(server.requests) <= 40 + 16
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("place", "bad", "paid"), [("step", 2, 1), ("reset", 0, 0)])
+def test_a_crash_is_survived_with_one_worker_and_its_calls_are_in_the_cost(serve, worlds, place, bad, paid):
+    server = serve(lambda _: "<action>up</action>")
+    settings = [worlds("ctypes.string_at(0)", {bad}, count=4, place=place), *server.settings, "n_jobs=1"]
+    launched = finish(
+        start(*settings, "concurrency=1", "model.input_price=1000", "model.output_price=0", "name=s"), "s"
+    )
+    assert launched.endings == ["error" if n == bad else "solved" for n in range(4)], launched.err
+    assert (launched.status, int(launched.row["calls"]), len(server.requests)) == (3, 3 + paid, 3 + paid)
+    assert float(launched.row["cost_usd"]) == pytest.approx(0.1 * (3 + paid))

@@ -63,14 +63,14 @@ def test_an_error_is_tried_again_from_the_turn_that_broke(sweep, serve):
     assert (mended.status, mended.endings, len(server.requests)) == (0, ["max_turns"] * 2, 9)
 
 
-def test_a_changed_prompt_makes_a_new_run(sweep, serve):
+def test_a_changed_prompt_makes_a_new_version(sweep, serve):
     settings = [*serve().settings, *SMALL, "task.limit=1", "controller.prompt=mine.j2"]
     for text, runs in [("One. {{ rules }}", 1), ("Two. {{ rules }}", 2), ("One. {{ rules }}", 2)]:
         Path("mine.j2").write_text(text)
-        assert len(sweep(*settings).rows) == runs
+        assert len([*sweep(*settings).folder.glob("runs/*")]) == runs
 
 
-def test_added_tasks_extend_a_run_and_changed_ones_make_a_new_one(sweep):
+def test_added_tasks_extend_a_run_and_changed_ones_make_a_new_version(sweep):
     def launch(**maps):
         lines = [json.dumps({"id": name, "map": [row]}) for name, row in maps.items()]
         Path("maps.jsonl").write_text("\n".join(lines))
@@ -79,8 +79,8 @@ def test_added_tasks_extend_a_run_and_changed_ones_make_a_new_one(sweep):
 
     assert launch(a="SG") == [1]
     assert launch(a="SG", b="SFG") == [3]
-    assert launch(a="SFFG", b="SFG") == [3, 5]
-    assert launch(b="SFG") == [3, 5, 2]
+    assert launch(a="SFFG", b="SFG") == [5]
+    assert launch(b="SFG") == [2]
 
 
 def test_a_new_address_goes_on_with_the_same_run_and_says_so(sweep, serve):

@@ -1,0 +1,159 @@
+"""What can be seen, before play, of all that a run's episodes will depend on."""
+
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+from itertools import islice
+from pathlib import Path
+
+import cloudpickle
+from hydra.utils import get_object
+
+from tidegauge.controllers.outside.launcher import Launcher
+from tidegauge.pipeline.config.dependencies import users_prompts
+from tidegauge.pipeline.config.identity import source_file
+from tidegauge.pipeline.config.user_files import (
+    imported_modules,
+    incidental_settings,
+    named_paths,
+    runs_users_code,
+)
+from tidegauge.pipeline.spec.file_marks import at
+from tidegauge.pipeline.spec.inputs import Inputs
+from tidegauge.pipeline.spec.keys import flattened
+from tidegauge.pipeline.spec.nodes import Node
+from tidegauge.pipeline.spec.plan import Plan, PlannedRun
+from tidegauge.pipeline.store.inputs import name_of, state_of
+from tidegauge.pipeline.store.ownership import holds_a_sweep
+from tidegauge.tasks.abilities import offers
+from tidegauge.tasks.optional import UsesImages
+from tidegauge.tasks.seeds import digest
+
+# An outside agent is played again whatever these find, so they need not find everything.
+MOST_SCANNED_FILES, MOST_SCANNED_BYTES = 2000, 1_000_000
+_UNSCANNED = re.compile(r"\.(?!env).*|__pycache__|node_modules|.*\.(log|out)")
+# A new key, or another shell, is no other agent.
+_UNTELLING_VARIABLE = re.compile(
+    r".*(KEY|TOKEN|SECRET|PASSWORD|URL|PROXY)|.?|HOME|PATH|(OLD)?PWD|TIDEGAUGE_.*", re.I
+)
+_OUR_FOLDERS = [Path(__file__).resolve().parents[2] / name for name in ("pipeline", "controllers", "tasks")]
+
+
+def find_inputs(plan: Plan) -> None:
+    """Fill in each run's `inputs`, and what it is known to run."""
+    finder = _Finder(plan)
+    for run in plan.runs:
+        run.runs_users_code = any(map(runs_users_code, _nodes(run)))
+        agent = run.parts["controller"]
+        roams = isinstance(agent, Launcher) and bool(agent.mounts or not _is_confined(agent, run.spec.task))
+        run.sees_all_inputs = not (run.runs_users_code or roams or any(map(users_prompts, _nodes(run))))
+        run.inputs = finder.inputs(run, agent if isinstance(agent, Launcher) else None, roams)
+    plan.accounted_for = finder.accounted_for
+
+
+class _Finder:
+    def __init__(self, plan: Plan) -> None:
+        self._results = Path(plan.options.output_dir).expanduser().resolve()
+        self._state_of, self._scanned, self._words_in = cache(state_of), cache(self._scan), cache(_words_in)
+        self._packages = _packages(map(Path, sys.path))
+        self._modules: dict[str, dict[str, Path]] = {}
+        self.accounted_for = {
+            name_of(path) for run in plan.runs for path in (*run.files.values(), *_incidental_paths(run))
+        }
+
+    def inputs(self, run: PlannedRun, agent: Launcher | None, roams: bool) -> dict[str, Inputs]:
+        nodes = _nodes(run)
+        modules = {name_of(path) for node in nodes for path in self._modules_of(node).values()}
+        named = (at(name) for node in nodes for name in (*named_paths(node), *users_prompts(node)))
+        files = modules | {name_of(path) for path in named if os.path.isfile(path)}  # noqa: PTH113 (any text)
+        if agent and roams:
+            folders = {Path.cwd(), *agent.guest.mounts, *(Path(each).absolute().parent for each in files)}
+            files |= {name for folder in folders for name in self._scanned(folder)} - self.accounted_for
+        words = {word for each in modules for word in self._words_in(each)}
+        words.update(re.findall(r"\w+", repr([value for node in nodes for _, value in flattened(node)])))
+        installation = agent.guest.installation if agent else ()
+        packages = self._packages | _packages(
+            folder for each in installation for folder in each.glob("python3*/site-packages")
+        )
+        programs = [self._state_of(str(each)) for each in installation if each.is_file()]
+        fork = run.spec.fork and [*run.spec.fork.turns.values()]
+        return {
+            "run": {"settings": digest(run.definition.identity, fork, [*map(_notebook_code, nodes)])},
+            "file": {name: self._state_of(name) for name in sorted(files)},
+            "variable": {
+                name: digest(os.environ.get(name))
+                for name in sorted(words if modules else ())
+                if name.isupper() and not _UNTELLING_VARIABLE.fullmatch(name)
+            },
+            "package": {name: packages[name] for name in sorted(words & packages.keys() - {"tidegauge"})},
+            "image": dict(run.task_set.images(run.tasks)) if offers(run.task_set, UsesImages) else {},
+            "software": {"software": digest(_our_code(), packages, programs)},
+        }
+
+    def _modules_of(self, node: Node) -> dict[str, Path]:
+        if (key := digest(node)) not in self._modules:
+            self._modules[key] = imported_modules(node)
+        return self._modules[key]
+
+    def _scan(self, folder: Path) -> list[str]:
+        return [*map(name_of, islice(self._files_under(folder), MOST_SCANNED_FILES))]
+
+    def _files_under(self, root: Path) -> Iterator[Path]:
+        for folder, folders, files in islice(os.walk(root), MOST_SCANNED_FILES):
+            if (
+                Path(folder).resolve() == self._results
+                or "pyvenv.cfg" in files
+                or holds_a_sweep(Path(folder))
+            ):
+                folders[:], files = [], []
+            folders[:] = sorted(name for name in folders if not _UNSCANNED.fullmatch(name))
+            for path in (Path(folder, name) for name in sorted(files) if not _UNSCANNED.fullmatch(name)):
+                with suppress(OSError):
+                    yield from [path] if path.stat().st_size <= MOST_SCANNED_BYTES else ()
+
+
+def _nodes(run: PlannedRun) -> list[Node]:
+    spec = run.spec
+    models = (model.node for model in spec.models.values())
+    return [spec.task, spec.controller, spec.memory, *spec.remedies.values(), *models]
+
+
+def _is_confined(agent: Launcher, task: Node) -> bool:
+    return bool(task.get("sandbox", "bubblewrap" if agent.sandboxed else "none") != "none")
+
+
+def _incidental_paths(run: PlannedRun) -> Iterator[Path]:
+    """Our task sets' files are compared task by task."""
+    ours = ["path"] if run.spec.task["_target_"].startswith("tidegauge.") else []
+    for node in _nodes(run):
+        keys = *incidental_settings(node), *(ours if node is run.spec.task else ())
+        yield from (at(node[key]) for key in keys if isinstance(node.get(key), str))
+
+
+def _words_in(module: str) -> Sequence[str]:
+    return re.findall(r"\w+", Path(module).read_text(errors="replace"))
+
+
+def _packages(folders: Iterable[Path]) -> Inputs:
+    stems = (each.stem for folder in folders for each in sorted(folder.glob("*.dist-info")))
+    return {name.lower(): version for name, _, version in (stem.partition("-") for stem in stems)}
+
+
+def _notebook_code(node: Node) -> str | None:
+    """What a notebook defines has no file, so it is known by its code and by the variables that it reads."""
+    target = node["_target_"]
+    if not target.startswith("__main__.") or ((file := source_file(target)) and file.is_file()):
+        return None
+    try:
+        return digest(cloudpickle.dumps(get_object(target)))
+    except Exception:  # It holds a lock or a connection, and is then known only while it is not defined anew.
+        return f"{os.getpid()} {id(get_object(target))}"
+
+
+@cache
+def _our_code() -> str:
+    files = (path for folder in _OUR_FOLDERS for kind in ("*.py", "*.j2") for path in folder.rglob(kind))
+    return digest([state_of(str(path)) for path in sorted(files)])

@@ -1,0 +1,75 @@
+"""Whether a finished episode is what today's code would play. No model is called to find out."""
+
+import re
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from itertools import pairwise
+
+from tidegauge.controllers.outside.hashing import without_clock
+from tidegauge.tasks.cleaning import cleaned, without_launch_marks
+from tidegauge.tasks.record import Episode
+
+Fact = tuple[object, ...]
+"""A place in an episode, and what stands there."""
+
+_WORD = re.compile(r"[\w.]+|[^\w\s]")
+_TIME_OF_TESTS = re.compile(r"\b(passed|failed|skipped|errors?|warnings?|tests?|ran) in \d+\.\d+s\b")
+
+
+async def still_holds(
+    stored: Episode, likenesses: Mapping[str, str], play: Callable[[], Awaitable[Episode]], strict: bool
+) -> bool:
+    """A check is `strict` once an input is known to have changed, and any difference then counts.
+
+    Otherwise an agent may differ from play to play by the clock, a random id or a measured time. So it is
+    played twice, and has changed if both plays show the same new thing.
+    """
+    before, again = facts(stored, likenesses), await play()
+    if facts(again, {}) == before:
+        return True
+    if strict:
+        return False
+    news = _details(again, {}) - _details(stored, likenesses)
+    return not (news and news & _details(await play(), {}))
+
+
+def facts(episode: Episode, likenesses: Mapping[str, str] | None = None) -> set[Fact]:
+    """What was played, less what is derived from it. With `likenesses`, also the whole of each request."""
+    return set(_facts(episode, likenesses))
+
+
+def _facts(episode: Episode, likenesses: Mapping[str, str] | None) -> Iterator[Fact]:
+    yield "task", episode.task_hash
+    yield "ending", episode.ending
+    yield "opening", episode.opening
+    yield "progress", episode.opening_progress
+    yield from (("prompt", text) for text in episode.texts)
+    yield from (("image", url) for url in episode.images)
+    if episode.agent:
+        yield "output", cleaned(episode.agent.stdout)
+    for number, turn in enumerate(episode.turns):
+        yield (number, "action"), turn.whole_action or turn.action
+        yield (number, "observation"), turn.observation
+        yield (number, "outcome"), (turn.valid, turn.progress, *sorted(turn.metrics.items()))
+        if not episode.agent:  # An outside agent's state is derived from its results.
+            yield (number, "state"), (turn.state,)
+    for call in [*episode.calls(), *episode.environment_calls]:
+        yield (
+            "reply",
+            (call.reply.text, call.reply.prompt_tokens, call.reply.completion_tokens, call.cost_usd),
+        )
+        if likenesses is not None:
+            yield "request", likenesses.get(call.key, call.key)
+
+
+def _details(episode: Episode, likenesses: Mapping[str, str]) -> set[Fact]:
+    """Its facts down to pairs of words, so that a random id does not hide a change beside it."""
+    times = [(turn.started_at or 0) + (turn.seconds or 0) for turn in episode.turns] or [0]
+    began = episode.turns[0].started_at or 0 if episode.turns else 0
+    details: set[Fact] = set()
+    for place, value in _facts(episode, likenesses):
+        if isinstance(value, str):
+            value = _TIME_OF_TESTS.sub(r"\1", without_clock(without_launch_marks(value), began, max(times)))
+            words = _WORD.findall(value)
+            details.update((place, each) for each in (*words, *pairwise(["", *words, ""])))
+        details.add((place, value))
+    return details

@@ -1,0 +1,2 @@
+_target_: desks.Desks
+horizon: 4
