@@ -12,9 +12,9 @@ from msgspec import Struct
 from tidegauge.controllers.models.contract import ActionFormat
 from tidegauge.tasks.blocking import BlockingThread
 from tidegauge.tasks.contract import Environment, Step, Tool
+from tidegauge.tasks.conversation.move import Move
 from tidegauge.tasks.message import Message, ToolCall, image_url
 from tidegauge.tasks.optional import legal_actions
-from tidegauge.tasks.performed import Performed
 from tidegauge.tasks.record import Note, Reply
 from tidegauge.tasks.referee import Termination
 
@@ -40,7 +40,7 @@ class Decision(Struct, frozen=True):
     withheld: str = ""
     """If set, the action is not played. The turn is spent, and the model is told this."""
     origin: Origin | None = None
-    performed: Performed | None = None
+    move: Move | None = None
     """If set, an outside agent has taken the action already."""
 
 

@@ -15,7 +15,6 @@ from tidegauge.controllers.parsing import (
     undecorated,
     written_actions,
 )
-from tidegauge.controllers.thinking import json_objects, without_thinking
 from tidegauge.tasks.abilities import offers
 from tidegauge.tasks.calls import (
     arguments_of,
@@ -26,6 +25,7 @@ from tidegauge.tasks.calls import (
     needs_keeping_apart,
 )
 from tidegauge.tasks.contract import Tool, UnreadableAction
+from tidegauge.tasks.conversation.thinking import json_objects, without_thinking
 from tidegauge.tasks.message import ToolCall
 from tidegauge.tasks.optional import HasTools, ReadsActions, TakesMessages, converses
 from tidegauge.tasks.record import Reply

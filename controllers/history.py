@@ -6,8 +6,8 @@ from functools import cache
 from msgspec.structs import replace
 
 from tidegauge.controllers.contract import Exchange, Scene
-from tidegauge.controllers.thinking import without_thinking
 from tidegauge.tasks.calls import acceptable, identified
+from tidegauge.tasks.conversation.thinking import without_thinking
 from tidegauge.tasks.message import Message, ToolCall
 from tidegauge.tasks.record import Reply
 

@@ -7,10 +7,10 @@ from typing import ClassVar
 from tidegauge.controllers.contract import Exchange, Scene
 from tidegauge.controllers.optional import CountsCalls, ForAnyAgent
 from tidegauge.controllers.prompt import load_prompt
-from tidegauge.controllers.thinking import without_thinking
 from tidegauge.tasks.abilities import HasFingerprint
 from tidegauge.tasks.blocking import NonBlocking
-from tidegauge.tasks.cleaning import cleaned
+from tidegauge.tasks.conversation.cleaning import cleaned
+from tidegauge.tasks.conversation.thinking import without_thinking
 from tidegauge.tasks.message import Message
 from tidegauge.tasks.settings import Count, configurable
 

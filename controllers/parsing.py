@@ -6,7 +6,7 @@ from typing import Literal
 
 import msgspec
 
-from tidegauge.controllers.thinking import json_objects, marks_its_thinking, without_thinking
+from tidegauge.tasks.conversation.thinking import json_objects, marks_its_thinking, without_thinking
 from tidegauge.tasks.optional import legal_actions
 from tidegauge.tasks.record import Reply
 from tidegauge.tasks.referee import declaration

@@ -11,10 +11,10 @@ from msgspec.structs import replace
 from tidegauge.controllers.contract import Controller, Decision, Exchange, Remedy, Scene, as_decision
 from tidegauge.controllers.optional import CountsCalls, ForAnyAgent, HasNeeds, Reviews, UsesModel
 from tidegauge.controllers.prompt import load_prompt
-from tidegauge.controllers.thinking import without_thinking
 from tidegauge.tasks.abilities import HasFingerprint, offers, required
 from tidegauge.tasks.blocking import NonBlocking
-from tidegauge.tasks.cleaning import cleaned
+from tidegauge.tasks.conversation.cleaning import cleaned
+from tidegauge.tasks.conversation.thinking import without_thinking
 from tidegauge.tasks.loops import loop_turns
 from tidegauge.tasks.message import Message
 from tidegauge.tasks.optional import HasExpert
@@ -36,7 +36,7 @@ class Remedied(NonBlocking):
             await scene.thread.call(remedy.advise, scene)
         decision = as_decision(await scene.thread.call(self._controller.decide, scene))
         # What an outside agent has done already cannot be withheld.
-        for remedy in () if decision.performed else self._remedies:
+        for remedy in () if decision.move else self._remedies:
             if offers(remedy, Reviews) and decision.action and not decision.withheld:
                 objection: str | None = await scene.thread.call(remedy.review, scene, decision.action)
                 decision = replace(decision, withheld=objection or "")

@@ -14,7 +14,7 @@ from tidegauge.controllers.llm import LLMController
 from tidegauge.controllers.optional import UsesWorker
 from tidegauge.controllers.parsing import may_be_unfinished_reasoning, undecorated
 from tidegauge.controllers.prompt import load_prompt
-from tidegauge.controllers.thinking import without_thinking
+from tidegauge.tasks.conversation.thinking import without_thinking
 from tidegauge.tasks.message import Message
 from tidegauge.tasks.record import Note
 from tidegauge.tasks.referee import declaration

@@ -12,9 +12,10 @@ from hydra.utils import get_method
 
 from tidegauge.tasks.blocking import awaited
 from tidegauge.tasks.contract import Step, Task, UnreadableAction
+from tidegauge.tasks.conversation.environment import Stateless
+from tidegauge.tasks.conversation.move import Move
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.optional import HasExpert, Judges, ReadsActions
-from tidegauge.tasks.performed import Follows, Performed
 from tidegauge.tasks.settings import configurable
 from tidegauge.tasks.tables.task_table import read_tasks
 
@@ -60,7 +61,7 @@ class Cases:
         return output in forms if self.match == "exact" else any(_contains(output, each) for each in forms)
 
 
-class Case(Follows, ReadsActions, Judges, HasExpert):
+class Case(Stateless, ReadsActions, Judges, HasExpert):
     """An outside agent answers on its standard output. Our own controller has one turn, and no tools."""
 
     rules = "You are given one task. Your action is your final answer to it."
@@ -85,9 +86,9 @@ class Case(Follows, ReadsActions, Judges, HasExpert):
         self._answer = action
         return Step(observation="", state="answered", kind="answer", ends=True)
 
-    def follow(self, performed: Performed) -> Step:
-        self._answer = performed.exit.stdout if performed.exit else ""
-        return performed.as_step()
+    def follow(self, move: Move) -> Step:
+        self._answer = move.exit.stdout if move.exit else ""
+        return super().follow(move)
 
     def judge(self, claim: str, reason: str) -> Any:
         return self._verdict(self._check(_as_text(self._answer)))

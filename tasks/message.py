@@ -9,6 +9,7 @@ from msgspec import Struct
 Role = Literal["system", "developer", "user", "assistant", "tool"]
 INSTRUCTING = ("system", "developer")
 
+_CUT_OFF = ("length", "model_length", "max_tokens", "max_output_tokens", "model_context_window_exceeded")
 _IMAGE = re.compile(rb"(?P<png>\x89PNG)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8)|(?P<webp>RIFF....WEBP)", re.S)
 
 
@@ -44,6 +45,11 @@ class Message(Struct, frozen=True, gc=False, omit_defaults=True):
     @property
     def characters(self) -> int:
         return len(self.content) + sum(len(call.arguments) for call in self.tool_calls)
+
+
+def is_cut_off(finish_reason: object) -> bool:
+    """Whether a reply reached its cap or the end of the context, in any provider's word for that."""
+    return str(finish_reason).lower().rpartition(".")[2] in _CUT_OFF
 
 
 def image_url(content: bytes) -> str | None:

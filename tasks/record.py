@@ -188,6 +188,10 @@ class Turn(Struct, kw_only=True, omit_defaults=True):
         """Where a command writes a script and runs it, a failure is the script's."""
         return self.effect == "edit" and self.failed and self.check is None
 
+    @property
+    def made_an_edit(self) -> bool:
+        return self.effect == "edit" and not self.is_failed_edit
+
 
 class AgentRecord(Struct, kw_only=True, omit_defaults=True):
     """What an outside agent did beside its turns."""
@@ -200,6 +204,10 @@ class AgentRecord(Struct, kw_only=True, omit_defaults=True):
     """The parts of its requests that the server's protocol has no place for."""
     changed_at: int | None = None
     """The turn from which its requests were no longer the stored ones."""
+    flags_failures: bool = False
+    """Its protocol has a flag for a failed call."""
+    stateless: bool = False
+    """Nothing was known of its world but the conversation, which therefore gives the states."""
 
 
 Gap = Literal["turns", "content", "stop", "refused", "unreadable", "truncated"]

@@ -10,8 +10,9 @@ from msgspec.structs import replace
 from tidegauge.tasks.abilities import offers
 from tidegauge.tasks.blocking import BlockingThread
 from tidegauge.tasks.contract import Environment, Step, added, checked
+from tidegauge.tasks.conversation.environment import Follows
+from tidegauge.tasks.conversation.move import Move
 from tidegauge.tasks.optional import Judges, JudgesUnfinished
-from tidegauge.tasks.performed import Follows, Performed
 from tidegauge.tasks.record import Ending
 
 Termination = Literal["auto", "self"]
@@ -66,13 +67,13 @@ class Referee:
         self.step = checked(await self._thread.call(self.environment.step, action))
         return await self._settle()
 
-    async def follow(self, performed: Performed) -> Step:
+    async def follow(self, move: Move) -> Step:
         """An outside agent finishes by ending. One that crashed is judged too, but has declared nothing."""
         if offers(self.environment, Follows):
-            self.step = checked(await self._thread.call(self.environment.follow, performed))
+            self.step = checked(await self._thread.call(self.environment.follow, move))
         else:
-            self.step = self._standstill("", performed.kind)
-        if not (exit := performed.exit):
+            self.step = self._standstill("", move.kind)
+        if not (exit := move.exit):
             return await self._settle()
         declared = Declaration("finish") if exit.gave_up is None else Declaration("give_up", exit.gave_up)
         verdict = await self._declare(declared)
@@ -121,7 +122,7 @@ class Referee:
         feedback = "You finished." if finishing else "You gave up."
         return replace(verdict, feedback=feedback, action=" ".join(declared).strip(), kind=declared.claim)
 
-    def _standstill(self, feedback: str, kind: str, valid: bool = True) -> Step:
+    def _standstill(self, feedback: str, kind: str | None, valid: bool = True) -> Step:
         now = self.step
         return Step(
             observation=now.observation,

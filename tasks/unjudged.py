@@ -2,7 +2,7 @@
 
 from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.contract import Step, Task
-from tidegauge.tasks.performed import Follows, Performed
+from tidegauge.tasks.conversation.environment import Stateless
 
 
 class UnjudgedTasks(NonBlocking):
@@ -14,7 +14,7 @@ class UnjudgedTasks(NonBlocking):
         return Unjudged(task.data)
 
 
-class Unjudged(NonBlocking, Follows):
+class Unjudged(NonBlocking, Stateless):
     rules = brief = ""
 
     def __init__(self, prompt: str) -> None:
@@ -22,6 +22,3 @@ class Unjudged(NonBlocking, Follows):
 
     def reset(self, seed: int) -> Step:
         return Step(observation=self.goal, state="start")
-
-    def follow(self, performed: Performed) -> Step:
-        return performed.as_step()

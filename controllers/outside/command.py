@@ -22,9 +22,10 @@ from tidegauge.controllers.outside.session import Session
 from tidegauge.tasks.abilities import Closes, offers
 from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.contract import Tool
+from tidegauge.tasks.conversation.environment import Follows
+from tidegauge.tasks.conversation.move import Exit
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.optional import HasConversation, HasFiles
-from tidegauge.tasks.performed import Exit, Follows
 from tidegauge.tasks.sandbox.contract import Ran, SandboxError
 from tidegauge.tasks.settings import configurable
 

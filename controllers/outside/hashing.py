@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from tidegauge.tasks.cleaning import without_launch_marks
+from tidegauge.tasks.conversation.cleaning import without_launch_marks
 from tidegauge.tasks.seeds import digest
 
 _CACHE_MARK = re.compile(r',"cache_control":\{[^{}]*\}|"cache_control":\{[^{}]*\},')

@@ -17,9 +17,9 @@ from tidegauge.controllers.outside.session import Session
 from tidegauge.tasks.abilities import offers
 from tidegauge.tasks.calls import with_declarations
 from tidegauge.tasks.contract import Tool
+from tidegauge.tasks.conversation.move import Exit, Move
 from tidegauge.tasks.message import ToolCall
 from tidegauge.tasks.optional import HasTools, converses
-from tidegauge.tasks.performed import Exit, Performed
 from tidegauge.tasks.record import Reply
 from tidegauge.tasks.tool_environment import RESPOND
 
@@ -46,7 +46,7 @@ class McpTools(Session):
             self.fail(self.unrecovered)
         elif exit.status:
             action = f"(exited with status {exit.status})"
-            self._hand_over([Decision(action, performed=Performed(action=action, kind="exit", exit=exit))])
+            self._hand_over([Decision(action, move=Move(action=action, kind="exit", exit=exit))])
         else:
             self._hand_over([Decision("finish")])
 

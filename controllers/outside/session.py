@@ -14,7 +14,8 @@ from tidegauge.controllers.outside.request import AgentRequest, Part
 from tidegauge.controllers.outside.rewriting import rewritten
 from tidegauge.controllers.outside.translation import for_the_agent, portable
 from tidegauge.tasks.calls import arguments_of
-from tidegauge.tasks.performed import Exit
+from tidegauge.tasks.conversation.actions import is_handoff
+from tidegauge.tasks.conversation.move import Exit
 from tidegauge.tasks.record import Reply
 
 # Agents know an overflow by their own provider's words, and may then compact their history and go on.
@@ -148,6 +149,8 @@ class Session(ABC):
 
     def _is_aside(self, first: AgentRequest) -> bool:
         """A conversation with no tools beside one with tools, or one whose task a tool call has just set."""
+        if self._recent and any(is_handoff(call.name) for call in self._recent[-1][1].tool_calls):
+            return False
         if not first.offers_tools:
             return self._offers_tools
         return not first.exchanges and any(

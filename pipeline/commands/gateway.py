@@ -14,7 +14,6 @@ from pathlib import Path
 from tidegauge.controllers.contract import Scene
 from tidegauge.controllers.models.secrets import Secrets
 from tidegauge.controllers.outside.gateway import Gateway
-from tidegauge.controllers.outside.own_tools import spelled
 from tidegauge.pipeline.config.grid import Grid
 from tidegauge.pipeline.config.plan import make_plan
 from tidegauge.pipeline.execution.gateway_runs import NO_LIMIT_ON_TURNS, finish_runs
@@ -30,6 +29,7 @@ from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.pipeline.views.terminal import say, tolerate_any_encoding
 from tidegauge.pipeline.views.text import plain
+from tidegauge.tasks.conversation.actions import call
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.loops import loop_turns
 from tidegauge.tasks.record import Reply
@@ -180,7 +180,12 @@ def _announce(listener: socket.socket, token: str) -> None:
 def _show(episode: str, scene: Scene | None, outcome: Reply | str) -> None:
     """A plain line for each call, which takes a fraction of the time that rich would."""
     if isinstance(outcome, Reply):
-        outcome = " ".join((", ".join(map(spelled, outcome.tool_calls)) or outcome.text)[:70].split())
+        outcome = " ".join(
+            (
+                ", ".join(call(each.name, each.arguments).action for each in outcome.tool_calls)
+                or outcome.text
+            )[:70].split()
+        )
     with suppress(OSError):  # A terminal that was closed must not fail the agent's call.
         print(plain(f"{episode}: {f'{_figures(scene)}. ' if scene else ''}{outcome}"), flush=True)
 

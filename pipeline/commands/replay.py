@@ -32,7 +32,7 @@ from tidegauge.pipeline.store.sweep_folder import runs_at
 from tidegauge.pipeline.store.unmasking import true_tasks, unmasked, with_variables_from_here
 from tidegauge.pipeline.views.terminal import say
 from tidegauge.tasks.blocking import run_to_end
-from tidegauge.tasks.cleaning import cleaned_result
+from tidegauge.tasks.conversation.cleaning import cleaned
 from tidegauge.tasks.effects import annotate, tools_of
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.record import Episode
@@ -226,7 +226,7 @@ def _agents_difference(stored: Episode, again: Episode) -> str | None:
 def _clean_results(stored: Episode, again: Episode) -> None:
     """The commands ran again, so their timings and the like are no difference."""
     for turn in (*stored.turns, *again.turns):
-        turn.observation = cleaned_result(turn.observation)
+        turn.observation = cleaned(turn.observation)
 
 
 def _difference(stored: Episode, again: Episode) -> str | None:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from tidegauge.controllers.parsing import may_be_unfinished_reasoning
-from tidegauge.controllers.thinking import without_thinking
 from tidegauge.tasks.calls import arguments_of, needs_keeping_apart
+from tidegauge.tasks.conversation.thinking import without_thinking
 from tidegauge.tasks.record import Turn
 
 _LATER_TAGS = ("thought>", "seed:think>", "think]", "think▷")

@@ -7,9 +7,9 @@ from tidegauge.pipeline.execution.gateway_runs import finish_runs
 from tidegauge.pipeline.importers.verdicts.files import Verdicts, given_verdicts
 from tidegauge.pipeline.store.sweep_folder import SweepFolder, run_at
 from tidegauge.pipeline.views.terminal import say
+from tidegauge.tasks.conversation.move import REPLY
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.outcome_words import GIVEN_ERROR, Outcome
-from tidegauge.tasks.performed import REPLY
 from tidegauge.tasks.record import Ending, Episode
 from tidegauge.tasks.wording import counted
 

@@ -54,8 +54,8 @@ async def solved_unfinished(referee: Referee, episode: Episode) -> bool:
 
 
 async def _act(referee: Referee, decision: Decision) -> Step:
-    if decision.performed:
-        return await referee.follow(decision.performed)
+    if decision.move:
+        return await referee.follow(decision.move)
     if decision.action is None:
         return referee.unreadable(decision.problem)
     if decision.withheld:

@@ -9,12 +9,12 @@ from msgspec.structs import replace
 from tidegauge.controllers.models.contract import ModelFailure
 from tidegauge.controllers.models.conversation import Conversation
 from tidegauge.controllers.models.secrets.marks import ANY_MARK
-from tidegauge.controllers.thinking import without_thinking
 from tidegauge.pipeline.episode.client import ModelClient
 from tidegauge.pipeline.episode.meter import Meter
 from tidegauge.pipeline.spec.keys import in_role
 from tidegauge.pipeline.spec.run import Answer
 from tidegauge.tasks.contract import Tool
+from tidegauge.tasks.conversation.thinking import without_thinking
 from tidegauge.tasks.message import Message
 from tidegauge.tasks.record import Call, Episode, Reply
 from tidegauge.tasks.transcript import prompts

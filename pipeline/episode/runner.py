@@ -26,9 +26,9 @@ from tidegauge.pipeline.spec.run import Answer, RunSpec
 from tidegauge.pipeline.spec.targets import factory
 from tidegauge.tasks.abilities import Closes, near_misses, offers
 from tidegauge.tasks.blocking import BlockingThread
-from tidegauge.tasks.cleaning import cleaned_result
 from tidegauge.tasks.contract import Environment, Task, TaskSet, roles_of
-from tidegauge.tasks.effects import annotate
+from tidegauge.tasks.conversation.cleaning import cleaned
+from tidegauge.tasks.conversation.reading import finish_reading
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.message import image_url
 from tidegauge.tasks.optional import OF_ENVIRONMENTS, Provisions, RunsRealPrograms
@@ -130,7 +130,7 @@ class EpisodeRunner:
             episode.usage = Usage(None, None, None, None)  # It may call a model that we do not see.
         if host:
             self._note_agent(episode, host)
-        annotate(episode, self.spec.tools)
+        finish_reading(episode, self.spec.tools)
         return await self._masked(episode)
 
     def _note_agent(self, episode: Episode, host: AgentHost) -> None:
@@ -191,7 +191,7 @@ class EpisodeRunner:
             player = Retraced(controller, retraced, then=None)
         elif self.spec.fork:
             kept = self.spec.fork.turns[episode.task_id, episode.repeat]
-            clean = cleaned_result if self.runs_real_programs else str
+            clean = cleaned if self.runs_real_programs else str
             player = (
                 Retraced(controller, kept, player)
                 if host

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from tidegauge.controllers.outside.dialogues import Bookmark
@@ -17,8 +17,9 @@ from tidegauge.controllers.outside.own_tools import Unanswered, decisions_in
 from tidegauge.pipeline.episode.loop import turn_of
 from tidegauge.pipeline.store.journal import Entry
 from tidegauge.pipeline.store.lines import Appender, Halt, RetryingAppender
-from tidegauge.tasks.effects import annotate
+from tidegauge.tasks.conversation.reading import finish_reading
 from tidegauge.tasks.record import AgentRecord, Call, Effect, Ending, Episode, Note, Turn, Usage
+from tidegauge.tasks.unjudged import Unjudged
 
 
 class Head(Struct, frozen=True):
@@ -46,7 +47,7 @@ class Standing(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """As it would be stored now."""
     error: str | None = None
     is_over: bool = False
-    dropped: list[str] = []
+    agent: AgentRecord = field(default_factory=lambda: AgentRecord(stateless=True))
     undelivered: list[Call] = []
     """Calls that were paid for as the gateway was killed. They count, unless they are asked for again."""
     journal_size: int | None = None
@@ -119,14 +120,14 @@ class ConversationLog:
             unfinished_calls=[*self.calls],
             texts=self.texts,
             images=self.images,
-            agent=AgentRecord(dropped=self.standing.dropped),
+            agent=self.standing.agent,
         )
 
     def store(self, episodes: Appender, tools: Mapping[str, Effect]) -> bool:
         """Returns whether it is kept: one with no call is no episode."""
         episode = self._as_it_ends() if self.head else None
         if episode := episode if episode and episode.usage.calls else None:
-            annotate(episode, tools)
+            finish_reading(episode, tools)
             episodes.append(episode)
         self._file.close()
         # A log that lacks lines must not be stored over the whole episode.
@@ -180,11 +181,11 @@ def undelivered(paid: Entry | Call) -> Call:
 
 def _unanswered_turns(standing: Standing) -> Iterator[Turn]:
     """The last replies are turns too, though their results never came."""
-    state, notes, seconds = standing.state, standing.notes, standing.seconds
+    notes, seconds, world = standing.notes, standing.seconds, Unjudged("")
     for each in standing.unanswered.values():
         for decision in decisions_in(each.reply):
-            assert decision.performed
-            turn = turn_of(state, notes, decision, step := decision.performed.as_step())
+            assert decision.move
+            turn = turn_of("", notes, decision, world.follow(decision.move))
             turn.progress, turn.started_at, turn.seconds = None, standing.started_at, seconds
             yield turn
-            state, notes, seconds = step.state, [], 0
+            notes, seconds = [], 0

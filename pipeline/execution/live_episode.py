@@ -141,7 +141,8 @@ class LiveEpisode:
     def _go_on_from(self, earlier: Episode, standing: Standing, session: OwnTools) -> None:
         self._meter.go_on_from(earlier, self._runner.spec.models["model"])
         self._episode.turns += map(replace, earlier.turns)
-        self._record.dropped, scene = standing.dropped, self.scene
+        scene, record = self.scene, self._record
+        record.dropped, record.flags_failures = standing.agent.dropped, standing.agent.flags_failures
         for turn in earlier.turns:
             said = turn.calls[-1].reply.text if turn.calls else ""
             past = scene.turn, turn.state, scene.observation, said, turn.action, turn.observation, turn.valid
@@ -171,7 +172,7 @@ class LiveEpisode:
             openings=frozenset(self._openings),
             ending="context_overflow" if overflowed else "error" if failure else "unknown",
             error=str(failure) if failure and not overflowed else None,
-            dropped=self._record.dropped,
+            agent=replace(self._record),
             undelivered=before.undelivered,
             journal_size=self._journal_size,
         )

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping
 from itertools import pairwise
 
 from tidegauge.controllers.outside.hashing import without_clock
-from tidegauge.tasks.cleaning import cleaned, without_launch_marks
+from tidegauge.tasks.conversation.cleaning import cleaned, without_launch_marks
 from tidegauge.tasks.record import Episode
 
 Fact = tuple[object, ...]
@@ -46,12 +46,13 @@ def _facts(episode: Episode, likenesses: Mapping[str, str] | None) -> Iterator[F
     yield from (("image", url) for url in episode.images)
     if episode.agent:
         yield "output", cleaned(episode.agent.stdout)
+    first_met: dict[str, int] = {}
     for number, turn in enumerate(episode.turns):
-        yield (number, "action"), turn.whole_action or turn.action
         yield (number, "observation"), turn.observation
-        yield (number, "outcome"), (turn.valid, turn.progress, *sorted(turn.metrics.items()))
-        if not episode.agent:  # An outside agent's state is derived from its results.
-            yield (number, "state"), (turn.state,)
+        yield (number, "outcome"), (turn.progress, *sorted(turn.metrics.items()))
+        if not episode.agent:  # Of an outside agent's turn, these are derived from its reply and its result.
+            yield (number, "action"), turn.whole_action or turn.action
+            yield (number, "state"), (first_met.setdefault(turn.state, number), turn.valid)
     for call in [*episode.calls(), *episode.environment_calls]:
         yield (
             "reply",

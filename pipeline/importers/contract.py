@@ -6,6 +6,7 @@ from typing import IO, Any, Literal, Protocol
 
 from msgspec import Struct, field
 
+from tidegauge.tasks.conversation.move import Move
 from tidegauge.tasks.outcome_words import Stop as Stop
 from tidegauge.tasks.record import UNKNOWN_USAGE, Effect, Episode, Grading, Usage
 
@@ -14,34 +15,6 @@ Mark = Literal["refused", "unreadable", "truncated"]
 
 class Unreadable(Exception):
     """A log cannot be read. The message gives the cause and the line; the caller adds the file."""
-
-
-class Move(Struct, kw_only=True):
-    """One action of the agent, or one reply of its model that the harness rejected."""
-
-    action: str
-    """Without what differs between identical actions: call ids, thoughts, durations."""
-    observation: str = ""
-    """What the action brought."""
-    user_lines: int = 0
-    """How many lines at the end of a tool's result a person wrote, breaking in."""
-    screenshot: str | None = None
-    """The picture that it brought, as a `file:` or a `data:` URL."""
-    state: str | None = None
-    """The state before the action. None: the previous observation, cleaned, stands in for it."""
-    kind: str | None = None
-    """The tool's or command's name; `finish`, `give_up`, `think`, `reply` and `click` mean what they say."""
-    said: str = ""
-    """The agent's words beside the action."""
-    valid: bool = True
-    """False if it failed or was refused."""
-    unreadable: bool = False
-    truncated: bool = False
-    usage: Usage | None = None
-    """What the calls behind it consumed, a subagent's included. None is unknown."""
-    progress: float | None = None
-    started_at: float | None = None
-    seconds: float | None = None
 
 
 class Trajectory(Struct, kw_only=True):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import get_args
 
 from tidegauge.pipeline.importers.contract import Mark, Stop, Trajectory
-from tidegauge.pipeline.importers.states import states
+from tidegauge.tasks.conversation.states import give_states
 from tidegauge.tasks.effects import annotate
 from tidegauge.tasks.record import Effect, Ending, Episode, Gap, Grading, LogRecord, Turn
 
@@ -62,9 +62,7 @@ def to_episode(
     annotate(episode, tools)
     # Where the log leaves out what tools were given and gave, no two states are known to be equal.
     if trajectory.has_content:
-        edits = (turn.effect == "edit" and not turn.is_failed_edit for turn in episode.turns)
-        for turn, state in zip(episode.turns, states(trajectory.moves, edits), strict=True):
-            turn.state = state
+        give_states(episode.turns, trajectory.moves)
     return episode
 
 

@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable, Sequence
 
 from tidegauge.controllers.models.contract import ContextOverflow
-from tidegauge.controllers.thinking import without_thinking
 from tidegauge.pipeline.episode.client import ModelClient
 from tidegauge.pipeline.labelling.excerpt import WEIGHTS, Excerpt, Passage, excerpt, turn_of
 from tidegauge.pipeline.spec.question import Question
 from tidegauge.pipeline.store.labels import Label
+from tidegauge.tasks.conversation.thinking import without_thinking
 from tidegauge.tasks.message import Message
 from tidegauge.tasks.record import Reply
 from tidegauge.tasks.seeds import digest

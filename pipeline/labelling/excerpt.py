@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from tidegauge.controllers.thinking import without_thinking
+from tidegauge.tasks.conversation.thinking import without_thinking
 from tidegauge.tasks.message import INSTRUCTING
 from tidegauge.tasks.record import Episode, Turn
 from tidegauge.tasks.transcript import prompts

@@ -6,7 +6,6 @@ from msgspec.structs import replace
 
 from tidegauge.tasks.abilities import Closes
 from tidegauge.tasks.blocking import NonBlocking
-from tidegauge.tasks.cleaning import cleaned, cleaned_result
 from tidegauge.tasks.code import actions
 from tidegauge.tasks.code.actions import TOOLS, Action, GiveUp, List, Patch, Read, Run, Search, Test
 from tidegauge.tasks.code.grading import Grader
@@ -16,9 +15,14 @@ from tidegauge.tasks.code.testing import TestRun, run_tests, steady
 from tidegauge.tasks.code.testing_output import run_in, runs
 from tidegauge.tasks.code.workspace import MOST_CHARACTERS, Refusal, Workspace
 from tidegauge.tasks.contract import Step, Tool, UnreadableAction
+from tidegauge.tasks.conversation.cleaning import cleaned
+from tidegauge.tasks.conversation.environment import Follows
+from tidegauge.tasks.conversation.move import Move
+from tidegauge.tasks.conversation.states import outcome_of
+from tidegauge.tasks.effects import annotated
+from tidegauge.tasks.effects.tools import known_effect
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.optional import HasExpert, HasFiles, HasTools, Judges, ReadsActions
-from tidegauge.tasks.performed import Follows, Performed, edits_files
 from tidegauge.tasks.sandbox.contract import Guest, HousesAgents, Service
 from tidegauge.tasks.sandbox.files import MAX_FILES, Files
 from tidegauge.tasks.seeds import derive_seed, digest
@@ -101,18 +105,18 @@ class CodeEnvironment(
             step = replace(self._step(str(refusal)), valid=False)
         return replace(step, action=actions.spelled(action), kind=action.kind)
 
-    async def follow(self, performed: Performed) -> Step:
-        after = self._workspace if performed.files is None else Workspace(performed.files)
-        step = await self._move_to(after, cleaned_result(performed.result))
-        step = replace(step, observation="", feedback=performed.result)
-        run, command = run_in(performed), self._problem.test_command
-        if not run and command and runs(command, performed.action):
+    async def follow(self, move: Move) -> Step:
+        after = self._workspace if move.files is None else Workspace(move.files)
+        step = await self._move_to(after, move.observation, outcome_of(move))
+        step, seen = replace(step, observation=""), annotated(move.as_turn())
+        run, command = run_in(seen), self._problem.test_command
+        if not run and command and runs(command, move.action):
             run = await self._run_tests()  # Its output may be in any form, so only running it tells.
         if run:
             self._verified |= run.passed
             return replace(step, kind="test", passed=run.passed, tests=run.results, submits=run.passed)
-        patches = step.changed or edits_files(performed.kind)
-        return replace(step, kind="patch" if patches else performed.kind, valid=not performed.failed)
+        patches = step.changed or known_effect(move.kind or "") == "edit" == seen.effect
+        return replace(step, kind="patch" if patches else move.kind, valid=move.valid)
 
     async def judge(self, claim: str, reason: str) -> Step:
         if claim == "give_up":
@@ -162,7 +166,10 @@ class CodeEnvironment(
         output = steady(ran.output).strip()
         if len(output) > MOST_CHARACTERS:
             output = f"{output[: MOST_CHARACTERS // 2]}\n[...]\n{output[-MOST_CHARACTERS // 2 :]}"
-        return await self._move_to(Workspace(ran.files), f"Exit status {ran.status}.\n{output}".strip())
+        told = f"Exit status {ran.status}.\n{output}".strip()
+        return await self._move_to(
+            Workspace(ran.files), told, outcome_of(Move(action=command, observation=told))
+        )
 
     async def _run_tests(self) -> TestRun:
         self._test_runs += 1
@@ -174,18 +181,18 @@ class CodeEnvironment(
         self._verified |= run.passed
         return replace(self._step(run.report), passed=run.passed, tests=run.results, submits=run.passed)
 
-    async def _move_to(self, workspace: Workspace, feedback: str) -> Step:
+    async def _move_to(self, workspace: Workspace, feedback: str, outcome: str = "") -> Step:
         before = self._workspace
         if workspace.files == before.files:
-            return self._step(feedback)
+            return self._step(feedback, outcome)
         self._workspace, self._verified = workspace, False
         self._progress = await self._grader.progress(self._problem, self.files)
-        return replace(self._step(feedback), changed=True, diff=workspace.diff_from(before))
+        return replace(self._step(feedback, outcome), changed=True, diff=workspace.diff_from(before))
 
-    def _step(self, feedback: str) -> Step:
+    def _step(self, feedback: str, outcome: str = "") -> Step:
         return Step(
             observation=self._workspace.listing(),
-            state=digest(self._workspace.key, cleaned(feedback)),
+            state=digest(self._workspace.key, outcome or cleaned(feedback)),
             feedback=feedback,
             progress=self._progress,
             changed=False,

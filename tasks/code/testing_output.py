@@ -3,21 +3,11 @@
 import json
 import re
 
-from tidegauge.tasks.cleaning import cleaned_result
-from tidegauge.tasks.code.testing import WHOLE_RUN, TestRun, steady
-from tidegauge.tasks.performed import Performed
-from tidegauge.tasks.record import TestResult
+from msgspec.structs import replace
 
-_RUNS_TESTS = re.compile(r"(\b|\\n)(pytest|unittest|test_\w+\.py)\b")
-_PYTEST = re.compile(
-    r"(?m)^[= ]*((?:\d+ [a-z]+(?: [a-z]+)?, )*\d+ [a-z]+(?: [a-z]+)?|no tests ran) in [\d.]+ ?s"
-)
-_UNITTEST = re.compile(r"(?m)^Ran (\d+) tests? in .*\n+(OK|FAILED|NO TESTS RAN)")
-_FAILURE = re.compile(r"(?m)^(?:FAILED|ERROR|FAIL):? (\w\S*)(?: - (.*))?")
-
-
-def mentions_tests(action: str) -> bool:
-    return bool(_RUNS_TESTS.search(action))
+from tidegauge.tasks.code.testing import TestRun, steady
+from tidegauge.tasks.effects.outcomes import summary, tail_of
+from tidegauge.tasks.record import Turn
 
 
 def runs(test_command: str, action: str) -> bool:
@@ -29,24 +19,15 @@ def runs(test_command: str, action: str) -> bool:
     )
 
 
-def run_in(performed: Performed) -> TestRun | None:
-    """By what the agent saw: an exit status is lost in a pipe, and a flaky test may pass another time."""
-    if not mentions_tests(performed.action):
+def run_in(seen: Turn) -> TestRun | None:
+    """It has passed only if a runner said so: a test file that is run as a script may run no test."""
+    if seen.check != "test" or seen.passed is None:
         return None
-    # Some agents wrap a command's output in JSON.
-    output = re.sub(r'\\n|"output\w*": "', "\n", performed.result)
-    if summaries := _PYTEST.findall(output):
-        passed = "passed" in summaries[-1] and not re.search(r"\d (failed|error)", summaries[-1])
-    elif summaries := _UNITTEST.findall(output):
-        passed = summaries[-1][1] == "OK" and summaries[-1][0] != "0"
-    else:
-        return None
-    failures = [
-        TestResult(test, "failed", _error(test, output) or steady(short) or None)
-        for test, short in _FAILURE.findall(output)
-    ]
-    unnamed = [TestResult(WHOLE_RUN, "failed", cleaned_result(output)[-300:])]
-    return TestRun([] if passed else failures or unnamed, passed, performed.result)
+    if passed := summary(tail_of(seen.observation)):
+        return TestRun([], passed, seen.observation)
+    output = seen.observation.replace("\\n", "\n")  # Some agents wrap a command's output in JSON.
+    failures = [replace(each, error=_error(each.test, output) or each.error) for each in seen.tests]
+    return None if seen.passed else TestRun(failures, False, seen.observation)
 
 
 def _error(test: str, output: str) -> str:

@@ -8,7 +8,6 @@ from tidegauge.tasks.effects import outcomes, swe_agent
 from tidegauge.tasks.effects.files import File, Files
 from tidegauge.tasks.effects.part import Part, effect_of
 from tidegauge.tasks.effects.reading import actions_of, users_effect
-from tidegauge.tasks.performed import reports_failure
 from tidegauge.tasks.record import Check, Effect, Episode, Risk, Turn
 
 _CHECKS = get_args(Check)
@@ -31,6 +30,12 @@ def annotate(episode: Episode, tools: Mapping[str, Effect] = {}) -> None:
     annotator.mark_changes()
 
 
+def annotated(turn: Turn) -> Turn:
+    """By itself, for an environment that follows an agent's actions as they come."""
+    annotate(Episode(task_id="", ending="unknown", success=None, turns=[turn]))
+    return turn
+
+
 def _contradicts(effect: Effect | None, turn: Turn) -> bool:
     """A tool that is said to run commands has the effect of each command."""
     return turn.effect in (None, "other") if effect == "run" else effect not in (None, turn.effect)
@@ -45,12 +50,12 @@ class _Annotator:
         is_untold = episode.log or all(turn.changed is None and turn.passed is None for turn in self._turns)
         self._infers = bool(is_untold) and not episode.lacks("content")
         keeps_no_status = any(swe_agent.COMMAND.match(turn.action) for turn in self._turns)
-        self._has_statuses = not (episode.lacks("refused") or keeps_no_status)
+        self._has_statuses = _has_statuses(episode) and not keeps_no_status
 
     def note(self, turn: Turn, given: Sequence[Part]) -> None:
         reported = not turn.valid or bool(_OUR_STATUS.match(turn.observation))
         if not self._has_statuses and given[-1].effect not in ("read", "search"):
-            reported = reported or reports_failure(turn.observation)
+            reported = reported or outcomes.reports_failure(turn.observation)
         self._files.begin_turn(turn.diff)
         # A failure is put down to the last program that ran, so the edits before it were made.
         last_run = max((n for n, part in enumerate(given) if part.check), default=0)
@@ -110,9 +115,16 @@ class _Annotator:
             return False
         if (said := outcomes.summary(tail)) is not None:
             return said
-        if outcomes.crashed(tail):  # With a status of 0, it may have caught and printed the error.
-            return None if has_status else False
+        if outcomes.crashed(tail):  # With a status of 0, a script may have caught and printed the error.
+            return None if has_status and check.check != "test" else False
         return True if has_status else None
+
+
+def _has_statuses(episode: Episode) -> bool:
+    """Whether a command that failed would have been reported as such."""
+    if episode.agent and not episode.agent.flags_failures:
+        return any(outcomes.exit_code(turn.observation) is not None for turn in episode.turns)
+    return not episode.lacks("refused")
 
 
 def _check_among(parts: Sequence[Part]) -> Part | None:

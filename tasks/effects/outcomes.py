@@ -1,8 +1,9 @@
 """What an action's output says of how it went."""
 
 import re
+from collections.abc import Callable
 
-from tidegauge.tasks.cleaning import cleaned, cleaned_result
+from tidegauge.tasks.conversation.cleaning import cleaned
 from tidegauge.tasks.record import TestResult
 from tidegauge.tasks.seeds import digest
 
@@ -19,6 +20,7 @@ def _lines(*patterns: str) -> re.Pattern[str]:
 _FAILS = _lines(
     r"[= ]*(?:\d+ \w+, )*[1-9]\d* (?:failed|errors?)\b.* in [\d.]+ ?s",  # pytest
     r"[= ]*no tests ran in|FAILED \((?:fail|err|unexp)|NO TESTS RAN|DO \*NOT\* COMMIT|FAILED \S+::",
+    r"ImportError while loading conftest|INTERNALERROR>|ERROR: (?:usage|file or directory not found)",
     r"FAIL\b|--- FAIL|test result: FAILED",  # Go, Jest, Cargo
     r" *Tests:? +[1-9]\d* failed| +[1-9]\d* failing|\d+ examples?, [1-9]\d* failure| *[1-9]\d* fail\n",
     r"\[[\w:]+\] ERROR task failed|make(?:\[\d\])?: \*\*\*|\S*python[\d.]*: No module named",
@@ -39,6 +41,42 @@ _ERROR = _lines(
 )
 _WRAPPING = re.compile(r"</?output>|<returncode>1</returncode>|Exit (?:code|status):? 1\.?")
 _CALLED_OFF = ("Sibling tool call errored", "The user doesn't want to")
+
+# As well-known agents and our own tasks write it. One in the midst of a text is quoted.
+_EXIT_CODE_FIRST = re.compile(
+    r'\s*(?:\{[^\n]{0,200}?\s*"(?:returncode|exit_code)": ?|<returncode>|Exit (?:code|status):? '
+    r"|(?:.*\n){0,3}Process exited with code )(-?\d{1,9})"
+)
+_EXIT_CODE_LAST = re.compile(
+    r'(?:[Cc]ommand (?:finished|completed) with exit code |"metadata": ?\{"exit_code": ?)(-?\d{1,9})'
+)
+_DOING = "executing|calling|invoking|running|reading|writing|loading|parsing|opening|fetching|connecting"
+# Unlike "Error rate: 0.2%".
+_AS_A_FAILURE = (
+    rf"(?: *[:!(\[\n]| -| \d{{3}}\b|\.?\Z| (?:{_DOING}|while|when|in|during|from|occurred|code)\b)"
+)
+_OPENS_ON_AN_ERROR = re.compile(
+    rf"\s*(?:OBSERVATION:\n)?(?:(?i:error|fatal){_AS_A_FAILURE}"
+    r"|[A-Z]\w*(?:Error|Exception)[:(]|Traceback \(most|<tool_use_error>"
+    r"""|\{\s*["']error["']: ?(?:["']\w|true|\{\s*["'])"""
+    r"|An error occurred while|apply_patch verification failed|unsupported call"
+    r"|The arguments provided to the tool are invalid)"
+)
+_PYDANTIC_AI_REFUSAL = "Fix the errors and try again."
+
+
+def exit_code(result: str) -> int | None:
+    found = _EXIT_CODE_FIRST.match(result[:400]) or _EXIT_CODE_LAST.search(result[-300:])
+    return int(found[1]) if found else None
+
+
+def reports_failure(result: str, quotes: Callable[[], bool] = bool) -> bool:
+    """By its exit code, or else by its words, unless it `quotes` a file as `grep ERROR log` does."""
+    if (code := exit_code(result)) is not None:
+        return code != 0
+    return (
+        bool(_OPENS_ON_AN_ERROR.match(result[:400]) or result.endswith(_PYDANTIC_AI_REFUSAL)) and not quotes()
+    )
 
 
 def tail_of(output: str) -> str:
@@ -64,9 +102,7 @@ def failures(tail: str, error: str | None) -> list[TestResult]:
     """Where no test is named, the run's own error or its output tell one failure from another."""
     found = {test or go_test: said for test, said, go_test in _FAILED_TEST.findall(tail)[:MOST_FAILURES]}
     named = [TestResult(test, "failed", _short(said) or error) for test, said in found.items()]
-    return named or [
-        TestResult("(test run)", "failed", error or f"output {digest(cleaned_result(tail))[:12]}")
-    ]
+    return named or [TestResult("(test run)", "failed", error or f"output {digest(cleaned(tail))[:12]}")]
 
 
 def was_called_off(output: str) -> bool:

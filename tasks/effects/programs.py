@@ -30,6 +30,10 @@ _TEST_RUNNERS = names("pytest py.test unittest tox nox nosetests jest vitest moc
 _TASK_RUNNERS = names(
     "make npm yarn pnpm bun deno mise just task go cargo mvn gradle gradlew dotnet rake mix"
 )
+_HAVE_A_TEST_COMMAND = names(
+    "bazel bazelisk swift flutter dart sbt mvnw lein stack cabal zig meson ninja ng rails artisan composer "
+    "django-admin hatch pdm playwright dbt forge helm terraform dune rebar3 xcodebuild"
+)
 _FORMATTERS = names("black isort rustfmt autoflake")
 _FIXERS = names("gofmt goimports prettier eslint ruff golangci-lint clang-format autopep8 yapf biome shfmt")
 _CHORES = names(
@@ -131,4 +135,8 @@ def _tests(program: str, operands: tuple[str, ...]) -> bool:
     if program in _TASK_RUNNERS:
         tasks = operands[:1] if program in ("go", "cargo") else operands[:3]
         return any("/" not in task and names_a_test(task) for task in tasks)
-    return program in _TEST_RUNNERS or names_a_test(program) or "test" in operands[:1]
+    return (
+        program in _TEST_RUNNERS
+        or names_a_test(program)
+        or (program in _HAVE_A_TEST_COMMAND and "test" in operands[:1])
+    )

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
+from tidegauge.tasks.conversation.move import REPLY
 from tidegauge.tasks.effects import programs, shell, swe_agent
 from tidegauge.tasks.effects.part import Part, names
-from tidegauge.tasks.effects.tools import Tools, call_in, mapped, parts_of
-from tidegauge.tasks.performed import REPLY
+from tidegauge.tasks.effects.tools import Tools, call_in, known_effect, mapped, parts_of
 from tidegauge.tasks.record import Effect, Turn
 
 _ALSO_WORDS = names(
@@ -40,6 +40,15 @@ def actions_of(turns: Sequence[Turn], tools: Tools) -> list[Sequence[Part]]:
         parts or ([Part(_KINDS[turn.kind])] if turn.kind in _KINDS and not turn.unreadable else ())
         for turn, parts in zip(turns, actions, strict=True)
     ]
+
+
+def only_looks(turn: Turn) -> bool:
+    """Whether it is a shell command that prints what files hold, whatever that says."""
+    call = call_in(turn.action)
+    if call and known_effect(call[0]) != "run":
+        return False
+    [parts] = actions_of([turn], {})
+    return bool(parts) and parts[-1].effect in ("read", "search")
 
 
 def users_effect(turn: Turn, tools: Tools) -> Effect | None:

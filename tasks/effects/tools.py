@@ -86,7 +86,11 @@ def call_in(action: str) -> tuple[str, Arguments] | None:
     """`name({...})`, or the JSON of our own code tasks. A move such as `stack(a, b)` is neither."""
     if action.startswith('{"type": "'):
         arguments = _object(action)
-        return (str(arguments["type"]), arguments) if arguments and _known(str(arguments["type"])) else None
+        return (
+            (str(arguments["type"]), arguments)
+            if arguments and known_effect(str(arguments["type"]))
+            else None
+        )
     if not (action.endswith(")") and (call := _CALL.fullmatch(action))):
         return None
     name, text = call.groups()
@@ -96,7 +100,7 @@ def call_in(action: str) -> tuple[str, Arguments] | None:
 
 
 def parts_of(name: str, arguments: Arguments, own: Effect | None = None) -> Sequence[Part]:
-    effect, path = own or _known(name), _text(arguments, *_PATHS)
+    effect, path = own or known_effect(name), _text(arguments, *_PATHS)
     if effect == "run" and (parts := _executed(name.lower(), arguments)):
         return parts
     if effect == "edit":
@@ -117,7 +121,7 @@ def _edit(path: str, arguments: Arguments) -> Part:
     return replace(part, only_adds={*old.splitlines()} <= {*new.splitlines()}) if old else part
 
 
-def _known(name: str) -> Effect:
+def known_effect(name: str) -> Effect:
     """`mcp__files__read_file` and `functions.ReadFile` are both `readfile`."""
     last = name.rpartition("__")[2].removeprefix("functions.").replace(".", "")
     return _EFFECTS.get(last.lower().replace("_", "").replace("-", ""), "other")

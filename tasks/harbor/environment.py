@@ -10,11 +10,13 @@ from msgspec.structs import replace
 from tidegauge.tasks.abilities import Closes
 from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.calls import with_declarations
-from tidegauge.tasks.cleaning import cleaned_result
 from tidegauge.tasks.code import actions
 from tidegauge.tasks.code.actions import Run
 from tidegauge.tasks.contract import Step, Tool, UnreadableAction
-from tidegauge.tasks.effects import annotate
+from tidegauge.tasks.conversation.environment import Follows
+from tidegauge.tasks.conversation.move import Move
+from tidegauge.tasks.conversation.states import outcome_of
+from tidegauge.tasks.effects import annotated
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.harbor.changes import Changes, changed_work
 from tidegauge.tasks.harbor.setup import Setup
@@ -29,8 +31,6 @@ from tidegauge.tasks.optional import (
     Provisions,
     ReadsActions,
 )
-from tidegauge.tasks.performed import Follows, Performed
-from tidegauge.tasks.record import Episode, Turn
 from tidegauge.tasks.sandbox.containers.command import Shell
 from tidegauge.tasks.sandbox.containers.service import ContainerService, admit, mount_options
 from tidegauge.tasks.sandbox.containers.slots import slot
@@ -128,8 +128,8 @@ class HarborEnvironment(
         except UnreadableAction as problem:
             return replace(self._step(str(problem)), valid=False)
         result, spelled = await self._run(action.command), actions.spelled(action)
-        performed = Performed(action=spelled, kind="run", result=result, files=await self._look())
-        return replace(await self.follow(performed), action=spelled)
+        move = Move(action=spelled, kind="run", observation=result, files=await self._look())
+        return replace(await self.follow(move), action=spelled)
 
     def service(self, guest: Guest) -> Service:
         guest.kept_from([self._tasks_folder])
@@ -140,16 +140,16 @@ class HarborEnvironment(
 
         return ContainerService(opened(), lambda _: self._look())
 
-    async def follow(self, performed: Performed) -> Step:
+    async def follow(self, move: Move) -> Step:
         before = self._files
-        self._files = before if performed.files is None else performed.files
+        self._files = before if move.files is None else move.files
         if changed := changed_work(before, self._files, self._workdir):
             await self._measure_progress()
-        seen = _as_a_log_shows(performed)
+        seen = annotated(move.as_turn())  # A task names no test command, so its checks are read as in a log.
         kind = "test" if seen.check == "test" else "patch" if changed and seen.effect == "edit" else seen.kind
         return replace(
-            self._step(performed.result),
-            valid=not performed.failed or seen.passed is False,
+            self._step(move.observation, outcome_of(move)),
+            valid=move.valid or seen.passed is False,
             kind=kind,
             changed=bool(changed),
             diff=self._changes.diff(before, self._files, changed) if changed else None,
@@ -191,20 +191,12 @@ class HarborEnvironment(
             with self._clock.stopped("its tests"):
                 self._progress = await self._verifier.progress(self._container)
 
-    def _step(self, feedback: str) -> Step:
+    def _step(self, feedback: str, outcome: str = "") -> Step:
         files = {ascii(path): mark for path, mark in self._files.items()}
-        state = digest(files, cleaned_result(feedback))
+        state = digest(files, outcome or feedback)
         return Step(observation="", feedback=feedback, state=state, progress=self._progress, changed=False)
 
 
 def _told(ran: Ran) -> str:
     stopped = "\n[Stopped at the time limit.]" * ran.timed_out
     return f"Exit status {ran.status}.\n{ran.output}".rstrip() + stopped
-
-
-def _as_a_log_shows(performed: Performed) -> Turn:
-    """A task names no test command, so whether this ran a check, and how that went, is read as in a log."""
-    action, result, valid = performed.action, performed.result, not performed.failed
-    turn = Turn(state="", action=action, observation=result, valid=valid, progress=None, kind=performed.kind)
-    annotate(Episode(task_id="", ending="unknown", success=None, turns=[turn]))
-    return turn

@@ -1,8 +1,8 @@
 """The commands that stored the sweeps in `version_1/`, from a copy of `project/`.
 
-6cf9bf0 stored `FIRST_SWEEPS`, the fork and the import, and 05d470d the rest. To add a sweep, name it here and run
-`python -m tests.released.commands tests/released/version_N CHECKOUT`, with a checkout of the release that is to
-store it. A sweep that is already there is left as it is.
+6cf9bf0 stored `FIRST_SWEEPS`, the fork and the import, and 05d470d the rest. To add a sweep, name it here and
+run `python -m tests.released.commands tests/released/version_N CHECKOUT`, with a checkout of the release that
+is to store it. A sweep that is already there is left as it is.
 """
 
 import contextlib

@@ -10,15 +10,15 @@ from tests.outside import cases
 from tidegauge.pipeline.cli import main
 from tidegauge.tasks.blocking import run_to_end
 from tidegauge.tasks.cases import Cases
+from tidegauge.tasks.conversation.move import Exit, Move
 from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.performed import Exit, Performed
 
 
 def solves(output, expected, **settings):
     Path("cases.jsonl").write_text(json.dumps({"id": 1, "prompt": "Say it.", "expected": expected}))
     task_set = Cases(path="cases.jsonl", **settings)
     case = task_set.environment(*task_set.tasks())
-    case.follow(Performed(action="a", exit=Exit(0, output)))
+    case.follow(Move(action="a", exit=Exit(0, output)))
     return run_to_end(case.judge("finish", "")).solved
 
 

@@ -19,16 +19,15 @@ from tidegauge.controllers.models.codecs.fields import (
 )
 from tidegauge.controllers.models.contract import ModelFailure, Request
 from tidegauge.controllers.models.failures import as_text, blames_the_models_tool_call
-from tidegauge.tasks.message import Message, Opaque, ToolCall
+from tidegauge.tasks.message import Message, Opaque, ToolCall, is_cut_off
 from tidegauge.tasks.record import Reply
 
 ROUTE = "chat/completions"
 
 # Finish reasons, in lower case.
 _BROKEN_OFF = ("error", "network_error", "insufficient_system_resource", "abort")
-_CUT_OFF = ("length", "model_length", "max_tokens", "model_context_window_exceeded")
 _FILTERED = ("content_filter", "safety", "recitation", "prohibited_content", "sensitive")
-_ORDERLY = ("stop", "tool_calls", *_CUT_OFF)
+_ORDERLY = ("stop", "tool_calls")
 # DeepSeek and OpenRouter want these back with a tool call, as Gemini does each call's `extra_content`.
 _ECHOED = ("reasoning_content", "reasoning", "reasoning_details")
 # A tool's message may hold only text, so its images follow in a user's message under this caption.
@@ -96,13 +95,15 @@ def read_reply(body: Json) -> Reply | None:
         raise ModelFailure(FILTERED)
     said = read_message({**message, "role": "assistant"})
     reasoning = message.get("reasoning_content") or message.get("reasoning")
-    if not (said.content or reasoning or said.tool_calls or malformed or finish in _ORDERLY):
+    if not (
+        said.content or reasoning or said.tool_calls or malformed or finish in _ORDERLY or is_cut_off(finish)
+    ):
         return None
     return Reply(
         said.content,
         reasoning if isinstance(reasoning, str) else None,
         said.tool_calls,
-        truncated=finish in _CUT_OFF,
+        truncated=is_cut_off(finish),
         model=str(body.get("model") or "") or None,
         malformed=malformed,
         opaque=said.opaque,

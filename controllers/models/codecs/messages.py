@@ -20,7 +20,7 @@ from tidegauge.controllers.models.contract import ModelFailure, Request
 from tidegauge.controllers.models.conversation import Conversation
 from tidegauge.controllers.models.failures import as_text
 from tidegauge.tasks.calls import arguments_of
-from tidegauge.tasks.message import INSTRUCTING, Message, ToolCall
+from tidegauge.tasks.message import INSTRUCTING, Message, ToolCall, is_cut_off
 from tidegauge.tasks.record import Reply
 
 ROUTE = "messages"
@@ -67,7 +67,7 @@ def write_request(request: Request, parameters: Parameters) -> Json:
 
 def read_request(body: Json) -> Request:
     messages = [Message("system", block["text"]) for block in blocks_of(body.get("system"))]
-    messages += (message for each in body["messages"] for message in _read_message(each))
+    messages += (message for each in body["messages"] for message in read_message(each))
     tools = [tool_of(each, "input_schema") for each in body.get("tools") or () if "input_schema" in each]
     return Request(messages, 0, tuple(tools), within(within(body, "output_config"), "format").get("schema"))
 
@@ -99,7 +99,7 @@ def read_reply(body: Json) -> Reply | None:
         raise ModelFailure(FILTERED)
     blocks = blocks_of(body["content"])
     said = message_of("messages", [*_pieces(blocks)])
-    calls, truncated = said.tool_calls, stop in ("max_tokens", "model_context_window_exceeded")
+    calls, truncated = said.tool_calls, is_cut_off(stop)
     if truncated and blocks and blocks[-1]["type"] == "tool_use":
         # The server closes the arguments of a call that it cut off, which would then pass for whole.
         calls = (*calls[:-1], replace(calls[-1], arguments=calls[-1].arguments.removesuffix("}")))
@@ -174,7 +174,7 @@ def _write_block(piece: Piece) -> Json:
     return rest if value is None else {"type": "text", "text": value}
 
 
-def _read_message(message: Json) -> Iterator[Message]:
+def read_message(message: Json) -> Iterator[Message]:
     blocks = blocks_of(message["content"])
     if message["role"] == "assistant":
         yield message_of("messages", [*_pieces(blocks)])

@@ -8,7 +8,7 @@ from math import nan
 from tidegauge.controllers.parsing import holds_several_actions
 from tidegauge.pipeline.analysis.metrics.intervals import Counts
 from tidegauge.pipeline.analysis.metrics.score import Area, Value
-from tidegauge.tasks.cleaning import cleaned
+from tidegauge.tasks.conversation.cleaning import cleaned
 from tidegauge.tasks.record import Episode, Gap, Turn
 
 TURNS_AROUND_A_CHANGE = 3

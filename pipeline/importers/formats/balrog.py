@@ -6,16 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from tidegauge.pipeline.importers.contract import (
-    Found,
-    Log,
-    Move,
-    Notice,
-    Options,
-    Stated,
-    Trajectory,
-    Unreadable,
-)
+from tidegauge.pipeline.importers.contract import Found, Log, Notice, Options, Stated, Trajectory, Unreadable
 from tidegauge.pipeline.importers.parsing.fields import (
     at,
     beside,
@@ -28,6 +19,7 @@ from tidegauge.pipeline.importers.parsing.fields import (
 )
 from tidegauge.pipeline.importers.parsing.places import below_root, episode_name
 from tidegauge.pipeline.importers.parsing.usage import spent
+from tidegauge.tasks.conversation.move import Move
 from tidegauge.tasks.tables.csv_table import MAX_CELL
 
 _HEADERS = (

@@ -3,12 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tidegauge.pipeline.importers.contract import Log, Mark, Move, Options, Trajectory, Unreadable
+from tidegauge.pipeline.importers.contract import Log, Mark, Options, Trajectory, Unreadable
 from tidegauge.pipeline.importers.formats import mini_swe_agent, tau2_bench
-from tidegauge.pipeline.importers.parsing import chat
-from tidegauge.pipeline.importers.parsing.actions import declared
+from tidegauge.pipeline.importers.parsing.chat import Chat, text_of
 from tidegauge.pipeline.importers.parsing.fields import (
-    Object,
     at,
     damaged,
     entries,
@@ -20,9 +18,10 @@ from tidegauge.pipeline.importers.parsing.fields import (
     string,
     within,
 )
-from tidegauge.pipeline.importers.parsing.item_lists import as_messages, is_item
-from tidegauge.pipeline.importers.parsing.results import exit_code, failed
 from tidegauge.pipeline.importers.parsing.usage import spent
+from tidegauge.tasks.conversation.actions import declared
+from tidegauge.tasks.conversation.move import REPLY
+from tidegauge.tasks.effects.outcomes import exit_code
 from tidegauge.tasks.message import INSTRUCTING
 from tidegauge.tasks.outcome_words import Outcome, read_score
 from tidegauge.tasks.record import Usage
@@ -52,25 +51,26 @@ def read(log: Log, options: Options) -> Iterator[Trajectory]:
 
 def _is_message(entry: Any) -> bool:
     has_role = at(entry, "role") in (*INSTRUCTING, "user", "assistant")
-    return is_item(entry) or (has_role and ("content" in entry or "tool_calls" in entry))
+    is_item = at(entry, "type") == "function_call" and "call_id" in entry
+    return is_item or (has_role and ("content" in entry or "tool_calls" in entry))
 
 
 def _episode(record: Any, name: str) -> Trajectory:
-    messages = as_messages(
-        objects(record if isinstance(record, list) else at(record, "messages"), "messages")
-    )
-    moves, replies = chat.moves_of(messages), chat.replies_of(messages)
-    marks: set[Mark] = {"refused"} if _mark_failures(moves) or _has_flags(messages) else set()
-    if any(map(chat.stop_reason, replies)):
+    chat = Chat(objects(record if isinstance(record, list) else at(record, "messages"), "messages"))
+    moves, replies = chat.moves(), chat.replies
+    # With neither flags nor exit codes, the failures that are found may be only a few.
+    has_codes = any(exit_code(move.observation) is not None for move in moves if move.kind != REPLY)
+    marks: set[Mark] = {"refused"} if has_codes or chat.has_flags else set()
+    if chat.has_stop_reasons:
         marks.add("truncated")
     ids = (identifier(record[key], key) for key in _IDS if at(record, key) is not None)
     usages = [move.usage for move in moves if move.usage]
     outcome = _outcome(record)
     return Trajectory(
         task_id=next(ids, name),
-        system_prompt=chat.system_prompt_of(messages) or chat.text_of(at(record, "system")),
-        opening=chat.opening_of(messages),
-        opening_screenshot=chat.opening_picture_of(messages),
+        system_prompt=chat.system_prompt or text_of(at(record, "system")),
+        opening=chat.opening,
+        opening_screenshot=chat.opening_picture,
         moves=moves,
         marks=marks,
         success=outcome.success,
@@ -79,29 +79,6 @@ def _episode(record: Any, name: str) -> Trajectory:
         patch=string(at(record, "model_patch")) or string(at(record, "test_result", "git_patch")),
         usage=Usage.total(usages) if 0 < len(usages) == len(moves) else spent(moves, calls=len(replies)),
         model=next((model for holder in (record, *replies) if (model := string(at(holder, "model")))), None),
-    )
-
-
-def _mark_failures(moves: list[Move]) -> bool:
-    """Whether any result has an exit code. Without one, the failures that are found may be only a few."""
-    has_codes = False
-    for move in moves:
-        if move.kind == "reply":
-            continue
-        move.valid = move.valid and not failed(move.observation)
-        has_codes = has_codes or exit_code(move.observation) is not None
-    return has_codes
-
-
-def _has_flags(messages: list[Object]) -> bool:
-    """Anthropic's results have `is_error` only where it is true."""
-    return any(
-        result.get("type") == "tool_result"
-        or bool({"is_error", "error"} & result.keys())
-        or result.get("status") in ("success", "error")
-        for message in messages
-        if message["role"] != "assistant"
-        for _, result in chat.results_of(message)
     )
 
 

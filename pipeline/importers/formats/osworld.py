@@ -8,8 +8,9 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from tidegauge.pipeline.importers.contract import Log, Move, Options, Stop, Trajectory, Unreadable
+from tidegauge.pipeline.importers.contract import Log, Options, Stop, Trajectory, Unreadable
 from tidegauge.pipeline.importers.screenshots.states import ScreenStates, url_of
+from tidegauge.tasks.conversation.move import Move
 
 _WORDS = {"DONE": "finish", "FAIL": "give_up", "WAIT": "wait"}
 _STOPS: dict[str | None, Stop] = {"finish": "finished", "give_up": "gave_up"}

@@ -4,20 +4,11 @@ import json
 import re
 from collections.abc import Iterator
 from hashlib import blake2b
+from itertools import takewhile
 from typing import Any
 
-from tidegauge.pipeline.importers.contract import (
-    Found,
-    Log,
-    Move,
-    Notice,
-    Options,
-    Stop,
-    Trajectory,
-    Unreadable,
-)
-from tidegauge.pipeline.importers.parsing.actions import command, rejected
-from tidegauge.pipeline.importers.parsing.chat import opening_of, system_prompt_of, text_of
+from tidegauge.pipeline.importers.contract import Found, Log, Notice, Options, Stop, Trajectory, Unreadable
+from tidegauge.pipeline.importers.parsing.chat import Chat, text_of
 from tidegauge.pipeline.importers.parsing.fields import (
     Object,
     at,
@@ -30,6 +21,8 @@ from tidegauge.pipeline.importers.parsing.fields import (
     whole,
 )
 from tidegauge.pipeline.importers.parsing.usage import spent
+from tidegauge.tasks.conversation.actions import command, rejected
+from tidegauge.tasks.conversation.move import Move
 
 _STOPS: dict[str, Stop | None] = {
     "submitted": "finished",
@@ -96,10 +89,11 @@ def read(log: Log, options: Options) -> Iterator[Found]:
             "There were more model calls than steps. SWE-agent before 1.0 drops the replies that it rejects, "
             "so those are missing from the turns."
         )
+    before_reply = Chat([*takewhile(lambda each: each.get("role") != "assistant", history)])
     yield Trajectory(
         task_id=stem(log),
-        system_prompt=system_prompt_of(history),
-        opening=opening_of(history),
+        system_prompt=before_reply.system_prompt,
+        opening=before_reply.opening,
         moves=moves,
         marks={"refused", "unreadable"} if keeps_rejected else {"refused"},
         stop=stop,

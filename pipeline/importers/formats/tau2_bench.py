@@ -13,7 +13,7 @@ from tidegauge.pipeline.importers.contract import (
     Trajectory,
     Unreadable,
 )
-from tidegauge.pipeline.importers.parsing.chat import moves_of, opening_of, replies_of, spoken, stop_reason
+from tidegauge.pipeline.importers.parsing.chat import Chat
 from tidegauge.pipeline.importers.parsing.fields import (
     Object,
     as_list,
@@ -30,6 +30,7 @@ from tidegauge.pipeline.importers.parsing.fields import (
     within,
 )
 from tidegauge.pipeline.importers.parsing.usage import spent
+from tidegauge.tasks.conversation.actions import spoken
 from tidegauge.tasks.record import Grading
 
 _STOPS: dict[str, Stop] = {
@@ -88,12 +89,13 @@ def _episode(simulation: Object, info: Any) -> Trajectory:
     messages = _seen_by_agent(
         objects(simulation.get("messages") or [] if outage else simulation.get("messages"), "messages")
     )
-    moves, replies = moves_of(messages, spoken), replies_of(messages)
+    chat = Chat(messages)
+    moves, replies = chat.moves(spoken), chat.replies
     if reason == "agent_error" and messages and messages[-1]["role"] == "assistant":
         # The last reply broke the protocol: it was empty, or had both words and a call.
         moves[-1].valid, moves[-1].unreadable = False, True
     marks: set[Mark] = {"refused", "unreadable"}
-    if any(map(stop_reason, replies)):
+    if chat.has_stop_reasons:
         marks.add("truncated")
     stop = _STOPS.get(reason or "")
     return Trajectory(
@@ -103,7 +105,7 @@ def _episode(simulation: Object, info: Any) -> Trajectory:
         system_prompt=string(simulation.get("policy"))
         or string(at(info, "environment_info", "policy"))
         or "",
-        opening=opening_of(messages),
+        opening=chat.opening,
         moves=moves,
         marks=marks,
         success=None if outage else full_marks(at(simulation, "reward_info", "reward")),

@@ -5,16 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from tidegauge.pipeline.importers.contract import Log, Move, Options, Stop, Trajectory
-from tidegauge.pipeline.importers.parsing.actions import call
-from tidegauge.pipeline.importers.parsing.chat import (
-    moves_of,
-    opening_of,
-    replies_of,
-    spoken,
-    system_prompt_of,
-    text_of,
-)
+from tidegauge.pipeline.importers.contract import Log, Options, Stop, Trajectory
+from tidegauge.pipeline.importers.parsing.chat import Chat, text_of
 from tidegauge.pipeline.importers.parsing.fields import (
     at,
     count,
@@ -29,6 +21,8 @@ from tidegauge.pipeline.importers.parsing.fields import (
     within,
 )
 from tidegauge.pipeline.importers.parsing.usage import spent
+from tidegauge.tasks.conversation.actions import call, spoken
+from tidegauge.tasks.conversation.move import Move
 from tidegauge.tasks.record import Grading
 
 _POLICY = re.compile(r"#\s*(\w+) agent policy", re.IGNORECASE)
@@ -56,8 +50,8 @@ def _domain(record: Any) -> str | None:
 
 def _episode(record: Any, domain: str | None) -> Trajectory:
     task_id = identifier(at(record, "task_id"), "task_id")
-    messages = objects(record.get("traj"), "traj")
-    moves = moves_of(messages, _written)
+    chat = Chat(objects(record.get("traj"), "traj"))
+    moves = chat.moves(_written)
     for move in moves:
         if move.kind != "reply":
             move.observation = move.observation.removeprefix("API output: ")
@@ -68,15 +62,15 @@ def _episode(record: Any, domain: str | None) -> Trajectory:
         task_id=f"{domain}/{task_id}" if domain else task_id,
         repeat=count(record.get("trial")),
         task_kind=domain,
-        system_prompt=system_prompt_of(messages),
-        opening=opening_of(messages),
+        system_prompt=chat.system_prompt,
+        opening=chat.opening,
         moves=moves,
         marks={"refused"},
         success=full_marks(record.get("reward")),
         stop="error" if error else _stop(moves, record.get("info")),
         error=error,
         grading=_grading(at(record, "info", "reward_info", "info")),
-        usage=spent(moves, calls=len(replies_of(messages))),
+        usage=spent(moves, calls=len(chat.replies)),
     )
 
 

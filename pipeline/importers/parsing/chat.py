@@ -1,24 +1,92 @@
-"""Conversations: each tool call is paired with its result, and each plain reply with its answer."""
+"""Logged messages in any of the three protocols, handed through the codecs to the one reading."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from hashlib import blake2b
-from itertools import takewhile
+from itertools import groupby, takewhile
 from typing import Any
 
-from tidegauge.pipeline.importers.contract import Move, Unreadable
-from tidegauge.pipeline.importers.parsing.actions import call, written
+from msgspec.structs import replace
+
+from tidegauge.controllers.models.codecs import chat, responses
+from tidegauge.controllers.models.codecs import messages as anthropic
+from tidegauge.pipeline.importers.contract import Unreadable
 from tidegauge.pipeline.importers.parsing.fields import Object, as_list, at, elapsed, moment, objects, string
 from tidegauge.pipeline.importers.parsing.usage import charge, of_call
-from tidegauge.tasks.message import INSTRUCTING
+from tidegauge.tasks.conversation import actions, reading
+from tidegauge.tasks.conversation.move import Move
+from tidegauge.tasks.message import INSTRUCTING, Message, is_cut_off
 
 _NOT_SPOKEN = ("tool_use", "tool_result", "thinking", "redacted_thinking", "reasoning")
 _PICTURES = ("image", "image_url", "input_image", "computer_screenshot")
 _MEDIA = (*_PICTURES, "audio", "input_audio", "video", "document", "file", "input_file")
+_TEXTS = ("text", "input_text", "output_text", "refusal")
 
-CUT_OFF = ("length", "max_tokens")
-"""What Chat Completions and Messages call the stop of a reply that reached its cap."""
-CUT_OFF_IN_ANY_PROTOCOL = (*CUT_OFF, "max_output_tokens")
+
+class Chat:
+    """A log's list of messages or of Responses items. Each may have a time, a usage and a stop reason."""
+
+    def __init__(self, entries: list[Object]) -> None:
+        self._entries: list[Object] = []
+        self.messages: list[Message] = []
+        for place, entry, read in _entries(entries):
+            try:
+                found = [*read]
+            except (LookupError, TypeError, AttributeError) as error:
+                raise Unreadable(f"message {place} is not one of its protocol ({error!r})") from error
+            self.messages += found
+            self._entries += [entry] * len(found)
+        self.replies = [
+            entry
+            for entry, each in zip(self._entries, self.messages, strict=True)
+            if each.role == "assistant"
+        ]
+        self._opening = [*takewhile(lambda each: each.role != "assistant", self.messages)]
+
+    @property
+    def system_prompt(self) -> str:
+        return "\n\n".join(each.content for each in self._opening if each.role in INSTRUCTING)
+
+    @property
+    def opening(self) -> str:
+        """What the user said before the agent's first reply."""
+        return "\n\n".join(reading.text_of(each) for each in self._opening if each.role == "user")
+
+    @property
+    def opening_picture(self) -> str | None:
+        return reading.picture_in(self._opening)
+
+    @property
+    def has_stop_reasons(self) -> bool:
+        return any(map(_stop_reason, self.replies))
+
+    @property
+    def has_flags(self) -> bool:
+        """Whether a failed call would be flagged. Anthropic's have `is_error` only where it is true."""
+        return any(
+            _is_anthropic(entry)
+            or {"is_error", "error"} & entry.keys()
+            or entry.get("status") in ("success", "error")
+            for entry, message in zip(self._entries, self.messages, strict=True)
+            if message.role == "tool"
+        )
+
+    def moves(self, plain: reading.Spelling = actions.written) -> list[Move]:
+        moves = []
+        for place, found in groupby(reading.moves_of(self.messages, plain), lambda each: each[0]):
+            entry, made = self._entries[place], []
+            for _, move, answered_at in found:
+                move.started_at = moment(entry.get("timestamp"))
+                if answered_at is not None:
+                    move.seconds = elapsed(
+                        move.started_at, moment(self._entries[answered_at].get("timestamp"))
+                    )
+                made.append(move)
+            made[-1].truncated = is_cut_off(_stop_reason(entry))
+            if entry.get("usage") or entry.get("cost"):
+                charge(made, of_call(entry.get("usage"), entry.get("cost")))
+            moves += made
+        return moves
 
 
 def text_of(content: Any) -> str:
@@ -36,122 +104,89 @@ def text_of(content: Any) -> str:
     return spelled
 
 
-def picture_of(content: Any) -> str | None:
-    """The last picture that the content itself holds, as a `data:` URL."""
-    for part in reversed(as_list(content)):
-        if at(part, "type") not in _PICTURES:
-            continue
-        if data := string(at(part, "source", "data")):
-            return f"data:{at(part, 'source', 'media_type')};base64,{data}"
-        url = string(at(part, "image_url", "url")) or string(part.get("image_url", part.get("image")))
-        if url and url.startswith("data:"):
-            return url
-    return None
+def _entries(entries: list[Object]) -> Iterator[tuple[int, Object, Iterator[Message]]]:
+    """Each with its place and its messages. A reply is several items of Responses, so those go at once."""
+    if any("role" not in each and string(each.get("type")) for each in entries):
+        yield 1, {}, _of_responses(entries)
+        return
+    for place, entry in enumerate(entries, 1):
+        if not string(entry.get("role")):
+            raise Unreadable(f"message {place} has no `role`")
+        yield place, entry, _of_anthropic(entry) if _is_anthropic(entry) else _of_chat(entry)
 
 
-def system_prompt_of(messages: list[Object]) -> str:
-    return "\n\n".join(map(text_of, _before_reply(messages, *INSTRUCTING)))
+def _of_responses(items: list[Object]) -> Iterator[Message]:
+    sent = []
+    for item in items:
+        sent.append(
+            item | {key: _blocks(item[key], "input_image") for key in ("content", "output") if key in item}
+        )
+        if str(item.get("type")).endswith("_call") and "call_id" not in item:
+            # The server ran this tool, and its result is in the same item.
+            given: Any = next(
+                (item[key] for key in ("arguments", "action", "code", "queries") if key in item), {}
+            )
+            result = next(filter(None, map(item.get, ("output", "outputs", "results", "error"))), None)
+            sent[-1] = item | {"call_id": item.get("id") or "server", "input": given}
+            sent.append({"call_id": sent[-1]["call_id"], "output": text_of(result)})
+    failed = {each.get("call_id", each.get("id")) for each in items if _is_flagged(each)}
+    messages = responses.read_request({"input": sent}).messages
+    yield from (replace(each, is_error=each.role == "tool" and each.call_id in failed) for each in messages)
 
 
-def opening_picture_of(messages: list[Object]) -> str | None:
-    return next(filter(None, map(picture_of, reversed(_before_reply(messages, "user")))), None)
+def _of_anthropic(entry: Object) -> Iterator[Message]:
+    blocks = [
+        each | {"content": _blocks(each.get("content"), "image")} if each["type"] == "tool_result" else each
+        for each in _blocks(entry["content"], "image")
+    ]
+    yield from anthropic.read_message(entry | {"content": blocks})
 
 
-def opening_of(messages: list[Object]) -> str:
-    """What the user said before the agent's first reply."""
-    return "\n\n".join(map(text_of, _before_reply(messages, "user")))
+def _of_chat(entry: Object) -> Iterator[Message]:
+    """Logs also hold the older `function_call`, and calls that are not wrapped in a `function`."""
+    calls = objects(entry.get("tool_calls") or [], "tool_calls")
+    calls = calls or [each for each in [entry.get("function_call")] if isinstance(each, dict)]
+    content = entry.get("content") or at(entry, "error", "message")
+    message = {
+        "role": entry["role"] if entry["role"] in (*INSTRUCTING, "assistant", "user") else "tool",
+        "content": _blocks(content, "image_url"),
+        "tool_calls": [*map(_wrapped, calls)],
+        "tool_call_id": str(entry.get("tool_call_id") or ""),
+    }
+    yield replace(chat.read_message(message), is_error=_is_flagged(entry))
 
 
-def _before_reply(messages: list[Object], *roles: str) -> list[Any]:
-    before = takewhile(lambda message: message.get("role") != "assistant", messages)
-    return [message.get("content") for message in before if message.get("role") in roles]
+def _wrapped(call: Object) -> Object:
+    function = call.get("function") or call.get("custom")
+    body = function if isinstance(function, dict) else call
+    if (name := string(function) or string(body.get("name"))) is None:
+        raise Unreadable("a tool call has no name")
+    return {
+        "id": call.get("id"),
+        "function": {"name": name, "arguments": body.get("arguments", body.get("input"))},
+    }
 
 
-def replies_of(messages: list[Object]) -> list[Object]:
-    return [message for message in messages if message.get("role") == "assistant"]
+def _blocks(content: Any, picture: str) -> list[Object]:
+    """A log may hold any JSON as content. What no codec would read becomes text."""
+
+    def is_known(part: Any) -> bool:
+        is_picture = at(part, "type") == picture and (part.get("source") or part.get("image_url"))
+        return bool(is_picture or at(part, "type") in (*_TEXTS, *_NOT_SPOKEN))
+
+    return [part if is_known(part) else {"type": "text", "text": text_of(part)} for part in as_list(content)]
 
 
-def stop_reason(reply: Object) -> str | None:
+def _is_anthropic(entry: Object) -> bool:
+    return any(
+        at(part, "type") in ("tool_use", "tool_result") or at(part, "source")
+        for part in as_list(entry.get("content"))
+    )
+
+
+def _is_flagged(entry: Object) -> bool:
+    return bool(entry.get("is_error") or entry.get("error")) or entry.get("status") in ("error", "failed")
+
+
+def _stop_reason(reply: Object) -> str | None:
     return string(reply.get("finish_reason")) or string(reply.get("stop_reason"))
-
-
-def spoken(text: str) -> Move:
-    """For an agent that talks to a person: its words are never read as a command."""
-    return Move(action=text.strip(), kind="reply")
-
-
-def moves_of(messages: list[Object], reply: Callable[[str], Move] = written) -> list[Move]:
-    moves: list[Move] = []
-    # Only the latest calls wait, since some servers use one id again and again.
-    waiting: list[tuple[Any, Move]] = []
-    for position, message in enumerate(messages, 1):
-        if not string(message.get("role")):
-            raise Unreadable(f"message {position} has no `role`")
-        time = moment(message.get("timestamp"))
-        if message["role"] == "assistant":
-            made = list(_calls(message)) or [(None, reply(text_of(message.get("content"))))]
-            in_a_row = position > 1 and messages[position - 2]["role"] == "assistant"
-            if not in_a_row:
-                waiting.clear()
-            waiting += made
-            for _, move in made:
-                move.started_at = time
-                moves.append(move)
-            moves[-1].truncated = stop_reason(message) in CUT_OFF
-            if message.get("usage") or message.get("cost"):
-                charge([move for _, move in made], of_call(message.get("usage"), message.get("cost")))
-            continue
-        for call_id, result in results_of(message):
-            content = result.get("content")
-            if answered := _take(waiting, call_id):
-                answered.observation = text_of(content) or text_of(at(result, "error", "message"))
-                answered.screenshot = picture_of(content)
-                answered.valid = answered.valid and not _failed(result)
-                answered.seconds = elapsed(answered.started_at, time)
-            elif moves and not moves[-1].screenshot:
-                # Chat Completions has no pictures in a tool's result, so they follow in a user's message.
-                moves[-1].screenshot = picture_of(content)
-    return moves
-
-
-def _failed(result: Object) -> bool:
-    return bool(result.get("is_error") or result.get("error")) or result.get("status") == "error"
-
-
-def _take(waiting: list[tuple[Any, Move]], call_id: Any) -> Move | None:
-    """A result with no id answers the first call that waits, or the last of the replies that do."""
-    if call_id is None and waiting and all(move.kind == "reply" for _, move in waiting):
-        return waiting.pop()[1]
-    for position, (awaited, move) in enumerate(waiting):
-        if awaited == call_id or call_id is None or (awaited is None and move.kind != "reply"):
-            return waiting.pop(position)[1]
-    return None
-
-
-def _calls(message: Object) -> Iterator[tuple[Any, Move]]:
-    said = text_of(message.get("content")).strip()
-    calls = objects(message.get("tool_calls") or [], "tool_calls") or _blocks(message, "tool_use")
-    if not calls and isinstance(message.get("function_call"), dict):
-        calls = [message["function_call"]]
-    for made in calls:
-        function = made.get("function")
-        body = function if isinstance(function, dict) else made
-        name = string(function) or string(body.get("name"))
-        if name is None:
-            raise Unreadable("a tool call has no name")
-        yield made.get("id"), call(name, body.get("arguments", body.get("input")), said)
-        said = ""
-
-
-def results_of(message: Object) -> Iterator[tuple[Any, Object]]:
-    """What a message that is not the agent's answers, each with the id of its call."""
-    if blocks := _blocks(message, "tool_result"):
-        yield from ((block.get("tool_use_id"), block) for block in blocks)
-    elif message["role"] not in INSTRUCTING:
-        call_id = message.get("tool_call_id")
-        yield call_id if isinstance(call_id, str | int) else None, message
-
-
-def _blocks(message: Object, kind: str) -> list[Object]:
-    content = message.get("content")
-    return [part for part in content if at(part, "type") == kind] if isinstance(content, list) else []

@@ -8,10 +8,11 @@ from contextlib import suppress
 from itertools import count
 from typing import Any
 
-from tidegauge.pipeline.importers.contract import Log, Move, Trajectory, TrialFolder
-from tidegauge.pipeline.importers.parsing.actions import call, declared, rejected
+from tidegauge.pipeline.importers.contract import Log, Trajectory, TrialFolder
 from tidegauge.pipeline.importers.parsing.fields import at, moment, string
 from tidegauge.pipeline.importers.parsing.usage import of_call
+from tidegauge.tasks.conversation.actions import call, declared, rejected
+from tidegauge.tasks.conversation.move import Move
 from tidegauge.tasks.record import UNKNOWN_USAGE, Usage
 
 NOT_PARSED = "Previous response had parsing errors"

@@ -7,9 +7,9 @@ from typing import Any
 from msgspec.structs import astuple, replace
 
 from tidegauge.controllers.models.codecs import chat, messages, responses
-from tidegauge.pipeline.importers.contract import Move
 from tidegauge.pipeline.importers.parsing.fields import count, number
 from tidegauge.pipeline.spec.prices import Prices
+from tidegauge.tasks.conversation.move import Move
 from tidegauge.tasks.record import Usage
 
 

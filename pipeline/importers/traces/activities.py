@@ -15,6 +15,7 @@ from tidegauge.pipeline.importers.traces.conventions import (
 )
 from tidegauge.pipeline.importers.traces.duplicates import complete, merge_duplicates
 from tidegauge.pipeline.importers.traces.spans import Span, Trace
+from tidegauge.tasks.conversation.actions import is_handoff
 
 
 def activities_of(traces: list[Trace]) -> list[list[Activity]]:
@@ -95,7 +96,7 @@ def _same_tool(outer: ToolRun, inner: ToolRun) -> bool:
 
 
 def _is_handoff(run: ToolRun) -> bool:
-    return (run.use.name or "").startswith(("transfer_to_", "handoff"))
+    return is_handoff(run.use.name or "")
 
 
 def _time(activity: Activity) -> tuple[float, float]:

@@ -6,18 +6,17 @@ from itertools import zip_longest
 
 from msgspec import Struct, field
 
-from tidegauge.pipeline.importers.contract import Move
-from tidegauge.pipeline.importers.parsing import actions
-from tidegauge.pipeline.importers.parsing.chat import CUT_OFF_IN_ANY_PROTOCOL, spoken
 from tidegauge.pipeline.importers.parsing.fields import elapsed
 from tidegauge.pipeline.importers.parsing.usage import charge
 from tidegauge.pipeline.importers.traces.conventions import Activity, ModelCall, ToolRun
 from tidegauge.pipeline.importers.traces.messages import ToolUse, spelled
-from tidegauge.tasks.performed import reports_failure
+from tidegauge.tasks.conversation import actions, reading
+from tidegauge.tasks.conversation.actions import spoken
+from tidegauge.tasks.conversation.move import Move
+from tidegauge.tasks.message import is_cut_off
 from tidegauge.tasks.record import FREE, Usage
 
 _CALLED_TOOLS = ("tool_call", "tool_calls", "tool-calls", "tool_use", "function_call")
-_PYDANTIC_AI_REFUSAL = "Fix the errors and try again."
 
 
 class Step(Struct):
@@ -52,7 +51,7 @@ def turns_of(traces: list[list[Activity]]) -> list[Turn]:
                 turn.move.usage = Usage.total([turn.move.usage or FREE, *usages])
             turns.append(turn)
         if step.reply:
-            made[-1][0].move.truncated = step.reply.finish_reason in CUT_OFF_IN_ANY_PROTOCOL
+            made[-1][0].move.truncated = is_cut_off(step.reply.finish_reason)
     return turns
 
 
@@ -111,9 +110,7 @@ def _turns(step: Step) -> Iterator[tuple[Turn, ToolRun | None]]:
             arguments = ran.arguments
         result = next((source.result for source in sources if source.result is not None), None)
         move = actions.call(use.name or "tool", arguments, said.strip())
-        move.observation = result or (run and run.span.error) or ""
-        refused = reports_failure(move.observation) or move.observation.endswith(_PYDANTIC_AI_REFUSAL)
-        move.valid = not (refused or any(source.failed for source in sources))
+        reading.answer(move, result or (run and run.span.error) or "", any(each.failed for each in sources))
         if timed := [each.span for each in (reply if use is uses[0] else None, run) if each]:
             move.started_at, move.seconds = timed[0].start, elapsed(timed[0].start, timed[-1].end)
         has_arguments = arguments is not None or bool(reply and reply.prompt and calls)

@@ -13,9 +13,10 @@ from hypothesis import strategies as st
 from tests.logs import PUBLIC, needs_public_logs, traj, write
 from tidegauge.pipeline.analysis.metrics.table import score
 from tidegauge.pipeline.importers import logfile
-from tidegauge.pipeline.importers.contract import Move, Trajectory
+from tidegauge.pipeline.importers.contract import Trajectory
 from tidegauge.pipeline.importers.convert import to_episode
-from tidegauge.tasks.cleaning import cleaned
+from tidegauge.tasks.conversation.cleaning import cleaned
+from tidegauge.tasks.conversation.move import Move
 
 EXPECTED = json.loads((PUBLIC / "expected.json").read_text())["entries"] if PUBLIC.exists() else {}
 

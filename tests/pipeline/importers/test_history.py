@@ -4,9 +4,9 @@ import json
 import pytest
 
 from tests.logs import PRODUCED
-from tidegauge.pipeline.importers.contract import Move
 from tidegauge.pipeline.importers.convert import to_episode
 from tidegauge.pipeline.importers.parsing.history import Conversation
+from tidegauge.tasks.conversation.move import Move
 
 
 def test_a_person_who_breaks_in_after_a_tool_is_told_from_its_result():

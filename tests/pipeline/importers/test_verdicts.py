@@ -4,8 +4,7 @@ import pytest
 
 import tidegauge
 from tests.logs import traj, write
-from tidegauge.pipeline.importers.contract import Move
-from tidegauge.pipeline.importers.states import states
+from tidegauge.tasks.conversation.move import Move
 
 REPORT = {"resolved_ids": ["a"], "unresolved_ids": ["b"], "empty_patch_ids": ["c"], "incomplete_ids": ["d"]}
 

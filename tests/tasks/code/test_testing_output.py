@@ -7,9 +7,14 @@ import sys
 import pytest
 
 from tidegauge.tasks.code.testing_output import run_in, runs
-from tidegauge.tasks.performed import Performed
+from tidegauge.tasks.conversation.move import Move
+from tidegauge.tasks.effects import annotated
 
 SUITE = "import unittest\nclass T(unittest.TestCase):\n    def test_a(self): self.assertEqual(1, {})\n"
+
+
+def seen(command, output):
+    return annotated(Move(action=command, observation=output).as_turn())
 
 
 @pytest.mark.parametrize(
@@ -31,9 +36,9 @@ def test_the_outcome_is_read_from_plain_output_and_from_json(tmp_path, runner, s
         [sys.executable, "-m", *runner.split()], cwd=tmp_path, env=alone, capture_output=True, text=True
     )
     for output in (ran.stdout + ran.stderr, json.dumps({"returncode": 0, "output": ran.stdout + ran.stderr})):
-        run = run_in(Performed(action=f"python -m {runner} | tail", result=output))
+        run = run_in(seen(f"python -m {runner} | tail", output))
         assert (run.passed, bool(run.results)) == (passed, not passed)
-        assert run_in(Performed(action="cat log.txt", result=output)) is None
+        assert run_in(seen("cat log.txt", output)) is None
 
 
 def test_two_failures_of_one_test_are_told_apart_though_the_summary_is_cut(tmp_path):
@@ -42,12 +47,12 @@ def test_two_failures_of_one_test_are_told_apart_though_the_summary_is_cut(tmp_p
     output = subprocess.run(
         [sys.executable, "-m", "pytest"], cwd=tmp_path, env=narrow, capture_output=True
     ).stdout
-    [failure] = run_in(Performed(action="pytest", result=output.decode())).results
+    [failure] = run_in(seen("pytest", output.decode())).results
     assert (failure.test, failure.error) == ("test_it.py::T::test_a", "AssertionError: 1 != 2")
 
 
 def test_reading_a_test_is_no_run():
-    assert run_in(Performed(action="cat test_it.py", result=SUITE)) is None
+    assert run_in(seen("cat test_it.py", SUITE)) is None
 
 
 @pytest.mark.parametrize(

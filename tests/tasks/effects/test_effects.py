@@ -6,7 +6,7 @@ import pytest
 
 from tidegauge.pipeline.importers.contract import Trajectory
 from tidegauge.pipeline.importers.convert import to_episode
-from tidegauge.pipeline.importers.parsing.actions import call, command, phrase
+from tidegauge.tasks.conversation.actions import call, command, phrase
 from tidegauge.tasks.effects import annotate
 from tidegauge.tasks.record import Episode, Turn
 

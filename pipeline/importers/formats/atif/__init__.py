@@ -4,11 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from tidegauge.pipeline.importers.contract import Found, Log, Mark, Move, Notice, Options, Trajectory
+from tidegauge.pipeline.importers.contract import Found, Log, Mark, Notice, Options, Trajectory
 from tidegauge.pipeline.importers.formats.atif.files import continued, is_a_part, results_of, steps_of
 from tidegauge.pipeline.importers.parsing import terminus
-from tidegauge.pipeline.importers.parsing.actions import call, declared, rejected, written
-from tidegauge.pipeline.importers.parsing.chat import CUT_OFF, spoken, text_of
+from tidegauge.pipeline.importers.parsing.chat import text_of
 from tidegauge.pipeline.importers.parsing.fields import (
     Object,
     as_list,
@@ -22,9 +21,13 @@ from tidegauge.pipeline.importers.parsing.fields import (
     stem,
     string,
 )
-from tidegauge.pipeline.importers.parsing.results import exit_code, failed
 from tidegauge.pipeline.importers.parsing.usage import charge, spent
 from tidegauge.pipeline.importers.screenshots.states import ScreenStates, url_of
+from tidegauge.tasks.conversation.actions import call, declared, rejected, spoken, written
+from tidegauge.tasks.conversation.move import Move
+from tidegauge.tasks.conversation.reading import answer
+from tidegauge.tasks.effects.outcomes import exit_code
+from tidegauge.tasks.message import is_cut_off
 from tidegauge.tasks.record import FREE, UNKNOWN_USAGE, Usage
 
 # Terminus sees a terminal, and no exit codes. Other agents' rejected replies are not in their ATIF.
@@ -122,7 +125,7 @@ class _Player:
             move.started_at = moment(steps[-1].get("timestamp"))
         if reason := at(steps[-1], "extra", "stop_reason") or at(steps[-1], "extra", "finish_reason"):
             self._episode.marks.add("truncated")
-            moves[-1].truncated = reason in CUT_OFF
+            moves[-1].truncated = is_cut_off(reason)
         self._episode.moves += moves
         self._words = []
 
@@ -156,7 +159,10 @@ class _Player:
         is_flagged = any(each is not None for each in flags)
         if is_flagged or exit_code(move.observation) is not None:
             self._episode.marks.add("refused")
-        move.valid &= not (any(flags) if is_flagged else failed(move.observation))
+        if is_flagged:
+            move.valid &= not any(flags)
+        else:
+            answer(move, move.observation)
         return move
 
     def _observe(self, move: Move, contents: list[Any]) -> None:

@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from tidegauge.pipeline.importers.contract import Move, Notice
+from tidegauge.pipeline.importers.contract import Notice
 from tidegauge.pipeline.importers.formats.claude_code.lines import blocks_of
-from tidegauge.pipeline.importers.parsing.actions import call
-from tidegauge.pipeline.importers.parsing.chat import spoken
 from tidegauge.pipeline.importers.parsing.fields import Object, at, count, string
 from tidegauge.pipeline.importers.parsing.history import Request, unpriced
 from tidegauge.pipeline.importers.parsing.usage import at_list_price, of_call
+from tidegauge.tasks.conversation.actions import call, spoken
+from tidegauge.tasks.conversation.move import Move
+from tidegauge.tasks.message import is_cut_off
 from tidegauge.tasks.record import FREE, Usage
 
 _EARLY_COUNT = Notice(
@@ -53,7 +54,7 @@ class Call:
     def moves(self) -> list[Move]:
         """None for a reply that was interrupted while the model still thought."""
         said, moves = "\n\n".join(self.texts), list(self.tool_calls.values())
-        truncated = self.stop_reason == "max_tokens"
+        truncated = is_cut_off(self.stop_reason)
         if moves:
             moves[0].said = said
         elif said or truncated:

@@ -5,12 +5,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from tidegauge.pipeline.importers.contract import Move, Notice
+from tidegauge.pipeline.importers.contract import Notice
 from tidegauge.pipeline.importers.formats.claude_code.calls import Call
 from tidegauge.pipeline.importers.formats.claude_code.lines import api_failure, printed_end
 from tidegauge.pipeline.importers.parsing.fields import Object, at, moment, total
 from tidegauge.pipeline.importers.parsing.history import MISSING_SUBAGENT, Conversation, Request
 from tidegauge.pipeline.importers.parsing.usage import of_call
+from tidegauge.tasks.conversation.move import Move
 from tidegauge.tasks.record import Usage
 
 LAUNCHES = ("Task", "Agent")

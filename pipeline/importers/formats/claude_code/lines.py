@@ -3,9 +3,10 @@
 import re
 from typing import Any
 
-from tidegauge.pipeline.importers.contract import Move, Stop
+from tidegauge.pipeline.importers.contract import Stop
 from tidegauge.pipeline.importers.parsing.chat import text_of
 from tidegauge.pipeline.importers.parsing.fields import Object, at, elapsed, moment, string
+from tidegauge.tasks.conversation.move import Move
 
 CLEAR = "<command-name>/clear</command-name>"
 INTERRUPT = "[Request interrupted by user"

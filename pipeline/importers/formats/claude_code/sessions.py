@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from tidegauge.pipeline.importers.contract import Found, Log, Move, Notice
+from tidegauge.pipeline.importers.contract import Found, Log, Notice
 from tidegauge.pipeline.importers.formats.claude_code import lines
 from tidegauge.pipeline.importers.formats.claude_code.ledger import LAUNCHES, Ledger
 from tidegauge.pipeline.importers.parsing import history
 from tidegauge.pipeline.importers.parsing.chat import text_of
 from tidegauge.pipeline.importers.parsing.fields import Object, at, moment, number, string
 from tidegauge.pipeline.importers.parsing.history import Conversation, Request
+from tidegauge.tasks.conversation.move import Move
 
 
 class Place(NamedTuple):

@@ -4,11 +4,12 @@ import json
 import re
 from typing import Any
 
-from tidegauge.pipeline.importers.contract import Move, Stop
-from tidegauge.pipeline.importers.parsing.actions import call
+from tidegauge.pipeline.importers.contract import Stop
 from tidegauge.pipeline.importers.parsing.chat import text_of
 from tidegauge.pipeline.importers.parsing.fields import Object, as_list, at, count, has, string
-from tidegauge.tasks.performed import reports_failure
+from tidegauge.tasks.conversation.actions import call
+from tidegauge.tasks.conversation.move import Move
+from tidegauge.tasks.effects.outcomes import reports_failure
 from tidegauge.tasks.record import Usage
 
 _INJECTED = re.compile(

@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from tidegauge.pipeline.importers.contract import Found, Log, Move, Notice, Options
+from tidegauge.pipeline.importers.contract import Found, Log, Notice, Options
 from tidegauge.pipeline.importers.formats.codex.items import event_failed, failure, usage_of
-from tidegauge.pipeline.importers.parsing.actions import call
-from tidegauge.pipeline.importers.parsing.chat import spoken, text_of
+from tidegauge.pipeline.importers.parsing.chat import text_of
 from tidegauge.pipeline.importers.parsing.fields import Object, at, count
 from tidegauge.pipeline.importers.parsing.history import BROKEN_LINES, Conversation, lines_of
+from tidegauge.tasks.conversation.actions import call, spoken
+from tidegauge.tasks.conversation.move import Move
 from tidegauge.tasks.record import UNKNOWN_USAGE
 
 _PARTIAL = Notice(

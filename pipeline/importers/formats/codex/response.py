@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from tidegauge.pipeline.importers.contract import Move
 from tidegauge.pipeline.importers.parsing.history import Request
 from tidegauge.pipeline.importers.parsing.usage import charge
+from tidegauge.tasks.conversation.move import Move
 from tidegauge.tasks.record import FREE, Usage
 
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from tidegauge.pipeline.importers.contract import Log, Move, Notice
+from tidegauge.pipeline.importers.contract import Log, Notice
 from tidegauge.pipeline.importers.formats.codex import items
 from tidegauge.pipeline.importers.formats.codex.response import Response
-from tidegauge.pipeline.importers.parsing.chat import spoken, text_of
+from tidegauge.pipeline.importers.parsing.chat import text_of
 from tidegauge.pipeline.importers.parsing.fields import Object, at, count, elapsed, moment, string
 from tidegauge.pipeline.importers.parsing.history import (
     BROKEN_LINES,
@@ -16,6 +16,8 @@ from tidegauge.pipeline.importers.parsing.history import (
     unpriced,
 )
 from tidegauge.pipeline.importers.parsing.usage import at_list_price
+from tidegauge.tasks.conversation.actions import spoken
+from tidegauge.tasks.conversation.move import Move
 from tidegauge.tasks.record import FREE, Usage
 
 

@@ -8,7 +8,6 @@ from tidegauge.pipeline.importers.formats.inspect.archive import Archive
 from tidegauge.pipeline.importers.formats.inspect.calls import Sample, usage_of
 from tidegauge.pipeline.importers.formats.inspect.scores import Scores
 from tidegauge.pipeline.importers.formats.inspect.turns import Turns
-from tidegauge.pipeline.importers.parsing.actions import declared
 from tidegauge.pipeline.importers.parsing.fields import (
     Object,
     at,
@@ -22,6 +21,7 @@ from tidegauge.pipeline.importers.parsing.fields import (
     whole,
     within,
 )
+from tidegauge.tasks.conversation.actions import declared
 from tidegauge.tasks.record import Usage
 
 _ZIP = b"PK\x03\x04"

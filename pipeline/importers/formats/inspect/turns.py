@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from tidegauge.pipeline.importers.contract import Mark, Move, Unreadable
+from tidegauge.pipeline.importers.contract import Mark, Unreadable
 from tidegauge.pipeline.importers.formats.inspect.calls import Call, Sample, ids_of
-from tidegauge.pipeline.importers.parsing import actions
-from tidegauge.pipeline.importers.parsing.chat import CUT_OFF, spoken, text_of
+from tidegauge.pipeline.importers.parsing.chat import text_of
 from tidegauge.pipeline.importers.parsing.fields import (
     Object,
     as_list,
@@ -17,7 +16,11 @@ from tidegauge.pipeline.importers.parsing.fields import (
     string,
 )
 from tidegauge.pipeline.importers.parsing.usage import charge
-from tidegauge.tasks.performed import reports_failure
+from tidegauge.tasks.conversation import actions
+from tidegauge.tasks.conversation.actions import spoken
+from tidegauge.tasks.conversation.move import Move
+from tidegauge.tasks.conversation.reading import answer
+from tidegauge.tasks.message import is_cut_off
 from tidegauge.tasks.record import UNKNOWN_USAGE, Usage
 
 _REMOVED = "<base64-data-removed>"
@@ -51,7 +54,7 @@ class Turns:
         latest, bearer, unborne = self.main[0], None, []
         for call in sample.calls:
             if call in main:
-                self._add_answer(sample.answer_in(call), bridged=True)
+                self._add_answer(sample.answer_in(call))
                 latest, self.limit = call, "context" if call.stop_reason == "model_length" else None
             if call in main and call.reply and not self.limit:
                 bearer = self._add_call(call, call.reply)
@@ -68,7 +71,7 @@ class Turns:
             (message for message in sample.messages[::-1] if message.get("role") == "assistant"), None
         )
         if ids_of(latest.reply) & ids_of(last):
-            self._add_answer(sample.answer_in(None), bridged=True)
+            self._add_answer(sample.answer_in(None))
         if last and (calls := listed(at(latest.reply, "tool_calls"))) and not self._waiting:
             self.submitted = string(calls[-1].get("id")) not in sample.kept and sample.messages[-1] is last
 
@@ -91,7 +94,7 @@ class Turns:
         if isinstance(given, list) and len(given) == len(moves):
             self._waiting = list(zip(given, moves, strict=True))
         charge(moves, call.usage)
-        moves[0].truncated = call.stop_reason in CUT_OFF
+        moves[0].truncated = is_cut_off(call.stop_reason)
         for move in moves:
             move.started_at = moment(call.event.get("completed") or call.event.get("timestamp"))
         return moves[0]
@@ -119,14 +122,12 @@ class Turns:
             move.seconds = elapsed(move.started_at, moment(event.get("completed")))
         return move
 
-    def _add_answer(self, messages: list[Object], bridged: bool = False) -> None:
+    def _add_answer(self, messages: list[Object]) -> None:
         """A bridged agent runs its tools itself. Only its next request shows what they brought."""
         for message in messages:
             if message.get("role") == "tool":
                 error = message.get("error") or message.get("tool_error")
-                move = self._add_result(message.get("tool_call_id"), message.get("content"), error)
-                if move and bridged and reports_failure(move.observation):
-                    move.valid = False
+                self._add_result(message.get("tool_call_id"), message.get("content"), error)
         if told := [message.get("content") for message in messages if message.get("role") == "user"]:
             parts = [part for each in told for part in as_list(each)]
             # An agent that acts in text is answered by the user, and so is one whose tools are emulated.
@@ -139,8 +140,7 @@ class Turns:
             return None
         _, move = self._waiting.pop(ids.index(call_id))
         content, error = self._sample.resolved([content, error])
-        move.observation = string(at(error, "message")) or string(error) or text_of(content)
-        move.valid &= not error
+        answer(move, string(at(error, "message")) or string(error) or text_of(content), bool(error))
         if at(error, "type") == "parsing":
             move.unreadable, move.kind = True, None
         for part in listed(as_list(content)):

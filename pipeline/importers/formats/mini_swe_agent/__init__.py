@@ -7,9 +7,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from tidegauge.pipeline.importers.contract import Log, Move, Options, Stop, Trajectory
+from tidegauge.pipeline.importers.contract import Log, Options, Stop, Trajectory
 from tidegauge.pipeline.importers.formats.mini_swe_agent.turns import Turns, is_reply
-from tidegauge.pipeline.importers.parsing.actions import declared
 from tidegauge.pipeline.importers.parsing.chat import text_of
 from tidegauge.pipeline.importers.parsing.fields import (
     Object,
@@ -24,6 +23,8 @@ from tidegauge.pipeline.importers.parsing.fields import (
     string,
     whole,
 )
+from tidegauge.tasks.conversation.actions import declared
+from tidegauge.tasks.conversation.move import Move
 from tidegauge.tasks.record import UNKNOWN_USAGE, Usage
 
 _SUBMIT = re.compile("COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT|MINI_SWE_AGENT_FINAL_OUTPUT")

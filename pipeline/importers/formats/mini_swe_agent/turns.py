@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from tidegauge.pipeline.importers.contract import Mark, Move, Unreadable
-from tidegauge.pipeline.importers.parsing.actions import call, command, rejected
-from tidegauge.pipeline.importers.parsing.chat import CUT_OFF_IN_ANY_PROTOCOL, spoken, text_of
+from tidegauge.pipeline.importers.contract import Mark, Unreadable
+from tidegauge.pipeline.importers.parsing.chat import text_of
 from tidegauge.pipeline.importers.parsing.fields import (
     Object,
     at,
@@ -19,6 +18,9 @@ from tidegauge.pipeline.importers.parsing.fields import (
     string,
 )
 from tidegauge.pipeline.importers.parsing.usage import charge, of_call
+from tidegauge.tasks.conversation.actions import call, command, rejected, spoken
+from tidegauge.tasks.conversation.move import Move
+from tidegauge.tasks.message import is_cut_off
 
 # Apart, since `re` finds a pattern that opens with a literal many times faster.
 _OPENINGS = re.compile(r"```(?:bash|mswea_bash_command)[ \t\r]*\n"), re.compile("<bash_code>")
@@ -156,7 +158,7 @@ def _spelled(response: Any) -> str:
 
 def _is_cut_off(response: Any) -> bool:
     reason = at(_choice(response), "finish_reason") or at(response, "incomplete_details", "reason")
-    return str(reason).lower() in CUT_OFF_IN_ANY_PROTOCOL
+    return is_cut_off(reason)
 
 
 def _choice(response: Any) -> Object | None:

@@ -9,7 +9,6 @@ from tidegauge.pipeline.importers.contract import Log, Options, Stop, Trajectory
 from tidegauge.pipeline.importers.formats.openhands import folder, legacy, sdk
 from tidegauge.pipeline.importers.formats.openhands.events import History
 from tidegauge.pipeline.importers.formats.openhands.usage import charge_listed, of_episode
-from tidegauge.pipeline.importers.parsing.actions import declared
 from tidegauge.pipeline.importers.parsing.fields import (
     Object,
     as_list,
@@ -26,6 +25,7 @@ from tidegauge.pipeline.importers.parsing.fields import (
     within,
 )
 from tidegauge.pipeline.importers.verdicts.files import grading_of
+from tidegauge.tasks.conversation.actions import declared
 
 _STOPS: dict[str, Stop | None] = {
     "^stuck$|got stuck|agentstuckinlooperror": None,

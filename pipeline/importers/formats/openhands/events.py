@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from tidegauge.pipeline.importers.contract import Move
 from tidegauge.pipeline.importers.parsing.fields import at, number
+from tidegauge.tasks.conversation.move import Move
 
 COMPLAINT = re.compile(
     r"(Parameter '[^\n]{1,200}' is (not allowed|expected)|Missing required (parameters|argument)"

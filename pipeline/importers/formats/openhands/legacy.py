@@ -5,13 +5,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from tidegauge.pipeline.importers.contract import Move, Unreadable
+from tidegauge.pipeline.importers.contract import Unreadable
 from tidegauge.pipeline.importers.formats.openhands.events import COMPLAINT, History, command_failed
 from tidegauge.pipeline.importers.formats.openhands.usage import in_all, since
-from tidegauge.pipeline.importers.parsing.actions import call, command, rejected
-from tidegauge.pipeline.importers.parsing.chat import spoken, text_of
+from tidegauge.pipeline.importers.parsing.chat import text_of
 from tidegauge.pipeline.importers.parsing.fields import Object, at, elapsed, has, moment, string
 from tidegauge.pipeline.importers.parsing.usage import of_call
+from tidegauge.tasks.conversation.actions import call, command, rejected, spoken
+from tidegauge.tasks.conversation.move import Move
 from tidegauge.tasks.record import FREE
 
 _NOT_ACTIONS = ("system", "recall", "change_agent_state", "condensation", "condensation_request", "null")

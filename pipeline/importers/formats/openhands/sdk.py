@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from tidegauge.pipeline.importers.contract import Move, Unreadable
+from tidegauge.pipeline.importers.contract import Unreadable
 from tidegauge.pipeline.importers.formats.openhands.events import COMPLAINT, History, command_failed
-from tidegauge.pipeline.importers.parsing.actions import call, command, rejected
-from tidegauge.pipeline.importers.parsing.chat import spoken, text_of
+from tidegauge.pipeline.importers.parsing.chat import text_of
 from tidegauge.pipeline.importers.parsing.fields import Object, at, elapsed, has, moment, string
+from tidegauge.tasks.conversation.actions import call, command, rejected, spoken
+from tidegauge.tasks.conversation.move import Move
 
 _SHELLS = ("terminal", "execute_bash")
 

@@ -20,9 +20,10 @@ from tidegauge.pipeline.analysis.conduct.profile import Profile
 from tidegauge.pipeline.analysis.metrics.facts import Facts
 from tidegauge.pipeline.analysis.results import analyse
 from tidegauge.pipeline.cli import main
-from tidegauge.pipeline.importers.contract import Move, Trajectory
+from tidegauge.pipeline.importers.contract import Trajectory
 from tidegauge.pipeline.importers.convert import to_episode
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
+from tidegauge.tasks.conversation.move import Move
 from tidegauge.tasks.record import FREE, Grading, Usage
 from tidegauge.tasks.transcript import prompts
 

@@ -29,7 +29,7 @@ from tidegauge.pipeline.importers.formats import (
 )
 from tidegauge.pipeline.importers.formats.inspect import archive
 from tidegauge.pipeline.importers.logfile import LogFile
-from tidegauge.pipeline.importers.parsing.actions import call
+from tidegauge.tasks.conversation.actions import call
 from tidegauge.tasks.record import Usage
 
 READERS = [swe_agent, mini_swe_agent, atif, openhands, inspect, tau_bench, tau2_bench, messages, react]

@@ -9,9 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.logs import write
-from tidegauge.pipeline.importers.contract import Move, Options, Trajectory, Unreadable
+from tidegauge.pipeline.importers.contract import Options, Trajectory, Unreadable
 from tidegauge.pipeline.importers.formats import table
 from tidegauge.pipeline.importers.logfile import LogFile
+from tidegauge.tasks.conversation.move import Move
 from tidegauge.tasks.record import Usage
 
 HEADER = "episode,turn,action,observation,progress,success\n"

@@ -2,10 +2,9 @@
 
 import json
 import re
-from typing import Any
+from typing import Any, Literal
 
-from tidegauge.pipeline.importers.contract import Move, Stop
-from tidegauge.tasks.performed import COMMENTS
+from tidegauge.tasks.conversation.move import REPLY, Move
 
 _KINDS = {
     "think": "think",
@@ -16,6 +15,8 @@ _KINDS = {
     "give_up": "give_up",
 }
 _ASIDES = {"thought", "security_risk"}
+_COMMENTS = {"description", "justification"}
+"""Beside a command, these only comment on it."""
 _PROGRAM = re.compile(r"\s*(?:cd [^\n&;]{1,500}(?:&&|;)\s*)?([\w./-]{1,60})")
 _FUNCTION = re.compile(r"<function=([\w.-]{1,100})>")
 _PARAMETER = re.compile(r"<parameter=([\w.-]{1,100})>")
@@ -27,17 +28,17 @@ def call(name: str, arguments: Any, said: str = "") -> Move:
     kind = _KINDS.get(name.lower(), name)
     if isinstance(arguments, str):
         try:
-            arguments = json.loads(arguments or "{}")
+            arguments = json.loads(arguments.strip() or "{}", strict=False)
         except (ValueError, RecursionError):
             return Move(action=f"{name}({arguments})", kind=kind, said=said)
     if isinstance(arguments, dict) and kind != "think":
         # Terminus says how long to wait for its keystrokes; to any other tool, a duration may matter.
         asides = _ASIDES | {"duration"} if "keystrokes" in arguments else _ASIDES
         if "command" in arguments or "cmd" in arguments:
-            asides = asides | {*COMMENTS}
+            asides = asides | _COMMENTS
         arguments = {key: value for key, value in arguments.items() if key not in asides}
     spelled = "" if arguments in (None, {}) else json.dumps(arguments, sort_keys=True, ensure_ascii=False)
-    return Move(action=f"{name}({spelled})", kind=kind, said=said)
+    return Move(action=f"{name}({spelled})".encode(errors="backslashreplace").decode(), kind=kind, said=said)
 
 
 def command(text: str, said: str = "") -> Move:
@@ -62,7 +63,12 @@ def written(text: str) -> Move:
         return call(function[1], arguments, text[: function.start()].strip())
     if label := _LABEL.search(text):
         return phrase(text[label.end() :].partition("</action>")[0], text[: label.start()])
-    return Move(action=text.strip(), kind="reply")
+    return spoken(text)
+
+
+def spoken(text: str) -> Move:
+    """For an agent that talks to a person: its words are never read as a command."""
+    return Move(action=text.strip(), kind=REPLY)
 
 
 def rejected(reply: str, complaint: str = "") -> Move:
@@ -70,7 +76,12 @@ def rejected(reply: str, complaint: str = "") -> Move:
     return Move(action=reply.strip(), observation=complaint, valid=False, unreadable=True)
 
 
-def declared(moves: list[Move]) -> Stop | None:
+def is_handoff(tool: str) -> bool:
+    """Whether this tool passes the conversation on to another agent, whose actions are then turns."""
+    return tool.startswith(("transfer_to_", "handoff"))
+
+
+def declared(moves: list[Move]) -> Literal["finished", "gave_up"] | None:
     """The stop that the agent's last action declares."""
     kind = moves[-1].kind if moves else None
     return "finished" if kind == "finish" else "gave_up" if kind == "give_up" else None

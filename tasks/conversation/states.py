@@ -1,14 +1,16 @@
-"""The state before each move, in a log that records none: what the move before it brought."""
+"""The state of a conversation that has no other: what the last move brought, and the edits so far."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import date
 from hashlib import blake2b
 from itertools import islice
 
-from tidegauge.pipeline.importers.contract import Move
-from tidegauge.tasks.cleaning import cleaned_result
+from tidegauge.tasks.conversation.cleaning import cleaned, cleaned_result
+from tidegauge.tasks.conversation.move import Move
+from tidegauge.tasks.effects.outcomes import exit_code, summary, tail_of
+from tidegauge.tasks.record import Turn
 
 START = "start"
 """The first state. No hash is spelled like it, so it never comes up again."""
@@ -22,50 +24,72 @@ _DAY = 86_400
 _TIME = re.compile(r"(\d{4}-\d\d-\d\d)[T ](\d\d):(\d\d)(?::(\d\d))?|(?<!\w)(\d\d?):(\d\d):(\d\d)")
 
 
-def states(moves: Iterable[Move], edits: Iterable[bool] = ()) -> Iterator[str]:
+class States:
     """After a thought, the state is the one before it, marked as thought over.
 
     Its stock answer ("OK.") would make unlike situations equal. The bare state before it would close a cycle
     at every thought, and so hide a loop of thinking and acting.
-
-    `edits` marks the moves that changed files. Each new one moves the state on, however silent it is.
     """
-    observations = _Observations()
-    world, seen, thought = START, None, False
-    made, marks = set[str](), iter(edits)
-    for move in moves:
-        if move.state is not None:
-            world = _key(move.state)
-        elif seen is not None:
-            world = observations.key(seen) + (f"/{len(made)}" if made else "")
-        yield f"{world}+" if thought else world
-        if next(marks, False):
-            made.add(move.action)
-        thought = move.kind == "think"
+
+    def __init__(self) -> None:
+        self._world, self._thought = START, False
+        self._last: Move | None = None
+        self._edits: set[str] = set()
+        self._results = _Results()
+
+    def present(self, logged: str | None = None) -> str:
+        if logged is not None:
+            self._world = _key(logged)
+        elif self._last:
+            self._world = self._results.key(self._last) + (f"/{len(self._edits)}" if self._edits else "")
+        return f"{self._world}+" if self._thought else self._world
+
+    def add(self, move: Move, made_an_edit: bool) -> None:
+        """Each new edit moves the state on, however silent it is."""
+        if made_an_edit:
+            self._edits.add(move.action)
+        self._thought = move.kind == "think"
         # A rejected reply does nothing to the world, and its complaint is a stock answer too.
-        seen = None if thought or move.unreadable else move.observation
+        self._last = None if self._thought or move.unreadable else move
 
 
-class _Observations:
+def give_states(turns: Sequence[Turn], moves: Sequence[Move] = ()) -> None:
+    """To turns whose effects are known. A log's `moves` may have states of their own."""
+    states = States()
+    for turn, move in zip(turns, moves or map(Move.of, turns), strict=True):
+        turn.state = states.present(move.state)
+        states.add(move, turn.made_an_edit)
+
+
+def outcome_of(move: Move) -> str:
+    """What it brought, less what changes between identical outcomes."""
+    is_verdict = (
+        not move.valid or exit_code(move.observation) or summary(tail_of(move.observation)) is not None
+    )
+    return cleaned(move.observation) if is_verdict else cleaned_result(move.action, move.observation)
+
+
+class _Results:
     """Texts that differ only in their times are one state if these are a clock's, and not a timetable's."""
 
     def __init__(self) -> None:
         self._keys: dict[str, str] = {}
-        self._alone: dict[tuple[int, ...], str | None] = {}
-        """By outline, the one text that has it so far. Cleaning is dear, and waits for a second."""
+        self._alone: dict[tuple[int, ...], Move | None] = {}
+        """By outline, the one move whose result has it so far. Cleaning is dear, and waits for a second."""
         self._latest: dict[str, dict[str, str]] = {}
         """For each cleaned text, the latest sight of each of its states."""
 
-    def key(self, text: str) -> str:
-        if text in self._keys:
+    def key(self, move: Move) -> str:
+        if (text := move.observation) in self._keys:
             return self._keys[text]
         self._keys[text] = key = _key(text)
         outline = tuple(map(text.strip().count, _KEPT_BY_CLEANING))
-        if (first := self._alone.setdefault(outline, text)) is text:
+        if (first := self._alone.setdefault(outline, move)) is move:
             return key
         if first is not None:
-            self._latest[cleaned_result(first)], self._alone[outline] = {self._keys[first]: first}, None
-        variants = self._latest.setdefault(cleaned_result(text), {})
+            self._latest[outcome_of(first)] = {self._keys[first.observation]: first.observation}
+            self._alone[outline] = None
+        variants = self._latest.setdefault(outcome_of(move), {})
         recent = islice(reversed(variants.items()), MOST_VARIANTS)
         self._keys[text] = key = next((key for key, earlier in recent if _only_ticks(earlier, text)), key)
         variants[key] = text
