@@ -51,6 +51,7 @@ max_outage: 600 # seconds to wait for a server that fails in mid-run
 step_timeout: 1800 # seconds that an environment or a controller may take over one step, model calls aside
 max_sweep_cost: null # US dollars, over all launches under this name
 share_replies: true # runs whose episodes are identical so far pay once
+recheck: true # play finished episodes again from their replies, to see that they still hold
 dry_run: false # list the cells, and call nothing
 looks: null # 2 to 10: compare two runs at so many planned points, and stop once they differ
 looks_on: auv # or success_rate

@@ -9,7 +9,7 @@ from tidegauge.controllers.outside.hashing import Hashes
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.record import AgentRecord, Reply
 
-ASIDE = "aside"
+SIDE_CALL = "aside"
 """The purpose of a call that is no step of the main agent's, such as a subagent's, or one for a title."""
 
 

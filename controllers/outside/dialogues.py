@@ -2,81 +2,75 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import replace
 
-from tidegauge.controllers.contract import Exchange, Memory
 from tidegauge.controllers.models.codecs.contract import Json
 from tidegauge.controllers.models.codecs.serving import SERVING
 from tidegauge.controllers.models.contract import Original
 from tidegauge.controllers.outside.contract import Refusal
-from tidegauge.controllers.outside.request import AgentRequest, Part, mark_of
-from tidegauge.tasks.message import Opaque
+from tidegauge.controllers.outside.request import AgentRequest, mark_of
+from tidegauge.controllers.outside.rewriting import Rewriter
+from tidegauge.controllers.outside.translation import Translator
+from tidegauge.tasks.conversation.actions import is_handoff
 from tidegauge.tasks.record import Reply
 from tidegauge.tasks.seeds import digest
 
 _KEPT_BY_THE_SERVER = "The gateway must see the whole conversation, so send it in each request, in place of"
 
 
-class Bookmark(Struct, frozen=True):
-    """What a conversation is known by in another process. It holds hashes, and none of its words."""
+class Position(Struct, frozen=True, kw_only=True):
+    """Where a conversation stands. It holds hashes and no words, so it can be stored, and known again."""
 
     task: str
-    given: int
-    aside: bool | None
-    last_marks: tuple[str, ...]
-    latest: str | None
-    seen: tuple[str, int]
-    length: int
-
-
-@dataclass(eq=False)
-class Dialogue:
-    """One conversation of an agent with its model. A subagent, or a compacted history, is another."""
-
-    given: int
-    """The exchanges that its first request held already, such as worked examples."""
-    task: str = ""
-    owner: Any = None
-    is_put_away: bool = False
-    has_person: bool = False
-    """Someone may be typing into it, as nobody can in a sweep."""
-    aside: bool | None = None
-    memory: Memory | None = None
-    notes: dict[tuple[int, str], str] = field(default_factory=dict)
-    """By the number and the mark of the exchange that each follows."""
-    edits: dict[int, str] = field(default_factory=dict)
-    """By the number of an exchange: a hash of how the history was edited when its reply was written."""
-    reasoning: dict[str, Opaque] = field(default_factory=dict)
-    """By a call's id: what the server wants back, and the agent's protocol cannot carry."""
-    parts: Sequence[Part] = ()
-    """Those of its last request, as it came and as it was sent, which the next will share."""
-    marks: set[str] = field(default_factory=set)
-    """Of all its replies."""
-    last_marks: tuple[str, ...] = ()
-    """Of its last two. An agent that never got the last goes on from the one before."""
-    latest: str | None = None
-    """The mark of its last reply, until a request has gone on from that."""
-    seen: tuple[str, int] = ("", 0)
-    """A hash of its last request's last words, and how many exchanges that held."""
+    examples: int
+    """The exchanges that its first request held already."""
+    is_side: bool | None = None
+    """It is a subagent's, or a side call's such as one for a title. None until its session has decided."""
     length: int = 0
     """Its exchanges so far. An agent that trims its own history sends only the last of them."""
-    history: dict[int, Exchange] = field(default_factory=dict)
-    """What its memory is given, by the number of the exchange."""
-    response: tuple[str, list[Json]] = field(default_factory=lambda: ("", []))
-    """The id of its last response, and the history that this stands for."""
+    seen: tuple[str, int] = ("", 0)
+    """A hash of its last request's last words, and how many exchanges that held."""
+    latest: str | None = None
+    """The mark of its last reply, until a request has gone on from that."""
+    last_marks: tuple[str, ...] = ()
+    """Of its last two replies. An agent that never got the last goes on from the one before."""
+    hands_off: bool = False
+    """Its last reply passed the work to another agent."""
 
-    def bookmark(self) -> Bookmark:
-        return Bookmark(
-            self.task, self.given, self.aside, self.last_marks, self.latest, self.seen, self.length
-        )
+
+class Dialogue:
+    """One conversation of an agent with its model. A subagent, or a compacted history, is another.
+
+    Only this module moves its position. Its rewriter and its translator each keep their own state.
+    """
+
+    def __init__(self, position: Position, has_person: bool) -> None:
+        self.rewriter, self.translator = Rewriter(has_person), Translator()
+        self._position = position
+        self._marks = {*position.last_marks}
+        self._is_put_away = False
+        self._response: tuple[str, list[Json]] = "", []
+        """The id of its last response, and the history that this stands for."""
+
+    @property
+    def position(self) -> Position:
+        return self._position
+
+    @property
+    def has_replies(self) -> bool:
+        return bool(self._marks)
+
+    def begin(self, is_side: bool, examples: int) -> None:
+        self._position = replace(self._position, is_side=is_side, examples=examples)
 
 
 class Dialogues:
-    def __init__(self) -> None:
+    """With `has_person`, someone may be typing into them, as nobody can in a sweep."""
+
+    def __init__(self, has_person: bool = False) -> None:
+        self._has_person = has_person
         self._by_task: defaultdict[str, list[Dialogue]] = defaultdict(list)
         self._by_reply: dict[str, Dialogue] = {}
         """By a reply's mark, and by a response's id."""
@@ -90,36 +84,42 @@ class Dialogues:
         count, alike = len(request.exchanges), self._by_task[task := digest(_task(request))]
         mark = digest(request.exchanges[-1].mark) if count else ""
         if not (dialogue := self._continued(request, mark, words, alike)):
-            alike.append(dialogue := Dialogue(given=count, task=task))
-        elif dialogue.task != task:
-            dialogue.task = task
-            alike += [dialogue] * (dialogue not in alike)
-        goes_on = bool(count) and (count > dialogue.seen[1] or dialogue.latest == mark)
-        dialogue.length = max(count, dialogue.length + goes_on)
-        self._unlist(dialogue.latest, dialogue)
-        dialogue.latest, dialogue.seen, dialogue.is_put_away = None, (words, count), False
+            alike.append(dialogue := Dialogue(Position(task=task, examples=count), self._has_person))
+        elif dialogue.position.task != task and dialogue not in alike:
+            alike.append(dialogue)
+        was = dialogue.position
+        goes_on = bool(count) and (count > was.seen[1] or was.latest == mark)
+        length = max(count, was.length + goes_on)
+        self._unlist(was.latest, dialogue)
+        dialogue._position = replace(
+            was, task=task, length=length, seen=(words, count), latest=None, hands_off=False
+        )
+        dialogue._is_put_away = False
         return request, dialogue
 
     def note_reply(self, dialogue: Dialogue, request: AgentRequest, reply: Reply, body: Json) -> None:
-        dialogue.latest = digest(mark_of(reply.text, reply.tool_calls))
-        dialogue.marks.add(dialogue.latest)
-        dialogue.last_marks = (*dialogue.last_marks[-1:], dialogue.latest)
-        self._by_reply[dialogue.latest] = dialogue
+        was, mark = dialogue.position, digest(mark_of(reply.text, reply.tool_calls))
+        hands_off = any(is_handoff(call.name) for call in reply.tool_calls)
+        dialogue._position = replace(
+            was, latest=mark, last_marks=(*was.last_marks[-1:], mark), hands_off=hands_off
+        )
+        dialogue._marks.add(mark)
+        self._by_reply[mark] = dialogue
         if request.original.api == "responses" and request.original.body.get("store") is not False:
-            self._unlist(dialogue.response[0], dialogue)
-            dialogue.response = str(body.get("id")), [*request.items, *body["output"]]
-            self._by_reply[dialogue.response[0]] = dialogue
+            self._unlist(dialogue._response[0], dialogue)
+            dialogue._response = str(body.get("id")), [*request.items, *body["output"]]
+            self._by_reply[dialogue._response[0]] = dialogue
 
     def put_away(self, dialogue: Dialogue) -> None:
         """Free its texts. It is still known if it goes on."""
-        self._unlist(dialogue.response[0], dialogue)
-        dialogue.memory, dialogue.parts, dialogue.history, dialogue.response = None, (), {}, ("", [])
-        dialogue.marks, dialogue.is_put_away = {*dialogue.last_marks}, True
+        self._unlist(dialogue._response[0], dialogue)
+        dialogue.rewriter.forget_texts()
+        dialogue._marks, dialogue._response = {*dialogue.position.last_marks}, ("", [])
+        dialogue._is_put_away = True
 
-    def restore(self, bookmark: Bookmark) -> Dialogue:
-        dialogue = Dialogue(**asdict(bookmark))
-        self._by_task[dialogue.task].append(dialogue)
-        self._by_reply |= {dialogue.latest: dialogue} if dialogue.latest else {}
+    def restore(self, position: Position) -> Dialogue:
+        self._by_task[position.task].append(dialogue := Dialogue(position, self._has_person))
+        self._by_reply |= {position.latest: dialogue} if position.latest else {}
         self.put_away(dialogue)
         return dialogue
 
@@ -134,32 +134,46 @@ class Dialogues:
             raise Refusal(f"{_KEPT_BY_THE_SERVER} `conversation` and `background`.")
         if not (previous := original.body.get("previous_response_id")):
             return items
-        if not (dialogue := self._by_reply.get(previous)) or dialogue.response[0] != previous:
+        if not (dialogue := self._by_reply.get(previous)) or dialogue._response[0] != previous:
             raise Refusal(f"{_KEPT_BY_THE_SERVER} a `previous_response_id` that is not the latest.")
-        return dialogue.response[1] + items
+        return dialogue._response[1] + items
 
     def _continued(
         self, request: AgentRequest, mark: str, words: str, alike: Sequence[Dialogue]
     ) -> Dialogue | None:
         """`alike` are those with the same task, which may even have had the same replies."""
-        if not request.exchanges:
-            # It may have left out a reply that it could not read, and added a complaint.
-            earlier = self._by_task.get(digest(shorter), ()) if (shorter := _task(request)[:-1]) else ()
-            return next((each for each in reversed(earlier) if each.latest and not each.is_put_away), None)
+        return (
+            self._with_its_history(request, mark, words, alike)
+            if request.exchanges
+            else self._after_a_complaint(request)
+        ) or next((each for each in reversed(alike) if each.position.hands_off), None)
+
+    def _after_a_complaint(self, request: AgentRequest) -> Dialogue | None:
+        """An agent may leave out a reply that it could not read, and add a complaint."""
+        earlier = self._by_task.get(digest(shorter), ()) if (shorter := _task(request)[:-1]) else ()
+        return next(
+            (each for each in reversed(earlier) if each.position.latest and not each._is_put_away), None
+        )
+
+    def _with_its_history(
+        self, request: AgentRequest, mark: str, words: str, alike: Sequence[Dialogue]
+    ) -> Dialogue | None:
         messages, last, count = request.typed.messages, request.exchanges[-1], len(request.exchanges)
         before = digest("".join(each.content for each in messages[: -len(last.messages)][-1:]))
 
-        def signs(each: Dialogue) -> tuple[bool, ...]:
+        def signs(dialogue: Dialogue) -> tuple[bool, ...]:
             # Some agents reword our replies, as smolagents does, and are known by what came before.
-            goes_on = each.seen == (before, count - 1)
-            tries_again = each.latest is None and each.seen == (words, count)
-            return each.latest == mark, goes_on, tries_again, mark in each.marks
+            position = dialogue.position
+            goes_on = position.seen == (before, count - 1)
+            tries_again = position.latest is None and position.seen == (words, count)
+            return position.latest == mark, goes_on, tries_again, mark in dialogue._marks
 
         if (likeliest := max(reversed(alike), key=signs, default=None)) and any(signs(likeliest)):
             return likeliest
         # Its task is reworded from one request to the next, or has been trimmed away.
-        other = self._by_reply.get(mark)
-        return other if other and other.latest == mark and (last.calls or other.seen[0] == before) else None
+        if (other := self._by_reply.get(mark)) and other.position.latest == mark:
+            return other if last.calls or other.position.seen[0] == before else None
+        return None
 
 
 def _task(request: AgentRequest) -> list[str]:

@@ -90,7 +90,7 @@ class OwnTools(Session):
     async def _turns_ended_by(self, request: AgentRequest, dialogue: Dialogue) -> list[Decision]:
         """Where conversations do not run side by side, a new one is the agent's way of going on."""
         self._works_in_parallel |= (
-            bool(dialogue.marks and self.unanswered) and dialogue not in self.unanswered
+            dialogue.has_replies and bool(self.unanswered) and dialogue not in self.unanswered
         )
         decisions = []
         for other, last in [*self.unanswered.items()]:

@@ -8,11 +8,9 @@ from collections.abc import Iterator
 from tidegauge.controllers.contract import Decision, Scene
 from tidegauge.controllers.models.codecs.contract import Json
 from tidegauge.controllers.models.contract import ContextOverflow, ModelFailure
-from tidegauge.controllers.outside.contract import ASIDE, Answer, EpisodeEnded, Host, Refusal
+from tidegauge.controllers.outside.contract import SIDE_CALL, Answer, EpisodeEnded, Host, Refusal
 from tidegauge.controllers.outside.dialogues import Dialogue, Dialogues
 from tidegauge.controllers.outside.request import AgentRequest, Part
-from tidegauge.controllers.outside.rewriting import rewritten
-from tidegauge.controllers.outside.translation import for_the_agent, portable
 from tidegauge.tasks.calls import arguments_of
 from tidegauge.tasks.conversation.actions import is_handoff
 from tidegauge.tasks.conversation.move import Exit
@@ -41,7 +39,7 @@ class Session(ABC):
         self.unrecovered: ModelFailure | None = None
         self._over = self._offers_tools = False
         self._recent: deque[tuple[Part, Reply]] = deque(maxlen=2)
-        self._given = 0
+        self._examples = 0
 
     async def decide(self, scene: Scene) -> Decision:
         self._advice |= {note.source: note.text for note in scene.notes if note.shown}
@@ -56,15 +54,14 @@ class Session(ABC):
 
     async def answer(self, request: AgentRequest, dialogue: Dialogue) -> tuple[Reply, Json]:
         self.requests += 1
-        if dialogue.aside is None:
-            dialogue.aside = self._is_aside(request)
+        if dialogue.position.is_side is None:
             # Where requests cannot be strung together, their whole history must not pass for examples.
-            dialogue.given = self._given = min(
-                dialogue.given, self._given if self._recent else dialogue.given
-            )
+            examples = dialogue.position.examples
+            self._examples = min(examples, self._examples) if self._recent else examples
+            dialogue.begin(self._is_side(request), self._examples)
         self._offers_tools |= request.offers_tools
         try:
-            if dialogue.aside:
+            if dialogue.position.is_side:
                 return await self._ask(request, dialogue)
             return await self._answer_main(request, dialogue)
         except (Refusal, asyncio.CancelledError):
@@ -73,7 +70,7 @@ class Session(ABC):
             if not isinstance(failure, self.passing):
                 self.fail(failure)
                 raise EpisodeEnded from failure
-            self.unrecovered = self.unrecovered if dialogue.aside else failure
+            self.unrecovered = self.unrecovered if dialogue.position.is_side else failure
             if isinstance(failure, ContextOverflow):
                 raise Refusal(f"{_OVERFLOW} {failure}", code="context_length_exceeded") from failure
             if failure.status in _FAULTS_OF_A_REQUEST:
@@ -126,28 +123,37 @@ class Session(ABC):
         recovers_from = self.unrecovered
         self._in_flight.add(call := asyncio.create_task(self._relay(request, dialogue)))
         call.add_done_callback(self._in_flight.discard)
-        reply, body = for_the_agent(await call, request, dialogue)
+        reply, body = dialogue.translator.for_the_agent(await call, request)
         self._dialogues.note_reply(dialogue, request, reply, body)
         if self.unrecovered is recovers_from:
             self.unrecovered = None
-        if not dialogue.aside:
+        if not dialogue.position.is_side:
             self._recent.append((request.opening, reply))
         return reply, body
 
     async def _relay(self, request: AgentRequest, dialogue: Dialogue) -> Answer:
-        purpose, advice = ASIDE if dialogue.aside else "act", {} if dialogue.aside else dict(self._advice)
+        position = dialogue.position
+        purpose, advice = (SIDE_CALL, {}) if position.is_side else ("act", dict(self._advice))
         if stored := self._host.repeat(request.typed, request.asked, purpose):
             return stored
-        dialogue.memory = dialogue.memory or self._host.new_memory()
-        sent = await rewritten(request, dialogue, dialogue.memory, self._scene, [*advice.values()])
-        answer = await self._host.relay(portable(sent, dialogue), request.asked, purpose, sent.hashes)
+        sent = await dialogue.rewriter.rewritten(
+            request,
+            position.length,
+            position.examples,
+            self._scene,
+            self._host.new_memory,
+            [*advice.values()],
+        )
+        answer = await self._host.relay(
+            dialogue.translator.portable(sent), request.asked, purpose, sent.hashes
+        )
         self._advice = {source: text for source, text in self._advice.items() if advice.get(source) != text}
         if answer.reply.body is None and not answer.reply.malformed:
             record = self._host.record
             record.dropped = sorted({*record.dropped, *sent.serving.untranslated(sent.original.body)})
         return answer
 
-    def _is_aside(self, first: AgentRequest) -> bool:
+    def _is_side(self, first: AgentRequest) -> bool:
         """A conversation with no tools beside one with tools, or one whose task a tool call has just set."""
         if self._recent and any(is_handoff(call.name) for call in self._recent[-1][1].tool_calls):
             return False

@@ -120,6 +120,8 @@ def _notes(runs: Match) -> Iterator[str]:
             yield f"AUV leaves out {counted(late, 'episode')} that {name} solved after turn {horizon}."
         if run.max_turns != horizon and definition.config.get("controller", {}).get("show_budget"):
             yield f"{name} was told of a budget of {run.max_turns} turns, and may have paced itself by that."
+        if run.manifest.outdated:
+            yield f"{name} was played before an edit, and has not been launched since."
         if definition.exploratory:
             yield f"{name}'s horizon grew with the data, so its AUV there is exploratory."
         if run.manifest.shown_at and runs.extended:

@@ -35,6 +35,15 @@ class Gate(Protocol):
     def check(self, comparison: Comparison) -> Outcome: ...
 
 
+def check(text: str, comparison: Comparison) -> Outcome:
+    outcome = parse(text, comparison.whole.table).check(comparison)
+    if outcome.status == "passed" and (
+        old := [quoted(b) for _, b in comparison.whole.matches if b.manifest.outdated]
+    ):
+        return Outcome("undecided", f"An edit has been made since {listed(old)} was played. Launch it again.")
+    return outcome
+
+
 def parse(text: str, table: Mapping[str, Metric] = METRICS) -> Gate:
     name, sign, number = (
         part.strip() for part in [*re.split(r"([<>]=?|[:=])", text, maxsplit=1), "", ""][:3]

@@ -21,6 +21,7 @@ from tidegauge.pipeline.spec.keys import AGENT_ROLES, roles_in
 from tidegauge.pipeline.spec.plan import Plan, PlannedRun
 from tidegauge.pipeline.spec.run import Fork, Looks
 from tidegauge.pipeline.spec.settings import SweepOptions, split
+from tidegauge.pipeline.store.ownership import check_ours
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.tasks.abilities import offers
 from tidegauge.tasks.errors import UserError
@@ -31,6 +32,8 @@ def make_plan(cells: Sequence[Cell], fork: Fork | None = None) -> Plan:
     load_prompt.cache_clear()
     options = _sweep_options(cells)
     stored = SweepFolder.named(options)
+    if stored:
+        check_ours(stored.path)
     plan = Plan(options, stored.file_marks() if stored else FileMarks())
     planner = Planner(plan, PriceTable(stored.prices() if stored else ()))
     runs = [planner.run(cell, fork) for cell in cells]

@@ -17,6 +17,7 @@ from tidegauge.pipeline.episode.spending import Spending
 from tidegauge.pipeline.episode.stored_replies import StoredReplies
 from tidegauge.pipeline.spec.run import ModelSpec
 from tidegauge.pipeline.store.journal import Entry, Journal, Relayed, key_of
+from tidegauge.pipeline.store.lines import Halt
 from tidegauge.tasks.abilities import offers
 from tidegauge.tasks.contract import Tool
 from tidegauge.tasks.errors import UserError
@@ -121,7 +122,13 @@ class ModelClient:
                 entry.relayed, relayed.body = relayed, entry.reply.body
                 entry.reply = replace(entry.reply, body=None)
             spending.charge(entry)
-            journal.add(entry)
+            try:
+                journal.add(entry)
+            except Halt as halt:
+                spending.stop(
+                    halt
+                )  # At once, since other episodes go on calling while this one is torn down.
+                raise
             return entry
 
     def ask_blocking(self, messages: Sequence[Message]) -> Reply:

@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from tidegauge.controllers.outside.dialogues import Bookmark
+from tidegauge.controllers.outside.dialogues import Position
 from tidegauge.controllers.outside.own_tools import Unanswered, decisions_in
 from tidegauge.pipeline.episode.loop import turn_of
 from tidegauge.pipeline.store.journal import Entry
@@ -64,7 +64,7 @@ class Update(Struct, kw_only=True, omit_defaults=True):
     """Of the turn under way. They follow the first `calls_kept` of those before."""
     texts: list[str] = []
     images: list[str] = []
-    bookmarks: dict[int, Bookmark] = {}
+    positions: dict[int, Position] = {}
 
 
 class _First(Struct):
@@ -82,7 +82,7 @@ class ConversationLog:
         self.calls: list[Call] = []
         self.texts: list[str] = []
         self.images: list[str] = []
-        self.bookmarks: dict[int, Bookmark] = {}
+        self.positions: dict[int, Position] = {}
         self._updates = 0
         self._file = RetryingAppender(path.with_suffix(".open"), on_failure)
 
@@ -146,7 +146,7 @@ class ConversationLog:
             self.calls[update.calls_kept :] = update.calls
             self.texts += update.texts
             self.images += update.images
-            self.bookmarks |= update.bookmarks
+            self.positions |= update.positions
 
     def _as_it_ends(self) -> Episode:
         assert self.head

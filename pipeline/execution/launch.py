@@ -85,7 +85,9 @@ class Launch:
 
     def _rechecked(self) -> list[StoredVersion]:
         """A crash or a stop leaves episodes unconfirmed, and those are played again."""
-        stored = [StoredVersion(RunFolder(path), run) for path, run in self.runs.items()]
+        stored = [
+            StoredVersion(RunFolder(path), run, self._plan.options.recheck) for path, run in self.runs.items()
+        ]
         runs = [run for each in stored if (run := each.to_recheck()).episodes]
         if total := sum(len(run.episodes) for run in runs):
             self._display.say(

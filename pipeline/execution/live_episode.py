@@ -69,7 +69,7 @@ class LiveEpisode:
         self._agent = AttachedAgent(dialogues, self._save)
         self._session: OwnTools | None = None
         self._heard: set[Dialogue] = set()
-        """Those whose bookmarks are to be saved."""
+        """Those whose positions are to be saved."""
 
     async def play(self, context: CallContext, first: AgentRequest) -> None:
         """Until a budget or an error ends it, or its agent has left. The log then holds all of it."""
@@ -189,7 +189,7 @@ class LiveEpisode:
             calls=calls[kept:],
             texts=transcript.texts[len(log.texts) :],
             images=[*islice(transcript.images, len(log.images), None)],
-            bookmarks={self._numbers[each]: each.bookmark() for each in heard},
+            positions={self._numbers[each]: each.position for each in heard},
         )
 
 

@@ -92,13 +92,14 @@ class Recorder:
         self.patience = plan.options.step_timeout or float("inf")
         """The seconds of silence after which an episode is stored."""
         self._folder, self._spec, self._show = folder, run.spec, show
-        self._owner = None if plan.options.share_replies else folder.path.name
+        self._owner = None if plan.options.share_replies else folder.owner
         self._runner = LiveRunner(run.spec, run.task_set)
         self._episodes = Appender(folder.path / "parts" / "gateway.jsonl")
         self._repeats: Counter[str] = Counter()
         for task_id, repeat in folder.endings():
             self._repeats[task_id] = max(self._repeats[task_id], repeat + 1)
-        self._dialogues: defaultdict[str, Dialogues] = defaultdict(Dialogues)
+        self._dialogues: defaultdict[str, Dialogues] = defaultdict(lambda: Dialogues(has_person=True))
+        self._attempts: dict[Dialogue, _Attempt] = {}
         self._playing: dict[_Attempt, asyncio.Task[None]] = {}
         self._latest: dict[str, _Attempt] = {}
         self._unheard: defaultdict[tuple[str, str], list[_Attempt]] = defaultdict(list)
@@ -115,7 +116,7 @@ class Recorder:
         if self._closing:
             raise Refusal(_SHUTTING_DOWN, 503, "server_error")
         request, dialogue = self._dialogues[name].read(original)
-        attempt: _Attempt = dialogue.owner or self._attempt_for(name, request, dialogue)
+        attempt = self._attempts.get(dialogue) or self._attempt_for(name, request, dialogue)
         attempt.waiting += 1
         # The gateway outlives an outage, and a request that the server refused.
         self._model.policy.stopped = None
@@ -163,9 +164,9 @@ class Recorder:
             return
         attempt = _Attempt(head, log.path, openings={*log.standing.openings}, is_stored=True)
         attempt.heard_at = log.standing.started_at + log.standing.seconds
-        for number, bookmark in sorted(log.bookmarks.items()):
-            dialogue = self._dialogues[head.name].restore(bookmark)
-            dialogue.owner, dialogue.has_person, attempt.numbers[dialogue] = attempt, True, number
+        for number, position in sorted(log.positions.items()):
+            dialogue = self._dialogues[head.name].restore(position)
+            self._attempts[dialogue], attempt.numbers[dialogue] = attempt, number
         self._put_away(attempt, log)
         self._latest |= {head.name: attempt} if head.name else {}
         for opening in () if log.turns or log.calls else attempt.openings:
@@ -185,7 +186,7 @@ class Recorder:
         self._latest |= {name: attempt} if name else {}
         if not attempt.has_turns:
             attempt.openings.add(opening)
-        dialogue.owner, dialogue.has_person = attempt, True
+        self._attempts[dialogue] = attempt
         attempt.numbers[dialogue] = next(reversed(attempt.numbers.values()), 0) + 1
         return attempt
 
@@ -239,7 +240,7 @@ class Recorder:
             del self._playing[attempt]
 
     def _put_away(self, attempt: _Attempt, log: ConversationLog) -> None:
-        standing, mains = log.standing, sum(not dialogue.aside for dialogue in attempt.numbers)
+        standing, mains = log.standing, sum(not dialogue.position.is_side for dialogue in attempt.numbers)
         attempt.live, attempt.has_turns = None, bool(log.turns)
         attempt.log_path = log.path if attempt.is_stored else log.path.with_suffix(".open")
         attempt.is_under_way = mains > 1 or any(

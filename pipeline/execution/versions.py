@@ -22,7 +22,7 @@ from tidegauge.tasks.wording import counted
 class StoredVersion:
     """The version of a cell that a launch starts from, and what is known of its episodes."""
 
-    def __init__(self, folder: RunFolder, run: PlannedRun) -> None:
+    def __init__(self, folder: RunFolder, run: PlannedRun, recheck: bool) -> None:
         self.folder, self.run = folder, run
         self.finished = {key for key, ending in folder.endings().items() if ending != "error"}
         self.edits = edits_since(folder, run)
@@ -36,7 +36,9 @@ class StoredVersion:
         self.held: set[EpisodeKey] = set()
         """The finished episodes that are known to be what today's code plays."""
         self.in_doubt = {key for key in self.finished if key[0] in self._tasks}
-        if not self.edits and (self._nothing_can_have_changed() or not self._replays_for_free()):
+        if not self.edits and (
+            not recheck or self._nothing_can_have_changed() or not self._replays_for_free()
+        ):
             self.held, self.in_doubt = self.in_doubt, set()
         elif not self._replays_for_free():
             self.in_doubt = set()
@@ -96,7 +98,10 @@ def presumably_done(plan: Plan) -> list[set[EpisodeKey]]:
     """For each run, the finished episodes that no edit is known to have put in doubt."""
     if not (sweep := SweepFolder.named(plan.options)):
         return [set() for _ in plan.runs]
-    stored = [StoredVersion(RunFolder(path), run) for path, run in starting_points(sweep, plan.runs).items()]
+    stored = [
+        StoredVersion(RunFolder(path), run, plan.options.recheck)
+        for path, run in starting_points(sweep, plan.runs).items()
+    ]
     return [each.held | (set() if each.edits else each.in_doubt) for each in stored]
 
 

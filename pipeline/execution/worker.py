@@ -171,9 +171,7 @@ class _Worker:
                 self.log.note("stored", key)
         except Halt as halt:
             # Requests in flight are paid for, so the other episodes are left to journal their replies.
-            if not self.spending.halt:
-                self.spending.halt = halt
-                self.progress.stops.append(str(halt))
+            self.spending.stop(halt)
             return
         self.progress.done += 1
         self.progress.errors += episode.ending == "error"

@@ -115,6 +115,7 @@ class SweepOptions:
     step_timeout: Annotated[float, Field(gt=0, le=10**7)] | None
     max_sweep_cost: Annotated[Positive, _DOLLARS] | None
     share_replies: bool
+    recheck: bool
     dry_run: bool
     looks: Annotated[int, Field(ge=2, le=10)] | None
     looks_on: Literal["auv", "success_rate"]

@@ -11,6 +11,8 @@ class Destination(Struct):
 class TrackedRun(Struct):
     key: str
     """The same at each launch, so that MLflow holds the run once."""
+    replaces: list[str]
+    """The keys of its cell's other versions."""
     name: str
     params: dict[str, str]
     tags: dict[str, str]

@@ -17,6 +17,7 @@ from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.processes import mlflow_environment
 from tidegauge.pipeline.spec.keys import flattened
 from tidegauge.pipeline.spec.settings import MlflowOptions
+from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.pipeline.tracking.protocol import (
     Destination,
@@ -28,7 +29,7 @@ from tidegauge.pipeline.tracking.protocol import (
 # These do not define a result, and MLflow's params are for what does.
 _CIRCUMSTANCES = re.compile(
     r"name|output_dir|n_jobs|concurrency|max_outage|step_timeout|max_sweep_cost|share_replies|dry_run"
-    r"|metrics|looks.*|mlflow\..*|\w+\.(base_url|api_key_env|timeout|headers\..*)"
+    r"|recheck|metrics|looks.*|mlflow\..*|\w+\.(base_url|api_key_env|timeout|headers\..*)"
 )
 _ARTIFACTS = ("auv.png", "episodes.jsonl", "config.yaml", "metrics.json", "run.json")
 _LONGEST_VALUE = 4000
@@ -62,8 +63,9 @@ class Tracker:
         self, sweep: SweepFolder, runs: Sequence[RunResult], colours: Sequence[str]
     ) -> tuple[str, str | None]:
         """Log the runs. Returns how to see them, and what went wrong with their traces, if anything."""
+        versions = {each.path: cell for cell in sweep.cells() for each in cell}
         tracked = [
-            _tracked(sweep, run, report, colour)
+            _tracked(sweep, run, versions.get(run.folder, ()), report, colour)
             for run, report, colour in zip(runs, _reports(sweep, runs), colours, strict=True)
         ]
         answer, _ = self._writer.communicate(msgspec.json.encode(tracked) + b"\n")
@@ -103,7 +105,9 @@ def _reports(sweep: SweepFolder, runs: Sequence[RunResult]) -> list[Path]:
     return [report, *[pointer] * (len(runs) - 1)]
 
 
-def _tracked(sweep: SweepFolder, run: RunResult, report: Path, colour: str) -> TrackedRun:
+def _tracked(
+    sweep: SweepFolder, run: RunResult, versions: Sequence[RunFolder], report: Path, colour: str
+) -> TrackedRun:
     manifest = run.manifest
     settings = {
         re.sub(r"[^\w./ -]", "_", key): str(value)[:_LONGEST_VALUE]
@@ -129,6 +133,7 @@ def _tracked(sweep: SweepFolder, run: RunResult, report: Path, colour: str) -> T
         tags["mlflow.source.git.commit"] = commit
     return TrackedRun(
         key=manifest.id,
+        replaces=[each.manifest.id for each in versions if each.path != run.folder],
         name=run.short_label or run.label,
         params=params,
         tags=tags,

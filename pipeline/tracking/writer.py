@@ -13,6 +13,7 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -130,7 +131,10 @@ def _log(client: "MlflowClient", experiment_id: str, run: TrackedRun) -> "Run":
         client.update_run(run_id, name=run.name)
     if not same:
         client.set_terminated(run_id)
-    for each in earlier:
+    searches = (
+        client.search_runs([experiment_id], f"tags.`tidegauge.run` = '{key}'") for key in run.replaces
+    )
+    for each in chain(earlier, *searches):
         if each is not same:
             client.delete_run(each.info.run_id)
     return current

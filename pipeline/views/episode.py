@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from tidegauge.controllers.outside.contract import ASIDE
+from tidegauge.controllers.outside.contract import SIDE_CALL
 from tidegauge.pipeline.store.labels import RunLabels
 from tidegauge.pipeline.views.text import plain
 from tidegauge.tasks.message import Message
@@ -164,7 +164,7 @@ def _calls(calls: Sequence[Call], shown: Iterator[list[Message]] | None) -> Iter
 
 
 def _purpose(call: Call) -> str:
-    return {call.role: "", ASIDE: ", aside from the main conversation"}.get(
+    return {call.role: "", SIDE_CALL: ", aside from the main conversation"}.get(
         call.purpose, f", to {call.purpose}"
     )
 

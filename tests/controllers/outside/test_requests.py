@@ -30,7 +30,6 @@ from tidegauge.controllers.models.codecs.serving import SERVING
 from tidegauge.controllers.models.contract import Original, Request
 from tidegauge.controllers.outside.dialogues import Dialogues
 from tidegauge.controllers.outside.hashing import lasting_hash
-from tidegauge.controllers.outside.rewriting import rewritten
 from tidegauge.tasks.blocking import run_to_end
 
 RECORDED = {
@@ -162,12 +161,13 @@ def _adapter(api):
 
 def edited(api, body, memory, advice=(), dialogues=None):
     request, dialogue = (dialogues or Dialogues()).read(Original(api, body, {}))
-    dialogue.given = 0
     unused = dict.fromkeys(
         ["environment", "observation", "view", "state", "max_turns", "termination", "seed"]
     )
     scene = Scene(**unused, model=None, worker=None, memory=memory)
-    return run_to_end(rewritten(request, dialogue, memory, scene, advice))
+    return run_to_end(
+        dialogue.rewriter.rewritten(request, dialogue.position.length, 0, scene, lambda: memory, advice)
+    )
 
 
 @QUICK
@@ -226,10 +226,9 @@ def test_a_request_is_known_again_on_another_day(monkeypatch):
 
 def test_what_a_person_interjects_outlives_its_exchange():
     _, _, body = RECORDED["opencode"].values()
-    stop, dialogues = {"role": "user", "content": "Never touch prod."}, Dialogues()
+    stop, dialogues = {"role": "user", "content": "Never touch prod."}, Dialogues(has_person=True)
     body = body | {"messages": [*body["messages"][:-2], stop, *body["messages"][-2:]]}
     assert stop not in edited("chat", body, NoMemory()).items
-    dialogues.read(Original("chat", body, {}))[1].has_person = True
     sent = edited("chat", body, NoMemory(), dialogues=dialogues)
     assert stop in sent.items and sent.exchanges[0].result.startswith(HIDDEN)
 

@@ -255,3 +255,11 @@ def test_a_dry_run_does_not_count_on_episodes_from_before_an_edit(sweep):
     sweep(*doors())
     assert sweep(*doors(), "dry_run=true").out.splitlines()[1].split()[-4:-1] == ["30", "30", "0"]
     assert sweep(*doors("'shut'"), "dry_run=true").out.splitlines()[1].split()[-4:-1] == ["30", "0", "30"]
+
+
+def test_a_live_services_new_answers_are_played_unless_the_check_is_turned_off(sweep, serve):
+    write("../search.txt", "days")
+    settings = [*serve(scripted(echoing)).settings, *support(found="open('../search.txt').read()")]
+    sweep(*settings)
+    write("../search.txt", "weeks")
+    assert (success(sweep(*settings, "recheck=false")), success(sweep(*settings))) == ([1], [0])
