@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.recording import gateway  # noqa: F401 (a fixture)
 from tests.server import Server
 from tests.sweeps import Launched
 from tidegauge.pipeline.cli import main

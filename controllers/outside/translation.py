@@ -24,7 +24,7 @@ class Translator:
         """By a call's id: what the server wants back, and the agent's protocol cannot carry."""
 
     def portable(self, request: AgentRequest) -> Request:
-        """In the form that every server accepts: one system message, at the start, and roles that alternate."""
+        """As every server accepts it: one system message, at the start, and roles that alternate."""
         messages = request.typed.messages
         leading = [*takewhile(lambda each: each.role in INSTRUCTING, messages)]
         system = [Message("system", "\n\n".join(each.content for each in leading))] if leading else []

@@ -225,8 +225,11 @@ def _agents_difference(stored: Episode, again: Episode) -> str | None:
 
 def _clean_results(stored: Episode, again: Episode) -> None:
     """The commands ran again, so their timings and the like are no difference."""
-    for turn in (*stored.turns, *again.turns):
-        turn.observation = cleaned(turn.observation)
+    for turns in (stored.turns, again.turns):
+        first_met: dict[str, int] = {}
+        for number, turn in enumerate(turns, 1):
+            turn.observation = cleaned(turn.observation)
+            turn.state = f"that of turn {first_met.setdefault(turn.state, number)}"
 
 
 def _difference(stored: Episode, again: Episode) -> str | None:

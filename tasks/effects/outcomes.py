@@ -19,7 +19,8 @@ def _lines(*patterns: str) -> re.Pattern[str]:
 
 _FAILS = _lines(
     r"[= ]*(?:\d+ \w+, )*[1-9]\d* (?:failed|errors?)\b.* in [\d.]+ ?s",  # pytest
-    r"[= ]*no tests ran in|FAILED \((?:fail|err|unexp)|NO TESTS RAN|DO \*NOT\* COMMIT|FAILED \S+::",
+    r"[= ]*no tests ran in|FAILED \((?:fail|err|unexp)|NO TESTS RAN|Ran 0 tests in",
+    r"DO \*NOT\* COMMIT|FAILED \S+::",
     r"ImportError while loading conftest|INTERNALERROR>|ERROR: (?:usage|file or directory not found)",
     r"FAIL\b|--- FAIL|test result: FAILED",  # Go, Jest, Cargo
     r" *Tests:? +[1-9]\d* failed| +[1-9]\d* failing|\d+ examples?, [1-9]\d* failure| *[1-9]\d* fail\n",

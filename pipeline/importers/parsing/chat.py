@@ -116,7 +116,7 @@ def _entries(entries: list[Object]) -> Iterator[tuple[int, Object, Iterator[Mess
 
 
 def _of_responses(items: list[Object]) -> Iterator[Message]:
-    sent = []
+    sent: list[Object] = []
     for item in items:
         sent.append(
             item | {key: _blocks(item[key], "input_image") for key in ("content", "output") if key in item}

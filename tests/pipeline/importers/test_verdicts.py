@@ -5,6 +5,7 @@ import pytest
 import tidegauge
 from tests.logs import traj, write
 from tidegauge.tasks.conversation.move import Move
+from tidegauge.tasks.conversation.states import give_states
 
 REPORT = {"resolved_ids": ["a"], "unresolved_ids": ["b"], "empty_patch_ids": ["c"], "incomplete_ids": ["d"]}
 
@@ -64,8 +65,8 @@ def test_the_graders_tests_are_kept(analyze):
     ],
 )
 def test_a_timetable_is_no_clock(observations, different):
-    _, *later = states([Move(action="next", observation=each) for each in observations])
-    assert len({*later}) == different
+    give_states(turns := [Move(action="next", observation=each).as_turn() for each in observations])
+    assert len({turn.state for turn in turns[1:]}) == different
 
 
 READER = """

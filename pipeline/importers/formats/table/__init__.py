@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from tidegauge.pipeline.importers.contract import Found, Log, Notice, Options, Stop, Trajectory, Unreadable
+from tidegauge.pipeline.importers.contract import Found, Log, Notice, Options, Trajectory, Unreadable
 from tidegauge.pipeline.importers.exported_fields import rejoined
 from tidegauge.pipeline.importers.formats.table import columns, files, nested
 from tidegauge.pipeline.importers.formats.table.episodes import ActionRow, agreed, episodes

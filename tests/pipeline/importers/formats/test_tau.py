@@ -49,7 +49,7 @@ def test_tau2_tells_the_agents_failures_from_outages(analyze, reason, success, i
         is_error,
         reason,
     )
-    assert episode["turns"][-1].get("unreadable", False) == (reason == "agent_error")
+    assert episode["turns"][-1]["unreadable"]  # It is an empty reply.
 
 
 def test_tau2_keeps_each_call_and_the_checks_that_count(analyze):
