@@ -122,7 +122,12 @@ def runs_in(folder: Path, horizon: int | None = None, version: int | None = None
         raise UserError(f"{folder} is not a run's folder or a sweep's. Try outputs/NAME.")
     # A run of the last launch counts even with nothing scored: a gate must not overlook it.
     last = max((each.manifest for each in folders), key=lambda each: (each.launch, each.number))
-    return analyse(folders, [each.path for each in folders if each.manifest.command == last.command], horizon, for_report=False)
+    return analyse(
+        folders,
+        [each.path for each in folders if each.manifest.command == last.command],
+        horizon,
+        for_report=False,
+    )
 
 
 def _settings(filters: Sequence[str]) -> list[str]:
