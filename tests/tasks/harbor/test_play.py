@@ -105,7 +105,7 @@ def test_the_task_chooses_users_variables_folder_memory_and_entry_point(play, mo
     episode = play(
         ["whoami; pwd; echo $A $C; cat /ready; ls /sys/class/net", hog], "task.pass_env=[OUR_TOKEN]"
     )
-    assert seen(episode)[0] == "nobody\n/srv/new\nit's $HOME ***\ndefault\nlo"
+    assert seen(episode)[0] == "nobody\n/srv/new\nit's $HOME [masked key 1]\ndefault\nlo"
     assert seen(episode)[1].startswith("Exit status 137") and episode["ending"] == "solved"
     assert not any(b"sk-0123" in path.read_bytes() for path in Path("outputs").rglob("*") if path.is_file())
 
