@@ -4,7 +4,7 @@ import operator
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple
 
 from tidegauge.pipeline.analysis.compare import Comparison
 from tidegauge.pipeline.analysis.metrics.differences import Difference
@@ -31,10 +31,6 @@ class Outcome(NamedTuple):
     reason: str
 
 
-class Gate(Protocol):
-    def check(self, comparison: Comparison) -> Outcome: ...
-
-
 def check(text: str, comparison: Comparison) -> Outcome:
     outcome = parse(text, comparison.whole.table).check(comparison)
     if outcome.status == "passed" and (
@@ -44,7 +40,9 @@ def check(text: str, comparison: Comparison) -> Outcome:
     return outcome
 
 
-def parse(text: str, table: Mapping[str, Metric] = METRICS) -> Gate:
+def parse(
+    text: str, table: Mapping[str, Metric] = METRICS
+) -> "NotWorse | WithinMargin | Limit | NoBrokenTasks":
     name, sign, number = (
         part.strip() for part in [*re.split(r"([<>]=?|[:=])", text, maxsplit=1), "", ""][:3]
     )
@@ -108,9 +106,8 @@ class WithinMargin:
             return Outcome("passed", f"B is shown to be {claim}. {figures}")
         if self._losses(whole.low, whole.high)[1] < margin or (whole.unknown and least < margin):
             return Outcome("undecided", f"{_unknown(whole)} leave it open whether B is {claim}. {figures}")
-        advice = " More tasks might show it: see tidegauge power." * (
-            self._losses(whole.difference)[0] < margin
-        )
+        is_within = self._losses(whole.difference)[0] < margin
+        advice = " More tasks might show it: see tidegauge power." if is_within else ""
         return Outcome("failed", f"B is not shown to be {claim}. {figures}{advice}")
 
     def _losses(self, *differences: float) -> list[float]:
@@ -168,7 +165,7 @@ class NoBrokenTasks:
                     s.success for s in after[task]
                 ):
                     known = all(each.scored for each in (*before[task], *after[task]))
-                    name = task[:80] + f" (in {pair_name(runs)})" * bool(comparison.parts)
+                    name = f"{task[:80]} (in {pair_name(runs)})" if comparison.parts else task[:80]
                     (broken if known else open_).append(name)
         if broken:
             return Outcome(

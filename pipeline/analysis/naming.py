@@ -25,7 +25,7 @@ def columns(runs: Sequence[Definition]) -> list[dict[str, object]]:
     swept = {key for run in runs for key in run.swept}
     typed = dict.fromkeys(key for run in runs for key in run.typed if key not in (*_ALWAYS, "experiment"))
     keys = [key for key in typed if key in swept or _differs(key, configs)]
-    keys += ["worker"] * (any(each["worker"] for each in configs) and "worker" not in keys)
+    keys += ["worker"] if any(each["worker"] for each in configs) and "worker" not in keys else []
     roles = dict.fromkeys(role for run in runs for role in roles_in(run.config))
     keys += [role for role in roles if role not in (*AGENT_ROLES, *keys)]
     return [{key: each.get(key) for key in (*_ALWAYS, *keys)} for each in configs]
@@ -41,7 +41,7 @@ def settings(runs: Sequence[Definition]) -> list[dict[str, str]]:
             continue
         own = all_settings(run) | {"remedy": "+".join(re.findall(r"[\w./-]+", run.choices["remedy"]))}
         own |= {"max_turns": "auto"} if run.exploratory else {}
-        absent = [role for role in AGENT_ROLES if not own[role]] + ["memory"] * run.baseline
+        absent = [role for role in AGENT_ROLES if not own[role]] + (["memory"] if run.baseline else [])
         factors = {
             key: as_typed(own[key])
             for key in row
@@ -66,7 +66,7 @@ def labels(runs: Sequence[Definition]) -> list[str]:
     def label(run: Definition, own: dict[str, Any]) -> str:
         if run.imported:
             # AUVs over different horizons must not pass for comparable.
-            horizon = f"horizon={own['max_turns']}" * _differs("max_turns", configs)
+            horizon = f"horizon={own['max_turns']}" if _differs("max_turns", configs) else ""
             place = places[own["path"]] if len(places) > 1 or not own.get("part") else None
             return ", ".join(filter(None, [place, own.get("part"), horizon]))
         words = [own["task"]] if _differs("task", configs) else []
@@ -101,6 +101,11 @@ def all_settings(run: Definition) -> dict[str, Any]:
 
 def _differs(key: str, configs: Sequence[dict[str, Any]]) -> bool:
     return len({repr(each[key]) for each in configs if key in each and (each[key] or key != "worker")}) > 1
+
+
+def parts_of(label: str) -> list[str]:
+    """Its settings, without the number that tells it from an equal label."""
+    return re.sub(r" #\d+$", "", label).split(", ")
 
 
 def told_apart(names: Sequence[str]) -> list[str]:

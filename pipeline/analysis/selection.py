@@ -87,7 +87,7 @@ def narrowed(runs: list[RunResult], filters: Sequence[str], source: object) -> l
 
 def keys_of(run: RunResult) -> list[str]:
     """Those most likely to tell it from another run."""
-    return ["task", *run.settings, *["path"] * run.definition.imported, "task_set", "sweep", "run"]
+    return ["task", *run.settings, *(["path"] if run.definition.imported else []), "task_set", "sweep", "run"]
 
 
 def _picked(folder: Path, filters: Sequence[str]) -> list[RunResult]:

@@ -30,8 +30,10 @@ def print_comparison(comparison: Comparison, gates: Mapping[str, Outcome]) -> No
     say("\n" + "\n".join(map(plain, verdict)), f"bold {style}", stderr=False)
     for note in _notes(comparison):
         say(plain(f"- {note}"), stderr=False)
-    for place, (text, (status, reason)) in enumerate(gates.items()):
-        say("\n" * (not place) + plain(f"Gate {text}: {status}. {reason}"), STYLES[status], stderr=False)
+    if gates:
+        say("", stderr=False)
+    for text, (status, reason) in gates.items():
+        say(plain(f"Gate {text}: {status}. {reason}"), STYLES[status], stderr=False)
 
 
 def as_markdown(comparison: Comparison, gates: Mapping[str, Outcome]) -> str:
@@ -109,5 +111,5 @@ def _notes(comparison: Comparison) -> Iterator[str]:
 
 
 def _listed(tasks: Sequence[str]) -> str:
-    more = ", ...; --json lists all" * (len(tasks) > MOST_LISTED)
+    more = ", ...; --json lists all" if len(tasks) > MOST_LISTED else ""
     return f"{counted(len(tasks), 'task')} ({', '.join(task[:80] for task in tasks[:MOST_LISTED])}{more})."

@@ -21,8 +21,9 @@ MOST_ROWS = 3
 
 def print_findings(claims: Sequence[Claim], runs: Sequence[RunResult]) -> None:
     agents = [run for run in runs if run.uses_model and run.scores]
-    _say("")
-    _print_claims([claim for claim in claims if not claim.question])
+    if claims:
+        _say("")
+        _print_claims([claim for claim in claims if not claim.question])
     questions = [claim.question for claim in claims if claim.question]
     questions += _with_their_runs(agents, ((run, each.question) for run in agents for each in run.diagnosis))
     if questions:

@@ -103,7 +103,8 @@ def _end(episode: Episode, shown: Iterator[list[Message]] | None, brief: bool) -
 def label_lines(run: RunLabels, episode: Episode) -> Iterator[Text]:
     for name, labels in run.sets.items():
         if label := labels.stored(episode):
-            source = f"model-labelled by {labels.model}" + ", from a shortened transcript" * label.shortened
+            source = f"model-labelled by {labels.model}"
+            source += ", from a shortened transcript" if label.shortened else ""
             said = f"{name}={label.answer}" if label.answer else f"{name} has no answer"
             quote = f"turn {label.turn}: {label.quote}" if label.quote else "no true quotation"
             counted = "" if labels.counts(label) else ", so it is not counted"
@@ -126,7 +127,7 @@ def _of_the_log(log: LogRecord, brief: bool) -> Iterator[Text]:
 
 def _diff(name: str, diff: str | None) -> Iterator[Text]:
     for number, line in enumerate(_lines(diff)):
-        yield _line(name * (number == 0), line, DIFF_STYLES.get(line[:1], ""))
+        yield _line("" if number else name, line, DIFF_STYLES.get(line[:1], ""))
 
 
 def _picture(episode: Episode, image: int | None) -> str:
@@ -200,7 +201,7 @@ def _numbers(metrics: Mapping[str, float | None]) -> str:
 def _field(name: str, text: str | None, style: str = "") -> Iterator[Text]:
     """Every line is indented, so that no text of a model's can pass for a heading of ours."""
     for number, line in enumerate(_lines(text)):
-        yield _line(name * (number == 0), line, style)
+        yield _line("" if number else name, line, style)
 
 
 def _lines(text: str | None) -> list[str]:

@@ -1,8 +1,8 @@
 """What a run is called in tables and charts."""
 
-import re
 from collections.abc import Sequence
 
+from tidegauge.pipeline.analysis.naming import parts_of
 from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.views.text import plain
 
@@ -14,7 +14,7 @@ def name_of(run: RunResult) -> str:
 def row_names(runs: Sequence[RunResult]) -> list[str]:
     """With their task sets, where two runs have one name."""
     alike = len({*map(name_of, runs)}) < len(runs)
-    return [f"{plain(run.task_set)}, " * alike + name_of(run) for run in runs]
+    return [f"{plain(run.task_set)}, {name_of(run)}" if alike else name_of(run) for run in runs]
 
 
 def agent_of(run: RunResult, among: Sequence[RunResult]) -> str:
@@ -27,5 +27,4 @@ def agent_of(run: RunResult, among: Sequence[RunResult]) -> str:
             return all(other.columns.get(key) == run.columns.get(key) for other in peers)
         return key == "horizon" if equals else word == run.columns.get("task")
 
-    words = re.sub(r" #\d+$", "", run.label).split(", ")
-    return ", ".join(word for word in words if not of_the_task_set(word)) or run.label
+    return ", ".join(word for word in parts_of(run.label) if not of_the_task_set(word)) or run.label

@@ -2,30 +2,16 @@
 
 from collections.abc import Callable, Iterable
 from statistics import median
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, TypeVar
 
+from tidegauge.pipeline.analysis.conduct.episode import Conduct
+from tidegauge.pipeline.analysis.metrics.score import Score
 from tidegauge.tasks.seeds import digest
 
 EXAMPLES = 3
 
 
-class Attempt(Protocol):
-    """An episode's score or its conduct."""
-
-    @property
-    def task_id(self) -> str: ...
-
-    @property
-    def repeat(self) -> int: ...
-
-    @property
-    def turns(self) -> int: ...
-
-    @property
-    def success(self) -> bool | None: ...
-
-
-A = TypeVar("A", bound=Attempt)
+A = TypeVar("A", bound=Score | Conduct)
 
 
 class Example(NamedTuple):
@@ -35,9 +21,8 @@ class Example(NamedTuple):
     """The one to open it at, or 0."""
 
     def __str__(self) -> str:
-        return (
-            self.task_id + f" #{self.repeat}" * bool(self.repeat) + f" at turn {self.turn}" * bool(self.turn)
-        )
+        episode = f"{self.task_id} #{self.repeat}" if self.repeat else self.task_id
+        return f"{episode} at turn {self.turn}" if self.turn else episode
 
 
 def typical(episodes: Iterable[A], turn: Callable[[A], int | None]) -> list[Example]:

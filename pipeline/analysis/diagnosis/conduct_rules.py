@@ -47,12 +47,10 @@ _WASTE = {
     ),
 }
 _AT_A_LIMIT = {
-    LIMITS[
-        "max_seconds"
-    ]: "See whether the time went on slow commands or on the model, before you raise the limit.",
-    LIMITS["max_cost"]: "See what fills the prompts, before you raise the limit.",
-    LIMITS["max_tokens"]: "See what takes the tokens, before you raise the limit.",
-    LIMITS["max_turns"]: "See whether they were still making progress, before you raise the limit.",
+    LIMITS["max_seconds"]: "See whether the time went on slow commands or on the model",
+    LIMITS["max_cost"]: "See what fills the prompts",
+    LIMITS["max_tokens"]: "See what takes the tokens",
+    LIMITS["max_turns"]: "See whether they were still making progress",
 }
 _CHECKING = ("finishes_unchecked", "finishes_on_failure")
 
@@ -115,13 +113,8 @@ def _limits(case: Case) -> Iterator[Finding]:
             common = _share_in(group, scored)
             if common and common.low > LEAST_AT_A_LIMIT:
                 title = group.name.replace("ran", "Episodes run", 1)
-                yield Finding(
-                    title,
-                    _how_common(group),
-                    group.examples,
-                    _AT_A_LIMIT[group.name],
-                    solves=len(group.episodes),
-                )
+                advice = f"{_AT_A_LIMIT[group.name]}, before you raise the limit."
+                yield Finding(title, _how_common(group), group.examples, advice, solves=len(group.episodes))
 
 
 def _share_in(group: Group, scored: Sequence[Score]) -> Interval | None:
@@ -161,7 +154,7 @@ def _waste(profile: Profile) -> Iterator[Finding]:
         ):
             title, advice = _WASTE[item.name]
             turns = f"{counted(item.turns, 'turn')} in " if item.turns else ""
-            cost = "an estimated " * item.estimated + dollars(item.usd)
+            cost = f"an estimated {dollars(item.usd)}" if item.estimated else dollars(item.usd)
             where = turns + counted(item.episodes or 0, "episode")
             evidence = f"{item.share:.0%} of the cost, {cost}, went on {item.name}: {where}."
             yield Finding(title, evidence, item.examples, advice, usd=item.usd)
@@ -196,10 +189,9 @@ def recommendation_in_words(profile: Profile) -> str:
         return ""
     saved = f"an estimated {chosen.saved:.1%}" if profile.caps.estimated else f"{chosen.saved:.1%}"
     spent = "cost" if profile.caps.cost else "turns"
-    lost = "{:.1%} [{:.1%}, {:.1%}]".format(*chosen.lost)
     words = (
         f"A cap of {cap_in_words(chosen.cap)} would save {saved} of the {spent} "
-        f"and lose {chosen.cap.lost_successes} of {counted(chosen.solves, 'solve')} ({lost}), "
+        f"and lose {chosen.cap.lost_successes} of {counted(chosen.solves, 'solve')} ({chosen.lost:.1%}), "
         f"on {chosen.tasks:,} tasks that had no part in choosing it."
     )
     return words if _pays(chosen) else f"{words} Not recommended."
@@ -214,11 +206,13 @@ def _masking(profile: Profile, suggest: Suggestions) -> Iterator[Finding]:
         return
     worth = f", which cost an estimated {dollars(saving.usd)}" if saving.usd else ""
     is_cached = any(each.spending.usage.cached_tokens for each in profile.episodes)
+    risk = (
+        " It would also spoil a part of the server's cache, which can undo the saving." if is_cached else ""
+    )
     heavy = [each for each in profile.episodes if each.spending.old_results]
     yield Finding(
         "Old results fill the prompts",
-        f"{MASKING.capitalize()} would take out about {saving.share:.0%} of the prompt text{worth}."
-        + " It would also spoil a part of the server's cache, which can undo the saving." * is_cached,
+        f"{MASKING.capitalize()} would take out about {saving.share:.0%} of the prompt text{worth}.{risk}",
         typical(heavy, lambda each: each.spending.heaviest.turn if each.spending.heaviest else None),
         "What that does to success and to the cost is unknown until you try it.",
         suggestion.command,

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from tidegauge.pipeline.analysis.conduct.examples import Example
 from tidegauge.pipeline.analysis.conduct.profile import Profile
 from tidegauge.pipeline.analysis.metrics.score import Score
+from tidegauge.pipeline.spec.settings import Thresholds, split
 from tidegauge.pipeline.store.run_folder import Manifest
 from tidegauge.tasks.wording import counted, dollars
 
@@ -63,7 +64,12 @@ class Finding:
         return f"up to {' and '.join(stakes)}" if stakes else ""
 
 
+def thresholds(manifest: Manifest) -> Thresholds:
+    limits, _ = split(Thresholds, manifest.definition.config.get("diagnosis", {}), "diagnosis")
+    return limits
+
+
 def show_command(run: Path, task_id: str, repeat: int, turn: int = 0) -> str:
-    options = [f"--repeat={repeat}"] * bool(repeat) + [f"--turns={turn}"] * bool(turn)
-    options += ["--"] * task_id.startswith("-")
+    options = [f"--{name}={number}" for name, number in (("repeat", repeat), ("turns", turn)) if number]
+    options += ["--"] if task_id.startswith("-") else []
     return shlex.join(["tidegauge", "show", *options, str(run), task_id])

@@ -9,12 +9,11 @@ from tidegauge.pipeline.analysis.conduct.habits import HABITS
 from tidegauge.pipeline.analysis.conduct.links import link
 from tidegauge.pipeline.analysis.diagnosis.conduct_rules import LOOPS
 from tidegauge.pipeline.analysis.diagnosis.evidence import MOST_TASKS, Evidence, gain, of_metric, share
-from tidegauge.pipeline.analysis.diagnosis.finding import Case, Finding
+from tidegauge.pipeline.analysis.diagnosis.finding import Case, Finding, thresholds
 from tidegauge.pipeline.analysis.diagnosis.suggestions import Suggestion, Suggestions
 from tidegauge.pipeline.analysis.metrics.differences import auv_gain
 from tidegauge.pipeline.analysis.metrics.intervals import Interval, corrected_z
 from tidegauge.pipeline.analysis.metrics.score import Area, Score
-from tidegauge.pipeline.spec.settings import Thresholds, split
 
 UNVERIFIED = "unverified_finish_rate"
 FEWEST_TO_COMPARE = 5
@@ -23,7 +22,7 @@ FEWEST_TO_COMPARE = 5
 class Signs:
     def __init__(self, case: Case) -> None:
         self.case = case
-        self.limits, _ = split(Thresholds, case.manifest.definition.config.get("diagnosis", {}), "diagnosis")
+        self.limits = thresholds(case.manifest)
         self.suggest = Suggestions(case)
         self.scored = [s for s in case.scores if s.scored]
         self.unbroken = [s for s in case.scores if s.ending != "error"]
@@ -171,7 +170,7 @@ class Signs:
             return None, False
         finding = Finding(
             "Memory does harm" if harms else "Memory does not help",
-            f"The Memory Index is {index.difference:+.3f} [{index.low:+.3f}, {index.high:+.3f}]; "
+            f"The Memory Index is {index.interval:+.3f}; "
             f"memory that helps adds {self.limits.memory_index:g} or more.",
             evidence.examples,
             "Manage the history: condense it, keep what mattered, or drop what is stale.",
@@ -227,7 +226,7 @@ def _above(
     interval = evidence.interval
     if interval is None or interval.estimate <= threshold:
         return None
-    measured = wording.format("{:.0%} [{:.0%}, {:.0%}]".format(*interval))
+    measured = wording.format(f"{interval:.0%}")
     said = f"{measured}; the threshold is {100 * threshold:g}%."
     finding = Finding(title, said, evidence.examples, advice)
     return _weighed(finding, suggestion, evidence, lambda each: each.low > threshold)

@@ -66,7 +66,7 @@ def paired(a: Sequence[Score], b: Sequence[Score]) -> list[Pair]:
 def compared_metrics() -> dict[str, Metric]:
     """By the name of their difference."""
     ranked = (metric for metric in METRICS.values() if metric.better)
-    return {each.name + "_per_episode" * isinstance(each.pooling, Total): each for each in ranked}
+    return {f"{m.name}_per_episode" if isinstance(m.pooling, Total) else m.name: m for m in ranked}
 
 
 def difference(metric: Metric, pairs: Sequence[Pair], horizon: int, z: float = Z) -> Difference | None:

@@ -23,6 +23,9 @@ class Interval(NamedTuple):
     def times(self, factor: float) -> "Interval":
         return Interval(*(each * factor for each in self))
 
+    def __format__(self, form: str) -> str:
+        return f"{self.estimate:{form}} [{self.low:{form}}, {self.high:{form}}]"
+
 
 def named(name: str, interval: Interval | None) -> Metrics:
     return dict(zip((name, f"{name}_low", f"{name}_high"), interval or (None, None, None), strict=True))

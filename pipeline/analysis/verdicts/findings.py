@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from tidegauge.pipeline.analysis.diagnosis.finding import thresholds
 from tidegauge.pipeline.analysis.metrics.intervals import interval_of
 from tidegauge.pipeline.analysis.naming import VERSION
 from tidegauge.pipeline.analysis.run_result import RunResult
@@ -19,7 +20,6 @@ from tidegauge.pipeline.analysis.verdicts.wording import (
     play_again,
     quoted,
 )
-from tidegauge.pipeline.spec.settings import Thresholds, split
 from tidegauge.tasks.wording import counted
 
 
@@ -67,21 +67,15 @@ def findings(runs: Sequence[RunResult]) -> Findings:
 
 
 def named(factor: Factor, value: str) -> str:
-    return (
-        f"“{value}”"
-        if factor.key == "logs"
-        else f"version #{value}"
-        if factor.key == VERSION
-        else f"{factor.key}={value}"
-    )
+    return {"logs": f"“{value}”", VERSION: f"version #{value}"}.get(factor.key, f"{factor.key}={value}")
 
 
 def place(name_task_set: bool, scope: Scope) -> str:
     """Such as `with model=a on sudoku`. Empty for the only pair of runs of the only task set."""
     if scope.task_set is None:
         return "over all task sets"
-    words = [f"with {scope.others}"] * bool(scope.others) + [f"on {scope.task_set}"] * name_task_set
-    return " ".join(words)
+    others = f"with {scope.others}" if scope.others else ""
+    return f"{others} on {scope.task_set}".lstrip() if name_task_set else others
 
 
 def _effect(design: Design, factor: Factor) -> Iterator[Claim]:
@@ -153,14 +147,9 @@ def _model_labelled(runs: Sequence[RunResult]) -> Iterator[Claim]:
 def _looping(runs: Sequence[RunResult]) -> Iterator[Claim]:
     agents = [run for run in runs if run.uses_model] or runs
     ratios = [(run, ratio) for run in agents if (ratio := interval_of(run.metrics, "loop_ratio"))]
-    looping = sorted((e for e in ratios if e[1].low > _loop_threshold(e[0])), key=lambda e: -e[1].estimate)
+    looping = [(run, ratio) for run, ratio in ratios if ratio.low > thresholds(run.manifest).loop_ratio]
+    looping.sort(key=lambda each: -each[1].estimate)
     if looping:
         who = f"{quoted(looping[0][0])} goes" if len(looping) == 1 else f"{len(looping)} runs go"
-        shares = ["{:.1%} [{:.1%}, {:.1%}] for ".format(*ratio) + quoted(run) for run, ratio in looping]
+        shares = [f"{ratio:.1%} for {quoted(run)}" for run, ratio in looping]
         yield Claim.on(f"{who} in circles", [f"The share of turns spent in loops is {listed(shares)}."])
-
-
-def _loop_threshold(run: RunResult) -> float:
-    """The diagnosis's own, so that the two never disagree."""
-    limits, _ = split(Thresholds, run.definition.config.get("diagnosis", {}), "diagnosis")
-    return limits.loop_ratio

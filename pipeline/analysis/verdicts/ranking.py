@@ -9,7 +9,7 @@ from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.analysis.verdicts.claim import Claim
 from tidegauge.pipeline.analysis.verdicts.contrast import Contrast, Match
 from tidegauge.pipeline.analysis.verdicts.factors import Design
-from tidegauge.pipeline.analysis.verdicts.wording import MOST_NAMED, NOUNS, gap, listed, quoted, value
+from tidegauge.pipeline.analysis.verdicts.wording import MOST_NAMED, NOUNS, gap, listed, quoted
 from tidegauge.tasks.wording import counted
 
 
@@ -93,19 +93,15 @@ def _standing(run: RunResult) -> str:
         return (
             f"{quoted(run)} solves between {worst:.1%} and {best:.1%} of {tasks}, given its unscored episodes"
         )
-    return f"{quoted(run)} solves {_estimate(run, 'success_rate')} of {tasks}"
+    return f"{quoted(run)} solves {interval_of(run.metrics, 'success_rate'):.1%} of {tasks}"
 
 
 def _speed(run: RunResult) -> list[str]:
     worst, best, turns = run.metrics["auv_worst"], run.metrics["auv_best"], counted(run.horizon, "turn")
-    if run.metrics["auv"] is None:
+    if (auv := interval_of(run.metrics, "auv")) is None:
         return []
-    figure = _estimate(run, "auv") if worst is None else f"between {worst:.3f} and {best:.3f}"
-    return [f"Its {'exploratory ' * run.definition.exploratory}AUV over {turns} is {figure}."]
-
-
-def _estimate(run: RunResult, metric: str) -> str:
-    return "{} [{}, {}]".format(*(value(metric, each) for each in interval_of(run.metrics, metric) or ()))
+    figure = f"{auv:.3f}" if worst is None else f"between {worst:.3f} and {best:.3f}"
+    return [f"Its {'exploratory AUV' if run.definition.exploratory else 'AUV'} over {turns} is {figure}."]
 
 
 def _gaps(contrasts: Mapping[RunResult, Contrast], reference: str) -> list[str]:

@@ -1,11 +1,11 @@
 """Differences in words. Each figure is named, and each sign says which way it points."""
 
-import re
 from collections.abc import Sequence
 
 from tidegauge.pipeline.analysis.metrics.custom import entry
 from tidegauge.pipeline.analysis.metrics.differences import Difference
 from tidegauge.pipeline.analysis.metrics.pooling import Total
+from tidegauge.pipeline.analysis.naming import parts_of
 from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.analysis.verdicts.contrast import Contrast, Match
 from tidegauge.tasks.wording import counted, fine_dollars
@@ -15,12 +15,17 @@ MOST_NAMED = 4
 
 
 def noun(metric: str) -> str:
-    return NOUNS.get(metric, metric) + " per episode" * isinstance(entry(metric).pooling, Total)
+    name = NOUNS.get(metric, metric)
+    return f"{name} per episode" if isinstance(entry(metric).pooling, Total) else name
+
+
+def _unit(metric: str) -> str:
+    return " points" if entry(metric).form.endswith("%") else ""
 
 
 def size(metric: str, number: float) -> str:
     """Of a difference, with no sign."""
-    return signed(metric, abs(number))[1:] + " points" * entry(metric).form.endswith("%")
+    return signed(metric, abs(number))[1:] + _unit(metric)
 
 
 def value(metric: str, number: float) -> str:
@@ -36,9 +41,8 @@ def signed(metric: str, number: float) -> str:
 
 def gap(metric: str, found: Difference) -> str:
     """Such as `+24.0 points [+12.1, +35.0]`, with the worst and best case if episodes are unknown."""
-    unit = " points" * entry(metric).form.endswith("%")
     estimate, low, high = (signed(metric, each) for each in found.interval)
-    words = f"{estimate}{unit} [{low}, {high}]"
+    words = f"{estimate}{_unit(metric)} [{low}, {high}]"
     if found.unknown:
         words += f" (at worst {signed(metric, found.worst)}, at best {signed(metric, found.best)})"
     return words
@@ -78,12 +82,12 @@ def sentences(whole: Contrast, parts: Sequence[Contrast]) -> list[str]:
         opening = "Mixed"
     elif found.hangs_on_unknown:
         opening = "Unscored episodes leave it open"
-    turns = f" over {counted(whole.horizon, 'turn')}" * (
-        name == "auv" and len({m.horizon for m in whole.matches}) == 1
-    )
-    pooled = f" in {len(parts)} pairs of runs" * bool(parts)
+    opening += " (exploratory)" if whole.exploratory else ""
+    has_one_horizon = name == "auv" and len({each.horizon for each in whole.matches}) == 1
+    turns = f" over {counted(whole.horizon, 'turn')}" if has_one_horizon else ""
+    pooled = f" in {len(parts)} pairs of runs" if parts else ""
     said = [
-        f"{opening}{' (exploratory)' * whole.exploratory}: {NOUNS[name]} {gap(name, found)}{turns}, "
+        f"{opening}: {NOUNS[name]} {gap(name, found)}{turns}, "
         f"paired on {counted(found.tasks, 'task')}{pooled}."
     ]
     if (second := whole.difference(other)) and second.verdict not in (found.verdict, "inconclusive"):
@@ -98,7 +102,7 @@ def sentences(whole: Contrast, parts: Sequence[Contrast]) -> list[str]:
 
 def pair_name(runs: Match) -> str:
     """What the labels of two runs have in common."""
-    ours, theirs = (re.sub(r" #\d+$", "", run.label).split(", ") for run in runs)
+    ours, theirs = (parts_of(run.label) for run in runs)
     return ", ".join(word for word in ours if word in theirs) or runs.a.task_set
 
 

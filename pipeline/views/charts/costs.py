@@ -5,16 +5,9 @@ from itertools import product
 
 from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.views.charts.chart import Axis, Chart, Point, Series
-from tidegauge.pipeline.views.charts.series import (
-    Styles,
-    having,
-    panels,
-    range_of,
-    series_of,
-    value_of,
-)
+from tidegauge.pipeline.views.charts.series import Styles, above, having, panels, series_of
 from tidegauge.pipeline.views.names import row_names
-from tidegauge.pipeline.views.style import COLOURS, MARKERS, Style
+from tidegauge.pipeline.views.style import nth_style
 
 MOST_CAPPED = 4
 _CAP_RULES = (
@@ -26,25 +19,17 @@ _CAP_RULES = (
 def spending(runs: Sequence[RunResult], styles: Styles) -> Iterator[Chart]:
     paying = [run for run in having(runs, "success_rate") if run.uses_model]
     for topic, name, label in (("tokens", "tokens", "Tokens"), ("cost", "cost_usd", "US dollars")):
-        for suffix, task_set, panel in panels(having(paying, name)):
-            spent = [value_of(run.metrics, name) / len(run.scores) for run in panel]
-            if len(panel) > 1 and any(spent):
-                points = [
-                    Point(
-                        x, value_of(run.metrics, "success_rate"), None, range_of(run.metrics, "success_rate")
-                    )
-                    for x, run in zip(spent, panel, strict=True)
-                ]
-                yield Chart(
-                    f"{topic}{suffix}",
+        for panel in panels(having(paying, name)):
+            spent = {run: (run.metrics[name] or 0) / len(run.scores) for run in panel.runs}
+            if len(spent) > 1 and any(spent.values()):
+                yield panel.chart(
                     topic,
-                    f"Success against {topic}" + f": {task_set}" * bool(task_set),
+                    f"Success against {topic}",
                     "Each run that uses a model, with its 95% interval; higher and further left is better.",
                     "scatter",
                     Axis(f"{label} per episode", 0),
                     Axis("Success", 0, percent=True),
-                    [series_of(run, styles, point) for run, point in zip(panel, points, strict=True)],
-                    panel=task_set,
+                    [series_of(run, styles, above(x, run, "success_rate")) for run, x in spent.items()],
                 )
 
 
@@ -56,27 +41,20 @@ def caps(runs: Sequence[RunResult], styles: Styles) -> Iterator[Chart]:
     for (number, run), (rule, name, axis) in product(enumerate(capped[:MOST_CAPPED], 1), _CAP_RULES):
         caps, own = run.profile.caps, [cap for cap in run.profile.each_cap if cap.rule == rule]
         lines = {"Cost saved" if caps.cost else "Turns saved": [caps.saved_share(cap) for cap in own]}
-        is_judged = caps.solves and all(cap.lost_successes is not None for cap in own)
-        lines |= (
-            {"Solves lost": [(cap.lost_successes or 0) / caps.solves for cap in own]} if is_judged else {}
-        )
+        if caps.solves and all(cap.lost_successes is not None for cap in own):
+            lines["Solves lost"] = [(cap.lost_successes or 0) / caps.solves for cap in own]
+        series = [
+            Series(label, nth_style(place), [*map(Point, (cap.limit for cap in own), shares)], run.folder)
+            for place, (label, shares) in enumerate(lines.items())
+        ]
         if len(own) > 1:
-            agent = row_names(capped)[number - 1]
             yield Chart(
-                f"caps_{name}" + f"-{number}" * (len(capped) > 1),
+                f"caps_{name}-{number}" if len(capped) > 1 else f"caps_{name}",
                 "caps",
-                f"What a cap on {name} would have done: {agent}",
+                f"What a cap on {name} would have done: {row_names(capped)[number - 1]}",
                 "Each as a share of the run's own. A cap pays where it saves much more than it loses.",
                 "lines",
                 axis,
                 Axis("Share", 0, 1, percent=True),
-                [
-                    Series(
-                        label,
-                        Style(colour, marker),
-                        [*map(Point, (cap.limit for cap in own), shares)],
-                        run.folder,
-                    )
-                    for (label, shares), colour, marker in zip(lines.items(), COLOURS, MARKERS, strict=False)
-                ],
+                series,
             )

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.views.charts.chart import Axis, Chart, Point, Series
@@ -25,44 +26,35 @@ ENDINGS = {
 
 
 def loops(runs: Sequence[RunResult], styles: Styles) -> Iterator[Chart]:
-    for suffix, task_set, panel in panels(having(runs, "loop_ratio", "auv")):
-        if len(panel) > 1 and any(run.metrics["loop_ratio"] for run in panel):
-            yield Chart(
-                f"loops{suffix}",
+    for panel in panels(having(runs, "loop_ratio", "auv")):
+        if len(panel.runs) > 1 and any(run.metrics["loop_ratio"] for run in panel.runs):
+            yield panel.chart(
                 "loops",
-                "Loop Ratio against AUV" + f": {task_set}" * bool(task_set),
+                "Loop Ratio against AUV",
                 "Each run, with 95% intervals; higher and further left is better.",
                 "scatter",
                 Axis("Loop Ratio", 0, percent=True),
                 Axis("AUV", 0),
-                [series_of(run, styles, against(run.metrics, "loop_ratio", "auv")) for run in panel],
-                panel=task_set,
+                [series_of(run, styles, against(run, "loop_ratio", "auv")) for run in panel.runs],
             )
 
 
 def auv_by_loops(runs: Sequence[RunResult], styles: Styles) -> Iterator[Chart]:
-    for suffix, task_set, shown in panels([run for run in runs if run.shows_cost_of_loops]):
-        yield Chart(
-            f"auv_by_loops{suffix}",
+    def with_and_without(row: int, run: RunResult) -> Series:
+        looping = dot(run, "auv_with_loops", row)._replace(hollow=True)
+        return series_of(run, styles, looping, dot(run, "auv_without_loops", row))
+
+    for panel in panels([run for run in runs if run.shows_cost_of_loops]):
+        chart = panel.chart(
             "auv_by_loops",
-            "AUV with and without loops" + f": {task_set}" * bool(task_set),
+            "AUV with and without loops",
             "Hollow: episodes with a loop; filled: the rest, which may also have had easier tasks.",
             "dots",
             Axis("AUV", 0),
             Axis(),
-            [
-                series_of(
-                    run,
-                    styles,
-                    dot(run.metrics, "auv_with_loops", row)._replace(hollow=True),
-                    dot(run.metrics, "auv_without_loops", row),
-                )
-                for row, run in enumerate(shown)
-            ],
-            rows=row_names(shown),
-            legend=False,
-            panel=task_set,
+            [with_and_without(row, run) for row, run in enumerate(panel.runs)],
         )
+        yield replace(chart, rows=row_names(panel.runs), legend=False)
 
 
 def endings(runs: Sequence[RunResult], styles: Styles) -> Iterator[Chart]:

@@ -4,16 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from tidegauge.pipeline.analysis.run_result import RunResult
-from tidegauge.pipeline.views.charts.chart import Axis, Chart, Point, Series
-from tidegauge.pipeline.views.charts.series import (
-    Styles,
-    dot,
-    having,
-    panels,
-    range_of,
-    series_of,
-    value_of,
-)
+from tidegauge.pipeline.views.charts.chart import Axis, Chart, Series
+from tidegauge.pipeline.views.charts.series import Styles, above, dot, having, panels, series_of
 from tidegauge.pipeline.views.names import agent_of, row_names
 from tidegauge.pipeline.views.style import Style, nth_style
 from tidegauge.pipeline.views.text import plain
@@ -29,7 +21,7 @@ def memory_index(runs: Sequence[RunResult], styles: Styles) -> Iterator[Chart]:
             "dots",
             Axis("Memory Index"),
             Axis(),
-            [series_of(run, styles, dot(run.metrics, "memory_index", n)) for n, run in enumerate(shown)],
+            [series_of(run, styles, dot(run, "memory_index", n)) for n, run in enumerate(shown)],
             rows=row_names(shown),
             rule=0,
             legend=False,
@@ -40,23 +32,21 @@ def memory_windows(runs: Sequence[RunResult], styles: Styles) -> Iterator[Chart]
     """A line joins several runs, so it cannot take the colour of one. Each agent has its own."""
     places: dict[tuple[str, int], int] = {}
     lines = [arms for arms in _arms(having(runs, "saturation_window", "auv")) if len(arms) > 1]
-    for suffix, task_set, panel in panels([run for arms in lines for run in arms.values()]):
+    for panel in panels([run for arms in lines for run in arms.values()]):
         series, seen = [], Counter[str]()
-        for arms in _arms(panel):
+        for arms in _arms(panel.runs):
             agent = _shared_name([agent_of(run, runs) for run in arms.values()])
             seen[agent] += 1
             style = nth_style(places.setdefault((agent, seen[agent]), len(places)))
-            series.append(_line(agent + f" #{seen[agent]}" * (seen[agent] > 1), style, arms))
-        yield Chart(
-            f"memory_window{suffix}",
+            series.append(_line(f"{agent} #{seen[agent]}" if seen[agent] > 1 else agent, style, arms))
+        yield panel.chart(
             "memory_window",
-            "AUV against memory window" + f": {task_set}" * bool(task_set),
+            "AUV against memory window",
             "Hollow: the smallest window within 0.01 of the best AUV, if it is shown to be a gain.",
             "lines",
             Axis("Turns remembered", 0, integer=True),
             Axis("AUV", 0),
             series,
-            panel=task_set,
         )
 
 
@@ -81,8 +71,6 @@ def _shared_name(names: Sequence[str]) -> str:
 def _line(agent: str, style: Style, arms: dict[int, RunResult]) -> Series:
     first = arms[min(arms)]
     saturation = first.metrics["saturation_window"] if first.saturates else None
-    points = [
-        Point(size, value_of(run.metrics, "auv"), None, range_of(run.metrics, "auv"), size == saturation)
-        for size, run in sorted(arms.items())
-    ]
-    return Series(agent + f" (saturates at {saturation})" * first.saturates, style, points, agent=agent)
+    points = [above(size, arms[size], "auv")._replace(hollow=size == saturation) for size in sorted(arms)]
+    label = f"{agent} (saturates at {saturation})" if first.saturates else agent
+    return Series(label, style, points, agent=agent)

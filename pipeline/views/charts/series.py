@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from tidegauge.pipeline.analysis.metrics.intervals import Metrics
+from tidegauge.pipeline.analysis.metrics.intervals import Interval, Metrics, interval_of
 from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.analysis.task_sets import by_task_set
-from tidegauge.pipeline.views.charts.chart import Point, Series
+from tidegauge.pipeline.views.charts.chart import Axis, Chart, Point, Series, Shape
 from tidegauge.pipeline.views.names import name_of
 from tidegauge.pipeline.views.style import Style
 from tidegauge.pipeline.views.text import plain
@@ -15,13 +16,26 @@ from tidegauge.pipeline.views.text import plain
 Styles = dict[Path, Style]
 
 
-def panels(runs: Sequence[RunResult]) -> Iterator[tuple[str, str, list[RunResult]]]:
-    """For each task set: the end of its chart's name, its own name, and its runs."""
-    panels = by_task_set(runs)
-    for number, (task_set, panel) in enumerate(panels.items(), 1):
+class Panel(NamedTuple):
+    """The runs of one task set, which share a chart."""
+
+    runs: list[RunResult]
+    task_set: str
+    suffix: str
+    """It ends the names of their charts."""
+
+    def chart(
+        self, topic: str, heading: str, caption: str, shape: Shape, x: Axis, y: Axis, series: list[Series]
+    ) -> Chart:
+        title = f"{heading}: {self.task_set}" if self.task_set else heading
+        return Chart(topic + self.suffix, topic, title, caption, shape, x, y, series, panel=self.task_set)
+
+
+def panels(runs: Sequence[RunResult]) -> Iterator[Panel]:
+    groups = by_task_set(runs)
+    for number, (task_set, alike) in enumerate(groups.items(), 1):
         slug = re.sub(r"[^a-z0-9]+", "_", task_set.lower())[:40].strip("_")
-        suffix = f"-{number}-{slug}".rstrip("-") if len(panels) > 1 else ""
-        yield suffix, plain(task_set), panel
+        yield Panel(alike, plain(task_set), f"-{number}-{slug}".rstrip("-") if len(groups) > 1 else "")
 
 
 def having(runs: Sequence[RunResult], *names: str) -> list[RunResult]:
@@ -32,19 +46,22 @@ def series_of(run: RunResult, styles: Styles, *points: Point) -> Series:
     return Series(name_of(run), styles[run.folder], list(points), run.folder)
 
 
-def value_of(metrics: Metrics, name: str) -> float:
-    value = metrics[name]
-    assert value is not None
-    return value
+def dot(run: RunResult, name: str, row: int, kind: str | None = None) -> Point:
+    value, low, high = _interval(run.metrics if kind is None else run.by_kind[kind], name)
+    return Point(value, row, (low, high))
 
 
-def range_of(metrics: Metrics, name: str) -> tuple[float, float]:
-    return value_of(metrics, f"{name}_low"), value_of(metrics, f"{name}_high")
+def above(x: float, run: RunResult, name: str) -> Point:
+    value, low, high = _interval(run.metrics, name)
+    return Point(x, value, y_range=(low, high))
 
 
-def dot(metrics: Metrics, name: str, row: int) -> Point:
-    return Point(value_of(metrics, name), row, range_of(metrics, name))
+def against(run: RunResult, x: str, y: str) -> Point:
+    value, low, high = _interval(run.metrics, x)
+    return above(value, run, y)._replace(x_range=(low, high))
 
 
-def against(metrics: Metrics, x: str, y: str) -> Point:
-    return Point(value_of(metrics, x), value_of(metrics, y), range_of(metrics, x), range_of(metrics, y))
+def _interval(metrics: Metrics, name: str) -> Interval:
+    interval = interval_of(metrics, name)
+    assert interval
+    return interval

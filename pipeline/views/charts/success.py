@@ -1,6 +1,7 @@
 """Success over turns, and by kind of task."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.views.charts.chart import Axis, Chart, Point, Series
@@ -18,22 +19,20 @@ MOST_DOTS = 80
 
 def success_charts(runs: Sequence[RunResult], among: Sequence[RunResult]) -> Iterator[Chart]:
     """A chart for each task set. The runs keep the colours that they have `among` the whole sweep."""
-    for suffix, task_set, panel in panels(runs):
+    for panel in panels(runs):
         # Best first, so that the legend reads in about the order in which the lines lie.
-        ranked = sorted(panel, key=lambda run: (not run.curve, -(run.metrics["auv"] or 0)))
-        yield Chart(
-            f"success{suffix}",
+        ranked = sorted(panel.runs, key=lambda run: (not run.curve, -(run.metrics["auv"] or 0)))
+        yield panel.chart(
             "success",
-            "Success over turns" + f": {task_set}" * bool(task_set),
+            "Success over turns",
             "The share of tasks solved within t turns, with its 95% interval; AUV is the area under it.",
             "lines",
-            Axis("Turns, t", 0, max(run.horizon for run in panel), integer=True),
+            Axis("Turns, t", 0, max(run.horizon for run in panel.runs), integer=True),
             Axis("Solved within t turns", 0, 1, percent=True),
             [
                 Series(name_of(run), style_of(run, among), [*_curve(run)], run.folder, _with_auv(run))
                 for run in ranked
             ],
-            panel=task_set,
         )
 
 
@@ -54,30 +53,16 @@ def _curve(run: RunResult) -> Iterator[Point]:
 
 
 def kinds(runs: Sequence[RunResult], styles: Styles) -> Iterator[Chart]:
-    for suffix, task_set, panel in panels(having(runs, "auv")):
-        names = sorted({kind for run in panel for kind in run.by_kind}, key=natural)
-        if 1 < len(names) <= MOST_KINDS and len(names) * len(panel) <= MOST_DOTS:
-            series = [
-                series_of(
-                    run,
-                    styles,
-                    *(
-                        dot(metrics, "auv", names.index(kind))
-                        for kind, metrics in run.by_kind.items()
-                        if metrics["auv"] is not None
-                    ),
-                )
-                for run in panel
-            ]
-            yield Chart(
-                f"kinds{suffix}",
-                "kinds",
-                "AUV by kind of task" + f": {task_set}" * bool(task_set),
-                "Each run's AUV on each kind of task, with its 95% interval.",
-                "dots",
-                Axis("AUV", 0, 1),
-                Axis(),
-                [each for each in series if each.points],
-                rows=[*map(plain, names)],
-                panel=task_set,
-            )
+    for panel in panels(having(runs, "auv")):
+        names = sorted({kind for run in panel.runs for kind in run.by_kind}, key=natural)
+        if not 1 < len(names) <= MOST_KINDS or len(names) * len(panel.runs) > MOST_DOTS:
+            continue
+        series = []
+        for run in panel.runs:
+            if known := [kind for kind, metrics in run.by_kind.items() if metrics["auv"] is not None]:
+                series.append(series_of(run, styles, *(dot(run, "auv", names.index(k), k) for k in known)))
+        caption = "Each run's AUV on each kind of task, with its 95% interval."
+        chart = panel.chart(
+            "kinds", "AUV by kind of task", caption, "dots", Axis("AUV", 0, 1), Axis(), series
+        )
+        yield replace(chart, rows=[*map(plain, names)])

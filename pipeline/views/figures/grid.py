@@ -98,7 +98,7 @@ def _share_heights(panels: Sequence["Axes"], across: int) -> None:
 def _legend(figure: "Figure", handles: dict[str, "Artist"], numbered: bool) -> float:
     """At the foot, in as many columns as fit. Returns its height, in inches."""
     width = figure.get_figwidth()
-    names = [f"{number}  " * numbered + name for number, name in enumerate(handles, 1)]
+    names = [f"{number}  {name}" if numbered else name for number, name in enumerate(handles, 1)]
     columns, across = int((width - 0.4) / LETTER), min(len(names), int(width / 0.7))
     while True:
         labels = wrapped(names, columns)

@@ -52,5 +52,5 @@ def _caption(panels: Sequence[Chart], lineup: Lineup) -> Iterator[str]:
     for name, runs in columns.items():
         for run in (run for run in runs if run.folder in folders or None in folders):
             for note in notes_on(run, runs):
-                noted[note].append(run.label + f" on {name}" * (len(columns) > 1))
+                noted[note].append(f"{run.label} on {name}" if len(columns) > 1 else run.label)
     yield from (f"{note} ({'; '.join(names)})." for note, names in noted.items())

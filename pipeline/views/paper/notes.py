@@ -15,7 +15,7 @@ def notes_on(run: RunResult, column: Sequence[RunResult]) -> Iterator[str]:
     if len(tasks_of([run])) < len(tasks_of(column)):
         yield "Played only some of the tasks"
     if not definition.has_no_tasks and (budget := definition.config["max_turns"]) != run.horizon:
-        yield f"Played for {budget} turns" + ", so AUV is a lower bound" * (budget < run.horizon)
+        yield f"Played for {budget} turns{', so AUV is a lower bound' if budget < run.horizon else ''}"
     if any((each.solve_turn or 0) > run.horizon for each in run.scores):
         yield "Success includes episodes that were solved after the horizon"
     if ESTIMATED_COST in run.warnings:

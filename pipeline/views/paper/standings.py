@@ -30,7 +30,7 @@ def chosen_metrics(typed: str | None, runs: Sequence[RunResult]) -> list[Metric]
     if lacking := [name for name in names if name not in known]:
         raise UserError(f"These runs have no figure for '{lacking[0]}'. --metrics takes: {', '.join(known)}.")
     chosen = [table[name] for name in dict.fromkeys(names)]
-    return [replace(each, label=each.label + PER_EPISODE * _is_total(each)) for each in chosen]
+    return [replace(each, label=each.label + PER_EPISODE) if _is_total(each) else each for each in chosen]
 
 
 def figure_of(run: RunResult, metric: Metric) -> Cell:

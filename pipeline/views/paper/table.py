@@ -71,7 +71,7 @@ class PaperTable:
 
     def _caption(self) -> Iterator[str]:
         figures = [figure_of(run, metric) for run in self.runs for metric in self.metrics]
-        intervals = r", with 95\% intervals in brackets" * any(each.interval for each in figures)
+        intervals = r", with 95\% intervals in brackets" if any(each.interval for each in figures) else ""
         yield f"Results by model and task set{intervals}."
         if any(map(horizon_of, self.columns.values())):
             yield "$T$ is the horizon, in turns."
@@ -93,13 +93,13 @@ class PaperTable:
 
 
 def _extent(column: Sequence[RunResult]) -> str:
-    horizon = horizon_of(column)
-    return rf"\scriptsize {counted(len(tasks_of(column)), 'task')}" + f", $T={horizon}$" * bool(horizon)
+    tasks = rf"\scriptsize {counted(len(tasks_of(column)), 'task')}"
+    return f"{tasks}, $T={horizon}$" if (horizon := horizon_of(column)) else tasks
 
 
 def _heading(metric: Metric) -> str:
     label = re.sub(r"^model_labelled_(.*)", r"\1 (model-labelled)", metric.label)
-    unit = " (USD)" if in_dollars(metric) else " (%)" * metric.form.endswith("%")
+    unit = " (USD)" if in_dollars(metric) else " (%)" if metric.form.endswith("%") else ""
     name, per_episode = latex.escaped(label.removesuffix(PER_EPISODE) + unit), label.endswith(PER_EPISODE)
     name += _ARROWS[metric.better]
     return latex.stacked(name, PER_EPISODE.strip(), "b") if per_episode else name
