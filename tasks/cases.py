@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping
 from decimal import Decimal
 from inspect import Parameter, signature
 from typing import Any, Literal
-from unicodedata import normalize
 
 from hydra.utils import get_method
 
+from tidegauge.tasks.answers import contains, normalised
 from tidegauge.tasks.blocking import awaited
 from tidegauge.tasks.contract import Step, Task, UnreadableAction
 from tidegauge.tasks.conversation.environment import Stateless
@@ -55,10 +55,10 @@ class Cases:
         return Case(row, lambda output: self._check(output, **cells))
 
     def _matches(self, output: str, expected: object) -> bool:
-        forms = _forms(_as_text(expected))
-        if self.ignore_case:
-            output, forms = output.casefold(), {each.casefold() for each in forms}
-        return output in forms if self.match == "exact" else any(_contains(output, each) for each in forms)
+        if self.match == "contains":
+            return contains(output, _as_text(expected), self.ignore_case)
+        output, forms = normalised(output), _forms(normalised(_as_text(expected)))
+        return output.casefold() in map(str.casefold, forms) if self.ignore_case else output in forms
 
 
 class Case(Stateless, ReadsActions, Judges, HasExpert):
@@ -104,19 +104,10 @@ class Case(Stateless, ReadsActions, Judges, HasExpert):
 
 def _forms(expected: str) -> set[str]:
     """pandas and spreadsheets save 120 as 120.0 or 1.2E+02."""
-    plain = normalize("NFKC", expected)
-    if re.fullmatch(r"-?\d{1,30}(\.0+|(\.\d+)?[eE]\+\d\d?)", plain) and (number := Decimal(plain)) == int(
-        number
-    ):
-        plain = str(int(number))
-    return {expected, plain} if re.fullmatch(r"-?\d+", plain) else {expected}
-
-
-def _contains(output: str, wanted: str) -> bool:
-    """4 is not in 42, 3.4 or -4, and 100 is not in 100,000."""
-    before = r"(?<!\d)(?<!\d[.,])(?<!(?<!\w)-)" if wanted[0].isdigit() else ""
-    after = r"(?![.,]?\d)" if wanted[-1].isdigit() else ""
-    return bool(re.search(before + re.escape(wanted) + after, output))
+    is_number = re.fullmatch(r"-?\d{1,30}(\.0+|(\.\d+)?[eE]\+\d\d?)", expected)
+    if is_number and (number := Decimal(expected)) == int(number):
+        return {expected, str(int(number))}
+    return {expected}
 
 
 def _as_text(cell: object) -> str:

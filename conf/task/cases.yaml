@@ -2,6 +2,6 @@
 _target_: tidegauge.tasks.cases.Cases
 show_kinds: true
 path: ??? # a CSV, TSV or JSON Lines file
-match: exact # or contains
+match: exact # or contains: whole words, and numbers by their value
 ignore_case: false
 checker: null # module.function, in place of match: it takes the output, and then any columns by their names

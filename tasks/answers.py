@@ -1,0 +1,101 @@
+"""Finding an expected answer in an output: by whole words, and numbers by their value."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+from unicodedata import normalize
+
+import regex
+
+Token = str | Decimal
+
+_SAME_AS = str.maketrans(
+    {"\u2019": "'", "\u2010": "-", "\u2011": "-", "\u2212": "-", "\u00ad": None, "\u200b": None}
+    | {chr(code): normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}  # ligatures
+    # Full-width forms, but for the comma and the colon, which never stand inside a number.
+    | {
+        chr(code): normalize("NFKC", chr(code))
+        for code in range(0xFF01, 0xFF5F)
+        if code not in (0xFF0C, 0xFF1A)
+    }
+)
+_EMPHASIS = regex.compile(r"(?<![\w*])(\*{1,3}|_{1,3}|`)(?!\s|\1)(.{1,300}?)(?<!\s)\1(?![\w*])")
+_NO_LETTER = regex.compile(
+    r"""(?: (?<=(?:^|[.!?:"])[\W_]{0,9}) A\ (?=[\p{Ll}\d]) | \ba\ (?=\w) | \b[Ii]\ (?=\p{Ll}) )
+        (?!(?:is|has|and|or|because|since|seems|appears|fits|matches)\b)""",
+    regex.X | regex.M,
+)
+"""The article and the pronoun, which are not the options A and I."""
+
+# Where words are not set apart by spaces, or take endings as in Korean, any character may start one.
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Line_Break=Complex_Context}\u30fc]"
+_PART = rf"[[\w\p{{N}}]--{_UNSPACED}]"
+_THOUSANDS = "[,'\u00a0\u2009\u202f]"
+_RUN = regex.compile(
+    rf"""
+    [〇零一二三四五六七八九十百千万亿]+ | {_UNSPACED}\p{{M}}*
+    | (?:[lLd]|qu)'(?=\p{{L}}) | (?<={_PART})'s\b           # l'Italie, Italy's
+    | \p{{L}}[/&]\p{{L}}\b                                  # N/A, Q&A
+    | (?: (?<!{_PART}|[-+)%]) [-+] (?=\.?\d) )?             # a sign, and not a dash
+      (?: (?<!{_PART}|\.) \. (?=\d) )?
+      {_PART}++
+      (?: (?: - | '(?!s\b) | \.(?=\p{{Ll}}) | (?<=\p{{Lu}})\.(?=\p{{Lu}})
+            | (?<=\d)[.,:/^](?=\d) | (?<=\d){_THOUSANDS}(?=\d{{3}}) | (?<=\d[eE])\+ )
+          {_PART}++ )*+
+      (?: (?<=\p{{L}}) (?: \+\+ | [+\#](?!\w) ) )?          # C++, C#, A+
+    | \S
+    """,
+    regex.X | regex.V1,
+)
+_WHOLE = rf"0|(?!0)(?:\d+|\d{{1,3}}(?:{_THOUSANDS}\d{{3}})+|\d\d?(?:,\d\d)+,\d{{3}})"
+_NUMBER = rf"[-+]?(?:(?:{_WHOLE})(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d{{1,3}})?"
+_UNIT = r"[kcm]m|[km]?g|m?s|h|min|ml|lbs?|oz|ft|mph|px|[kKMGT]B|[ap]m|[AP]M"
+_IS_NUMBER = regex.compile(_NUMBER)
+# Runs that hold several tokens. Any other is one word, as are 1.8.2, 8:30, 1/8, 007 and ORD-1234.
+_SEVERAL = regex.compile(
+    rf"""
+    (?<part>{_NUMBER})(?<part>-)(?<part>{_NUMBER}|\p{{Ll}}[\p{{Ll}}-]*)     # 8-10, 30-day
+    | (?<part>[-+]?[\d.,:-]*\d)(?<part>{_UNIT})                             # 8kg, 8:30pm
+    | (?<part>-?[\d.]+)(?:(?<part>,)(?<part>[\d.]+)){{2,}}                  # 1,2,3
+    | (?<part>v)(?<part>\d+(?:\.\d+){{2,}})                                 # v1.8.2
+    """,
+    regex.X,
+)
+
+
+def normalised(text: str) -> str:
+    """One spelling for characters that read the same. NFKC would go too far, and turn 2² into 22."""
+    return normalize("NFC", text.translate(_SAME_AS))
+
+
+def contains(output: str, expected: str, ignore_case: bool = False) -> bool:
+    if not _EMPHASIS.search(expected):
+        output = _EMPHASIS.sub(r"\2", _EMPHASIS.sub(r"\2", output))  # One kind may stand inside another.
+    if expected in ("A", "a", "I", "i"):
+        output = _NO_LETTER.sub("", output)
+    said, wanted = (
+        [each.casefold() if ignore_case and isinstance(each, str) else each for each in _tokens(text)]
+        for text in (output, expected)
+    )
+    starts = (place for place, each in enumerate(said) if wanted and each == wanted[0])
+    return any(said[start : start + len(wanted)] == wanted for start in starts)
+
+
+def _tokens(text: str) -> Iterator[Token]:
+    """Words, numbers and marks of punctuation."""
+    text = regex.sub(r"\u2013(?=\p{Sc}?\d)", "-", normalised(text))
+    text = regex.sub(r"(?<!\w)-(\p{Sc})(?=\.?\d)", r"\1-", text)  # -$5 is $-5.
+    text = regex.sub(
+        r"(?<=[(\[]-?[\d.]{1,30}),(?=[\d.]{1,30}\]|\d\d?\))", ", ", text
+    )  # 4,5 is a pair in [4,5].
+    for run in _RUN.findall(text):
+        yield from _read(run)
+
+
+def _read(run: str) -> Iterator[Token]:
+    if _IS_NUMBER.fullmatch(run):
+        yield Decimal(regex.sub(_THOUSANDS, "", run))
+    elif several := _SEVERAL.fullmatch(run):
+        for part in several.captures("part"):
+            yield from _read(part)
+    else:
+        yield run
