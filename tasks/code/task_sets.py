@@ -1,6 +1,6 @@
 """The code task sets: ours, the user's own folders, and QuixBugs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import field
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -16,7 +16,7 @@ from tidegauge.tasks.code.problem import Problem
 from tidegauge.tasks.code.quixbugs import read_quixbugs
 from tidegauge.tasks.contract import Task
 from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.optional import ChecksTasks, HasSomeExperts
+from tidegauge.tasks.optional import ChecksTasks, HasSomeExperts, UsesImages
 from tidegauge.tasks.sandbox.containers.engine import Engine, EngineName, is_image_name
 from tidegauge.tasks.sandbox.containers.sandbox import DEFAULT_IMAGE, ContainerSandbox
 from tidegauge.tasks.sandbox.contract import Sandbox
@@ -28,7 +28,7 @@ HERE = Path(__file__).parent
 
 
 @configurable
-class CodeRepair(NonBlocking, ChecksSetup, ChecksTasks, HasSomeExperts):
+class CodeRepair(NonBlocking, ChecksSetup, ChecksTasks, HasSomeExperts, UsesImages):
     """conf/task/code_repair.yaml explains the settings."""
 
     path: str | None = None
@@ -56,6 +56,11 @@ class CodeRepair(NonBlocking, ChecksSetup, ChecksTasks, HasSomeExperts):
             if not is_image_name(image):
                 raise UserError(f"{image!r:.80} is not the name of an image, such as python:3.12-slim.")
             self._grader.for_episode(image)
+
+    def images(self, tasks: Sequence[Task]) -> Mapping[str, str]:
+        if self.sandbox == "podman" or self.sandbox == "docker":
+            return Engine(self.sandbox).ids({task.data.get("image") or self.image for task in tasks})
+        return {}
 
     def tasks(self) -> list[Task]:
         return read_problems(self.path) if self.path else _dealt(read_problems(HERE / "repair-set"))

@@ -41,12 +41,14 @@ class Changes:
         self._marks: dict[tuple[str, _Stamp], bytes] = {}
         self._originals: dict[str, bytes] = {}
         self._texts = {REMOVED: b""}
+        self._first_in_volumes: dict[str, _Stamp] | None = None
 
     async def look(self) -> Files:
         """A mark for each path that differs. Equal marks mean equal content and mode."""
         container = self._container
         listed = await container.engine.call("diff", container.name)
         kinds = {line[2:]: line[0] for line in listed.decode(errors="surrogateescape").split("\n") if line}
+        kinds |= await self._in_volumes()
         kinds = {path: kind for path, kind in kinds.items() if not _is_restless(path)}
         stamps = await _stamps(container, [path for path in kinds if kinds[path] != "D"])
         # An engine lists every folder above a change.
@@ -70,6 +72,16 @@ class Changes:
         more = f", and {len(named) - 5} more" * (len(named) > 5)
         others = f"Changed: {', '.join(named[:5])}{more}" * bool(named)
         return "\n".join(filter(None, [texts[1].diff_from(texts[0]), others]))
+
+    async def _in_volumes(self) -> dict[str, str]:
+        """An engine's diff leaves volumes out. This marks what was Added, Changed or Deleted, as it does."""
+        if not (volumes := self._container.image.config.volumes):
+            return {}
+        listed = await self._container.as_root('find "$@" -print0 2>/dev/null; true', *volumes)
+        now = await _stamps(self._container, listed.decode(errors="surrogateescape").split("\0"))
+        first = self._first_in_volumes = self._first_in_volumes or now
+        differing = (path for path in first | now if first.get(path) != now.get(path))
+        return {path: "A" if path not in first else "C" if path in now else "D" for path in differing}
 
     async def _learn_originals(self, paths: Collection[str]) -> None:
         """So that an edit which is undone leads back to the state before it."""

@@ -14,6 +14,7 @@ from tidegauge.tasks.harbor.contents import Part
 from tidegauge.tasks.harbor.folders import Problem, TaskFolder
 from tidegauge.tasks.sandbox.containers.command import Shell
 from tidegauge.tasks.sandbox.containers.container import Container, resource_options
+from tidegauge.tasks.sandbox.containers.dockerfile import bases_of
 from tidegauge.tasks.sandbox.containers.engine import Engine, Image, ending_of
 from tidegauge.tasks.sandbox.contract import SandboxError
 from tidegauge.tasks.sandbox.limits import Limits
@@ -51,17 +52,32 @@ class Setup:
     def agent_seconds(self) -> float | None:
         return self.config.agent.timeout_sec and self.config.agent.timeout_sec * self.timeout_multiplier
 
+    @property
+    def named_image(self) -> str | None:
+        """The one that is used as it is, where none is built."""
+        return (
+            None
+            if self.always_build and self.problem.has_dockerfile
+            else self.config.environment.docker_image
+        )
+
+    @property
+    def image_names(self) -> list[str]:
+        """The named image, or else the bases of the Dockerfile."""
+        if self.named_image or not self.problem.has_dockerfile:
+            return [*filter(None, [self.named_image])]
+        return bases_of((self.folder.path / "environment/Dockerfile").read_text("utf-8-sig", "replace"))
+
     async def image(self) -> Image:
-        environment = self.config.environment
-        seconds = environment.build_timeout_sec * self.timeout_multiplier
-        if environment.docker_image and not (self.always_build and self.problem.has_dockerfile):
-            return await self.engine.pulled(environment.docker_image, seconds)
+        seconds = self.config.environment.build_timeout_sec * self.timeout_multiplier
+        if self.named_image:
+            return await self.engine.pulled(self.named_image, seconds)
 
         def context() -> nullcontext[Path]:
             self.folder.contents("environment", self.problem)
             return nullcontext(self.folder.path.resolve() / "environment")
 
-        return await self.engine.built(self.problem.hashes["environment"], context, seconds)
+        return await self.engine.built(self.problem.hashes["environment"], self.image_names, context, seconds)
 
     @asynccontextmanager
     async def running(self, image: Image, options: Sequence[str] = ()) -> AsyncIterator[Container]:

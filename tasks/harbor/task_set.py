@@ -1,6 +1,6 @@
 """The task set of a folder of Harbor tasks."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import field
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +14,7 @@ from tidegauge.tasks.harbor.environment import HarborEnvironment
 from tidegauge.tasks.harbor.folders import Problem, TaskFolder, folders_in
 from tidegauge.tasks.harbor.setup import Setup
 from tidegauge.tasks.harbor.verifier import Verifier
-from tidegauge.tasks.optional import Advises, ChecksTasks, HasSomeExperts, RunsRealPrograms
+from tidegauge.tasks.optional import Advises, ChecksTasks, HasSomeExperts, RunsRealPrograms, UsesImages
 from tidegauge.tasks.sandbox.containers.engine import Engine, EngineName
 from tidegauge.tasks.sandbox.limits import limits_of
 from tidegauge.tasks.settings import Count, Positive, configurable
@@ -26,7 +26,14 @@ _MOST_NAMED = 5
 
 @configurable
 class HarborTasks(
-    NonBlocking, ChecksSetup, ChecksTasks, Advises, HasSomeExperts, HasIncidentalSettings, RunsRealPrograms
+    NonBlocking,
+    ChecksSetup,
+    ChecksTasks,
+    Advises,
+    HasSomeExperts,
+    HasIncidentalSettings,
+    RunsRealPrograms,
+    UsesImages,
 ):
     """conf/task/harbor.yaml explains the settings."""
 
@@ -90,6 +97,9 @@ class HarborTasks(
         for key, folder in [*unknown.items()][:_MOST_NAMED]:
             lines.append(f"{folder.path / 'task.toml'}: the key {key} is unknown, and is ignored.")
         return "\n".join(lines) or None
+
+    def images(self, tasks: Sequence[Task]) -> Mapping[str, str]:
+        return self._engine.ids({name for task in tasks for name in self._setup(task).image_names})
 
     def has_expert(self, task: Task) -> bool:
         return Problem.of(task).has_solution

@@ -95,6 +95,7 @@ class Verifier:
             self._setup.running(replace(image, config=container.image.config)) as copy,
         ):
             with suppress(SandboxError):
+                await container.copy_volumes_to(copy)
                 await self._setup.await_health(copy)
                 return (await self.verdict(copy)).progress
         return None

@@ -77,6 +77,12 @@ class Container:
         argv = ["sh", "-c", script, "sh", *arguments]
         return await self.engine.call(*self.command(argv, ROOT_USER, "/"), stdin=stdin)
 
+    async def copy_volumes_to(self, other: "Container") -> None:
+        """An image that is made of a container lacks what its volumes hold."""
+        for volume in self.image.config.volumes or ():
+            archive = await self.as_root('tar -cf - -C "$1" .', volume)
+            await other.as_root('find "$1" -mindepth 1 -delete && tar -xf - -C "$1"', volume, stdin=archive)
+
     async def read(self, paths: Sequence[str], most_bytes: int) -> dict[str, bytes]:
         """The start of each that is a regular file."""
         lines = (await self.as_root(_READ.format(most_bytes), *paths)).split(b"\n")

@@ -6,7 +6,8 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, asynccontextmanager, suppress
 from pathlib import Path
 from subprocess import PIPE
@@ -24,6 +25,9 @@ EngineName = Literal["podman", "docker"]
 
 TEMPORARY = "tidegauge.temporary"
 """The label of all that should not outlive an episode."""
+
+_BASES = "tidegauge.bases"
+"""The label that says which images one was built from, as NAME=ID with commas between."""
 
 _SECONDS = 600
 # A signal to `podman build` leaves its step running and its container behind, but one to the step does not.
@@ -45,6 +49,8 @@ class _Config(Struct, frozen=True, rename="pascal"):
     entrypoint: list[str] | None = None
     env: list[str] | None = None
     working_dir: str | None = None
+    labels: dict[str, str] | None = None
+    volumes: dict[str, object] | None = None
 
 
 class Image(Struct, frozen=True, rename="pascal"):
@@ -54,6 +60,12 @@ class Image(Struct, frozen=True, rename="pascal"):
     @property
     def environment(self) -> dict[str, str]:
         return dict(each.partition("=")[::2] for each in self.config.env or ())
+
+    @property
+    def bases(self) -> dict[str, str]:
+        return dict(
+            each.partition("=")[::2] for each in (self.config.labels or {}).get(_BASES, "").split(",")
+        )
 
 
 class Engine:
@@ -98,20 +110,59 @@ class Engine:
             self.name, *arguments, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=variables, start_new_session=True
         )
 
+    def ids(self, names: Collection[str]) -> dict[str, str]:
+        """Of those images that are on this machine. One listing answers for most, and nothing is fetched."""
+        tagged = defaultdict(set)
+        listing = ("images", "--no-trunc", "--format={{.ID}} {{.Repository}}:{{.Tag}}")
+        for image, _, reference in (line.partition(" ") for line in self._lines(*listing)):
+            # podman finds a short name under any registry.
+            parts = _familiar(reference).split("/")
+            for start in range(len(parts)):
+                tagged["/".join(parts[start:])].add((image, reference))
+        found = {}
+        for name in names:
+            candidates = tagged[_familiar(name)]
+            exact = [image for image, reference in candidates if _familiar(reference) == _familiar(name)]
+            if len(candidates) == len(exact) == 1:
+                found[name] = exact[0]
+            elif (candidates or "@" in name) and (
+                told := self._lines("image", "inspect", "--format={{.Id}}", "--", name)
+            ):
+                found[name] = told[0]
+        return {name: image.removeprefix("sha256:") for name, image in found.items()}
+
     async def pulled(self, name: str, seconds: float = _SECONDS) -> Image:
-        return await self._once(name, lambda: self.call("pull", "--", qualified(name), seconds=seconds))
+        async def present() -> Image:
+            with suppress(SandboxError):
+                return await self._inspect(name)
+            await self.call("pull", "--", qualified(name), seconds=seconds)
+            return await self._inspect(name)
+
+        return await self._once(name, present)
 
     async def built(
-        self, key: str, context: Callable[[], AbstractContextManager[Path]], seconds: float = _SECONDS
+        self,
+        key: str,
+        bases: Collection[str],
+        context: Callable[[], AbstractContextManager[Path]],
+        seconds: float = _SECONDS,
     ) -> Image:
-        """`key` is a hash of the folder with the Dockerfile. The image is kept for later launches."""
+        """`key` is a hash of the folder with the Dockerfile. It is kept until a base is another image."""
         name = f"localhost/tidegauge:{key}"
 
-        async def build() -> None:
+        async def current() -> Image:
+            ids = await asyncio.to_thread(self.ids, bases)
+            with suppress(SandboxError):
+                if ids.items() <= (image := await self._inspect(name)).bases.items():
+                    return image
             with context() as folder:
-                await self._build(name, folder, seconds)
+                await self._build(name, folder, ids, seconds)
+                # The build has fetched the bases that were absent. A second one notes their ids.
+                if (fetched := await asyncio.to_thread(self.ids, bases)).keys() != ids.keys():
+                    await self._build(name, folder, fetched | ids, seconds)
+            return await self._inspect(name)
 
-        return await self._once(name, build)
+        return await self._once(name, current)
 
     @asynccontextmanager
     async def copy_of(self, container: str) -> AsyncIterator[Image]:
@@ -123,8 +174,20 @@ class Engine:
         finally:
             await self.call("rmi", "--no-prune", image.id)
 
-    async def _build(self, name: str, folder: Path, seconds: float) -> None:
-        argv = ["sh", "-c", _BUILD, "sh", self.name, "build", "--force-rm", f"--tag={name}", str(folder)]
+    def _lines(self, *arguments: str) -> list[str]:
+        """What it prints, which is nothing for an image that is absent."""
+        ran = subprocess.run([self.name, *arguments], capture_output=True, text=True, check=False)
+        return [line for line in ran.stdout.splitlines() if line]
+
+    async def _build(self, name: str, folder: Path, bases: Mapping[str, str], seconds: float) -> None:
+        options = [
+            "--force-rm",
+            f"--tag={name}",
+            f"--label={_BASES}={','.join(map('='.join, bases.items()))}",
+        ]
+        if len(bases) > 1:  # podman's cache overlooks a change of the image in a `RUN --mount`.
+            options.append("--no-cache")
+        argv = ["sh", "-c", _BUILD, "sh", self.name, "build", *options, str(folder)]
         with tempfile.TemporaryFile() as log:
             build = await asyncio.create_subprocess_exec(
                 *argv, stdin=PIPE, stdout=PIPE, stderr=log, start_new_session=True
@@ -141,23 +204,17 @@ class Engine:
                 log.seek(0)
                 raise SandboxError(f"`{self.name} build` failed: {ending_of(log.read())}")
 
-    async def _once(self, name: str, make: Callable[[], Awaitable[object]]) -> Image:
+    async def _once(self, name: str, make: Callable[[], Awaitable[Image]]) -> Image:
         """Other episodes and workers wait for the first that needs it. A failure is not tried again."""
         async with AsyncFileLock(lock_file(digest(name)), run_in_executor=False):
             if name not in self._images:
                 try:
-                    self._images[name] = await self._present(name, make)
+                    self._images[name] = await make()
                 except SandboxError as error:
                     self._images[name] = error
         if isinstance(found := self._images[name], SandboxError):
             raise SandboxError(f"The task's image could not be made. {found}")
         return found
-
-    async def _present(self, name: str, make: Callable[[], Awaitable[object]]) -> Image:
-        with suppress(SandboxError):
-            return await self._inspect(name)
-        await make()
-        return await self._inspect(name)
 
     async def _inspect(self, name: str) -> Image:
         return msgspec.json.decode(await self.call("image", "inspect", "--", name), type=list[Image])[0]
@@ -170,6 +227,12 @@ def lock_file(name: str) -> Path:
 def qualified(name: str) -> str:
     """Docker takes a name with no registry to be Docker Hub's. podman would ask, or refuse it."""
     return name if re.match(r"(localhost|[^/]*[.:][^/]*)/", name) else f"docker.io/{name}"
+
+
+def _familiar(name: str) -> str:
+    """As Docker lists it: with a tag, and without what goes without saying."""
+    short = name.removeprefix("docker.io/").removeprefix("library/")
+    return short if ":" in short.rpartition("/")[2] else f"{short}:latest"
 
 
 def is_image_name(text: str) -> bool:

@@ -98,10 +98,9 @@ class ContainerSandbox(Sandbox):
     async def _prepared_image(self) -> Image:
         """The task's, with our pytest, which is pure Python and is the one that our runner is written for."""
         dockerfile = _DOCKERFILE.format(base=self._image)
-        base = await self._engine.pulled(self._image)
-        return await self._engine.built(
-            digest(base.id, dockerfile, version("pytest")), partial(_build_context, dockerfile)
-        )
+        key = digest(dockerfile, version("pytest"))
+        await self._engine.pulled(self._image)
+        return await self._engine.built(key, [self._image], partial(_build_context, dockerfile))
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from tests.containers import IMAGE, containers_with, podman, require_podman, wri
 from tests.outside import AGENTS, in_steps, own, processes_with, wait_until
 from tests.sweeps import ROOT, finish, start
 from tidegauge.pipeline.cli import main
+from tidegauge.tasks.harbor.task_set import HarborTasks
 
 pytestmark = pytest.mark.slow
 
@@ -122,6 +123,46 @@ def test_an_image_is_built_once_for_all_workers(sweep):
     )
     launched = sweep(*ORACLE, "repeats=4", "n_jobs=2")
     assert len({seen(each)[0] for each in launched.episodes()}) == 1 and len(launched.endings) == 4
+
+
+@pytest.fixture
+def base():
+    """A name of its own, and a function that has it stand for an image with this text in /word."""
+    name = f"localhost/tidegauge-test:{uuid.uuid4().hex}"
+
+    def make(word):
+        Path("Dockerfile").write_text(f"FROM {IMAGE}\nRUN echo {word} > /word")
+        return podman("build", "--quiet", f"--tag={name}", ".")[-1]
+
+    yield name, make
+    podman("rmi", "--ignore", name)
+
+
+@pytest.mark.parametrize(
+    "dockerfile",
+    [
+        "ARG BASE={}\nFROM $BASE\nRUN cp /word /got",
+        f"FROM {IMAGE}\nRUN --mount=type=bind,from={{}},target=/m cp /m/word /got",
+    ],
+)
+def test_an_image_is_built_again_when_a_base_is_another_image(sweep, base, dockerfile):
+    name, make = base
+    write_task(check="grep -q new /got", **{"environment/Dockerfile": dockerfile.format(name)})
+    task_set = HarborTasks(path="tasks", sandbox="podman")
+    assert name not in task_set.images(task_set.tasks())
+    for word, ending in (("old", "finished"), ("new", "solved")):
+        made = make(word)
+        assert task_set.images(task_set.tasks())[name] == made
+        assert sweep(*NOTHING, name=word).endings == [ending]
+    podman("untag", name)
+    assert sweep(*NOTHING, name="kept").endings == ["solved"]
+
+
+def test_work_in_a_volume_moves_the_state_and_the_progress(play):
+    write_task(dockerfile="RUN echo a > /app/a\nVOLUME /app")
+    turns = play(["true", "echo b > a", "echo a > a", GREET, "true"], "task.progress=true")["turns"]
+    assert [turn["progress"] for turn in turns[:5]] == [0, 0, 0, 1, 1]
+    assert turns[2]["state"] != turns[1]["state"] == turns[3]["state"] != turns[4]["state"]
 
 
 def test_what_is_not_the_agents_fault_is_an_error_with_its_cause(sweep):
