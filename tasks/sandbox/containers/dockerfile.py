@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import takewhile
 
-_VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?([-+])((?:\$\{\w+\}|\$\w+|[^${}])*))?\})")
+_VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?([-+])((?:\$\{\w+\}|\$\w+|[^${}])*+))?\})")
 _HEREDOC = re.compile(r"""(?<!\S)\d?<<-?["']?([A-Za-z_]\w*)["']?(?!\S)""")
 _SOURCE = re.compile(r"--from=(.+)|--mount=(?:.*,)?from=([^,]+)")
 _ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine(), platform.machine())

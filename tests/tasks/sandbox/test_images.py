@@ -22,6 +22,7 @@ from tidegauge.tasks.sandbox.containers.engine import Engine
         ("ARG T=tool:1\nFROM a\nARG T\nCOPY --chown=0 --from=$T /x /x", "a tool:1"),
         ("FROM a\nRUN --mount=type=bind,from=b:2,target=/m cp --from=no it's", "a b:2"),
         ("FROM a\nRUN python3 <<'EOF'\nfrom os import path\nEOF\nRUN echo $((1 <<n ))\nFROM b", "a b"),
+        ("FROM a\nARG B=${unclosed:-" + "$ab" * 40, "a"),
         ("FROM a\nRUN echo \\\n from b", "a"),
     ],
 )
