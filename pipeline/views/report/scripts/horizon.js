@@ -24,9 +24,9 @@ function threeDigits(value) {
 function rankingRows(chart, horizon) {
   const scored = chart.series.map((series, n) => {
     const run = runs[series.run];
-    return { run, n, ...(horizon <= run.horizon ? auvAt(run, horizon) : {}) };
+    return { run, n, ...auvAt(run, horizon) };
   });
-  scored.sort((a, b) => (b.auv ?? -1) - (a.auv ?? -1));
+  scored.sort((a, b) => b.auv - a.auv);
   return scored.map(({ run, n, auv, low, high }, place) =>
     html(
       "tr",
@@ -42,9 +42,8 @@ function rankingRows(chart, horizon) {
       html(
         "td",
         {},
-        auv === undefined
-          ? html("small", {}, `ends at ${run.horizon}`)
-          : [threeDigits(auv), " ", html("small", {}, `[${threeDigits(low)}, ${threeDigits(high)}]`)],
+        [threeDigits(auv), " ", html("small", {}, `[${threeDigits(low)}, ${threeDigits(high)}]`)],
+        horizon > run.horizon && html("small", {}, ` ends at ${run.horizon}`),
       ),
     ),
   );
@@ -52,8 +51,7 @@ function rankingRows(chart, horizon) {
 
 function curveFigure(chart) {
   const longest = chart.x.high;
-  const shared = Math.min(...chart.series.map((series) => runs[series.run].horizon));
-  const slider = html("input", { type: "range", min: 1, max: longest, value: shared, oninput: update });
+  const slider = html("input", { type: "range", min: 1, max: longest, value: longest, oninput: update });
   const [shown, caveat] = [html("output"), html("p", { class: "note" })];
   const rows = walkable(html("tbody"), "tr");
   const [veil, rule] = [svg("rect", { class: "veil" }), svg("path", { class: "rule" })];
@@ -65,7 +63,7 @@ function curveFigure(chart) {
     fill(rows, rankingRows(chart, horizon));
     fill(
       caveat,
-      horizon !== shared &&
+      horizon !== longest &&
         "A horizon picked after seeing the curves is exploratory. The rest of the report keeps each run's own.",
     );
     const [x, y] = scales;
