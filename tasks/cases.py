@@ -17,8 +17,9 @@ from tidegauge.tasks.conversation.move import Move
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.optional import HasExpert, Judges, ReadsActions
 from tidegauge.tasks.settings import configurable
-from tidegauge.tasks.tables.task_table import read_tasks
+from tidegauge.tasks.tables.task_table import read_numbered_tasks
 
+_OTHER_NAMES = {"prompt": ("question", "input"), "expected": ("answer", "target")}
 _TAGGED = re.compile(r"<action>((?:(?!<action>).)*?)</action>", re.I | re.S)
 
 
@@ -41,7 +42,8 @@ class Cases:
         self._needed = [each.name for each in named if each.default is each.empty]
 
     def tasks(self) -> list[Task]:
-        tasks = read_tasks(self.path, ["prompt", *(name for name in self._needed if name != "kind")])
+        needed = ["prompt", *(name for name in self._needed if name not in ("id", "kind"))]
+        tasks = read_numbered_tasks(self.path, {name: _OTHER_NAMES.get(name, ()) for name in needed})
         for task in tasks:
             # An empty text is in every answer, and is what an agent that does nothing prints.
             for column in ("prompt",) if self.checker else ("prompt", "expected"):

@@ -1,4 +1,5 @@
-# Your own table: id, prompt, expected, and optionally kind. See docs/guides/outside-agents.md.
+# Your own table: prompt (or question, input), expected (or answer, target), and optionally id and kind.
+# See docs/guides/outside-agents.md.
 _target_: tidegauge.tasks.cases.Cases
 show_kinds: true
 path: ??? # a CSV, TSV or JSON Lines file

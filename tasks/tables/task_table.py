@@ -3,7 +3,7 @@
 import io
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 from unicodedata import normalize
 
@@ -12,8 +12,10 @@ from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.tables.csv_table import BadRow, CsvTable, Header, possible_headers
 from tidegauge.tasks.tables.jsonl import read_rows, read_text
 
-Rows = Iterator[tuple[str, dict[str, Any]]]
-"""Where each row is, in words, and its cells by column."""
+Row = tuple[str, dict[str, Any]]
+"""Where it is, in words, and its cells by column."""
+Needs = Mapping[str, Sequence[str]]
+"""The columns that a table must have, each with the other names that it may go by."""
 
 
 def read_tasks(path: str | os.PathLike[str], columns: Collection[str] = ()) -> list[Task]:
@@ -21,13 +23,21 @@ def read_tasks(path: str | os.PathLike[str], columns: Collection[str] = ()) -> l
 
     The table must have `id` and all of `columns`. `Order ID` is read as `order_id`. A CSV's cells are text.
     """
-    path, needed = os.fspath(path), ["id", *map(_key, columns)]
-    text = read_text(path)
-    is_json = re.match(r"\s*(\[\s*)?\{", text)
+    path, needed = os.fspath(path), dict.fromkeys(["id", *map(_key, columns)], ())
+    return _tasks(path, _rows(path, needed))
+
+
+def read_numbered_tasks(path: str, needed: Needs) -> list[Task]:
+    """As `read_tasks`, but the rows of a table with no `id` are numbered from 1."""
+    rows = [*_rows(path, {_key(name): others for name, others in needed.items()})]
+    if not any("id" in row for _, row in rows):
+        rows = [(place, row | {"id": number}) for number, (place, row) in enumerate(rows, 1)]
+    return _tasks(path, rows)
+
+
+def _tasks(path: str, rows: Iterable[Row]) -> list[Task]:
     tasks: dict[str, Task] = {}
-    for place, row in _json_rows(path) if is_json else _csv_rows(path, text, needed):
-        if lacking := [name for name in needed if name not in row]:
-            raise UserError(f"{place} has no `{lacking[0]}`.")
+    for place, row in rows:
         task_id, kind = (_label(row.pop(name, None)) for name in ("id", "kind"))
         if not task_id or task_id in tasks:
             raise UserError(f"{place}: each row needs an id of its own, unlike {task_id!r}.")
@@ -37,23 +47,50 @@ def read_tasks(path: str | os.PathLike[str], columns: Collection[str] = ()) -> l
     return [*tasks.values()]
 
 
-def _json_rows(path: str) -> Rows:
+def _rows(path: str, needed: Needs) -> Iterator[Row]:
+    text = read_text(path)
+    is_json = re.match(r"\s*(\[\s*)?\{", text)
+    for place, row in _json_rows(path) if is_json else _csv_rows(path, text, needed):
+        yield place, row | {name: _stand_in(name, needed, place, row) for name in needed if name not in row}
+
+
+def _stand_in(name: str, needed: Needs, place: str, row: Mapping[str, Any]) -> Any:
+    match [other for other in needed[name] if other in row]:
+        case []:
+            raise UserError(f"{place} has no {_either(name, needed)}.")
+        case [other] if isinstance(row[other], list):  # Evals keep messages, or many right answers, so.
+            raise UserError(
+                f"{place} has a list under `{other}`. Give one text, or call the column `{name}` "
+                "if the list is meant as it stands."
+            )
+        case [other]:
+            return row[other]
+        case several:
+            raise UserError(f"{place} has `{'` and `'.join(several)}`. Call the one to be used `{name}`.")
+
+
+def _json_rows(path: str) -> Iterator[Row]:
     for place, row in read_rows(path, dict[str, Any], '{"id": "case-1", ...}'):
         _refuse_repeats([*map(_key, row)], place)
         yield place, {_key(name): value for name, value in row.items()}
 
 
-def _csv_rows(path: str, text: str, needed: Collection[str]) -> Rows:
+def _csv_rows(path: str, text: str, needed: Needs) -> Iterator[Row]:
     text = text.replace("\N{NO-BREAK SPACE}", " ")  # It comes with whatever is pasted into a spreadsheet.
 
-    def likeness(header: Header) -> tuple[int, int]:
+    def lacking(names: list[str]) -> list[str]:
+        return [name for name, others in needed.items() if {name, *others}.isdisjoint(names)]
+
+    def likeness(header: Header) -> tuple[int, bool, int]:
         names = [*filter(None, map(_key, header.names))]
-        return len({*names} & {*needed}), len(names)
+        return -len(lacking(names)), "id" in names, len(names)
 
     header = max(possible_headers(text), key=likeness, default=Header([], ",", 0))
     names = [*map(_key, header.names)]
-    if lacking := [name for name in needed if name not in names]:
-        raise UserError(f"{path} has no column `{lacking[0]}`. Its header needs: {', '.join(needed)}.")
+    if absent := lacking(names):
+        raise UserError(
+            f"{path} has no column {_either(absent[0], needed)}. Its header needs: {', '.join(needed)}."
+        )
     _refuse_repeats(names, f"{path}, line {header.line}")
     width = max(number for number, name in enumerate(names, 1) if name)
     try:
@@ -70,6 +107,10 @@ def _refuse_repeats(names: list[str], place: str) -> None:
         if name in seen:
             raise UserError(f"{place} has two columns called `{name}`. Rename one.")
         seen.add(name)
+
+
+def _either(name: str, needed: Needs) -> str:
+    return " or ".join(f"`{each}`" for each in (name, *needed[name]))
 
 
 def _key(name: str) -> str:

@@ -58,6 +58,52 @@ def test_an_empty_expectation_is_refused(home):
         solves("", " ", match="contains")
 
 
+@pytest.mark.parametrize(
+    ("text", "ids"),
+    [
+        ("Question,Answer\n2 + 2?,4\nCapital?,Paris\n", ["1", "2"]),
+        ("Our quiz\nid;input;target\na;2 + 2?;4\nb;Capital?;Paris\n", ["a", "b"]),
+        ('{"input": "2 + 2?", "answer": 4}\n{"input": "Capital?", "answer": "Paris"}', ["1", "2"]),
+    ],
+)
+def test_the_columns_may_have_their_usual_names(home, text, ids):
+    Path("cases").write_text(text)
+    task_set = Cases(path="cases")
+    played = {task.id: task_set.environment(task) for task in task_set.tasks()}
+    assert [*played] == ids
+    assert [(case.goal, case.expert_action()) for case in played.values()] == [
+        ("2 + 2?", "4"),
+        ("Capital?", "Paris"),
+    ]
+
+
+def test_our_names_count_first_and_leave_the_data_as_it_is(home):
+    Path("cases").write_text("id,input,prompt,expected,answer\na,1,2,3,4\n")
+    [task] = Cases(path="cases").tasks()
+    assert task.data == {"input": "1", "prompt": "2", "expected": "3", "answer": "4"}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (
+            "question,input,answer\na,b,c",
+            "line 2 has `question` and `input`. Call the one to be used `prompt`",
+        ),
+        ("question,gold\na,b", "no column `expected` or `answer` or `target`"),
+        ('{"input": "a", "target": ["b", "c"]}', "line 1 has a list under `target`"),
+        (
+            '{"id": 2, "input": "a", "target": "b"}\n{"input": "c", "target": "d"}',
+            "line 2: each row needs an id",
+        ),
+    ],
+)
+def test_columns_that_leave_a_doubt_are_refused(home, text, message):
+    Path("cases").write_text(text)
+    with pytest.raises(UserError, match=message):
+        Cases(path="cases").tasks()
+
+
 def test_a_checker_takes_columns_by_name_and_is_part_of_the_run(sweep, serve, capfd):
     Path("cases.csv").write_text(
         "ID;Prompt;Expected;Tolerance\na;Pi?;3.14;0.1\nb;Pi?;3.14;0.001\nc;Pi?;pi;1\n"
