@@ -75,12 +75,15 @@ class CsvTable:
         for line, cells in rows:
             if cells == self.header.names or not any(map(str.strip, cells)):
                 continue
-            if len(cells) < self.fewest or any(map(str.strip, cells[self.width :])):
+            if len(cells) != self.width and not self._fits(cells):
                 raise BadRow(
                     f"line {line} has {counted(len(cells), 'cell')} under a header of {self.width}. "
                     f"Put quotes around a text that holds {self.header.separator!r} or a line break."
                 )
             yield line, cells
+
+    def _fits(self, cells: Cells) -> bool:
+        return len(cells) >= self.fewest and not any(map(str.strip, cells[self.width :]))
 
     def _quoted(self) -> Iterator[tuple[int, Cells]]:
         for (line, last, cells), (_, _, following) in pairwise(chain(self._parsed(), [(0, 0, [])])):
