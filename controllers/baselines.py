@@ -4,15 +4,14 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from tidegauge.controllers.contract import Scene
-from tidegauge.controllers.optional import HasNeeds, IsBaseline
-from tidegauge.tasks.abilities import offers, required
+from tidegauge.tasks.abilities import required
 from tidegauge.tasks.blocking import NonBlocking
-from tidegauge.tasks.optional import HasExpert, HasExpertCaveat, ListsSafeActions
+from tidegauge.tasks.optional import EXPERT_CAVEAT, HasExpert, ListsSafeActions
 from tidegauge.tasks.settings import configurable
 
 
 @configurable
-class RandomController(NonBlocking, IsBaseline, HasNeeds):
+class RandomController(NonBlocking):
     """Draws among the legal actions or, with `safe`, among those that will not be refused."""
 
     baseline: ClassVar[bool] = True
@@ -33,7 +32,7 @@ class RandomController(NonBlocking, IsBaseline, HasNeeds):
 
 
 @configurable
-class Oracle(NonBlocking, IsBaseline, HasNeeds):
+class Oracle(NonBlocking):
     """Plays the environment's own expert, which may see what a model cannot."""
 
     baseline: ClassVar[bool] = True
@@ -41,6 +40,6 @@ class Oracle(NonBlocking, IsBaseline, HasNeeds):
 
     async def decide(self, scene: Scene) -> str:
         action: str = await scene.thread.call(required(scene.environment, HasExpert).expert_action)
-        if offers(scene.environment, HasExpertCaveat) and (caveat := scene.environment.expert_caveat):
+        if caveat := EXPERT_CAVEAT.of(scene.environment):
             scene.note("oracle", caveat, shown=False)
         return action

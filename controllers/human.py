@@ -6,7 +6,7 @@ import threading
 from typing import ClassVar
 
 from tidegauge.controllers.contract import Scene
-from tidegauge.controllers.optional import IsInteractive, SeesEnd, UsesMemory
+from tidegauge.controllers.optional import SeesEnd
 from tidegauge.tasks.abilities import offers
 from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.errors import UserError
@@ -15,7 +15,7 @@ from tidegauge.tasks.optional import DescribesTools
 MOST_LISTED = 40
 
 
-class Human(NonBlocking, IsInteractive, UsesMemory, SeesEnd):
+class Human(NonBlocking, SeesEnd):
     """It holds up the event loop on purpose: only the main thread can read Ctrl-C."""
 
     interactive: ClassVar[bool] = True

@@ -11,19 +11,19 @@ from tidegauge.controllers.contract import Decision, Exchange, Scene
 from tidegauge.controllers.decisions import read_decisions
 from tidegauge.controllers.history import NativeHistory, TextHistory, assistant_message
 from tidegauge.controllers.models.contract import ActionFormat
-from tidegauge.controllers.optional import CountsCalls, Rehearses, Shortens, UsesModel
+from tidegauge.controllers.optional import Rehearses, Shortens
 from tidegauge.controllers.parsing import Pick
 from tidegauge.controllers.prompt import load_prompt
-from tidegauge.tasks.abilities import HasFingerprint, offers
+from tidegauge.tasks.abilities import offers
 from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.calls import with_declarations
 from tidegauge.tasks.contract import Tool
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.message import Message
 from tidegauge.tasks.optional import (
+    EXAMPLES,
     DescribesTools,
     HasConversation,
-    HasExamples,
     HasTools,
     ListsActions,
     converses,
@@ -36,7 +36,7 @@ ACT = Tool("act", "Take one action.", ACTION_SCHEMA)
 
 
 @configurable
-class LLMController(NonBlocking, UsesModel, HasFingerprint, CountsCalls, Rehearses):
+class LLMController(NonBlocking, Rehearses):
     """Shows the rules, the turns that memory recalls and the present observation, and reads the action."""
 
     uses_model: ClassVar[bool] = True
@@ -100,7 +100,7 @@ class LLMController(NonBlocking, UsesModel, HasFingerprint, CountsCalls, Rehears
         return self._opening + self._history.messages(scene, kept)
 
     def _open(self, scene: Scene) -> list[Message]:
-        worked = scene.environment.examples if offers(scene.environment, HasExamples) else ()
+        worked = EXAMPLES.of(scene.environment)
         examples = [(seen, _answer(scene, action)) for seen, action in worked]
         rules, native = scene.environment.rules, _format(scene) == "native"
         if _format(scene) not in ("native", "tool") and offers(scene.environment, DescribesTools):

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from tidegauge.controllers.contract import Exchange, Scene
-from tidegauge.controllers.optional import CountsCalls, ForAnyAgent
+from tidegauge.controllers.optional import ForAnyAgent
 from tidegauge.controllers.prompt import load_prompt
-from tidegauge.tasks.abilities import HasFingerprint
 from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.conversation.cleaning import cleaned
 from tidegauge.tasks.conversation.thinking import without_thinking
@@ -16,7 +15,7 @@ from tidegauge.tasks.settings import Count, configurable
 
 
 @configurable
-class SummaryMemory(NonBlocking, CountsCalls, HasFingerprint, ForAnyAgent):
+class SummaryMemory(NonBlocking, ForAnyAgent):
     """The model condenses its history every few turns, and then sees the summary and the turns since."""
 
     calls_per_turn: ClassVar[int] = 1

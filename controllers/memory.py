@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from pydantic import Field
 
 from tidegauge.controllers.contract import Exchange, Scene
-from tidegauge.controllers.optional import ForAnyAgent, IsNoMemory, Shortens
+from tidegauge.controllers.optional import ForAnyAgent, Shortens
 from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.settings import Count, configurable
 
@@ -22,7 +22,7 @@ class FullMemory(NonBlocking, ForAnyAgent):
 
 
 @configurable
-class NoMemory(NonBlocking, IsNoMemory, ForAnyAgent):
+class NoMemory(NonBlocking, ForAnyAgent):
     no_memory: ClassVar[bool] = True
 
     def recall(self, scene: Scene) -> Sequence[Exchange]:
@@ -30,7 +30,7 @@ class NoMemory(NonBlocking, IsNoMemory, ForAnyAgent):
 
 
 @configurable
-class WindowMemory(NonBlocking, IsNoMemory, ForAnyAgent):
+class WindowMemory(NonBlocking, ForAnyAgent):
     """The last `window` turns."""
 
     window: Annotated[int, Field(ge=0)] = 5

@@ -5,63 +5,7 @@ from collections.abc import Awaitable, Sequence
 from typing import ClassVar, Protocol
 
 from tidegauge.controllers.contract import Scene
-from tidegauge.tasks.abilities import Closes, HasFingerprint
-
-
-class UsesModel(Protocol):
-    @property
-    @abstractmethod
-    def uses_model(self) -> bool:
-        """Whether it calls `scene.model`."""
-
-
-class UsesWorker(Protocol):
-    @property
-    @abstractmethod
-    def uses_worker(self) -> bool:
-        """Whether it calls `scene.worker`."""
-
-
-class UsesMemory(Protocol):
-    @property
-    @abstractmethod
-    def uses_memory(self) -> bool:
-        """False for a controller that ignores `scene.memory`. Cells that differ only there then run once."""
-
-
-class IsBaseline(Protocol):
-    @property
-    @abstractmethod
-    def baseline(self) -> bool:
-        """True for a script with no memory, which the results mark as one."""
-
-
-class IsInteractive(Protocol):
-    @property
-    @abstractmethod
-    def interactive(self) -> bool:
-        """True for a controller that needs the terminal, and so plays one episode at a time."""
-
-
-class IsNoMemory(Protocol):
-    @property
-    @abstractmethod
-    def no_memory(self) -> bool:
-        """True for a memory that recalls nothing. The Memory Index is measured against its run."""
-
-
-class HasNeeds(Protocol):
-    @property
-    @abstractmethod
-    def needs(self) -> Sequence[str]:
-        """The optional members of an environment that it cannot do without."""
-
-
-class CountsCalls(Protocol):
-    @property
-    @abstractmethod
-    def calls_per_turn(self) -> int:
-        """The most that it makes, for a dry run. Without this a controller counts 1, and other parts 0."""
+from tidegauge.tasks.abilities import FINGERPRINT, Closes, Trait
 
 
 class Rehearses(Protocol):
@@ -76,14 +20,27 @@ class SeesEnd(Protocol):
         """Called on a controller after the last turn."""
 
 
-class AppliesToRequests(Protocol):
-    @property
-    @abstractmethod
-    def applies_to_requests(self) -> bool:
-        """True for a memory or a remedy that also works on an outside agent's requests."""
+USES_MODEL = Trait[bool]("uses_model", False)
+"""Whether it calls `scene.model`."""
+USES_WORKER = Trait[bool]("uses_worker", False)
+"""Whether it calls `scene.worker`."""
+USES_MEMORY = Trait[bool | None]("uses_memory", None)
+"""False for a controller that ignores `scene.memory`. Cells that differ only there then run once."""
+BASELINE = Trait[bool]("baseline", False)
+"""True for a script with no memory, which the results mark as one."""
+INTERACTIVE = Trait[bool]("interactive", False)
+"""True for a controller that needs the terminal, and so plays one episode at a time."""
+NO_MEMORY = Trait[bool]("no_memory", False)
+"""True for a memory that recalls nothing. The Memory Index is measured against its run."""
+NEEDS = Trait[Sequence[str]]("needs", ())
+"""The optional members of an environment that it cannot do without."""
+CALLS_PER_TURN = Trait[int | None]("calls_per_turn", None)
+"""The most that it makes, for a dry run. Without this a controller counts 1, and other parts 0."""
+APPLIES_TO_REQUESTS = Trait[bool]("applies_to_requests", False)
+"""True for a memory or a remedy that also works on an outside agent's requests."""
 
 
-class ForAnyAgent(AppliesToRequests):
+class ForAnyAgent:
     applies_to_requests: ClassVar[bool] = True
 
 
@@ -99,7 +56,7 @@ class Reviews(Protocol):
         """A remedy's text withholds the action, spends the turn, and is what the controller is told."""
 
 
-_OF_ALL = (UsesModel, UsesWorker, HasNeeds, CountsCalls, HasFingerprint)
-OF_CONTROLLERS = (*_OF_ALL, UsesMemory, IsBaseline, IsInteractive, Rehearses, SeesEnd, Closes)
-OF_MEMORIES = (*_OF_ALL, IsNoMemory, AppliesToRequests)
-OF_REMEDIES = (*_OF_ALL, Reviews, AppliesToRequests)
+_OF_ALL = (USES_MODEL, USES_WORKER, NEEDS, CALLS_PER_TURN, FINGERPRINT)
+OF_CONTROLLERS = (*_OF_ALL, USES_MEMORY, BASELINE, INTERACTIVE, Rehearses, SeesEnd, Closes)
+OF_MEMORIES = (*_OF_ALL, NO_MEMORY, APPLIES_TO_REQUESTS)
+OF_REMEDIES = (*_OF_ALL, Reviews, APPLIES_TO_REQUESTS)

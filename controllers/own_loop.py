@@ -17,7 +17,7 @@ from tidegauge.controllers.decisions import read_call, read_decisions
 from tidegauge.controllers.history import user_message
 from tidegauge.controllers.llm import native_tools
 from tidegauge.controllers.model_function import FromAnyThread, model_function
-from tidegauge.controllers.optional import SeesEnd, UsesMemory, UsesModel
+from tidegauge.controllers.optional import SeesEnd
 from tidegauge.tasks.abilities import Closes
 from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.contract import Tool
@@ -83,7 +83,7 @@ class AsyncSession(_Session[Awaitable[StepResult]]):
     """The environment as an async function is handed it: `await env.step(action)`."""
 
 
-class OwnLoop(NonBlocking, UsesModel, UsesMemory, SeesEnd, Closes):
+class OwnLoop(NonBlocking, SeesEnd, Closes):
     """Runs the function beside the episode's loop. A function with a `model` parameter is handed ours."""
 
     uses_memory = uses_model = False

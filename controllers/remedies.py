@@ -9,9 +9,9 @@ from typing import ClassVar
 from msgspec.structs import replace
 
 from tidegauge.controllers.contract import Controller, Decision, Exchange, Remedy, Scene, as_decision
-from tidegauge.controllers.optional import CountsCalls, ForAnyAgent, HasNeeds, Reviews, UsesModel
+from tidegauge.controllers.optional import ForAnyAgent, Reviews
 from tidegauge.controllers.prompt import load_prompt
-from tidegauge.tasks.abilities import HasFingerprint, offers, required
+from tidegauge.tasks.abilities import offers, required
 from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.conversation.cleaning import cleaned
 from tidegauge.tasks.conversation.thinking import without_thinking
@@ -105,7 +105,7 @@ class FailureSummary(NonBlocking, Reviews, ForAnyAgent):
 
 
 @configurable
-class Reflect(NonBlocking, UsesModel, CountsCalls, HasFingerprint, ForAnyAgent):
+class Reflect(NonBlocking, ForAnyAgent):
     """After a failure or a loop turn, asks the model what went wrong, and keeps showing it the answer."""
 
     uses_model: ClassVar[bool] = True
@@ -153,7 +153,7 @@ class Checkpoints(NonBlocking, ForAnyAgent):
 
 
 @configurable
-class VerifiedFinish(NonBlocking, HasNeeds, Reviews):
+class VerifiedFinish(NonBlocking, Reviews):
     """No finish without a passing test run since the last change."""
 
     needs: ClassVar[Sequence[str]] = ["files"]
@@ -171,7 +171,7 @@ class VerifiedFinish(NonBlocking, HasNeeds, Reviews):
 
 
 @configurable
-class Hints(NonBlocking, HasNeeds):
+class Hints(NonBlocking):
     """The expert's next action on a share of the turns. It stands in for a person who looks in."""
 
     needs: ClassVar[Sequence[str]] = ["expert_action"]

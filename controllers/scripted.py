@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from tidegauge.controllers.contract import Scene
-from tidegauge.controllers.optional import HasNeeds, IsBaseline
 from tidegauge.tasks.abilities import required
 from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.code.problem import is_test
@@ -16,7 +15,7 @@ TEST = json.dumps({"type": "test"})
 
 
 @configurable
-class Always(NonBlocking, IsBaseline):
+class Always(NonBlocking):
     """Takes one action, whatever it sees."""
 
     baseline: ClassVar[bool] = True
@@ -28,7 +27,7 @@ class Always(NonBlocking, IsBaseline):
 
 
 @configurable
-class Preset(NonBlocking, IsBaseline, HasNeeds):
+class Preset(NonBlocking):
     """Writes one fixed patch, tests, and finishes whatever the tests say."""
 
     baseline: ClassVar[bool] = True
@@ -42,7 +41,7 @@ class Preset(NonBlocking, IsBaseline, HasNeeds):
 
 
 @configurable
-class Runaway(NonBlocking, IsBaseline, HasNeeds):
+class Runaway(NonBlocking):
     """Rewrites a file unchanged and tests, for ever."""
 
     baseline: ClassVar[bool] = True

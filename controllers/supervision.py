@@ -11,7 +11,6 @@ from msgspec import Struct
 
 from tidegauge.controllers.contract import Decision, Scene
 from tidegauge.controllers.llm import LLMController
-from tidegauge.controllers.optional import UsesWorker
 from tidegauge.controllers.parsing import may_be_unfinished_reasoning, undecorated
 from tidegauge.controllers.prompt import load_prompt
 from tidegauge.tasks.conversation.thinking import without_thinking
@@ -33,7 +32,7 @@ class Directive(Struct):
 
 
 @configurable
-class NoControl(LLMController, UsesWorker):
+class NoControl(LLMController):
     """The worker alone. The settings of `llm` are the worker's, in all three arms."""
 
     uses_model: ClassVar[bool] = False

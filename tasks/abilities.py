@@ -1,18 +1,31 @@
-"""Optional abilities. Each is a Protocol with one member, and `offers` asks whether a part has it.
+"""Optional abilities. A method is a Protocol with one member, which `offers` asks for. A value is a `Trait`.
 
 A part is whatever a config names: a task set, an environment, a controller, a memory, a remedy or a model.
-Our parts inherit their abilities, so that mypy checks them. A user's part only needs the member.
+Our parts inherit the Protocols, so that mypy checks them. A user's part only needs the member.
 """
 
 from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Iterator, Sequence
+from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cache
-from typing import Protocol, TypeGuard, TypeVar
+from typing import Generic, Protocol, TypeGuard, TypeVar
 
 from tidegauge.tasks.errors import UserError
 
 A = TypeVar("A")
+
+
+@dataclass(frozen=True)
+class Trait(Generic[A]):
+    """A value that a part may state, as an attribute or a property of this name."""
+
+    name: str
+    default: A
+
+    def of(self, part: object) -> A:
+        value: A | None = getattr(part, self.name, None)
+        return self.default if value is None else value
 
 
 class Closes(Protocol):
@@ -27,18 +40,10 @@ class ChecksSetup(Protocol):
         """Raise `UserError` for whatever is missing on this machine. It may not use the network."""
 
 
-class HasFingerprint(Protocol):
-    @property
-    @abstractmethod
-    def fingerprint(self) -> object:
-        """Plain data that defines the part's behaviour beyond its settings, such as a prompt's text."""
-
-
-class HasIncidentalSettings(Protocol):
-    @property
-    @abstractmethod
-    def incidental(self) -> Sequence[str]:
-        """The settings that do not define a result. It is read from the class."""
+FINGERPRINT = Trait[object]("fingerprint", None)
+"""Plain data that defines the part's behaviour beyond its settings, such as a prompt's text."""
+INCIDENTAL = Trait[Sequence[str]]("incidental", ("base_url", "api_key_env"))
+"""The settings that do not define a result. It is read from the class."""
 
 
 def offers(part: object, ability: type[A]) -> TypeGuard[A]:
@@ -52,21 +57,21 @@ def required(part: object, ability: type[A]) -> A:
     return part
 
 
-def near_misses(part: object, abilities: Sequence[type]) -> Iterator[str]:
+def near_misses(part: object, abilities: Sequence[object]) -> Iterator[str]:
     """A sentence for each member that looks like a misspelling of an ability which the part lacks."""
-    names = [_member(ability) for ability in abilities]
+    names = [each.name if isinstance(each, Trait) else _member(each) for each in abilities]
     own = {name.lower(): name for name in dir(part) if name not in names and not name.startswith("_")}
     for ability, name in zip(abilities, names, strict=True):
         if hasattr(part, name):
             continue
         for close in get_close_matches(name, own, cutoff=0.8):
             # An attribute `closed` is no attempt at the method `close`.
-            if callable(getattr(type(part), own[close], None)) == callable(getattr(ability, name)):
+            if callable(getattr(type(part), own[close], None)) == callable(getattr(ability, name, None)):
                 yield f"{type(part).__name__} has `{own[close]}`, which is ignored. Did you mean `{name}`?"
 
 
-def _first_member(ability: type) -> str:
+def _first_member(ability: object) -> str:
     return next(name for name in vars(ability) if not name.startswith("_"))
 
 
-_member: Callable[[type], str] = cache(_first_member)
+_member: Callable[[object], str] = cache(_first_member)

@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from msgspec.structs import replace
 from pydantic import Field
 
-from tidegauge.tasks.abilities import Closes, HasIncidentalSettings
+from tidegauge.tasks.abilities import Closes
 from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.contract import Step, Task
 from tidegauge.tasks.errors import UserError
@@ -16,7 +16,7 @@ from tidegauge.tasks.settings import Positive, configurable
 
 
 @configurable
-class GymTasks(NonBlocking, HasIncidentalSettings):
+class GymTasks(NonBlocking):
     """A task is a seed for `reset`. conf/task/gymnasium.yaml explains the settings."""
 
     incidental: ClassVar = ("count",)

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol, TypeGuard
 
-from tidegauge.tasks.abilities import ChecksSetup, Closes, offers
+from tidegauge.tasks.abilities import ChecksSetup, Closes, Trait, offers
 from tidegauge.tasks.contract import Step, Task, Tool
 from tidegauge.tasks.message import Message
 from tidegauge.tasks.sandbox.contract import Guest
@@ -29,31 +29,10 @@ class HasExpert(Protocol):
         """A good action from the present state, or `finish` once the task is solved."""
 
 
-class HasExpertCaveat(Protocol):
-    @property
-    @abstractmethod
-    def expert_caveat(self) -> str | None:
-        """What the user should know of the expert's play. It is read after each expert action."""
-
-
-class HasExamples(Protocol):
-    @property
-    @abstractmethod
-    def examples(self) -> Sequence[tuple[str, str]]:
-        """Worked pairs of an observation and an action, for the prompt."""
-
-
 class Judges(Protocol):
     @abstractmethod
     def judge(self, claim: str, reason: str) -> Step | Awaitable[Step]:
         """The verdict on a `finish` or a `give_up`, as the step's `solved`."""
-
-
-class JudgesUnfinished(Protocol):
-    @property
-    @abstractmethod
-    def judges_unfinished(self) -> bool:
-        """An episode that a budget cuts off is judged too, and is solved if the work is done."""
 
 
 class Clock(Protocol):
@@ -127,13 +106,6 @@ class ChecksTasks(Protocol):
         """Raise `UserError` if one of the tasks that were chosen cannot be played."""
 
 
-class RunsRealPrograms(Protocol):
-    @property
-    @abstractmethod
-    def runs_real_programs(self) -> bool:
-        """What they print differs between launches in its times and dates, and may hold a key."""
-
-
 class UsesImages(Protocol):
     @abstractmethod
     def images(self, tasks: Sequence[Task]) -> Mapping[str, str]:
@@ -146,25 +118,25 @@ class HasSomeExperts(Protocol):
         """For a task set in which only some tasks have an expert."""
 
 
-class HasMetrics(Protocol):
-    @property
-    @abstractmethod
-    def metrics(self) -> Sequence[object]:
-        """The `CustomMetric`s of the task set's own."""
-
-
-class DeclaresObservability(Protocol):
-    @property
-    @abstractmethod
-    def observability(self) -> str | None:
-        """`full` if one observation shows the whole state, and otherwise `partial`."""
+EXPERT_CAVEAT = Trait[str | None]("expert_caveat", None)
+"""What the user should know of the expert's play. It is read after each expert action."""
+EXAMPLES = Trait[Sequence[tuple[str, str]]]("examples", ())
+"""Worked pairs of an observation and an action, for the prompt."""
+JUDGES_UNFINISHED = Trait[bool]("judges_unfinished", False)
+"""An episode that a budget cuts off is judged too, and is solved if the work is done."""
+RUNS_REAL_PROGRAMS = Trait[bool]("runs_real_programs", False)
+"""What they print differs between launches in its times and dates, and may hold a key."""
+METRICS = Trait[object]("metrics", ())
+"""The `CustomMetric`s of the task set's own."""
+OBSERVABILITY = Trait[str | None]("observability", None)
+"""`full` if one observation shows the whole state, and otherwise `partial`."""
 
 
 OF_ENVIRONMENTS = (
-    *(ListsActions, ListsSafeActions, HasExpert, HasExpertCaveat, HasExamples, Judges),
+    *(ListsActions, ListsSafeActions, HasExpert, EXPERT_CAVEAT, EXAMPLES, Judges),
     *(ReadsActions, HasTools, HasConversation, Closes),
 )
-OF_TASK_SETS = (ChecksSetup, Advises, HasSomeExperts, DeclaresObservability)
+OF_TASK_SETS = (ChecksSetup, Advises, HasSomeExperts, OBSERVABILITY)
 
 
 def converses(environment: object) -> TypeGuard[TakesMessages]:

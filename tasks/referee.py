@@ -12,7 +12,7 @@ from tidegauge.tasks.blocking import BlockingThread
 from tidegauge.tasks.contract import Environment, Step, added, checked
 from tidegauge.tasks.conversation.environment import Follows
 from tidegauge.tasks.conversation.move import Move
-from tidegauge.tasks.optional import Judges, JudgesUnfinished
+from tidegauge.tasks.optional import JUDGES_UNFINISHED, Judges
 from tidegauge.tasks.record import Ending
 
 Termination = Literal["auto", "self"]
@@ -90,7 +90,7 @@ class Referee:
 
     async def judge_unfinished(self) -> Step | None:
         """The verdict on an episode that was cut off, where the environment gives one."""
-        judges = offers(self.environment, JudgesUnfinished) and self.environment.judges_unfinished
+        judges = JUDGES_UNFINISHED.of(self.environment)
         return await self._declare(Declaration("finish")) if judges and not self.ending else None
 
     async def _settle(self) -> Step:

@@ -7,6 +7,7 @@ from typing import Any, Literal, Protocol
 from msgspec import Struct
 from msgspec.structs import replace
 
+from tidegauge.tasks.abilities import Trait
 from tidegauge.tasks.contract import Tool
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.message import Message
@@ -42,36 +43,20 @@ class Model(Protocol):
     def complete(self, request: Request) -> str | Reply | Awaitable[str | Reply]: ...
 
 
-class HasActionFormat(Protocol):
-    @property
-    def action_format(self) -> ActionFormat:
-        """How the model is asked for actions. Without this it is asked for text."""
-
-
-class HasAddress(Protocol):
-    @property
-    @abstractmethod
-    def address(self) -> str:
-        """Where it is served. Models at one address share one `concurrency`."""
-
-
-class HasHeaders(Protocol):
-    @property
-    def headers(self) -> object:
-        """No part of its identity, so cells that differ only in these need labels."""
-
-
 class Prepares(Protocol):
     @abstractmethod
     def prepare(self) -> Awaitable[None] | None:
         """Runs once in the parent before play, to reach a server or fetch weights."""
 
 
-class LimitsCopies(Protocol):
-    @property
-    @abstractmethod
-    def copies(self) -> int | None:
-        """How many workers may hold a model in process at once. None sets no limit."""
+ACTION_FORMAT = Trait[ActionFormat]("action_format", "text")
+"""How the model is asked for actions. Without this it is asked for text."""
+ADDRESS = Trait[str | None]("address", None)
+"""Where it is served. Models at one address share one `concurrency`."""
+HEADERS = Trait[object]("headers", None)
+"""No part of its identity, so cells that differ only in these need labels."""
+COPIES = Trait[int | None]("copies", None)
+"""How many workers may hold a model in process at once. None sets no limit."""
 
 
 class ModelFailure(Exception):

@@ -20,7 +20,6 @@ from tidegauge.controllers.models.codecs import CODECS, messages
 from tidegauge.controllers.models.codecs.contract import Parameters
 from tidegauge.controllers.models.contract import (
     Api,
-    HasAddress,
     ModelFailure,
     ModelUnusable,
     Original,
@@ -32,7 +31,7 @@ from tidegauge.controllers.models.contract import (
 from tidegauge.controllers.models.conversation import Conversation
 from tidegauge.controllers.models.replies import read_response
 from tidegauge.controllers.models.secrets import Secrets
-from tidegauge.tasks.abilities import ChecksSetup, Closes, HasIncidentalSettings
+from tidegauge.tasks.abilities import ChecksSetup, Closes
 from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.record import Reply
@@ -44,7 +43,7 @@ LONGEST_REPLY_MB = 16
 
 
 @configurable
-class Endpoint(NonBlocking, HasAddress, HasIncidentalSettings, ChecksSetup, Prepares, Closes):
+class Endpoint(NonBlocking, ChecksSetup, Prepares, Closes):
     """Sends each request once. Waiting and retrying are the pipeline's work."""
 
     incidental: ClassVar = ("base_url", "api_key_env", "timeout", "headers")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from tidegauge.controllers.contract import Decision, Scene
 from tidegauge.controllers.models.contract import ModelFailure
-from tidegauge.controllers.optional import SeesEnd, UsesModel
+from tidegauge.controllers.optional import SeesEnd
 from tidegauge.controllers.outside.contract import Host, IsOutside
 from tidegauge.controllers.outside.dialogues import Dialogues
 from tidegauge.controllers.outside.own_tools import OwnTools
@@ -12,7 +12,7 @@ from tidegauge.tasks.abilities import Closes
 from tidegauge.tasks.blocking import NonBlocking
 
 
-class AttachedAgent(NonBlocking, IsOutside, UsesModel, SeesEnd, Closes):
+class AttachedAgent(NonBlocking, IsOutside, SeesEnd, Closes):
     uses_model = True
     session: OwnTools | None = None
 

@@ -11,7 +11,7 @@ from tidegauge.controllers.contract import Decision, Scene
 from tidegauge.controllers.models.codecs.contract import Json
 from tidegauge.controllers.models.contract import Original
 from tidegauge.controllers.models.secrets.cutting import end_of, start_of
-from tidegauge.controllers.optional import Rehearses, SeesEnd, UsesMemory, UsesModel
+from tidegauge.controllers.optional import Rehearses, SeesEnd
 from tidegauge.controllers.outside.contract import EpisodeEnded, Host, IsOutside, NeverCalled
 from tidegauge.controllers.outside.dialogues import Dialogues
 from tidegauge.controllers.outside.gateway import Gateway
@@ -38,7 +38,7 @@ T = TypeVar("T")
 
 
 @configurable
-class CommandAgent(Launcher, NonBlocking, IsOutside, UsesModel, UsesMemory, Rehearses, SeesEnd, Closes):
+class CommandAgent(Launcher, NonBlocking, IsOutside, Rehearses, SeesEnd, Closes):
     """conf/controller/command.yaml explains the settings."""
 
     uses_model: ClassVar[bool] = True

@@ -23,7 +23,7 @@ from tidegauge.controllers.outside.program import (
     scripts_modules,
     words_of,
 )
-from tidegauge.tasks.abilities import ChecksSetup, HasFingerprint, HasIncidentalSettings, offers
+from tidegauge.tasks.abilities import ChecksSetup, offers
 from tidegauge.tasks.blocking import run_to_end
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.optional import HasFiles
@@ -48,7 +48,7 @@ _OVERRIDING = (
 
 
 @configurable
-class Launcher(ChecksSetup, HasFingerprint, HasIncidentalSettings, IsGuest):
+class Launcher(ChecksSetup, IsGuest):
     incidental: ClassVar = ("hidden", "install")
 
     command: str | list[str]

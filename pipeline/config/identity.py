@@ -7,11 +7,11 @@ from pathlib import Path
 
 from hydra.utils import get_object
 
-from tidegauge.controllers.optional import UsesMemory
+from tidegauge.controllers.optional import USES_MEMORY
 from tidegauge.pipeline.config.user_files import incidental_settings
 from tidegauge.pipeline.spec.run import Identity, RunSpec
 from tidegauge.pipeline.spec.targets import Node
-from tidegauge.tasks.abilities import HasFingerprint, offers
+from tidegauge.tasks.abilities import FINGERPRINT
 from tidegauge.tasks.seeds import digest
 
 HINTS = "tidegauge.controllers.remedies.Hints"
@@ -21,7 +21,7 @@ def identify(spec: RunSpec, parts: Mapping[str, object], extent: object = None) 
     """`parts` are the built controller, memory and remedies. `extent` tells apart sizes of one run."""
 
     def marks(name: str, node: Node) -> object:
-        return defining_settings(node, spec.file_marks.get(name)), fingerprint(parts[name])
+        return defining_settings(node, spec.file_marks.get(name)), FINGERPRINT.of(parts[name])
 
     prices = [model.options.typed_prices for model in spec.models.values()]
     budget = {key: value for key, value in vars(spec.budget).items() if value is not None}
@@ -49,11 +49,7 @@ def identify(spec: RunSpec, parts: Mapping[str, object], extent: object = None) 
 
 
 def uses_memory(spec: RunSpec, controller: object) -> bool:
-    return not spec.baseline and (not offers(controller, UsesMemory) or controller.uses_memory)
-
-
-def fingerprint(part: object) -> object:
-    return part.fingerprint if offers(part, HasFingerprint) else None
+    return not spec.baseline and USES_MEMORY.of(controller) in (None, True)
 
 
 def defining_settings(node: Node, file_mark: str | None = None) -> Node:

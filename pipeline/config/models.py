@@ -3,12 +3,12 @@
 import os
 import re
 
-from tidegauge.controllers.models.contract import HasAddress, HasHeaders
+from tidegauge.controllers.models.contract import ADDRESS, HEADERS
 from tidegauge.controllers.models.secrets import HIDDEN, Secrets
 from tidegauge.controllers.models.secrets.names import is_secret
 from tidegauge.controllers.models.secrets.settings import hide_in_address
 from tidegauge.pipeline.config.dependencies import DependencyFinder
-from tidegauge.pipeline.config.identity import defining_settings, fingerprint
+from tidegauge.pipeline.config.identity import defining_settings
 from tidegauge.pipeline.config.price_table import PriceTable, described
 from tidegauge.pipeline.spec.cell import Cell
 from tidegauge.pipeline.spec.keys import AGENT_ROLES, in_role
@@ -16,7 +16,7 @@ from tidegauge.pipeline.spec.plan import Plan
 from tidegauge.pipeline.spec.run import ModelSpec
 from tidegauge.pipeline.spec.settings import Budget, ModelOptions, split
 from tidegauge.pipeline.spec.targets import build, check_setup
-from tidegauge.tasks.abilities import offers
+from tidegauge.tasks.abilities import FINGERPRINT
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.seeds import digest
 
@@ -44,14 +44,14 @@ class ModelPlanner:
         model = build(node, role, ["complete"])
         check_setup(model, role)
         label = None if options.label is None else hide_in_address(str(options.label))
-        name, address = Secrets(node).hide_keys(label or cell.choices[role]), _address(model)
+        name, address = Secrets(node).hide_keys(label or cell.choices[role]), ADDRESS.of(model)
         settings = defining_settings(node, self._dependencies.of(node).mark)
-        identity = digest(_without_keys(settings), label, fingerprint(model))
+        identity = digest(_without_keys(settings), label, FINGERPRINT.of(model))
 
         first = self._plan.models.setdefault(identity, model)
-        if offers(first, HasHeaders) and offers(model, HasHeaders) and first.headers != model.headers:
+        if HEADERS.of(first) != HEADERS.of(model):
             raise UserError(f"Cells of {name} differ in their headers. Give each a model.label of its own.")
-        if (known := _address(first)) != address:
+        if (known := ADDRESS.of(first)) != address:
             raise UserError(
                 f"{name} is at both {known} and {address}. Give each address a model.label of its own, "
                 "as with 'model.label=${model.base_url}'."
@@ -85,7 +85,3 @@ def _without_keys(node: object, name: str = "") -> object:
     if _KEY_SETTING.search(name) or (is_secret(name, node) and node in os.environ.values()):
         return HIDDEN
     return hide_in_address(node) if "://" in node[:32] else node
-
-
-def _address(model: object) -> str | None:
-    return model.address if offers(model, HasAddress) else None

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from random import Random
 
 from tidegauge.controllers.models.secrets import variables_holding
-from tidegauge.controllers.optional import UsesMemory
+from tidegauge.controllers.optional import USES_MEMORY
 from tidegauge.controllers.own_loop import OwnLoop
 from tidegauge.controllers.prompt import load_prompt
 from tidegauge.pipeline.config.identity import identify, uses_memory
@@ -23,7 +23,6 @@ from tidegauge.pipeline.spec.run import Fork, Looks
 from tidegauge.pipeline.spec.settings import SweepOptions, split
 from tidegauge.pipeline.store.ownership import check_ours
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
-from tidegauge.tasks.abilities import offers
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.seeds import derive_seed, digest
 
@@ -106,7 +105,7 @@ def _without_effect(runs: Sequence[PlannedRun]) -> Iterator[str]:
 
 def _may_read_memory(run: PlannedRun) -> bool:
     modules = imported_modules(run.spec.controller).values()
-    if not modules or offers(run.parts["controller"], UsesMemory):
+    if not modules or USES_MEMORY.of(run.parts["controller"]) is not None:
         return True
     return any(
         re.search(rb"\.memory\b|LLMController|tidegauge\.controllers", each.read_bytes()) for each in modules

@@ -8,20 +8,20 @@ from typing import Any
 
 from tidegauge.controllers.models.secrets import Secrets
 from tidegauge.controllers.optional import (
+    APPLIES_TO_REQUESTS,
+    BASELINE,
+    INTERACTIVE,
+    NEEDS,
+    NO_MEMORY,
     OF_CONTROLLERS,
     OF_MEMORIES,
     OF_REMEDIES,
-    AppliesToRequests,
-    HasNeeds,
-    IsBaseline,
-    IsInteractive,
-    IsNoMemory,
-    UsesModel,
-    UsesWorker,
+    USES_MODEL,
+    USES_WORKER,
 )
 from tidegauge.controllers.outside.contract import IsOutside
 from tidegauge.pipeline.config.dependencies import DependencyFinder, modules_of, presets
-from tidegauge.pipeline.config.identity import fingerprint, identify
+from tidegauge.pipeline.config.identity import identify
 from tidegauge.pipeline.config.models import ModelPlanner
 from tidegauge.pipeline.config.price_table import PriceTable
 from tidegauge.pipeline.spec.cell import Cell
@@ -39,10 +39,10 @@ from tidegauge.pipeline.spec.settings import (
     split,
 )
 from tidegauge.pipeline.spec.targets import Node, attributed_to, build, check_setup
-from tidegauge.tasks.abilities import near_misses, offers
+from tidegauge.tasks.abilities import FINGERPRINT, near_misses, offers
 from tidegauge.tasks.contract import Task, TaskSet, roles_of
 from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.optional import OF_TASK_SETS, Advises, ChecksTasks, DeclaresObservability, HasSomeExperts
+from tidegauge.tasks.optional import OBSERVABILITY, OF_TASK_SETS, Advises, ChecksTasks, HasSomeExperts
 from tidegauge.tasks.seeds import digest
 
 MOST_EPISODES = 2_000_000
@@ -93,7 +93,7 @@ class Planner:
                 role: self._models.spec(cell, role, budget) for role in [*roles, *_roles_of(task_set, config)]
             },
             controller=nodes["controller"],
-            baseline=offers(controller, IsBaseline) and controller.baseline and not roles,
+            baseline=BASELINE.of(controller) and not roles,
             memory=nodes["memory"],
             remedies=remedies,
             budget=budget,
@@ -107,7 +107,7 @@ class Planner:
         if offers(controller, IsOutside):
             spec.model_id = fork.model_id if fork else str(spec.models["model"].node.get("id") or "model")
         self._look_ahead(spec, parts, task_set, tasks)
-        if offers(controller, IsInteractive) and controller.interactive:
+        if INTERACTIVE.of(controller):
             self._plan.interactive, self._plan.options.concurrency = True, 1
             self._plan.options.step_timeout = None
         # What a notebook or a script defines cannot be imported by a worker.
@@ -153,7 +153,7 @@ class Planner:
                 "This controller's own calls are not journaled, so each stage of max_turns=auto plays the "
                 "unfinished episodes again from their first turn."
             )
-        hinted = any(offers(part, HasNeeds) and "expert_action" in part.needs for part in parts.values())
+        hinted = any("expert_action" in NEEDS.of(part) for part in parts.values())
         if hinted and not spec.baseline and offers(task_set, HasSomeExperts):
             for task in tasks:
                 if not task_set.has_expert(task):
@@ -175,7 +175,7 @@ class Planner:
             self._tasks[key] = task_set, tasks
         return self._tasks[key]
 
-    def _built(self, node: Node, group: str, methods: Sequence[str], abilities: Sequence[type]) -> Any:
+    def _built(self, node: Node, group: str, methods: Sequence[str], abilities: Sequence[object]) -> Any:
         part = build(node, group, methods)
         with attributed_to(group):
             self._plan.notices += near_misses(part, abilities)
@@ -189,7 +189,7 @@ def _refuse_inapplicable(cell: Cell, parts: Mapping[str, object]) -> None:
     }
     for name, part in parts.items():
         group, _, which = name.partition(".")
-        if group in usable and not (offers(part, AppliesToRequests) and part.applies_to_requests):
+        if group in usable and not APPLIES_TO_REQUESTS.of(part):
             raise UserError(
                 f"{group}={which or cell.choices[group]} cannot be applied to an outside agent's requests. "
                 f"These can: {usable[group]}, and your own if it sets applies_to_requests = True."
@@ -198,8 +198,8 @@ def _refuse_inapplicable(cell: Cell, parts: Mapping[str, object]) -> None:
 
 def _roles(parts: Collection[object]) -> list[str]:
     used = {
-        "model": any(offers(part, UsesModel) and part.uses_model for part in parts),
-        "worker": any(offers(part, UsesWorker) and part.uses_worker for part in parts),
+        "model": any(USES_MODEL.of(part) for part in parts),
+        "worker": any(USES_WORKER.of(part) for part in parts),
     }
     return [role for role in AGENT_ROLES if used[role]]
 
@@ -250,7 +250,7 @@ def _select(tasks: Sequence[Task], options: TaskOptions) -> Sequence[Task]:
 def _agent_version(spec: RunSpec, controller: object) -> str | None:
     """What it tells, or else a hash of the files that its command names."""
     files = spec.file_marks.get("controller")
-    return str(told) if (told := fingerprint(controller)) else files and f"files {files[:12]}"
+    return str(told) if (told := FINGERPRINT.of(controller)) else files and f"files {files[:12]}"
 
 
 def _define(
@@ -277,8 +277,8 @@ def _define(
         baseline=spec.baseline,
         exploratory=spec.growth is not None,
         forked=spec.fork.description if spec.fork else None,
-        observability=task_set.observability if offers(task_set, DeclaresObservability) else None,
-        no_memory=offers(memory := parts["memory"], IsNoMemory) and memory.no_memory,
+        observability=OBSERVABILITY.of(task_set),
+        no_memory=NO_MEMORY.of(parts["memory"]),
         outside=outside,
         told_model=spec.model_id,
         agent_version=_agent_version(spec, parts["controller"]) if outside else None,

@@ -13,7 +13,7 @@ from hydra.utils import get_object
 from tidegauge.controllers.imports import modules_behind
 from tidegauge.controllers.outside.program import interpreter_of, located, paths_in, scripts_modules, words_of
 from tidegauge.pipeline.spec.targets import Node, is_users_file
-from tidegauge.tasks.abilities import HasIncidentalSettings, offers
+from tidegauge.tasks.abilities import INCIDENTAL
 
 _GYM = "tidegauge.tasks.gym.GymTasks"  # Ours, but its settings name and feed the user's environment.
 _CASES, _COMMAND = "tidegauge.tasks.cases.Cases", "tidegauge.controllers.outside.command.CommandAgent"
@@ -22,8 +22,7 @@ _NAMES_A_FOLDER = re.compile("dir|folder|path|root", re.I)
 
 
 def incidental_settings(node: Node) -> tuple[str, ...]:
-    target = get_object(node["_target_"])
-    return (*target.incidental,) if offers(target, HasIncidentalSettings) else ("base_url", "api_key_env")
+    return tuple(INCIDENTAL.of(get_object(node["_target_"])))
 
 
 def named_paths(node: Node) -> list[str]:

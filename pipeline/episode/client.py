@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from msgspec.structs import replace
 
-from tidegauge.controllers.models.contract import ActionFormat, HasActionFormat, Request
+from tidegauge.controllers.models.contract import ACTION_FORMAT, ActionFormat, Request
 from tidegauge.controllers.models.conversation import Conversation
 from tidegauge.controllers.outside.hashing import Hashes, exact_hash, lasting_hash
 from tidegauge.pipeline.episode.meter import Meter, OpenCall
@@ -18,7 +18,6 @@ from tidegauge.pipeline.episode.stored_replies import StoredReplies
 from tidegauge.pipeline.spec.run import ModelSpec
 from tidegauge.pipeline.store.journal import Entry, Journal, Relayed, key_of
 from tidegauge.pipeline.store.lines import Halt
-from tidegauge.tasks.abilities import offers
 from tidegauge.tasks.contract import Tool
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.message import Message
@@ -55,7 +54,7 @@ class ModelClient:
 
     @property
     def action_format(self) -> ActionFormat:
-        return self._policy.model.action_format if offers(self._policy.model, HasActionFormat) else "text"
+        return ACTION_FORMAT.of(self._policy.model)
 
     @property
     def spent(self) -> tuple[int, float]:

@@ -15,7 +15,7 @@ import msgspec
 from msgspec.structs import replace
 
 from tidegauge.controllers.models.contract import (
-    HasAddress,
+    ADDRESS,
     Model,
     ModelFailure,
     ModelUnusable,
@@ -25,7 +25,6 @@ from tidegauge.controllers.models.contract import (
 from tidegauge.controllers.models.conversation import Conversation
 from tidegauge.pipeline.episode.limit import ConcurrencyLimit
 from tidegauge.pipeline.spec.progress import PATIENCE_SECONDS, Wait
-from tidegauge.tasks.abilities import offers
 from tidegauge.tasks.blocking import BlockingThread
 from tidegauge.tasks.message import Message
 from tidegauge.tasks.record import Reply
@@ -116,7 +115,7 @@ class RetryPolicy:
         raise AssertionError
 
     def waits(self) -> Iterator[Wait]:
-        served = self.model.address if offers(self.model, HasAddress) else None
+        served = ADDRESS.of(self.model)
         name = served or type(self.model).__name__
         if self._retrying:
             since, failure = min(self._retrying.values())

@@ -11,7 +11,7 @@ from tidegauge.controllers.contract import Controller, Remedy, Scene
 from tidegauge.controllers.model_function import model_function
 from tidegauge.controllers.models.contract import ContextOverflow, ModelFailure
 from tidegauge.controllers.models.secrets import Secrets
-from tidegauge.controllers.optional import HasNeeds, Rehearses, SeesEnd
+from tidegauge.controllers.optional import NEEDS, Rehearses, SeesEnd
 from tidegauge.controllers.outside.contract import IsOutside, NeverCalled
 from tidegauge.controllers.remedies import Remedied
 from tidegauge.pipeline.episode.client import CallContext, ModelClient, UnusedRole
@@ -31,7 +31,7 @@ from tidegauge.tasks.conversation.cleaning import cleaned
 from tidegauge.tasks.conversation.reading import finish_reading
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.message import image_url
-from tidegauge.tasks.optional import OF_ENVIRONMENTS, Provisions, RunsRealPrograms
+from tidegauge.tasks.optional import OF_ENVIRONMENTS, RUNS_REAL_PROGRAMS, Provisions
 from tidegauge.tasks.record import Episode, Turn, Usage
 from tidegauge.tasks.referee import Referee
 from tidegauge.tasks.sandbox.contract import IsGuest, SandboxError
@@ -74,7 +74,7 @@ class EpisodeRunner:
         self.spec = spec
         self._watchdog = watchdog or Watchdog(None)
         self.task_set, self._roles = task_set, roles_of(task_set)
-        self.runs_real_programs = offers(task_set, RunsRealPrograms) and task_set.runs_real_programs
+        self.runs_real_programs = RUNS_REAL_PROGRAMS.of(task_set)
         self._new_controller = factory(spec.controller)
         self._new_memory = factory(spec.memory)
         self._new_remedies = [factory(node) for node in spec.remedies.values()]
@@ -159,7 +159,7 @@ class EpisodeRunner:
     async def _rehearse(self, task: Task) -> list[str]:
         async with self._set_up(task, 0, Meter(self.spec.budget)) as (controller, remedies, _, scene, *_):
             for name, part in [("controller", controller), *(("remedy", remedy) for remedy in remedies)]:
-                for need in part.needs if offers(part, HasNeeds) else ():
+                for need in NEEDS.of(part):
                     if not hasattr(scene.environment, need):
                         raise UserError(f"This {name} needs `{need}`, which the task set does not offer.")
             if offers(controller, Rehearses):

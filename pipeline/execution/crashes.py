@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import closing
 from pathlib import Path
-from typing import Protocol
 
 from msgspec.structs import replace
 
@@ -24,9 +23,8 @@ MOST_RESTARTS = 2
 MOST_CULPRITS = 20
 
 
-class Plays(Protocol):
-    def __call__(self, runs: Sequence[OpenRun], purpose: Purpose) -> None:
-        """Raises BrokenExecutor if a worker dies."""
+Plays = Callable[[Sequence[OpenRun], Purpose], None]
+"""It raises BrokenExecutor if a worker dies."""
 
 
 class KeepsCrashing(Exception):

@@ -12,7 +12,7 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
-from tidegauge.controllers.models.contract import LimitsCopies
+from tidegauge.controllers.models.contract import COPIES
 from tidegauge.controllers.models.secrets import Secrets
 from tidegauge.pipeline.episode.spending import CostCap
 from tidegauge.pipeline.execution import horizon, looks, versions
@@ -33,7 +33,6 @@ from tidegauge.pipeline.store.inputs import InputRecord
 from tidegauge.pipeline.store.project_files import ProjectFiles
 from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
-from tidegauge.tasks.abilities import offers
 from tidegauge.tasks.blocking import run_to_end
 from tidegauge.tasks.wording import counted
 
@@ -218,8 +217,7 @@ class Launch:
         workers = max(cluster.workers, options.n_jobs) if cluster else worker_count(options.n_jobs)
         # What this machine knows of GPUs says nothing of a cluster's.
         copies = {
-            identity: model.copies if not cluster and offers(model, LimitsCopies) else None
-            for identity, model in self._plan.models.items()
+            identity: None if cluster else COPIES.of(model) for identity, model in self._plan.models.items()
         }
         jobs = cut_jobs(runs, self._sweep.path, options, 1 if purpose == "trial" else workers, copies)
         if purpose == "trial":  # In one job, so that no other episode is in play when it dies.

@@ -12,9 +12,8 @@ from typing import Literal
 from msgspec import Struct
 
 from tidegauge.pipeline.spec.nodes import attributed_to
-from tidegauge.tasks.abilities import offers
 from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.optional import HasMetrics
+from tidegauge.tasks.optional import METRICS
 from tidegauge.tasks.record import Episode
 from tidegauge.tasks.seeds import digest
 
@@ -82,7 +81,7 @@ def metrics_named(names: object, task_set: object = None) -> list[CustomMetric]:
     names = [names] if isinstance(names, str) else names
     if not (isinstance(names, list) and all(isinstance(each, str) for each in names)):
         raise UserError("metrics takes dotted names, such as metrics=[scoring.lookups].")
-    own = task_set.metrics if offers(task_set, HasMetrics) else ()
+    own = METRICS.of(task_set)
     # A task set may have had a member of this name for its own ends.
     metrics = [each for each in own if isinstance(each, CustomMetric)] if isinstance(own, Sequence) else []
     metrics = [*dict.fromkeys([*metrics, *map(_named, dict.fromkeys(names))])]

@@ -5,14 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tidegauge.controllers.models.contract import Model
-from tidegauge.controllers.optional import CountsCalls
+from tidegauge.controllers.optional import CALLS_PER_TURN
 from tidegauge.pipeline.spec.custom_metric import CustomMetric
 from tidegauge.pipeline.spec.file_marks import Contents, FileMarks
 from tidegauge.pipeline.spec.inputs import Inputs
 from tidegauge.pipeline.spec.keys import AGENT_ROLES, flattened
 from tidegauge.pipeline.spec.run import Definition, Looks, RunSpec
 from tidegauge.pipeline.spec.settings import SweepOptions
-from tidegauge.tasks.abilities import offers
 from tidegauge.tasks.contract import Task, TaskSet
 from tidegauge.tasks.record import Ending
 
@@ -54,7 +53,7 @@ class PlannedRun:
     def most_calls(self) -> int:
         """In one episode."""
         declared = {
-            name: each.calls_per_turn for name, each in self.parts.items() if offers(each, CountsCalls)
+            name: calls for name, each in self.parts.items() if (calls := CALLS_PER_TURN.of(each)) is not None
         }
         each_turn = sum(({"controller": 1} | declared).values())
         turns = self.spec.growth.cap if self.spec.growth else self.spec.budget.max_turns

@@ -3,18 +3,17 @@
 from importlib.util import find_spec
 from typing import ClassVar
 
-from tidegauge.tasks.abilities import ChecksSetup, HasIncidentalSettings
+from tidegauge.tasks.abilities import ChecksSetup
 from tidegauge.tasks.alfworld.data import Split, find_split, list_games
 from tidegauge.tasks.alfworld.environment import HouseEnvironment
 from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.contract import Task
 from tidegauge.tasks.errors import missing_extra
-from tidegauge.tasks.optional import DeclaresObservability
 from tidegauge.tasks.settings import configurable
 
 
 @configurable
-class AlfWorld(NonBlocking, HasIncidentalSettings, DeclaresObservability, ChecksSetup):
+class AlfWorld(NonBlocking, ChecksSetup):
     """The official games of one split. conf/task/alfworld.yaml explains the settings."""
 
     incidental: ClassVar = ("path",)

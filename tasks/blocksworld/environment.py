@@ -15,7 +15,7 @@ from tidegauge.tasks.blocksworld.rules import (
     refusal,
 )
 from tidegauge.tasks.contract import Step
-from tidegauge.tasks.optional import HasExpert, HasExpertCaveat, ListsActions, ListsSafeActions
+from tidegauge.tasks.optional import HasExpert, ListsActions, ListsSafeActions
 
 SEARCH_SIZE = 600_000
 """Worlds times blocks, since each world costs more the larger it is. A clock would not be repeatable."""
@@ -48,7 +48,7 @@ def read_action(text: str) -> Action | None:
     return tuple(part.replace(" ", "") for part in match.groups() if part) if match else None
 
 
-class BlocksEnvironment(NonBlocking, ListsActions, ListsSafeActions, HasExpert, HasExpertCaveat):
+class BlocksEnvironment(NonBlocking, ListsActions, ListsSafeActions, HasExpert):
     rules = (
         "You rearrange blocks with one hand, which holds one block at a time. "
         "A block is clear when nothing is on it and you are not holding it. The table always has room.\n"

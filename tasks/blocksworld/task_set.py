@@ -7,7 +7,6 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from tidegauge.tasks.abilities import HasIncidentalSettings
 from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.blocksworld.environment import BlocksEnvironment
 from tidegauge.tasks.blocksworld.pddl import read_problems
@@ -24,7 +23,7 @@ from tidegauge.tasks.blocksworld.rules import (
 )
 from tidegauge.tasks.contract import Task
 from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.optional import Advises, DeclaresObservability
+from tidegauge.tasks.optional import Advises
 from tidegauge.tasks.seeds import derive_seed
 from tidegauge.tasks.settings import configurable
 
@@ -35,7 +34,7 @@ _TRIES_FOR_A_NEW_ONE = 200
 
 
 @configurable
-class BlocksWorld(NonBlocking, HasIncidentalSettings, DeclaresObservability, Advises):
+class BlocksWorld(NonBlocking, Advises):
     """Seeded problems, or PDDL files from `path`. conf/task/blocksworld.yaml explains the settings."""
 
     incidental: ClassVar = ("count",)

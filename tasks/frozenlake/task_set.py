@@ -5,7 +5,6 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from tidegauge.tasks.abilities import HasIncidentalSettings
 from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.contract import Task
 from tidegauge.tasks.errors import UserError
@@ -13,7 +12,6 @@ from tidegauge.tasks.frozenlake.maps import MAX_SIDE, Rows, draw_map, read_maps
 from tidegauge.tasks.frozenlake.rules import Lake, LakeEnvironment
 from tidegauge.tasks.frozenlake.weather import Weather, WeatherEnvironment, WordsWeatherEnvironment
 from tidegauge.tasks.frozenlake.words import WordsEnvironment
-from tidegauge.tasks.optional import DeclaresObservability
 from tidegauge.tasks.seeds import derive_seed
 from tidegauge.tasks.settings import Count, configurable
 
@@ -21,7 +19,7 @@ Side = Annotated[int, Field(ge=2, le=MAX_SIDE)]
 
 
 @configurable
-class FrozenLake(NonBlocking, HasIncidentalSettings, DeclaresObservability):
+class FrozenLake(NonBlocking):
     """Seeded lakes, or the user's own from `path`. conf/task/frozenlake.yaml explains the settings."""
 
     incidental: ClassVar = ("count",)

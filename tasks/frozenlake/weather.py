@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from tidegauge.tasks.contract import Step
 from tidegauge.tasks.frozenlake.rules import ACTIONS, Cell, Lake, LakeEnvironment
 from tidegauge.tasks.frozenlake.words import WordsEnvironment
-from tidegauge.tasks.optional import HasExpertCaveat
 from tidegauge.tasks.seeds import derive_seed, digest
 
 _OFFSETS = {"left": (0, -1), "right": (0, 1), "up": (-1, 0), "down": (1, 0)}
@@ -24,7 +23,7 @@ class Weather(Struct, frozen=True):
     holes_move_every: int | None = None
 
 
-class WeatherEnvironment(LakeEnvironment, HasExpertCaveat):
+class WeatherEnvironment(LakeEnvironment):
     """The grid under any weather."""
 
     _fog_sign = ", drawn as ?"

@@ -5,10 +5,9 @@ work out. Its scores are not comparable with the grid's.
 """
 
 from tidegauge.tasks.frozenlake.rules import LakeEnvironment
-from tidegauge.tasks.optional import HasExamples
 
 
-class WordsEnvironment(LakeEnvironment, HasExamples):
+class WordsEnvironment(LakeEnvironment):
     rules = "You walk on a frozen lake. The actions are left, right, up and down. Take a safe move."
     goal = "Reach the goal."
     examples = (

@@ -27,7 +27,6 @@ from tidegauge.tasks.optional import (
     HasFiles,
     HasTools,
     Judges,
-    JudgesUnfinished,
     Provisions,
     ReadsActions,
 )
@@ -60,7 +59,6 @@ class HarborEnvironment(
     HasFiles,
     ReadsActions,
     Judges,
-    JudgesUnfinished,
     HasExpert,
     Follows,
     HousesAgents,

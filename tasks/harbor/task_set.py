@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
-from tidegauge.tasks.abilities import ChecksSetup, HasIncidentalSettings
+from tidegauge.tasks.abilities import ChecksSetup
 from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.contract import Task
 from tidegauge.tasks.errors import UserError
@@ -14,7 +14,7 @@ from tidegauge.tasks.harbor.environment import HarborEnvironment
 from tidegauge.tasks.harbor.folders import Problem, TaskFolder, folders_in
 from tidegauge.tasks.harbor.setup import Setup
 from tidegauge.tasks.harbor.verifier import Verifier
-from tidegauge.tasks.optional import Advises, ChecksTasks, HasSomeExperts, RunsRealPrograms, UsesImages
+from tidegauge.tasks.optional import Advises, ChecksTasks, HasSomeExperts, UsesImages
 from tidegauge.tasks.sandbox.containers.engine import Engine, EngineName
 from tidegauge.tasks.sandbox.limits import limits_of
 from tidegauge.tasks.settings import Count, Positive, configurable
@@ -25,16 +25,7 @@ _MOST_NAMED = 5
 
 
 @configurable
-class HarborTasks(
-    NonBlocking,
-    ChecksSetup,
-    ChecksTasks,
-    Advises,
-    HasSomeExperts,
-    HasIncidentalSettings,
-    RunsRealPrograms,
-    UsesImages,
-):
+class HarborTasks(NonBlocking, ChecksSetup, ChecksTasks, Advises, HasSomeExperts, UsesImages):
     """conf/task/harbor.yaml explains the settings."""
 
     incidental: ClassVar[Sequence[str]] = ("sandbox", "at_once", "skip_unsupported")

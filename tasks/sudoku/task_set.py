@@ -5,11 +5,9 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from tidegauge.tasks.abilities import HasIncidentalSettings
 from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.contract import Task
 from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.optional import DeclaresObservability
 from tidegauge.tasks.seeds import derive_seed
 from tidegauge.tasks.settings import Count, configurable
 from tidegauge.tasks.sudoku.environment import SudokuEnvironment
@@ -21,7 +19,7 @@ _TRIES_FOR_A_NEW_ONE = 50
 
 
 @configurable
-class Sudoku(NonBlocking, HasIncidentalSettings, DeclaresObservability):
+class Sudoku(NonBlocking):
     """Seeded puzzles with one solution each. conf/task/sudoku.yaml explains the settings."""
 
     incidental: ClassVar = ("count",)

@@ -2,7 +2,7 @@
 
 from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.contract import Step
-from tidegauge.tasks.optional import HasExpert, HasExpertCaveat, ListsActions
+from tidegauge.tasks.optional import HasExpert, ListsActions
 from tidegauge.tasks.seeds import digest
 from tidegauge.tasks.webshop import actions, pages
 from tidegauge.tasks.webshop.expert import Expert
@@ -21,7 +21,7 @@ The page does not show which values you chose, and returning to the results clea
 You can buy only once. You succeed if the product, its options and its price all fit the instruction."""
 
 
-class Shop(NonBlocking, ListsActions, HasExpert, HasExpertCaveat):
+class Shop(NonBlocking, ListsActions, HasExpert):
     rules = RULES
 
     def __init__(self, store: Store, goal: Goal, price_seed: int) -> None:

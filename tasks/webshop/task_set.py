@@ -8,11 +8,9 @@ from typing import ClassVar
 
 import msgspec
 
-from tidegauge.tasks.abilities import HasIncidentalSettings
 from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.contract import Task
 from tidegauge.tasks.errors import UserError, missing_extra
-from tidegauge.tasks.optional import DeclaresObservability
 from tidegauge.tasks.settings import configurable
 from tidegauge.tasks.webshop.environment import Shop
 from tidegauge.tasks.webshop.files import Files, find, find_files
@@ -23,7 +21,7 @@ PUBLISHED_SYNTHETIC, PUBLISHED_HUMAN = 6_910, 12_087
 
 
 @configurable
-class WebShop(NonBlocking, HasIncidentalSettings, DeclaresObservability):
+class WebShop(NonBlocking):
     """The original's products and goals, from `path`. conf/task/webshop.yaml explains the settings."""
 
     incidental: ClassVar = ("path", "cache")

@@ -8,9 +8,9 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from tidegauge.controllers.models.contract import LimitsCopies, ModelUnusable, Prepares, Request
+from tidegauge.controllers.models.contract import ModelUnusable, Prepares, Request
 from tidegauge.controllers.models.local import files as local_files
-from tidegauge.tasks.abilities import ChecksSetup, Closes, HasFingerprint, HasIncidentalSettings
+from tidegauge.tasks.abilities import ChecksSetup, Closes
 from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.errors import UserError, missing_extra
 from tidegauge.tasks.record import Reply
@@ -21,7 +21,7 @@ _THREAD = ThreadPoolExecutor(max_workers=1, thread_name_prefix="local-model")
 
 
 @configurable
-class Local(NonBlocking, HasIncidentalSettings, HasFingerprint, LimitsCopies, ChecksSetup, Prepares, Closes):
+class Local(NonBlocking, ChecksSetup, Prepares, Closes):
     """A chat model from the Hugging Face hub or a folder. conf/model/hf.yaml explains the settings."""
 
     incidental: ClassVar = ("cache_mb", "batch_size", "batch_mb")
