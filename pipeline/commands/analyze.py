@@ -1,14 +1,16 @@
 """`tidegauge analyze`: from other frameworks' logs to a sweep's folder."""
 
 import os
+import shlex
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 from tidegauge.controllers.models.secrets import Secrets
 from tidegauge.pipeline import publish
 from tidegauge.pipeline.analysis.results import analyse
+from tidegauge.pipeline.commands import Arg, CommandLine, Horizon, Metrics, Mlflow, Out, Status
 from tidegauge.pipeline.execution.pool import local_workers, worker_count
 from tidegauge.pipeline.importers import formats
 from tidegauge.pipeline.importers.contract import Options
@@ -36,65 +38,67 @@ from tidegauge.tasks.wording import counted
 BYTES_WORTH_A_WORKER = 10_000_000
 
 
-@dataclass(kw_only=True)
-class AnalyzeRequest:
-    paths: Sequence[Path]
-    out: Path
-    format: str | None = None
-    mappings: Sequence[str] = ()
-    tools: Sequence[str] = ()
-    verdicts: Sequence[Path] = ()
-    metrics: Sequence[str] = ()
-    horizon: int | None = None
-    task_set: str | None = None
-    scorer: str | None = None
-    per_request: bool = False
-    screen_threshold: float | None = None
-    mlflow: bool = True
-    n_jobs: int = 2
-    command: str = ""
+def analyze(
+    paths: Annotated[Sequence[Path], Arg("PATH", "a log, a folder or mlflow:EXPERIMENT; each becomes a run")],
+    out: Out,
+    command: CommandLine,
+    format: Annotated[str | None, Arg("--format FORMAT", "such as swe-agent, or module:object")] = None,
+    mappings: Annotated[Sequence[str], Arg("--map OURS=THEIRS ...", "your columns or attributes")] = (),
+    tools: Annotated[Sequence[str], Arg("--tool NAME=EFFECT", "what a tool does: 'save_*=edit'")] = (),
+    scorer: Annotated[str | None, Arg("--scorer NAME", "which of a log's scores is the verdict")] = None,
+    per_request: Annotated[bool, Arg("--per-request", "make each request by the person an episode")] = False,
+    verdict_files: Annotated[Sequence[Path], Arg("--verdicts FILE", "which tasks were solved")] = (),
+    horizon: Horizon = None,
+    task_set: Annotated[str | None, Arg("--task-set NAME", "the benchmark that all the logs are of")] = None,
+    metrics: Metrics = (),
+    screen_threshold: Annotated[
+        float | None, Arg("--screen-threshold X", "how far screenshots of one state may differ")
+    ] = None,
+    mlflow: Mlflow = True,
+    n_jobs: Annotated[int, Arg("--n-jobs N", "workers; -1 for one a core")] = 2,
+) -> Status:
+    """Score existing logs, with no model call.
 
-    def __post_init__(self) -> None:
-        self.format = self.format and formats.named(self.format)
-        if self.n_jobs < -1 or self.n_jobs == 0:
-            raise UserError("--n-jobs should be 1 or more, or -1 for one worker a core.")
-        if self.screen_threshold is not None and not 0 <= self.screen_threshold < float("inf"):
-            raise UserError(f"--screen-threshold should be 0 or more, not {self.screen_threshold}.")
-        self.options = Options(
-            columns=_columns(self.mappings),
-            scorer=self.scorer,
-            per_request=self.per_request,
-            screen_threshold=self.screen_threshold,
-            tools=tools_given(self.tools),
-        )
-
-
-def analyze(request: AnalyzeRequest) -> bool:
-    """Whether every log could be read, and scored by the user's metrics."""
-    custom, failures = metrics_named([*request.metrics]), list[str]()
-    sweep = SweepFolder(Path(os.path.normpath(request.out.expanduser().absolute())))
-    sources = find_sources(request.paths, sweep.path, knows_trials=":" not in (request.format or ""))
-    verdicts = _verdicts_for(sources, request.verdicts)
+    By default, a log's content decides its format, its task ids decide the task
+    set, verdicts are found beside it, and the longest episode is the horizon.
+    Give --verdicts once, or once for each PATH. --map names the columns of a
+    table of steps, or task_id=ATTRIBUTE for traces.
+    """
+    format = format and formats.named(format)
+    if n_jobs < -1 or n_jobs == 0:
+        raise UserError("--n-jobs should be 1 or more, or -1 for one worker a core.")
+    if screen_threshold is not None and not 0 <= screen_threshold < float("inf"):
+        raise UserError(f"--screen-threshold should be 0 or more, not {screen_threshold}.")
+    options = Options(
+        columns=_columns(mappings),
+        scorer=scorer,
+        per_request=per_request,
+        screen_threshold=screen_threshold,
+        tools=tools_given(tools),
+    )
+    custom, failures = metrics_named([*metrics]), list[str]()
+    sweep = SweepFolder(Path(os.path.normpath(out.expanduser().absolute())))
+    sources = find_sources(paths, sweep.path, knows_trials=":" not in (format or ""))
+    verdicts = _verdicts_for(sources, verdict_files)
     try:
-        mlflow = MlflowOptions(enabled=request.mlflow, tracking_uri=None, experiment="tidegauge")
-        with terminate_like_ctrl_c(), sweep.locked(), tracking(mlflow, sweep) as tracker:
+        tracked = MlflowOptions(enabled=mlflow, tracking_uri=None, experiment="tidegauge")
+        with terminate_like_ctrl_c(), sweep.locked(), tracking(tracked, sweep) as tracker:
             _check_destination(sweep)
-            paths = _read(sources, verdicts, request, sweep.scratch)
-            _account_for(paths, request)
-            if runs := [run for path in paths for run in path.runs]:
-                horizon = _horizon(runs, request)
-                settings = ImportSettings(request.options, horizon, request.task_set, request.command)
-                for path in paths:
+            imported = _read(sources, verdicts, format, options, n_jobs, sweep.scratch)
+            _account_for(imported, format, scorer)
+            if runs := [run for path in imported for run in path.runs]:
+                settings = ImportSettings(options, _horizon(runs, horizon), task_set, shlex.join(command))
+                for path in imported:
                     install(path, sweep, settings)
                 failures = score_runs(sweep.runs(), custom)
                 (sweep.path / "by_kind.csv").unlink(missing_ok=True)
-                publish.results(sweep, analyse(sweep.runs()), tracker, request.command)
+                publish.results(sweep, analyse(sweep.runs()), tracker, shlex.join(command))
     except OSError as error:
         raise UserError(f"Cannot write in {sweep.path}: {error.strerror}. Check --out.") from error
-    if faults := [fault for path in paths for fault in path.faults()]:
+    if faults := [fault for path in imported for fault in path.faults()]:
         say(f"{counted(len(faults), 'file')} could not be read:", "yellow")
         say("\n".join(f"  {plain(fault)}" for fault in faults), "yellow")
-    return not (faults or failures)
+    return Status.of(complete=not (faults or failures))
 
 
 def _columns(mappings: Sequence[str]) -> dict[str, str]:
@@ -121,7 +125,12 @@ def _check_destination(sweep: SweepFolder) -> None:
 
 
 def _read(
-    sources: Sequence[Source], verdicts: Sequence[Verdicts | None], request: AnalyzeRequest, scratch: Path
+    sources: Sequence[Source],
+    verdicts: Sequence[Verdicts | None],
+    format: str | None,
+    options: Options,
+    n_jobs: int,
+    scratch: Path,
 ) -> list[ImportedPath]:
     scratch.mkdir(exist_ok=True)
     given = Counter(Path(os.path.normpath(each.path)) for each in verdicts if each)
@@ -133,24 +142,24 @@ def _read(
     batches = [batch for source in sources for batch in source.batches]
     size = sum(source.size for source in sources)
     say(f"Reading {counted(sum(len(batch.files) for batch in batches), 'file')} ({size / 1e6:,.1f} MB).")
-    workers = worker_count(request.n_jobs) if len(batches) > 1 and size > BYTES_WORTH_A_WORKER else 1
+    workers = worker_count(n_jobs) if len(batches) > 1 and size > BYTES_WORTH_A_WORKER else 1
     progress = Progress()
     with local_workers(workers), live_progress(len(batches), lambda: progress, "logs"):
-        contents = read_all(sources, request.format, request.options, scratch, progress)
+        contents = read_all(sources, format, options, scratch, progress)
     paths = [ImportedPath(*each) for each in zip(sources, contents, verdicts, strict=True)]
     for number, path in enumerate(paths):
         path.write(scratch / f"runs-{number}", given_is_shared=len(given) < len(sources))
     return paths
 
 
-def _account_for(paths: Sequence[ImportedPath], request: AnalyzeRequest) -> None:
+def _account_for(paths: Sequence[ImportedPath], format: str | None, scorer: str | None) -> None:
     for path in paths:
         if not (path.runs or path.faults()):
             advice = [*path.caveats()] or [
                 "For a table of steps, name its columns with --map episode=... action=...; "
                 f"--format takes module:object, or one of: {', '.join(formats.NAMES)}."
             ]
-            kind = f"{request.format} log" if request.format else "log in a known format"
+            kind = f"{format} log" if format else "log in a known format"
             raise UserError(f"{path.source.path} holds no {kind}.\n{advice[0]}")
     for path in paths:
         if path.runs:
@@ -158,7 +167,7 @@ def _account_for(paths: Sequence[ImportedPath], request: AnalyzeRequest) -> None
         for caveat in path.caveats():
             say(f"Warning: {plain(Secrets().hide(encodable(caveat)))}", "yellow")
     read = {name for path in paths for run in path.runs for name in run.formats}
-    if request.scorer and read.isdisjoint(formats.WITH_SCORERS):
+    if scorer and read.isdisjoint(formats.WITH_SCORERS):
         say("Warning: --scorer has no effect, since these logs have no scores to choose from.", "yellow")
     matchers = [path.verdicts for path in paths]
     uses = Counter(
@@ -172,8 +181,8 @@ def _account_for(paths: Sequence[ImportedPath], request: AnalyzeRequest) -> None
         )
 
 
-def _horizon(runs: Sequence[ImportedRun], request: AnalyzeRequest) -> int:
-    horizon = request.horizon or max(1, *(run.longest for run in runs))
-    reason = "--horizon" if request.horizon else "the longest episode; --horizon sets another"
+def _horizon(runs: Sequence[ImportedRun], asked: int | None) -> int:
+    horizon = asked or max(1, *(run.longest for run in runs))
+    reason = "--horizon" if asked else "the longest episode; --horizon sets another"
     say(f"Horizon: {counted(horizon, 'turn')} ({reason}).", stderr=False)
     return horizon

@@ -1,18 +1,26 @@
-"""Writing a run out as ATIF or as a table of steps, in a way that `analyze` reads back the same."""
+"""`tidegauge export`: a run in a format that other tools read."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Literal
+from typing import Annotated, Literal
 
-from tidegauge.pipeline.commands.export_atif import write_atif
-from tidegauge.pipeline.commands.export_table import WRITERS, write_table
+from tidegauge.pipeline.commands import Arg
 from tidegauge.pipeline.execution.gateway_runs import finish_if_killed
+from tidegauge.pipeline.exporters.atif import write_atif
+from tidegauge.pipeline.exporters.table import WRITERS, write_table
 from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.tasks.errors import UserError
 
 
-def export(run: Path, format: Literal["atif", "table"], out: Path) -> None:
-    """Write `out` whole or not at all, and never over anything."""
+def export(
+    run: Annotated[Path, Arg("RUN", "the run's folder")],
+    format: Annotated[Literal["atif", "table"], Arg("--format FORMAT", "atif or table")],
+    out: Annotated[Path, Arg("--out PATH", "a folder for ATIF, or a .csv, .tsv, .parquet or .jsonl file")],
+) -> None:
+    """Write a run as ATIF, or as a table of steps.
+
+    It is written whole or not at all, and never over anything.
+    """
     finish_if_killed(run)
     folder = RunFolder(run)
     model = folder.manifest.definition.choices.get("model")

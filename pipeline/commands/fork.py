@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from tidegauge.pipeline.analysis.compare import compare
 from tidegauge.pipeline.analysis.selection import select
+from tidegauge.pipeline.commands import Arg, CommandLine, Run, Status
 from tidegauge.pipeline.config.grid import Grid
 from tidegauge.pipeline.config.planner import SWEEP_WIDE
 from tidegauge.pipeline.episode.hosting import relayed_in
@@ -37,8 +38,16 @@ _SHARED = {*SWEEP_WIDE, "task", "max_turns", "max_tokens", "max_seconds", "max_c
 _ACCESS = ("base_url", "api_key_env", "timeout", "headers")
 
 
-def fork(run: Path, turn: str, overrides: Sequence[str], command: Sequence[str]) -> bool:
-    """Both arms go on from the same turns with the same new seeds. Returns whether all was played."""
+def fork(
+    run: Run,
+    turn: Annotated[str, Arg("--at TURN", "the turns to keep, or first-loop")],
+    command: CommandLine,
+    overrides: Annotated[Sequence[str], Arg("KEY=VALUE", "such as remedy=loop_breaker")] = (),
+) -> Status:
+    """Continue stored episodes from a turn, under other settings.
+
+    The old settings and the new go on from the same turns, with the same seeds.
+    """
     if not (turn.isdecimal() or turn == "first-loop"):
         raise UserError(f"--at takes a number of turns, or first-loop, not '{turn}'.")
     at: Point = int(turn) if turn.isdecimal() else "first-loop"
@@ -86,7 +95,7 @@ def fork(run: Path, turn: str, overrides: Sequence[str], command: Sequence[str])
         say("", stderr=False)
         a, b = select([str(outcome.runs[0]), str(changed_arm)])
         print_comparison(compare(a, b), gates={})
-    return outcome.complete
+    return Status.of(complete=outcome.complete)
 
 
 def _cells(folder: RunFolder, branch: Fork, overrides: Sequence[str]) -> list[Cell]:

@@ -8,12 +8,13 @@ import socket
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 from tidegauge.controllers.contract import Scene
 from tidegauge.controllers.models.secrets import Secrets
 from tidegauge.controllers.outside.gateway import Gateway
+from tidegauge.pipeline.commands import Arg, Out, Status
 from tidegauge.pipeline.config.grid import Grid
 from tidegauge.pipeline.config.plan import make_plan
 from tidegauge.pipeline.execution.gateway_runs import NO_LIMIT_ON_TURNS, finish_runs
@@ -56,22 +57,22 @@ _OTHER_FILES = 64
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-@dataclass(kw_only=True)
-class GatewayRequest:
-    out: Path
-    host: str = "127.0.0.1"
-    port: int = 0
-    token: str | None = None
-    overrides: Sequence[str] = ()
+def gateway(
+    out: Out,
+    overrides: Annotated[
+        Sequence[str], Arg("KEY=VALUE", "such as model=openai/gpt-4o-mini memory=mask")
+    ] = (),
+    port: Annotated[int, Arg("--port N", "default: a free one")] = 0,
+    host: Annotated[str, Arg("--host HOST", "the address to listen on")] = "127.0.0.1",
+    token: Annotated[str | None, Arg("--token T", "the key that agents send (default: a new one)")] = None,
+) -> Status:
+    """Serve the model to any agent, and record what it does.
 
-
-def gateway(request: GatewayRequest) -> bool:
-    """Until Ctrl-C or SIGTERM. Returns whether all that was recorded could be stored."""
-    if request.token is not None and not (
-        request.token.isascii() and request.token.split() == [request.token]
-    ):
+    Ctrl-C or SIGTERM stops it, and writes the report.
+    """
+    if token is not None and not (token.isascii() and token.split() == [token]):
         raise UserError("--token should be one word of ASCII characters. Leave it out to be given one.")
-    plan = _plan(request)
+    plan = _plan(overrides, out)
     [run] = plan.runs
     sweep = SweepFolder.of(plan.options)
     check_ours(sweep.path)
@@ -82,14 +83,14 @@ def gateway(request: GatewayRequest) -> bool:
     for notice in dict.fromkeys(plan.notices):
         say(notice, "yellow")
     hide = Secrets(run.spec.models["model"].node).hide_in_argument
-    command = shlex.join(["tidegauge", "gateway", "--out", str(request.out), *map(hide, request.overrides)])
+    command = shlex.join(["tidegauge", "gateway", "--out", str(out), *map(hide, overrides)])
     try:
-        with _listen(request) as listener, sweep.locked():
+        with _listen(host, port) as listener, sweep.locked():
             finish_runs(sweep)
             folder = RunFolder(sweep.folder_for(run).path)
             register(sweep, {folder.path: run}, command, ("tidegauge", "gateway"))
             manifest = folder.manifest
-            progress = asyncio.run(_record(plan, sweep, folder, listener, request.token))
+            progress = asyncio.run(_record(plan, sweep, folder, listener, token))
             try:
                 if not folder.exists:  # It was removed, but the episodes that were open are there again.
                     folder.save(manifest, ())
@@ -100,22 +101,22 @@ def gateway(request: GatewayRequest) -> bool:
                     say(stop, "yellow")
     except OSError as error:
         say(f"Cannot write {error.filename or f'in {sweep.path}'}: {error.strerror}.", "yellow")
-        return False
-    return not progress.stops
+        return Status.INCOMPLETE
+    return Status.of(complete=not progress.stops)
 
 
-def _plan(request: GatewayRequest) -> Plan:
-    for override in request.overrides:
+def _plan(overrides: Sequence[str], out: Path) -> Plan:
+    for override in overrides:
         if override_key(override).partition(".")[0] in _NOT_OURS or override == "max_turns=auto":
             raise UserError(
                 f"'{override}' cannot apply: the gateway neither chooses tasks nor starts the agent."
             )
-    cell, *others = Grid().cells(request.overrides, multirun=True)
+    cell, *others = Grid().cells(overrides, multirun=True)
     if others:
         raise UserError(
             "The gateway serves one run at a time. Start it again with the same --out for the next."
         )
-    out = request.out.expanduser().resolve()
+    out = out.expanduser().resolve()
     cell.choices |= {"task": "gateway", "controller": "gateway"}
     cell.config |= {
         "task": _TASK | {"termination": "self", "horizon": NO_LIMIT_ON_TURNS},
@@ -129,12 +130,12 @@ def _plan(request: GatewayRequest) -> Plan:
     return plan
 
 
-def _listen(request: GatewayRequest) -> socket.socket:
+def _listen(host: str, port: int) -> socket.socket:
     try:
-        family = socket.AF_INET6 if ":" in request.host else socket.AF_INET
-        return socket.create_server((request.host, request.port), family=family)
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family)
     except (OSError, OverflowError) as error:
-        raise UserError(f"Cannot listen on {request.host}, port {request.port}: {error}.") from error
+        raise UserError(f"Cannot listen on {host}, port {port}: {error}.") from error
 
 
 async def _record(

@@ -3,17 +3,21 @@
 import asyncio
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Literal
 
 from msgspec.structs import replace
 
+from tidegauge.pipeline.commands import Arg, Failed, Mlflow, Run, Status
 from tidegauge.pipeline.commands.report import rebuild
 from tidegauge.pipeline.execution.gateway_runs import finish_runs
+from tidegauge.pipeline.labelling.dialogue import FEWEST_CHARACTERS
 from tidegauge.pipeline.labelling.judge import Judge
 from tidegauge.pipeline.labelling.own_labels import own_labels
-from tidegauge.pipeline.labelling.request import LabelRequest
+from tidegauge.pipeline.labelling.question import check_together, configure, question_from
 from tidegauge.pipeline.labelling.summary import summary
 from tidegauge.pipeline.processes import allow_open_files, terminate_like_ctrl_c
-from tidegauge.pipeline.spec.question import Question
+from tidegauge.pipeline.spec.question import SHIPPED, Question
 from tidegauge.pipeline.store.labels import Label, LabelSet, RunLabels
 from tidegauge.pipeline.store.run_folder import EpisodeKey, RunFolder
 from tidegauge.pipeline.store.sweep_folder import SweepFolder, run_at
@@ -28,52 +32,87 @@ REPLY_TOKENS = 100
 MOST_FAILURES_SHOWN = 3
 
 
-def label(request: LabelRequest) -> bool:
-    """Returns whether every episode that was chosen has a label that counts."""
+def label(
+    path: Run,
+    overrides: Annotated[Sequence[str], Arg("KEY=VALUE", "such as model=openai/gpt-4o-mini")] = (),
+    text: Annotated[str | None, Arg("--question TEXT", "your own, or the name of one of ours")] = None,
+    choices: Annotated[str | None, Arg("--choices A,B,C", "the answers (default: yes,no)")] = None,
+    name: Annotated[str | None, Arg("--name NAME", "of the labels (default: the question's start)")] = None,
+    better: Annotated[str | None, Arg("--better CHOICE", "more of it is better, in compare")] = None,
+    failed: Failed = False,
+    limit: Annotated[int | None, Arg("--limit N", "only a sample of N episodes, drawn by seed")] = None,
+    max_chars: Annotated[int, Arg("--max-chars N", "of a transcript")] = 60_000,
+    dry_run: Annotated[bool, Arg("--dry-run", "estimate the cost, and call nothing")] = False,
+    unquoted: Annotated[
+        Literal["ignore", "count"] | None,
+        Arg("--unquoted HOW", "ignore (default) or count answers with no true quotation"),
+    ] = None,
+    as_verdict: Annotated[
+        str | None, Arg("--as-verdict CHOICE", "this answer is a success, where there is no verdict")
+    ] = None,
+    no_verdict: Annotated[bool, Arg("--no-verdict", "take --as-verdict back")] = False,
+    check: Annotated[Path | None, Arg("--check FILE", "your own labels: task_id and label")] = None,
+    remove: Annotated[bool, Arg("--remove", "delete the labels called --name")] = False,
+    mlflow: Mlflow = True,
+) -> Status:
+    """Have a model answer one question about each episode.
+
+    Our questions are why_failed, request_met and explains_giving_up. With no
+    --question, --name picks stored labels. max_sweep_cost=USD caps the cost.
+    """
+    if limit is not None and limit < 1:
+        raise UserError(f"--limit should be 1 or more, not {limit}.")
+    if max_chars < FEWEST_CHARACTERS:
+        raise UserError(f"--max-chars should be {FEWEST_CHARACTERS} or more, not {max_chars}.")
+    if text is None and (overrides or choices or failed or limit or dry_run or not name):
+        raise UserError(f"Give --question: your own, or one of {', '.join(SHIPPED)}.")
+    if remove and text is not None:
+        raise UserError("--remove goes with --name alone.")
+    if no_verdict and as_verdict is not None:
+        raise UserError("Give --as-verdict or --no-verdict, and not both.")
     try:
-        return _label(request)
+        folder = run_at(path.expanduser().resolve())
+        if folder.path.parent.name != "runs":
+            raise UserError(f"{path} is not in a sweep's runs/ folder, so its journal has no place.")
+        sweep = SweepFolder(folder.path.parents[1])
+        with terminate_like_ctrl_c(), sweep.locked():
+            finish_runs(sweep)
+            run, chosen = RunLabels(RunFolder(folder.path)), set[EpisodeKey]()
+            if remove:
+                run.remove(str(name))
+                rebuild(sweep, mlflow)
+                return Status.COMPLETE
+            if text is None:
+                judge, labels = None, run.named(str(name))
+            else:
+                judge = Judge(overrides, max_chars, sweep)
+                labels = _labels_for(question_from(text, choices, name, failed), judge, run)
+            configure(labels, better, unquoted, as_verdict, no_verdict)
+            check_together(labels, run)
+            own = own_labels(check, labels.question, folder.endings()) if check else {}
+            if judge:
+                chosen = _sample(run, labels.question, limit, judge.seed)
+                due = _unlabelled(run, labels, chosen, judge.seed)
+                _estimate(judge, labels, due, len(chosen))
+                if dry_run or judge.plan.options.dry_run:
+                    return Status.COMPLETE
+                _ask(judge, labels, run, due)
+            else:
+                run.save(labels)
+            asked = {_key(each): found for each in run.episodes() if (found := labels.stored(each))}
+            rebuild(sweep, mlflow)
     except OSError as error:
-        say(f"Cannot write {error.filename or request.run}: {error.strerror}.", "yellow")
-        return False
-
-
-def _label(request: LabelRequest) -> bool:
-    folder = run_at(request.run.expanduser().resolve())
-    if folder.path.parent.name != "runs":
-        raise UserError(f"{request.run} is not in a sweep's runs/ folder, so its journal has no place.")
-    sweep = SweepFolder(folder.path.parents[1])
-    with terminate_like_ctrl_c(), sweep.locked():
-        finish_runs(sweep)
-        run, chosen = RunLabels(RunFolder(folder.path)), set[EpisodeKey]()
-        if request.remove:
-            run.remove(str(request.name))
-            rebuild(sweep, request.mlflow)
-            return True
-        judge = None if request.question is None else Judge(request.overrides, request.max_chars, sweep)
-        labels = _labels_for(request, judge, run) if judge else run.named(str(request.name))
-        request.configure(labels, run)
-        own = own_labels(request.check, labels.question, folder.endings()) if request.check else {}
-        if judge:
-            chosen = _sample(run, labels.question, request.limit, judge.seed)
-            due = _unlabelled(run, labels, chosen, judge.seed)
-            _estimate(judge, labels, due, len(chosen))
-            if request.dry_run or judge.plan.options.dry_run:
-                return True
-            _ask(judge, labels, run, due)
-        else:
-            run.save(labels)
-        asked = {_key(each): found for each in run.episodes() if (found := labels.stored(each))}
-        rebuild(sweep, request.mlflow)
+        say(f"Cannot write {error.filename or path}: {error.strerror}.", "yellow")
+        return Status.INCOMPLETE
     say("\n" + "\n".join(summary(labels, asked, own)), stderr=False)
     gaps = [*_gaps(judge, labels, asked, chosen)] if judge else []
     for sentence in [*gaps, *_differences(sweep, labels)]:
         say(sentence, "yellow")
-    return not gaps
+    return Status.of(complete=not gaps)
 
 
-def _labels_for(request: LabelRequest, judge: Judge, run: RunLabels) -> LabelSet:
+def _labels_for(question: Question, judge: Judge, run: RunLabels) -> LabelSet:
     """The stored ones go on if the same judge is asked the same. One name never mixes two."""
-    question = request.to_ask()
     labels = LabelSet(question=question, model=judge.model.name, judge=judge.identity)
     if (stored := run.sets.get(question.name)) is None:
         return labels

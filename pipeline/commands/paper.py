@@ -3,13 +3,15 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import Annotated
 
 from tidegauge.pipeline.analysis.results import describe
 from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.analysis.selection import narrowed, runs_in
+from tidegauge.pipeline.commands import Arg, Horizon, Status, Where
 from tidegauge.pipeline.execution.gateway_runs import finish_if_killed
 from tidegauge.pipeline.store import lines
 from tidegauge.pipeline.views.figures import draw_grid
@@ -29,54 +31,59 @@ MOST_ROWS = 20
 """About as many as fit on a page, with their intervals."""
 
 
-@dataclass(kw_only=True)
-class PaperRequest:
-    sweeps: Sequence[Path]
-    out: Path
-    models: Naming
-    task_sets: Naming
-    where: Sequence[str]
-    metrics: str | None
-    horizon: int | None
-    width: float
+def paper(
+    sweeps: Annotated[Sequence[Path], Arg("SWEEP", "a sweep's folder, or one run's")],
+    out: Annotated[Path, Arg("--out DIR", "a folder beside your main .tex file")],
+    models: Annotated[Sequence[list[str]], Arg("--model NAME KEY=VALUE", "a row: GPT-4o model=a")] = (),
+    task_sets: Annotated[
+        Sequence[list[str]], Arg("--task-set NAME KEY=VALUE", "a column: WebShop 'path=*/webshop/*'")
+    ] = (),
+    where: Where = (),
+    metrics: Annotated[str | None, Arg("--metrics A,B", "of results.csv (default: success_rate,auv)")] = None,
+    horizon: Horizon = None,
+    width: Annotated[float, Arg("--width INCHES", "of the figures")] = 3.25,
+) -> Status:
+    """Write a LaTeX table and PDF figures of chosen runs.
 
-
-def paper(request: PaperRequest) -> bool:
-    """Returns whether every chosen run is complete."""
-    out = request.out.expanduser().resolve()
-    if not NARROWEST <= request.width <= WIDEST:
-        raise UserError(f"--width should be from {NARROWEST} to {WIDEST} inches, not {request.width:g}.")
+    Rows and columns come in the order typed. By default all runs are chosen,
+    and the horizon is each task set's longest.
+    """
+    out = out.expanduser().resolve()
+    if not NARROWEST <= width <= WIDEST:
+        raise UserError(f"--width should be from {NARROWEST} to {WIDEST} inches, not {width:g}.")
     if not re.fullmatch(r"[\w .+-]+", out.name):
         raise UserError(f"LaTeX cannot read from a folder named “{out.name}”. Give --out a plainer name.")
-    lineup = _chosen(request)
-    table = PaperTable(lineup, chosen_metrics(request.metrics, lineup.runs))
+    lineup = _chosen(sweeps, models, task_sets, where, horizon)
+    table = PaperTable(lineup, chosen_metrics(metrics, lineup.runs))
     try:
-        _write(out, table, lineup, request.width)
+        _write(out, table, lineup, width)
     except OSError as error:
         raise UserError(f"Cannot write {error.filename or out}: {error.strerror}.") from error
     for names, warning in warnings_of(lineup.runs):
         say(f"{names}: {warning}", "yellow")
     if len(table.rows) > MOST_ROWS:
         say(f"The table has {len(table.rows)} rows, and may not fit on a page. --model picks some.", "yellow")
-    return all(run.complete for run in lineup.runs)
+    return Status.of(complete=all(run.complete for run in lineup.runs))
 
 
-def _chosen(request: PaperRequest) -> Lineup:
+def _chosen(
+    sweeps: Sequence[Path], models: Naming, task_sets: Naming, where: Sequence[str], horizon: int | None
+) -> Lineup:
     """The runs of a task set are scored at one horizon, or their AUVs would not compare."""
     read = cache(runs_in)
-    paths = [path.expanduser().resolve() for path in request.sweeps]
+    paths = [path.expanduser().resolve() for path in sweeps]
     for path in paths:
         finish_if_killed(path)
-    found = {run.folder: (path, run) for path in paths for run in read(path, request.horizon)}
+    found = {run.folder: (path, run) for path in paths for run in read(path, horizon)}
     describe(runs := [run for _, run in found.values()])
-    describe(kept := narrowed(runs, request.where, "these sweeps"))
-    lineup = line_up(kept, request.models, request.task_sets)
+    describe(kept := narrowed(runs, where, "these sweeps"))
+    lineup = line_up(kept, models, task_sets)
     horizons = {name: max(run.horizon for run in column) for name, column in lineup.columns.items()}
 
     def rescored(run: RunResult) -> RunResult:
-        if run.horizon == (horizon := horizons[run.task_set]):
+        if run.horizon == (shared := horizons[run.task_set]):
             return run
-        [anew] = (each for each in read(found[run.folder][0], horizon) if each.folder == run.folder)
+        [anew] = (each for each in read(found[run.folder][0], shared) if each.folder == run.folder)
         return replace(anew, label=run.label, task_set=run.task_set, columns=run.columns)
 
     say(f"Chose {len(lineup.runs)} of {counted(len(runs), 'run')}.", stderr=False)

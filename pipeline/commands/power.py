@@ -1,106 +1,111 @@
 """`tidegauge power`: the tasks, and the cost, that it takes to show an effect."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from typing import Annotated
 
 from tidegauge.pipeline.analysis.compare import compare
 from tidegauge.pipeline.analysis.metrics.table import METRICS
 from tidegauge.pipeline.analysis.metrics.typed import Amount, metric_named
 from tidegauge.pipeline.analysis.power import MOST_TASKS, Spread, from_pairs, from_rates, from_run
 from tidegauge.pipeline.analysis.run_result import RunResult
-from tidegauge.pipeline.analysis.selection import select
+from tidegauge.pipeline.analysis.selection import Selection, select
 from tidegauge.pipeline.analysis.verdicts.wording import noun, size
+from tidegauge.pipeline.commands import Arg, Sides, Where
 from tidegauge.pipeline.views.terminal import say
 from tidegauge.tasks.errors import UserError
 
 
-@dataclass(kw_only=True)
-class PowerRequest:
-    sides: Sequence[str]
-    where: Sequence[str]
-    rates: Sequence[str] | None
-    disagreement: str | None
-    metric: str
-    effect: str | None
-    margin: str | None
-    power: str
-    cost: float | None
+def power(
+    sides: Sides = (),
+    where: Where = (),
+    rates: Annotated[list[str] | None, Arg("--rates A B", "two success rates, in place of a pilot")] = None,
+    disagreement: Annotated[
+        str | None, Arg("--disagreement SHARE", "with --rates: the share of tasks that only one side solves")
+    ] = None,
+    metric: Annotated[str, Arg("--metric METRIC", "such as auv or cost_usd")] = "success_rate",
+    effect: Annotated[str | None, Arg("--effect X", "the true difference to show, such as 0.05")] = None,
+    margin: Annotated[
+        str | None, Arg("--margin X", "plan for --gate METRIC:X, with agents equal or --effect apart")
+    ] = None,
+    asked_chance: Annotated[str, Arg("--power CHANCE", "the chance of showing it")] = "0.8",
+    cost: Annotated[float | None, Arg("--cost USD", "of one episode")] = None,
+) -> None:
+    """Work out how many tasks it takes to show an effect.
 
-
-def power(request: PowerRequest) -> None:
-    chance = _share(request.power, "--power")
-    if not 0.5 <= chance < 1:
-        raise UserError(f"--power should be from 0.5 to just under 1, not {request.power}.")
-    if request.cost is not None and not 0 <= request.cost < float("inf"):
-        raise UserError(f"--cost is the US dollars that one episode takes, not {request.cost}.")
-    spread, pilot = _source(request)
-    gain, margin = _target(request, spread)
-    name, needed = spread.metric.name, spread.tasks_needed(gain, margin, chance)
+    The sides are a pilot. By default, it also gives the effect and the cost.
+    """
+    if not 0.5 <= (chance := _share(asked_chance, "--power")) < 1:
+        raise UserError(f"--power should be from 0.5 to just under 1, not {asked_chance}.")
+    if cost is not None and not 0 <= cost < float("inf"):
+        raise UserError(f"--cost is the US dollars that one episode takes, not {cost}.")
+    if bool(sides) == bool(rates):
+        raise UserError("Give either a pilot's folder, or two success rates such as --rates 0.6 0.7.")
+    if rates:
+        if metric_named(metric).name != "success_rate" or effect:
+            raise UserError("--rates states the effect on success. --metric and --effect need a pilot.")
+        a, b = (_share(each, "--rates") for each in rates)
+        spread = from_rates(a, b, _share(disagreement, "--disagreement") if disagreement else None)
+        pilot: list[RunResult] = []
+    elif disagreement:
+        raise UserError("A pilot shows its own disagreement, so --disagreement goes with --rates.")
+    else:
+        spread, pilot = _from_pilot(select(sides, where), metric)
+    gain, allowed = _target(spread, effect, margin, is_stated=bool(rates))
+    name, needed = spread.metric.name, spread.tasks_needed(gain, allowed, chance)
     if needed is None:
         raise UserError(
             f"Even {MOST_TASKS:,} tasks would not show that. Ask for a larger --effect or --margin."
         )
 
     goal = f"show a true difference of {size(name, gain)} in {noun(name)}"
-    if margin is not None:
+    if allowed is not None:
         truth = (
             "the two are equal"
             if not gain
             else f"B is {size(name, gain)} {'better' if gain > 0 else 'worse'}"
         )
-        goal = f"pass a margin of {size(name, margin)} on {noun(name)}, if in truth {truth}"
+        goal = f"pass a margin of {size(name, allowed)} on {noun(name)}, if in truth {truth}"
     say(f"About {needed:,} tasks give a chance of {chance:.0%} to {goal}.", "bold", stderr=False)
-    for line in _spending(needed, spread, pilot, request.cost):
+    for line in _spending(needed, spread, pilot, cost):
         say(line, stderr=False)
-    fewest, most = (each.tasks_needed(gain, margin, chance) or MOST_TASKS for each in spread.extremes())
+    fewest, most = (each.tasks_needed(gain, allowed, chance) or MOST_TASKS for each in spread.extremes())
     if fewest != most:
         say(
             f"A pilot of {spread.tasks:,} tasks leaves that size between {fewest:,} and {most:,}.",
             stderr=False,
         )
-    if len(pilot) < 2 and request.disagreement is None:
+    if len(pilot) < 2 and disagreement is None:
         say(
             "This takes the two agents to fail independently. If they fail on the same tasks, fewer will do.",
             stderr=False,
         )
-    if pilot and request.effect is None and margin is None:
+    if pilot and effect is None and margin is None:
         say(
             "That difference is the pilot's own, which may be luck. --effect names the one that matters.",
             stderr=False,
         )
 
 
-def _source(request: PowerRequest) -> tuple[Spread, list[RunResult]]:
-    if bool(request.sides) == bool(request.rates):
-        raise UserError("Give either a pilot's folder, or two success rates such as --rates 0.6 0.7.")
-    if request.rates:
-        if metric_named(request.metric).name != "success_rate" or request.effect:
-            raise UserError("--rates states the effect on success. --metric and --effect need a pilot.")
-        a, b = (_share(each, "--rates") for each in request.rates)
-        return from_rates(
-            a, b, _share(request.disagreement, "--disagreement") if request.disagreement else None
-        ), []
-    if request.disagreement:
-        raise UserError("A pilot shows its own disagreement, so --disagreement goes with --rates.")
-    sides = select(request.sides, request.where)
+def _from_pilot(sides: Sequence[Selection], metric: str) -> tuple[Spread, list[RunResult]]:
     if len(sides) == 1:
         [run] = sides[0].runs
-        return from_run(metric_named(request.metric, METRICS | run.custom), run), [run]
+        return from_run(metric_named(metric, METRICS | run.custom), run), [run]
     whole = compare(sides[0], sides[1]).whole
-    return from_pairs(metric_named(request.metric, whole.table), whole), [
-        run for each in whole.matches for run in each
-    ]
+    pilot = [run for each in whole.matches for run in each]
+    return from_pairs(metric_named(metric, whole.table), whole), pilot
 
 
-def _target(request: PowerRequest, spread: Spread) -> tuple[float, float | None]:
+def _target(
+    spread: Spread, effect: str | None, margin: str | None, is_stated: bool
+) -> tuple[float, float | None]:
     """The true gain to plan for, and the margin if one is to be passed."""
-    effect, margin = (
+    asked, allowed = (
         None if text is None else Amount.read(text, flag).of(spread.metric).given(spread.baseline)
-        for flag, text in (("--effect", request.effect), ("--margin", request.margin))
+        for flag, text in (("--effect", effect), ("--margin", margin))
     )
-    if margin is not None:
-        return spread.seen if request.rates else effect or 0.0, margin
-    if not (gain := abs(spread.seen if effect is None else effect)):
+    if allowed is not None:
+        return spread.seen if is_stated else asked or 0.0, allowed
+    if not (gain := abs(spread.seen if asked is None else asked)):
         raise UserError(
             "Name the difference to show with --effect 0.05, or the loss to rule out with --margin 0.05."
         )

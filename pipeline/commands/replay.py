@@ -8,15 +8,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from importlib.resources import files
-from pathlib import Path
 from types import ModuleType
-from typing import NamedTuple, get_args
+from typing import Annotated, get_args
 
 import yaml
 
 from tidegauge.controllers.models.secrets import variables_holding
 from tidegauge.controllers.models.secrets.marks import fits
 from tidegauge.controllers.outside.program import words_of
+from tidegauge.pipeline.commands import Arg, Status, SweepOrRun
 from tidegauge.pipeline.commands.replay_fixes import fixes_behind
 from tidegauge.pipeline.episode.hosting import relayed_in
 from tidegauge.pipeline.episode.recorded import END_OF_RECORD, Recorded
@@ -58,13 +58,14 @@ _COMPARED = (
 _CUT_OFF = ("max_tokens", "max_seconds", "max_cost", "context_overflow", "error")
 
 
-class Replayed(NamedTuple):
-    different: int
-    missing: int
+def replay(
+    path: SweepOrRun,
+    trust: Annotated[bool, Arg("--trust", "run the code and the agent that it names")] = False,
+) -> Status:
+    """Play a sweep's stored replies again, and check the outcome.
 
-
-def replay(path: Path, trust: bool) -> Replayed:
-    """A run that cannot be played here keeps no other from being checked."""
+    A run that cannot be played here keeps no other from being checked.
+    """
     played = different = missing = 0
     refusals = []
     for folder in runs_at(path):
@@ -95,7 +96,7 @@ def replay(path: Path, trust: bool) -> Replayed:
         raise refusals[0]
     if not played:
         raise UserError(f"{path} holds no episode to replay.")
-    return Replayed(different, missing)
+    return Status.of(complete=not missing, differs=bool(different))
 
 
 @contextmanager

@@ -5,16 +5,18 @@ import shlex
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Annotated
 
 from tidegauge.pipeline import publish
 from tidegauge.pipeline.analysis.results import analyse
 from tidegauge.pipeline.analysis.run_result import RunResult
-from tidegauge.pipeline.commands.join import join
+from tidegauge.pipeline.commands import Arg, Horizon, Metrics, Mlflow, Status
 from tidegauge.pipeline.execution.gateway_runs import finish_runs
 from tidegauge.pipeline.processes import terminate_like_ctrl_c
 from tidegauge.pipeline.scoring import score_runs
 from tidegauge.pipeline.spec.custom_metric import metrics_named
 from tidegauge.pipeline.spec.settings import MlflowOptions
+from tidegauge.pipeline.store.joining import join
 from tidegauge.pipeline.store.ownership import check_ours, holds_a_sweep
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.pipeline.tracking.tracker import Tracker, tracking
@@ -23,10 +25,19 @@ from tidegauge.tasks.errors import UserError
 
 
 def report(
-    paths: Sequence[Path], horizon: int | None, out: Path | None, mlflow: bool, metrics: list[str]
-) -> bool:
-    """Returns whether every planned episode is there, and none ended in error."""
-    custom = metrics_named(metrics)
+    paths: Annotated[Sequence[Path], Arg("SWEEP", "a sweep's folder; several are joined")],
+    horizon: Horizon = None,
+    out: Annotated[
+        Path | None, Arg("--out DIR", "build in this new folder, and leave the sweeps as they are")
+    ] = None,
+    metrics: Metrics = (),
+    mlflow: Mlflow = True,
+) -> Status:
+    """Rebuild a sweep's tables and pictures, or join sweeps.
+
+    The horizon is each run's own, by default.
+    """
+    custom = metrics_named([*metrics])
     sources = [SweepFolder.existing(path) for path in dict.fromkeys(map(_resolved, paths))]
     if out is None and len(sources) > 1:
         raise UserError("Several sweeps are joined into a new one. Name its folder with --out.")
@@ -42,7 +53,7 @@ def report(
                 raise UserError(f"No call was answered in {sweep.path}, so there is nothing to report.")
             with tracking(_mlflow_options(sweep, mlflow), sweep) as tracker:
                 failures = score_runs(sweep.runs(), custom)
-                return _publish(sweep, horizon, tracker) and not failures
+                return Status.of(complete=_publish(sweep, horizon, tracker) and not failures)
     except OSError as error:
         place = error.filename or sweep.path
         raise UserError(f"Cannot write {place}: {error.strerror}. --out builds in another folder.") from error

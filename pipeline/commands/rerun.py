@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
+from tidegauge.pipeline.commands import Arg, CommandLine, Status, SweepOrRun
 from tidegauge.pipeline.config.grid import Grid
 from tidegauge.pipeline.config.planner import SWEEP_WIDE
 from tidegauge.pipeline.spec.cell import Cell, SweepRequest
@@ -19,8 +20,13 @@ from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.wording import counted
 
 
-def rerun(path: Path, trust: bool, overrides: Sequence[str], command: Sequence[str]) -> bool:
-    """Returns whether all was played."""
+def rerun(
+    path: SweepOrRun,
+    command: CommandLine,
+    overrides: Annotated[Sequence[str], Arg("KEY=VALUE", "such as model.base_url=URL")] = (),
+    trust: Annotated[bool, Arg("--trust", "run its code, and call the servers that it names")] = False,
+) -> Status:
+    """Run a stored sweep again, from what its folder holds."""
     stored = runs_at(path)
     runs = [run for run in stored if _can_run_again(run)]
     if not runs:
@@ -43,7 +49,7 @@ def rerun(path: Path, trust: bool, overrides: Sequence[str], command: Sequence[s
     shared |= {"scheduler": None, "looks": None, "mlflow": shared["mlflow"] | {"tracking_uri": None}}
     grid = Grid()
     cells = [cell for run in runs for cell in _cells(grid, run, shared, overrides, runs)]
-    return run_sweep(SweepRequest(cells, command)).complete
+    return Status.of(complete=run_sweep(SweepRequest(cells, command)).complete)
 
 
 def _can_run_again(run: RunFolder) -> bool:

@@ -4,15 +4,18 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from tidegauge.pipeline.commands import (
+    Status,
+)
 from tidegauge.pipeline.config.command_line import read_request
 
 
-def run(arguments: Sequence[str]) -> bool:
-    """Whether all that was asked for is done."""
+def run(arguments: Sequence[str]) -> Status:
+    """Run a sweep: tidegauge run -m model=a,b memory=full,none"""
     script = Path(sys.argv[0])
     program = ["python", str(script)] if script.name == "run.py" else ["tidegauge", "run"]
     if (request := read_request(program, arguments)) is None:
-        return True
+        return Status.COMPLETE
     from tidegauge.pipeline.sweep import run_sweep  # Not for --help, which it would slow.
 
-    return run_sweep(request).complete
+    return Status.of(complete=run_sweep(request).complete)

@@ -6,11 +6,12 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
-from typing import get_args
+from typing import Annotated, get_args
 
 from rich.text import Text
 
 from tidegauge.pipeline.analysis.naming import labels
+from tidegauge.pipeline.commands import Arg, Failed
 from tidegauge.pipeline.execution.gateway_runs import finish_if_killed
 from tidegauge.pipeline.store.labels import Label, RunLabels
 from tidegauge.pipeline.store.run_folder import RunFolder
@@ -61,7 +62,38 @@ class _Pipe(Terminal):
         raise SystemExit(0)
 
 
-def turn_range(typed: str | None) -> range:
+def show(
+    path: Annotated[Path, Arg("RUN", "a run's folder, or a sweep's")],
+    task_id: Annotated[str | None, Arg("TASK_ID", "print this task's episode")] = None,
+    repeat: Annotated[int | None, Arg("--repeat N", "only this attempt at a task, counted from 0")] = None,
+    turns: Annotated[str | None, Arg("--turns RANGE", "only these turns, such as 7, 10-20 or 10-")] = None,
+    brief: Annotated[bool, Arg("--brief", "one line for each turn")] = False,
+    prompts: Annotated[bool, Arg("--prompts", "also print all that the model was shown")] = False,
+    endings: Annotated[Sequence[str], Arg("--ending ENDING", "only this ending, such as max_turns")] = (),
+    failed: Failed = False,
+    loops: Annotated[bool, Arg("--loops", "only episodes with a loop")] = False,
+    labelled: Annotated[Sequence[str], Arg("--label NAME=CHOICE", "only episodes labelled so")] = (),
+) -> None:
+    """List a sweep's runs or a run's episodes, or print one."""
+    selection = Selection(task_id, repeat, [each.lower() for each in endings], failed, loops, labelled)
+    detail = Detail(prompts, brief, _turn_range(turns))
+    if detail != Detail() and task_id is None:
+        raise UserError("--prompts, --brief and --turns go with one episode: tidegauge show RUN TASK_ID ...")
+    finish_if_killed(path)
+    is_run = RunFolder(path).exists
+    folders = [RunFolder(path)] if is_run else SweepFolder(path).runs()
+    if not folders:
+        raise UserError(f"{path} is the folder of neither a run nor a sweep. Try outputs/NAME.")
+    if task_id is None:
+        _print(_episodes(folders[0], selection) if is_run else _runs(path, folders, selection))
+    elif len(folders) == 1:
+        _print(_attempts(folders[0], selection, detail))
+    else:
+        example = shlex.join([str(path / "runs" / folders[0].path.name), task_id])
+        raise UserError(f"{path} has {len(folders)} runs. Name one: tidegauge show {example}")
+
+
+def _turn_range(typed: str | None) -> range:
     if typed is None:
         return EVERY_TURN
     if found := re.fullmatch(r"\s*(\d{1,9})\s*(?:(-|\.\.|:)\s*(\d{0,9}))?\s*", typed):
@@ -71,23 +103,6 @@ def turn_range(typed: str | None) -> range:
         ):
             return turns
     raise UserError(f"--turns takes a turn from 1, or a range such as 10-20 or 10-, not '{typed}'.")
-
-
-def show(path: Path, selection: Selection, detail: Detail) -> None:
-    if detail != Detail() and selection.task_id is None:
-        raise UserError("--prompts, --brief and --turns go with one episode: tidegauge show RUN TASK_ID ...")
-    finish_if_killed(path)
-    is_run = (path / "run.json").is_file()
-    folders = [RunFolder(path)] if is_run else SweepFolder(path).runs()
-    if not folders:
-        raise UserError(f"{path} is the folder of neither a run nor a sweep. Try outputs/NAME.")
-    if selection.task_id is None:
-        _print(_episodes(folders[0], selection) if is_run else _runs(path, folders, selection))
-    elif len(folders) == 1:
-        _print(_attempts(folders[0], selection, detail))
-    else:
-        example = shlex.join([str(path / "runs" / folders[0].path.name), selection.task_id])
-        raise UserError(f"{path} has {len(folders)} runs. Name one: tidegauge show {example}")
 
 
 def _runs(sweep: Path, folders: Sequence[RunFolder], selection: Selection) -> Iterator[Text]:

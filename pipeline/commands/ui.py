@@ -11,7 +11,9 @@ import webbrowser
 from contextlib import closing, suppress
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
+from typing import Annotated
 
+from tidegauge.pipeline.commands import Arg
 from tidegauge.pipeline.processes import mlflow_environment, terminate_like_ctrl_c
 from tidegauge.pipeline.tracking.artifacts import follow_move
 from tidegauge.pipeline.tracking.protocol import runs_page
@@ -22,7 +24,12 @@ HOST = "127.0.0.1"
 USUAL_PORT = 5000
 
 
-def serve(folder: Path | None, port: int | None, browser: bool) -> None:
+def ui(
+    folder: Annotated[Path | None, Arg("FOLDER", "an output_dir or a sweep (default: outputs)")] = None,
+    port: Annotated[int | None, Arg("--port N", "default: 5000, or a free one")] = None,
+    browser: Annotated[bool, Arg("--no-browser", "only print the link")] = True,
+) -> None:
+    """Open MLflow on the results, on 127.0.0.1."""
     database = _database(folder)
     port = _free_port(port)
     link = runs_page(f"http://{HOST}:{port}", _latest_experiment(database))

@@ -1,7 +1,9 @@
 """`tidegauge verdicts`: scoring the episodes that the gateway recorded."""
 
 from pathlib import Path
+from typing import Annotated
 
+from tidegauge.pipeline.commands import Arg, Mlflow, Run, Status
 from tidegauge.pipeline.commands.report import report
 from tidegauge.pipeline.execution.gateway_runs import finish_runs
 from tidegauge.pipeline.importers.verdicts.files import Verdicts, given_verdicts
@@ -14,9 +16,11 @@ from tidegauge.tasks.record import Ending, Episode
 from tidegauge.tasks.wording import counted
 
 
-def add_verdicts(run: Path, file: Path, mlflow: bool) -> bool:
-    """Returns what `report` does, which then builds every view anew."""
-    folder, verdicts = run_at(run.resolve()), given_verdicts(file)
+def verdicts(
+    run: Run, file: Annotated[Path, Arg("FILE", "a table of task_id and success")], mlflow: Mlflow = True
+) -> Status:
+    """Score a run that the gateway recorded."""
+    folder, given = run_at(run.resolve()), given_verdicts(file)
     if not folder.manifest.definition.served:
         raise UserError(f"{run} was not recorded by the gateway. For logs, give analyze their --verdicts.")
     sweep = SweepFolder(folder.path.parents[1])
@@ -24,18 +28,18 @@ def add_verdicts(run: Path, file: Path, mlflow: bool) -> bool:
         finish_runs(sweep)
         attempts = folder.endings()
         ids = {task_id for task_id, _ in attempts}
-        if not (named := ids & verdicts.by_task.keys()) and verdicts.by_task:
-            theirs, ours = next(iter(verdicts.by_task)), min(ids, default="")
+        if not (named := ids & given.by_task.keys()) and given.by_task:
+            theirs, ours = next(iter(given.by_task)), min(ids, default="")
             raise UserError(f"{file} names no task of this run: it has ids like '{theirs}', not '{ours}'.")
-        folder.replace_episodes(_judged(each, verdicts) for each in folder.episodes())
-    if unknown := sorted(verdicts.by_task.keys() - ids):
+        folder.replace_episodes(_judged(each, given) for each in folder.episodes())
+    if unknown := sorted(given.by_task.keys() - ids):
         say(
             f"Warning: {counted(len(unknown), 'task')} in {file}, such as {unknown[0]}, made no call.",
             "yellow",
         )
     if shared := {task_id for task_id, repeat in attempts if repeat and task_id in named}:
         say(f"Warning: one verdict stands for several attempts at {counted(len(shared), 'task')}.", "yellow")
-    return report([sweep.path], None, None, mlflow, [])
+    return report([sweep.path], mlflow=mlflow)
 
 
 def _judged(episode: Episode, verdicts: Verdicts) -> Episode:

@@ -3,10 +3,12 @@ import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
-from tidegauge.pipeline.cli import main
+from tidegauge.pipeline.cli import COMMANDS, main
+from tidegauge.pipeline.cli.parser import parse
 
 
 @pytest.mark.slow
@@ -29,6 +31,70 @@ def test_every_command_works_on_a_terminal_that_is_not_utf8(home, serve, encodin
         )
         assert (done.returncode, b"Warning: MLflow" in done.stderr) == (0, False), done.stderr
     assert "模型" in (home / "outputs/s/results.csv").read_text(encoding="utf-8")
+
+
+def test_help_lists_every_command_fits_80_columns_and_imports_none_of_them():
+    script = f"""
+import contextlib, sys
+from tidegauge.pipeline.cli import main
+for command in [[], *([each] for each in {COMMANDS} if each != "run")]:
+    with contextlib.suppress(SystemExit):
+        main([*command, "--help"])
+sys.exit(any(name.startswith(("tidegauge.pipeline.commands.", "rich", "numpy")) for name in sys.modules))
+"""
+    printed = subprocess.check_output(
+        [sys.executable, "-c", script], env=os.environ | {"COLUMNS": "80"}, text=True
+    )
+    assert (printed.count("usage: tidegauge"), max(map(len, printed.splitlines())) <= 80) == (
+        len(COMMANDS),
+        True,
+    )
+
+
+@pytest.mark.parametrize(
+    ("typed", "read"),
+    [
+        (
+            "compare s --gate a model=a --gate=b model=b",
+            {"sides": ["s", "model=a", "model=b"], "gates": ["a", "b"]},
+        ),
+        ("fork r a=1 --at 3 b=2", {"run": Path("r"), "overrides": ["a=1", "b=2"], "turn": "3"}),
+        ("show r --brief t --rep 2", {"task_id": "t", "brief": True, "repeat": 2, "endings": []}),
+        ("show --brief -- r -t", {"task_id": "-t"}),
+        ("analyze a --map b=c d=e --out o --map f=g", {"mappings": ["b=c", "d=e", "f=g"], "mlflow": True}),
+        ("analyze a --out=o --n-jobs -1 --no-mlflow", {"n_jobs": -1, "mlflow": False}),
+        (
+            "paper s --out o --model A a=1 --model B b=2",
+            {"models": [["A", "a=1"], ["B", "b=2"]], "width": 3.25},
+        ),
+        ("power --rates 0.6 0.7", {"sides": [], "rates": ["0.6", "0.7"]}),
+        ("ui", {"folder": None, "port": None, "browser": True}),
+    ],
+)
+def test_the_ways_of_typing_arguments(typed, read):
+    command, *arguments = typed.split()
+    assert read.items() <= parse(command, arguments).items()
+
+
+@pytest.mark.parametrize(
+    ("typed", "cause"),
+    [
+        ("", "required: COMMAND"),
+        ("shwo", "invalid choice: 'shwo'"),
+        ("show r --repeat x", "--repeat: invalid int"),
+        ("show r --colour", "unrecognized arguments: --colour"),
+        ("fork r", "required: --at. "),
+        ("export r --out o --format xml", "atif"),
+        ("report s --horizon 0", "from 1 to"),
+        ("compare a b --json --markdown", "not both"),
+        ("label r --name n --as-verdict yes --no-verdict", "not both"),
+        ("label r --question --failed", "expected one argument"),
+    ],
+)
+def test_a_mistake_in_the_arguments_gets_one_line(home, capfd, typed, cause):
+    assert main(typed.split()) == 2
+    [line] = capfd.readouterr().err.splitlines()
+    assert cause in line
 
 
 def test_a_crash_does_not_look_like_a_regression(home, monkeypatch, capfd):

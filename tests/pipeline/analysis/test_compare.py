@@ -261,8 +261,7 @@ def test_a_quicker_agent_that_solves_less_fails_the_gate_on_success(store, capfd
     store("b", [episode(n, 2, "solved" if n < 77 else "failed") for n in range(100)])
     assert main(["compare", "a", "b", "--gate", "auv", "--gate", "success_rate"]) == 1
     assert "Mixed: AUV +0.40" in capfd.readouterr().out
-    with pytest.raises(SystemExit, match="2"):
-        main(["compare", "a", "b", "--fail-on-regression"])
+    assert main(["compare", "a", "b", "--fail-on-regression"]) == 2
 
 
 def test_logs_with_verdicts_and_no_turns_are_judged_by_success(store):
