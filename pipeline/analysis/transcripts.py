@@ -61,10 +61,11 @@ class Transcripts:
             self._room -= whole
             self._kept[key] = transcript
 
-    def of(self, keys: Collection[EpisodeKey]) -> Iterator[tuple[EpisodeKey, Transcript]]:
-        """Only those that there was no room for are read again."""
-        yield from ((key, self._kept[key]) for key in keys if key in self._kept)
-        if lacking := {*keys} - self._kept.keys():
+    def take(self, keys: Collection[EpisodeKey]) -> Iterator[tuple[EpisodeKey, Transcript]]:
+        """Only those that were not kept are read again. The memory that the kept ones held is given up."""
+        kept, self._kept = self._kept, {}
+        yield from ((key, kept[key]) for key in keys if key in kept)
+        if lacking := {*keys} - kept.keys():
             tools = tools_of(self.folder.manifest.definition.config)
             for episode in map(self.labels.judged, self.folder.episodes(lacking)):
                 annotate(episode, tools)

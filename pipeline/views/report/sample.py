@@ -102,7 +102,7 @@ def _within(budget: int, places: Iterable[EpisodeRef], sizes: Mapping[EpisodeRef
 def _contents(run: RunResult, chosen: set[EpisodeRef]) -> Iterator[tuple[EpisodeRef, bytes, list[str]]]:
     transcripts, tasks = run.transcripts, run.transcripts.folder.tasks()
     keys = [(place.task_id, place.repeat) for place in chosen if place.run is run]
-    for (task_id, repeat), (record, images, loops) in transcripts.of(keys):
+    for (task_id, repeat), (record, images, loops) in transcripts.take(keys):
         labels = transcripts.outlines[task_id, repeat].labels
         content = {
             "episode": msgspec.Raw(record),
