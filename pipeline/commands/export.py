@@ -4,16 +4,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Literal
 
-from tidegauge.pipeline.commands import Arg
+from tidegauge.pipeline.commands import Arg, Run
 from tidegauge.pipeline.execution.gateway_runs import finish_if_killed
 from tidegauge.pipeline.exporters.atif import write_atif
 from tidegauge.pipeline.exporters.table import WRITERS, write_table
-from tidegauge.pipeline.store.run_folder import RunFolder
+from tidegauge.pipeline.store.sweep_folder import run_at
 from tidegauge.tasks.errors import UserError
 
 
 def export(
-    run: Annotated[Path, Arg("RUN", "the run's folder")],
+    run: Run,
     format: Annotated[Literal["atif", "table"], Arg("--format FORMAT", "atif or table")],
     out: Annotated[Path, Arg("--out PATH", "a folder for ATIF, or a .csv, .tsv, .parquet or .jsonl file")],
 ) -> None:
@@ -22,7 +22,7 @@ def export(
     It is written whole or not at all, and never over anything.
     """
     finish_if_killed(run)
-    folder = RunFolder(run)
+    folder = run_at(run)
     model = folder.manifest.definition.choices.get("model")
     if format == "table" and out.suffix.lower() not in WRITERS:
         raise UserError(f"{out} must end in one of {', '.join(WRITERS)}, which picks the kind of table.")

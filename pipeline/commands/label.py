@@ -9,14 +9,13 @@ from typing import Annotated, Literal
 from msgspec.structs import replace
 
 from tidegauge.pipeline.commands import Arg, Failed, Mlflow, Run, Status
-from tidegauge.pipeline.commands.report import rebuild
-from tidegauge.pipeline.execution.gateway_runs import finish_runs
-from tidegauge.pipeline.labelling.dialogue import FEWEST_CHARACTERS
+from tidegauge.pipeline.labelling.asking import FEWEST_CHARACTERS
 from tidegauge.pipeline.labelling.judge import Judge
 from tidegauge.pipeline.labelling.own_labels import own_labels
 from tidegauge.pipeline.labelling.question import check_together, configure, question_from
 from tidegauge.pipeline.labelling.summary import summary
-from tidegauge.pipeline.processes import allow_open_files, terminate_like_ctrl_c
+from tidegauge.pipeline.processes import allow_open_files
+from tidegauge.pipeline.rebuilding import editing, rebuild
 from tidegauge.pipeline.spec.question import SHIPPED, Question
 from tidegauge.pipeline.store.labels import Label, LabelSet, RunLabels
 from tidegauge.pipeline.store.run_folder import EpisodeKey, RunFolder
@@ -75,8 +74,7 @@ def label(
         if folder.path.parent.name != "runs":
             raise UserError(f"{path} is not in a sweep's runs/ folder, so its journal has no place.")
         sweep = SweepFolder(folder.path.parents[1])
-        with terminate_like_ctrl_c(), sweep.locked():
-            finish_runs(sweep)
+        with editing(sweep):
             run, chosen = RunLabels(RunFolder(folder.path)), set[EpisodeKey]()
             if remove:
                 run.remove(str(name))

@@ -1,6 +1,7 @@
 """`tidegauge power`: the tasks, and the cost, that it takes to show an effect."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Annotated
 
 from tidegauge.pipeline.analysis.compare import compare
@@ -11,6 +12,7 @@ from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.analysis.selection import Selection, select
 from tidegauge.pipeline.analysis.verdicts.wording import noun, size
 from tidegauge.pipeline.commands import Arg, Sides, Where
+from tidegauge.pipeline.execution.gateway_runs import finish_if_killed
 from tidegauge.pipeline.views.terminal import say
 from tidegauge.tasks.errors import UserError
 
@@ -49,6 +51,8 @@ def power(
     elif disagreement:
         raise UserError("A pilot shows its own disagreement, so --disagreement goes with --rates.")
     else:
+        for side in sides:
+            finish_if_killed(Path(side))
         spread, pilot = _from_pilot(select(sides, where), metric)
     gain, allowed = _target(spread, effect, margin, is_stated=bool(rates))
     name, needed = spread.metric.name, spread.tasks_needed(gain, allowed, chance)

@@ -1,25 +1,18 @@
 """`tidegauge report`: every view anew, from the stored episodes of one sweep or of several."""
 
 import os
-import shlex
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
-from tidegauge.pipeline import publish
-from tidegauge.pipeline.analysis.results import analyse
-from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.commands import Arg, Horizon, Metrics, Mlflow, Status
 from tidegauge.pipeline.execution.gateway_runs import finish_runs
-from tidegauge.pipeline.processes import terminate_like_ctrl_c
-from tidegauge.pipeline.scoring import score_runs
+from tidegauge.pipeline.rebuilding import editing, rebuild
 from tidegauge.pipeline.spec.custom_metric import metrics_named
-from tidegauge.pipeline.spec.settings import MlflowOptions
 from tidegauge.pipeline.store.joining import join
 from tidegauge.pipeline.store.ownership import check_ours, holds_a_sweep
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
-from tidegauge.pipeline.tracking.tracker import Tracker, tracking
 from tidegauge.pipeline.views.terminal import say
 from tidegauge.tasks.errors import UserError
 
@@ -45,24 +38,13 @@ def report(
     if out:
         _check_vacant(sweep, sources)
     try:
-        with terminate_like_ctrl_c(), sweep.locked():
+        with editing(sweep):
             if out:
                 _join(sources, sweep)
-            finish_runs(sweep)
-            if not sweep.runs():
-                raise UserError(f"No call was answered in {sweep.path}, so there is nothing to report.")
-            with tracking(_mlflow_options(sweep, mlflow), sweep) as tracker:
-                failures = score_runs(sweep.runs(), custom)
-                return Status.of(complete=_publish(sweep, horizon, tracker) and not failures)
+            return Status.of(complete=rebuild(sweep, mlflow, horizon, custom))
     except OSError as error:
         place = error.filename or sweep.path
         raise UserError(f"Cannot write {place}: {error.strerror}. --out builds in another folder.") from error
-
-
-def rebuild(sweep: SweepFolder, mlflow: bool) -> None:
-    """For a command that holds the sweep's lock."""
-    with tracking(_mlflow_options(sweep, mlflow), sweep) as tracker:
-        _publish(sweep, None, tracker)
 
 
 def _resolved(path: Path) -> Path:
@@ -87,28 +69,3 @@ def _join(sources: Sequence[SweepFolder], out: SweepFolder) -> None:
             finish_runs(source)
         for note in join(sources, out):
             say(note)
-
-
-def _mlflow_options(sweep: SweepFolder, enabled: bool) -> MlflowOptions:
-    """The stored address is not used: a sweep from elsewhere must not choose where its episodes are sent."""
-    stored = sweep.runs()[-1].manifest.definition.config.get("mlflow", {})
-    return MlflowOptions(enabled=enabled, tracking_uri=None, experiment=stored.get("experiment", "tidegauge"))
-
-
-def _publish(sweep: SweepFolder, horizon: int | None, tracker: Tracker | None) -> bool:
-    folders = sweep.runs()
-    runs = analyse(folders, horizon=horizon) or analyse(folders, [each.path for each in folders], horizon)
-    if any(run.horizon != run.columns["max_turns"] for run in runs):
-        for run in runs:
-            _mark_rescored(run)
-    command = ["tidegauge", "report", str(sweep.path), *([f"--horizon={horizon}"] if horizon else [])]
-    publish.results(sweep, runs, tracker, shlex.join(command))
-    if incomplete := [run.label for run in runs if not run.complete]:
-        say(f"Episodes are missing, or ended in error, in: {'; '.join(incomplete)}.", "yellow")
-    return not incomplete
-
-
-def _mark_rescored(run: RunResult) -> None:
-    run.columns["horizon"] = run.horizon
-    if run.horizon != (own := run.columns["max_turns"]):
-        run.warnings.insert(0, f"Rescored at a horizon of {run.horizon} turns, in place of {own}.")

@@ -1,12 +1,13 @@
 """`tidegauge verdicts`: scoring the episodes that the gateway recorded."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated
 
 from tidegauge.pipeline.commands import Arg, Mlflow, Run, Status
-from tidegauge.pipeline.commands.report import report
-from tidegauge.pipeline.execution.gateway_runs import finish_runs
 from tidegauge.pipeline.importers.verdicts.files import Verdicts, given_verdicts
+from tidegauge.pipeline.rebuilding import editing, rebuild
+from tidegauge.pipeline.store.run_folder import EpisodeKey
 from tidegauge.pipeline.store.sweep_folder import SweepFolder, run_at
 from tidegauge.pipeline.views.terminal import say
 from tidegauge.tasks.conversation.move import REPLY
@@ -24,22 +25,26 @@ def verdicts(
     if not folder.manifest.definition.served:
         raise UserError(f"{run} was not recorded by the gateway. For logs, give analyze their --verdicts.")
     sweep = SweepFolder(folder.path.parents[1])
-    with sweep.locked():
-        finish_runs(sweep)
-        attempts = folder.endings()
-        ids = {task_id for task_id, _ in attempts}
-        if not (named := ids & given.by_task.keys()) and given.by_task:
-            theirs, ours = next(iter(given.by_task)), min(ids, default="")
-            raise UserError(f"{file} names no task of this run: it has ids like '{theirs}', not '{ours}'.")
-        folder.replace_episodes(_judged(each, given) for each in folder.episodes())
+    try:
+        with editing(sweep):
+            if folder.exists:  # It is removed if its gateway was killed before any answer.
+                _check_tasks(given, file, folder.endings())
+                folder.replace_episodes(_judged(each, given) for each in folder.episodes())
+            return Status.of(complete=rebuild(sweep, mlflow))
+    except OSError as error:
+        raise UserError(f"Cannot write {error.filename or sweep.path}: {error.strerror}.") from error
+
+
+def _check_tasks(given: Verdicts, file: Path, attempts: Collection[EpisodeKey]) -> None:
+    ids = {task_id for task_id, _ in attempts}
+    if not (named := ids & given.by_task.keys()) and given.by_task:
+        theirs, ours = next(iter(given.by_task)), min(ids, default="")
+        raise UserError(f"{file} names no task of this run: it has ids like '{theirs}', not '{ours}'.")
     if unknown := sorted(given.by_task.keys() - ids):
-        say(
-            f"Warning: {counted(len(unknown), 'task')} in {file}, such as {unknown[0]}, made no call.",
-            "yellow",
-        )
+        tasks = counted(len(unknown), "task")
+        say(f"Warning: {tasks} in {file}, such as {unknown[0]}, made no call.", "yellow")
     if shared := {task_id for task_id, repeat in attempts if repeat and task_id in named}:
         say(f"Warning: one verdict stands for several attempts at {counted(len(shared), 'task')}.", "yellow")
-    return report([sweep.path], mlflow=mlflow)
 
 
 def _judged(episode: Episode, verdicts: Verdicts) -> Episode:

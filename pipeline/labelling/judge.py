@@ -14,7 +14,7 @@ from tidegauge.pipeline.episode.client import ModelClient
 from tidegauge.pipeline.episode.meter import Meter
 from tidegauge.pipeline.execution.model_access import ModelAccess
 from tidegauge.pipeline.execution.preflight import prepare_models
-from tidegauge.pipeline.labelling import dialogue
+from tidegauge.pipeline.labelling import asking
 from tidegauge.pipeline.labelling.excerpt import excerpt, passages
 from tidegauge.pipeline.spec.file_marks import FileMarks
 from tidegauge.pipeline.spec.keys import override_key
@@ -58,7 +58,7 @@ class Judge:
     def prompt_tokens(self, question: Question, episode: Episode) -> int:
         """An estimate, on the high side."""
         shown = excerpt(passages(episode, question.sees_outcome), self._most)
-        return sum(each.characters for each in dialogue.prompt(question, shown.text)) // CHARACTERS_PER_TOKEN
+        return sum(each.characters for each in asking.prompt(question, shown.text)) // CHARACTERS_PER_TOKEN
 
     async def label(self, episodes: Iterator[Episode], labels: LabelSet) -> None:
         """Each label is added as it comes. An episode whose call failed gets none."""
@@ -89,4 +89,4 @@ class Judge:
             def client() -> ModelClient:
                 return ModelClient("model", self.model, seed, Meter(self._budget), context)
 
-            return await dialogue.ask(question, passages(episode, question.sees_outcome), self._most, client)
+            return await asking.ask(question, passages(episode, question.sees_outcome), self._most, client)

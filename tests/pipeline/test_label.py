@@ -15,7 +15,7 @@ from tests.pipeline.views.reports import report
 from tests.server import completion, failure
 from tidegauge.pipeline.analysis.agreement import Rated, agreement, corrected_share
 from tidegauge.pipeline.cli import main
-from tidegauge.pipeline.labelling.dialogue import answer_in
+from tidegauge.pipeline.labelling.asking import answer_in
 from tidegauge.pipeline.labelling.excerpt import WEIGHTS, Passage, excerpt, turn_of
 from tidegauge.pipeline.labelling.own_labels import own_labels
 from tidegauge.pipeline.spec.question import SHIPPED

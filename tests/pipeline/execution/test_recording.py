@@ -55,8 +55,7 @@ def test_a_report_after_a_kill_has_what_a_stop_would_have_stored(gateway, serve)
 
 def test_commands_that_only_read_see_the_conversations_of_a_killed_gateway(gateway, serve):
     gateway(serve(counting(2)), lambda: Agent().step(2), killed=True)
-    [run] = Path("g/runs").iterdir()
-    assert main(["export", str(run), "--format=table", "--out=steps.jsonl"]) == 0
+    assert main(["export", "g", "--format=table", "--out=steps.jsonl"]) == 0
     assert len(Path("steps.jsonl").read_text().splitlines()) == 2
 
 
