@@ -6,8 +6,9 @@ import shlex
 import signal
 import socket
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -141,7 +142,8 @@ def _listen(host: str, port: int) -> socket.socket:
 async def _record(
     plan: Plan, sweep: SweepFolder, folder: RunFolder, listener: socket.socket, token: str | None
 ) -> Progress:
-    recorder, stopped = Recorder(plan, sweep, folder, _show), asyncio.Event()
+    show = partial(_show, Secrets(plan.runs[0].spec.nodes).hide)
+    recorder, stopped = Recorder(plan, sweep, folder, show), asyncio.Event()
 
     def stop() -> None:
         """A second signal gives up the calls in flight."""
@@ -178,15 +180,11 @@ def _announce(listener: socket.socket, token: str) -> None:
     tolerate_any_encoding(sys.stdout)
 
 
-def _show(episode: str, scene: Scene | None, outcome: Reply | str) -> None:
+def _show(hide: Callable[[str], str], episode: str, scene: Scene | None, outcome: Reply | str) -> None:
     """A plain line for each call, which takes a fraction of the time that rich would."""
     if isinstance(outcome, Reply):
-        outcome = " ".join(
-            (
-                ", ".join(call(each.name, each.arguments).action for each in outcome.tool_calls)
-                or outcome.text
-            )[:70].split()
-        )
+        calls = ", ".join(call(each.name, each.arguments).action for each in outcome.tool_calls)
+        outcome = " ".join(hide(calls or outcome.text)[:70].split())
     with suppress(OSError):  # A terminal that was closed must not fail the agent's call.
         print(plain(f"{episode}: {f'{_figures(scene)}. ' if scene else ''}{outcome}"), flush=True)
 

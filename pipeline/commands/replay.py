@@ -14,7 +14,7 @@ from typing import Annotated, get_args
 import yaml
 
 from tidegauge.controllers.models.secrets import variables_holding
-from tidegauge.controllers.models.secrets.marks import fits
+from tidegauge.controllers.models.secrets.marks import ANY_MARK, fits
 from tidegauge.controllers.outside.program import words_of
 from tidegauge.pipeline.commands import Arg, Status, SweepOrRun
 from tidegauge.pipeline.commands.replay_fixes import fixes_behind
@@ -23,15 +23,16 @@ from tidegauge.pipeline.episode.recorded import END_OF_RECORD, Recorded
 from tidegauge.pipeline.episode.roles import answers_in
 from tidegauge.pipeline.episode.runner import EpisodeRunner
 from tidegauge.pipeline.spec.keys import roles_in
-from tidegauge.pipeline.spec.run import NO_MEMORY, RunSpec
+from tidegauge.pipeline.spec.run import MASKED_PROMPT, NO_MEMORY, RunSpec
 from tidegauge.pipeline.spec.settings import Budget, TaskOptions, split
 from tidegauge.pipeline.spec.targets import Node, attributed_to, build, check_setup, factory, import_from
 from tidegauge.pipeline.store.project_files import ProjectFiles
 from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.store.sweep_folder import runs_at
-from tidegauge.pipeline.store.unmasking import true_tasks, unmasked, with_variables_from_here
+from tidegauge.pipeline.store.unmasking import hidden_settings, true_tasks, unmasked, with_variables_from_here
 from tidegauge.pipeline.views.terminal import say
 from tidegauge.tasks.blocking import run_to_end
+from tidegauge.tasks.contract import Task
 from tidegauge.tasks.conversation.cleaning import cleaned
 from tidegauge.tasks.effects import annotate, tools_of
 from tidegauge.tasks.errors import UserError
@@ -187,10 +188,7 @@ async def _replay_run(folder: RunFolder, runner: EpisodeRunner | None) -> list[s
             elif runner and runner.runs_real_programs and stored.ending == "error":
                 pass  # It has no verdict to confirm, and playing it would give it one.
             elif runner and stored.agent:
-                with closing(folder.journal_of(stored)) as journal:
-                    answers = [*answers_in(true), *relayed_in(true, journal)]
-                again = await runner.play(task, stored.repeat, answers=answers, retraced=true.turns)
-                found = _agents_difference(stored, again)
+                found = _agents_difference(stored, await _retraced(true, task, folder, runner))
             elif runner:
                 recorded = Recorded(true.turns, reread=reread, pick=pick)
                 again = await runner.play(
@@ -206,6 +204,21 @@ async def _replay_run(folder: RunFolder, runner: EpisodeRunner | None) -> list[s
     episodes = enumerate(folder.episodes())
     await asyncio.gather(*(take(episodes) for _ in range(os.cpu_count() or 1)))
     return [findings[number] for number in sorted(findings)]
+
+
+async def _retraced(episode: Episode, task: Task, folder: RunFolder, runner: EpisodeRunner) -> Episode:
+    """An agent that lacks a secret which it once showed cannot come to the same hashes."""
+    with closing(folder.journal_of(episode)) as journal:
+        relayed = [*relayed_in(episode, journal)]
+    shown = (episode.opening, *episode.texts, *(turn.observation for turn in episode.turns))
+    lacks_one = hidden_settings({"controller": runner.spec.controller}) and any(map(ANY_MARK.search, shown))
+    for answer in relayed if lacks_one else ():
+        answer.prompt = MASKED_PROMPT
+    answers = [*answers_in(episode), *relayed]
+    again = await runner.play(task, episode.repeat, answers=answers, retraced=episode.turns)
+    for was, now in zip(episode.turns, again.turns, strict=False) if lacks_one else ():
+        now.state = was.state
+    return again
 
 
 def _fix_behind(stored: Episode, again: Episode, task_target: str) -> str:

@@ -12,7 +12,7 @@ from tidegauge.controllers.outside.hashing import Hashes
 from tidegauge.pipeline.episode.client import ModelClient
 from tidegauge.pipeline.episode.meter import Meter
 from tidegauge.pipeline.episode.recorded import EndOfRecord, told_in
-from tidegauge.pipeline.spec.run import Answer, RunSpec
+from tidegauge.pipeline.spec.run import MASKED_PROMPT, Answer, RunSpec
 from tidegauge.pipeline.store.journal import Journal
 from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.contract import Task
@@ -59,7 +59,7 @@ class AgentHost:
         self._first_new: int | None = None
 
     def repeat(self, request: Request, asked: str, purpose: str) -> contract.Answer | None:
-        if not (stored := self._stored.get(asked)):
+        if not (stored := self._stored.get(asked) or self._stored.get(MASKED_PROMPT)):
             return None
         answer = stored.pop(0)
         self._meter.repeat(self._meter.begin_call("model", purpose, request.messages, asked), answer.call)

@@ -12,15 +12,12 @@ from tidegauge.controllers.models.secrets.marks import ANY_MARK
 from tidegauge.pipeline.episode.client import ModelClient
 from tidegauge.pipeline.episode.meter import Meter
 from tidegauge.pipeline.spec.keys import in_role
-from tidegauge.pipeline.spec.run import Answer
+from tidegauge.pipeline.spec.run import MASKED_PROMPT, Answer
 from tidegauge.tasks.contract import Tool
 from tidegauge.tasks.conversation.thinking import without_thinking
 from tidegauge.tasks.message import Message
 from tidegauge.tasks.record import Call, Episode, Reply
 from tidegauge.tasks.transcript import prompts
-
-_MASKED = "masked"
-"""In place of the hash of a prompt that held a secret. Such answers are given in their order."""
 
 
 class RoleFailure(BaseException):
@@ -43,7 +40,7 @@ class Role:
 
     async def ask(self, messages: Sequence[Message], tools: Sequence[Tool]) -> Reply:
         self._prompt = self._prompt.then(messages)
-        if stored := self._stored.get(self._prompt.hash) or self._stored.get(_MASKED):
+        if stored := self._stored.get(self._prompt.hash) or self._stored.get(MASKED_PROMPT):
             reply = self._repeat(stored.pop(0))
         elif self._client is None:
             raise RoleFailure(f"the {self._name} was asked something that has no stored answer")
@@ -77,4 +74,4 @@ def answers_in(episode: Episode) -> Iterator[Answer]:
         for call, messages in zip(episode.calls_of(role), prompts(episode, role), strict=True):
             prompt = prompt.then(messages)
             is_masked = any(ANY_MARK.search(each.content) for each in messages)
-            yield Answer(_MASKED if is_masked else prompt.hash, call)
+            yield Answer(MASKED_PROMPT if is_masked else prompt.hash, call)

@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from tidegauge.controllers.models.secrets.marks import renumbered
 from tidegauge.controllers.outside.dialogues import Position
 from tidegauge.controllers.outside.own_tools import Unanswered, decisions_in
 from tidegauge.pipeline.episode.loop import turn_of
@@ -128,7 +129,7 @@ class ConversationLog:
         episode = self._as_it_ends() if self.head else None
         if episode := episode if episode and episode.usage.calls else None:
             finish_reading(episode, tools)
-            episodes.append(episode)
+            episodes.append(renumbered(episode))
         self._file.close()
         # A log that lacks lines must not be stored over the whole episode.
         if not episode or self._file.unwritten:

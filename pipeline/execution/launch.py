@@ -54,7 +54,7 @@ class Launch:
         self.new_versions: dict[Path, str] = {}
         """By their folder, with what has changed."""
         self._plan, self._program, self._sweep, self._display = plan, request.program, sweep, display
-        self._secrets = Secrets([plan.options.mlflow, *(model.node for model in _models(plan.runs))])
+        self._secrets = Secrets([plan.options.mlflow, *(run.spec.nodes for run in plan.runs)])
         self._cluster: Cluster | None = None
         named = [] if plan.options.name is not None else [f"name={sweep.path.name}"]
         self.command = shlex.join(map(self._secrets.hide_in_argument, [*request.command, *named]))

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from tidegauge.controllers.contract import Controller, Exchange, Scene
 from tidegauge.controllers.models.codecs.contract import Json
 from tidegauge.controllers.models.contract import ContextOverflow
+from tidegauge.controllers.models.secrets.marks import renew_previews
 from tidegauge.controllers.outside.attached import AttachedAgent
 from tidegauge.controllers.outside.contract import EpisodeEnded
 from tidegauge.controllers.outside.dialogues import Dialogue, Dialogues
@@ -35,10 +36,13 @@ class LiveRunner(EpisodeRunner):
         super().__init__(spec, task_set)
         self.watches: dict[Controller, Watch] = {}
 
-    def masked(self, update: Update) -> Update:
-        written = msgspec.json.encode(update).decode()
-        hidden = self._secrets.hide_in_reply(written)
-        return update if hidden == written else msgspec.json.decode(hidden, type=Update)
+    def masked(self, update: Update, met: set[bytes]) -> Update:
+        written = msgspec.json.encode(update)
+        if (hidden := self._secrets.hide_in_part(written, met)) == written:
+            return update
+        masked = msgspec.json.decode(hidden, type=Update)
+        renew_previews(masked.turns, update.turns)
+        return masked
 
     async def _play(
         self, parts: _Parts, meter: Meter, episode: Episode, retraced: Sequence[Turn] | None
@@ -68,6 +72,7 @@ class LiveEpisode:
         self._numbers, self._openings = numbers, openings
         self._agent = AttachedAgent(dialogues, self._save)
         self._session: OwnTools | None = None
+        self._secrets_met: set[bytes] = set()
         self._heard: set[Dialogue] = set()
         """Those whose positions are to be saved."""
 
@@ -90,7 +95,7 @@ class LiveEpisode:
             is_over=not self.has_left or played.ending.startswith("max_"),
             journal_size=None,
         )
-        log.add(self._runner.masked(self._last))
+        log.add(self._runner.masked(self._last, self._secrets_met))
 
     async def answer(self, request: AgentRequest, dialogue: Dialogue) -> tuple[Reply, Json]:
         self._heard.add(dialogue)
@@ -155,7 +160,7 @@ class LiveEpisode:
         )
 
     def _save(self) -> None:
-        self._log.add(self._runner.masked(self._news()))
+        self._log.add(self._runner.masked(self._news(), self._secrets_met))
         self.started.set()
 
     def _standing(self) -> Standing:

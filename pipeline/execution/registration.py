@@ -5,10 +5,12 @@ import uuid
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from tidegauge.controllers.models.secrets import Secrets
 from tidegauge.pipeline.execution.looks import same_plan
 from tidegauge.pipeline.spec.nodes import Node
 from tidegauge.pipeline.spec.plan import PlannedRun
 from tidegauge.pipeline.store import provenance
+from tidegauge.pipeline.store.masking import masked_task
 from tidegauge.pipeline.store.run_folder import Manifest, RunFolder
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 
@@ -69,7 +71,8 @@ def register(
             prices={role: model.prices for role, model in run.spec.models.items() if model.prices},
             metrics=earlier.metrics if earlier else {},
         )
-        folder.save(manifest, run.due)
+        secrets = Secrets(run.spec.nodes)
+        folder.save(manifest, [masked_task(task, secrets) for task in run.due])
 
 
 def _relabelled(was: Node | None, now: Node) -> bool:

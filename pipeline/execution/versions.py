@@ -29,7 +29,7 @@ class StoredVersion:
         self.same_tasks = folder.agrees_with(run.tasks, run.source_ids)
         today = {task.id: task for task in run.tasks}
         self._tasks = {
-            task.id: task
+            task.id: today.get(task.id, task)  # A stored task may be masked.
             for task in folder.tasks().values()
             if today.get(task.id, task).hash == task.hash and task.id in (run.source_ids or [task.id])
         }

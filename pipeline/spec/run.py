@@ -15,6 +15,8 @@ from tidegauge.tasks.referee import Termination
 
 NO_MEMORY = "tidegauge.controllers.memory.NoMemory"
 WINDOW_MEMORY = "tidegauge.controllers.memory.WindowMemory"
+MASKED_PROMPT = "masked"
+"""In place of the hash of a prompt that held a secret. Such answers are given in their order."""
 
 
 class ModelSpec(Struct, kw_only=True):

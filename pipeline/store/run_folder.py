@@ -1,5 +1,6 @@
 """A run's folder: what the run is, its tasks, and its episodes."""
 
+import shlex
 import shutil
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
 from contextlib import ExitStack
@@ -8,13 +9,15 @@ from pathlib import Path
 
 import msgspec
 import yaml
-from msgspec import Struct
+from msgspec import Struct, structs
 
+from tidegauge.controllers.models.secrets import Secrets
 from tidegauge.pipeline.spec.custom_metric import MetricDeclaration
 from tidegauge.pipeline.spec.prices import Prices
 from tidegauge.pipeline.spec.run import Definition, Looks
 from tidegauge.pipeline.store.journal import Journal
 from tidegauge.pipeline.store.lines import line_of, replace
+from tidegauge.pipeline.store.masking import MaskedTask, masked_task
 from tidegauge.pipeline.store.records import HOW_TO_MEND, decode, is_whole, records_in
 from tidegauge.tasks.contract import Task
 from tidegauge.tasks.errors import UserError
@@ -62,6 +65,20 @@ class Manifest(Struct, kw_only=True):
     """By role, for the models that have any."""
     metrics: dict[str, MetricDeclaration] = {}
     """Those of the user's that were declared, by name."""
+    masked: bool = False
+    """False for a run of a release that stored some secrets in clear. It is masked as it is read."""
+
+    def without(self, secrets: Secrets) -> "Manifest":
+        def hidden(command: str) -> str:
+            return shlex.join(map(secrets.hide_in_argument, shlex.split(command)))
+
+        definition = structs.replace(
+            self.definition,
+            config=secrets.hide_in_config(self.definition.config),
+            arguments=[*map(secrets.hide_in_argument, self.definition.arguments)],
+        )
+        launches = {hidden(command): time for command, time in self.launches.items()}
+        return structs.replace(self, definition=definition, command=hidden(self.command), launches=launches)
 
 
 class _Head(Struct):
@@ -92,6 +109,16 @@ class RunFolder:
 
     @cached_property
     def manifest(self) -> Manifest:
+        return self._stored.without(self._secrets_in_clear) if self._secrets_in_clear else self._stored
+
+    @cached_property
+    def _secrets_in_clear(self) -> Secrets | None:
+        if not self.exists or self._stored.masked or self._stored.definition.imported:
+            return None
+        return Secrets(self._stored.definition.config)
+
+    @cached_property
+    def _stored(self) -> Manifest:
         path = self.path / "run.json"
         if not path.is_file():
             raise UserError(f"{self.path} has no run.json. {HOW_TO_MEND}")
@@ -116,18 +143,35 @@ class RunFolder:
     def save(self, manifest: Manifest, tasks: Sequence[Task]) -> None:
         """Record what is about to be played. Tasks only ever join those already stored."""
         self.path.mkdir(parents=True, exist_ok=True)
+        manifest = structs.replace(manifest, masked=True)
         known = self.tasks() | {task.id: task for task in tasks}
+        if self._secrets_in_clear and self.endings():
+            self.merge()
+            self.replace_episodes(self.episodes())
         replace(self.path / "tasks.jsonl", map(line_of, known.values()))
         config = yaml.safe_dump(manifest.definition.config, sort_keys=False, allow_unicode=True)
         replace(self.path / "config.yaml", [config.encode()])
         replace(self.path / "run.json", [msgspec.json.format(msgspec.json.encode(manifest)), b"\n"])
-        self.manifest = manifest
+        self.manifest, self._secrets_in_clear = manifest, None
+
+    def fit_to_share(self, scratch: Path) -> "RunFolder":
+        """Itself, or a masked copy if it may hold secrets in clear."""
+        if not self._secrets_in_clear:
+            return self
+        copy = RunFolder(scratch / self.path.name)
+        copy.save(self.manifest, ())
+        copy.replace_episodes(self.episodes())
+        return copy
 
     def tasks(self) -> dict[str, Task]:
         path = self.path / "tasks.jsonl"
         lines = path.read_bytes().splitlines() if path.exists() else []
-        tasks = (decode(line, Task, f"{path}, line {n}") for n, line in enumerate(lines, 1) if line.strip())
-        return {task.id: task for task in tasks}
+        tasks = (
+            decode(line, MaskedTask, f"{path}, line {n}") for n, line in enumerate(lines, 1) if line.strip()
+        )
+        found = (task if task.true_hash else Task(task.id, task.data, task.kind) for task in tasks)
+        secrets = self._secrets_in_clear
+        return {task.id: masked_task(task, secrets) if secrets else task for task in found}
 
     def agrees_with(self, tasks: Sequence[Task], source_ids: Collection[str] | None) -> bool:
         """Whether no task that is known here has been changed, or taken out of its source."""
@@ -142,7 +186,7 @@ class RunFolder:
     def episodes(self, only: Container[EpisodeKey] | None = None) -> Iterator[Episode]:
         """The latest attempt at each episode, one at a time, in the order of the tasks."""
         for location, line in self._latest(only):
-            yield decode(line, Episode, f"{location.path}, line {location.line}")
+            yield self._episode(line, location)
 
     def reader(self) -> Callable[[EpisodeKey], Episode]:
         """For reading many episodes singly, while the folder stays as it is."""
@@ -152,7 +196,7 @@ class RunFolder:
             location = index[key]
             with location.path.open("rb") as file:
                 file.seek(location.offset)
-                return decode(file.read(location.length), Episode, f"{location.path}, line {location.line}")
+                return self._episode(file.read(location.length), location)
 
         return read
 
@@ -180,6 +224,10 @@ class RunFolder:
                 else:
                     replace(path, (record for record in records_in(copy) if is_whole(record, kind, path)))
                 yield path
+
+    def _episode(self, line: bytes, location: _Location) -> Episode:
+        episode = decode(line, Episode, f"{location.path}, line {location.line}")
+        return self._secrets_in_clear.hide_in_episode(episode) if self._secrets_in_clear else episode
 
     def _latest(self, only: Container[EpisodeKey] | None = None) -> Iterator[tuple[_Location, bytes]]:
         index = {key: location for key, location in self._index().items() if only is None or key in only}

@@ -109,8 +109,8 @@ def test_an_agents_tokens_reach_it_and_no_file_terminal_or_mlflow(sweep, serve, 
     assert not any(word in launched.out + launched.err for word in ("swordfish", "marlin", "halibut"))
 
     run = launched.folder / "runs" / launched.rows[0]["run"]
-    monkeypatch.setenv("X_TOKEN", "marlin")
     assert main(["replay", "--trust", str(run)]) == 0
+    monkeypatch.setenv("X_TOKEN", "marlin")
     again = ["rerun", str(run), "--trust", "n_jobs=1", "mlflow.enabled=false"]
     assert main(again) == 2 and "controller.command held a secret" in capfd.readouterr().err
     assert main([*again, agent[1]]) == 0 and not leaks("swordfish", "marlin")
@@ -131,3 +131,47 @@ def test_a_models_identity_ignores_the_environment_and_its_key(sweep, serve, mon
     monkeypatch.setenv("SOME_TOKEN", "customer_0042")
     sweep(*settings, "+model.extra_body.api_key=second")
     assert len(server.requests) == 1
+
+
+def test_a_task_that_holds_a_token_is_masked_and_stays_the_same_task(sweep, serve):
+    server = serve(lambda _: TOKEN)
+    settings = [*cases((f"Repeat {TOKEN}", TOKEN)), *server.settings]
+    sweep(*settings)
+    assert (sweep(*settings).row["success_rate"], len(server.requests)) == ("1.0", 1)
+    assert main(["replay", "outputs/s"]) == 0
+    assert main(["rerun", "outputs/s", "--trust", "name=r", "n_jobs=1", "mlflow.enabled=false"]) == 0
+    assert TOKEN in str(server.requests[1]) and not leaks(TOKEN)
+
+
+@pytest.mark.slow
+def test_a_presets_token_is_not_kept_with_the_users_files(sweep, serve):
+    _, line = own("print(os.environ['X_TOKEN'])")
+    Path("conf/controller").mkdir(parents=True)
+    preset = f"defaults: [command, _self_]\ncommand: {line.partition('=')[2]}\nenv: {{X_TOKEN: swordfish}}"
+    Path("conf/controller/mine.yaml").write_text(preset)
+    launched = sweep("controller=mine", *cases(("Say it.", "swordfish")), *serve().settings)
+    assert launched.row["success_rate"] == "1.0" and not leaks("swordfish")
+
+
+@pytest.mark.slow
+def test_tokens_that_an_earlier_release_stored_reach_no_new_report(sweep, serve):
+    sweep(*cases(), *serve(lambda _: "FIRST SECOND").settings, "+model.extra_body.note=SECOND")
+    for path in Path("outputs/s/runs").glob("*/*.*"):
+        text = path.read_text().replace('"masked": true', '"masked": false').replace("FIRST", TOKEN)
+        path.write_text(text.replace("SECOND", "swordfish").replace("note", "x_token"))
+    in_clear = leaks(TOKEN, "swordfish")
+    assert main(["report", "outputs/s"]) == 0 and Path("outputs/mlflow.db").exists()
+    assert leaks(TOKEN, "swordfish") == in_clear
+    assert main(["report", "outputs/s", "--no-mlflow", "--out", "copy"]) == 0
+    assert not leaks(TOKEN, "swordfish", folder="copy")
+
+
+@pytest.mark.slow
+def test_checking_a_masked_task_again_makes_no_new_version(sweep, serve):
+    server = serve(scripted(lambda request: TOKEN))
+    settings = [*own("print(play({}))"), *cases((f"Repeat {TOKEN}", TOKEN)), *server.settings]
+    sweep(*settings)
+    Path("agent.py").write_text(Path("agent.py").read_text() + "  # A comment.")
+    again = sweep(*settings)
+    assert (again.row["success_rate"], len(server.requests)) == ("1.0", 1) and "Playing" not in again.err
+    assert len([*again.folder.glob("runs/*")]) == 1 and not leaks(TOKEN)

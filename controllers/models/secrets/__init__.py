@@ -71,10 +71,6 @@ class Secrets:
         self.found.update(blake2b(secret, digest_size=8).digest() for secret in numbers)
         return _replaced(encoded, spans, lambda secret: MARK.encode() % numbers[secret])
 
-    def hide_in_reply(self, encoded: str) -> str:
-        """For JSON that is a part of a record. A secret gets the same mark in every part."""
-        return self.hide_in_part(encoded.encode(), set()).decode()
-
     def hide_in_part(self, encoded: bytes, met: set[bytes]) -> bytes:
         """For a record that is written piece by piece. `met` gathers its secrets, to mask them in the rest.
 

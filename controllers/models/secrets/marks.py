@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from tidegauge.tasks.record import PREVIEW, Turn
+import msgspec
+
+from tidegauge.tasks.record import PREVIEW, Episode, Turn
 
 MARK = "[masked key %d]"
 ANY_MARK = re.compile(r"\[masked key (\d{1,9})\]")
@@ -15,6 +17,15 @@ def renew_previews(changed: Sequence[Turn], before: Sequence[Turn]) -> None:
     for turn, was in zip(changed, before, strict=True):
         if turn.whole_action and turn.whole_action != was.whole_action:
             turn.action = turn.whole_action[:PREVIEW] + "".join(turn.action.rpartition("... (")[1:])
+
+
+def renumbered(episode: Episode) -> Episode:
+    """From 1 on, where it was masked in parts: those numbers would help to guess a weak password."""
+    encoded, numbers = msgspec.json.encode(episode), dict[bytes, int]()
+    counted = ANY_ENCODED_MARK.sub(
+        lambda mark: MARK.encode() % numbers.setdefault(mark[0], len(numbers) + 1), encoded
+    )
+    return msgspec.json.decode(counted, type=Episode) if numbers else episode
 
 
 def fits(masked: str, text: str) -> bool:

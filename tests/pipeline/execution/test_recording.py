@@ -10,6 +10,7 @@ import msgspec
 import pytest
 
 from tests.outside import counting, in_steps, wait_until
+from tests.pipeline.test_masking import leaks
 from tests.recording import Agent
 from tests.sweeps import Launched
 from tidegauge.pipeline.cli import main
@@ -222,3 +223,13 @@ def test_no_call_is_paid_for_where_the_journal_cannot_be_made(gateway, serve):
     server, told = serve(counting(9)), []
     assert gateway(server, play).status == 3 and not server.requests
     assert all(each.startswith("Cannot write") for each in told)
+
+
+def test_keys_reach_the_agent_and_stay_apart_in_a_record_that_holds_none(gateway, serve):
+    first, second = (f"ghp_{letter}{'a1B2c3D4e5' * 4}" for letter in "xy")
+    server = serve(in_steps(*([("lookup", {"n": key})] for key in (first, second, first)), "done"))
+    stopped = gateway(server, lambda: Agent().step(4))
+    actions = [turn["action"] for turn in stopped.episodes()[0]["turns"]]
+    assert actions[:3] == [f'lookup({{"n": "[masked key {number}]"}})' for number in (1, 2, 1)]
+    assert second in str(server.requests[-1]) and "ghp_" not in stopped.out
+    assert not leaks("ghp_", folder="g")
