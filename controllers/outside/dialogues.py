@@ -14,6 +14,7 @@ from tidegauge.controllers.outside.request import AgentRequest, mark_of
 from tidegauge.controllers.outside.rewriting import Rewriter
 from tidegauge.controllers.outside.translation import Translator
 from tidegauge.tasks.conversation.actions import is_handoff
+from tidegauge.tasks.message import ToolCall
 from tidegauge.tasks.record import Reply
 from tidegauge.tasks.seeds import digest
 
@@ -74,6 +75,8 @@ class Dialogues:
         self._by_task: defaultdict[str, list[Dialogue]] = defaultdict(list)
         self._by_reply: dict[str, Dialogue] = {}
         """By a reply's mark, and by a response's id."""
+        self._handoffs: dict[Dialogue, ToolCall] = {}
+        """Those that no agent has taken up yet."""
 
     def read(self, original: Original) -> tuple[AgentRequest, Dialogue]:
         try:
@@ -91,6 +94,7 @@ class Dialogues:
         goes_on = bool(count) and (count > was.seen[1] or was.latest == mark)
         length = max(count, was.length + goes_on)
         self._unlist(was.latest, dialogue)
+        self._handoffs.pop(dialogue, None)
         dialogue._position = replace(
             was, task=task, length=length, seen=(words, count), latest=None, hands_off=False
         )
@@ -99,9 +103,10 @@ class Dialogues:
 
     def note_reply(self, dialogue: Dialogue, request: AgentRequest, reply: Reply, body: Json) -> None:
         was, mark = dialogue.position, digest(mark_of(reply.text, reply.tool_calls))
-        hands_off = any(is_handoff(call.name) for call in reply.tool_calls)
+        if handoff := next((call for call in reply.tool_calls if is_handoff(call.name)), None):
+            self._handoffs[dialogue] = handoff
         dialogue._position = replace(
-            was, latest=mark, last_marks=(*was.last_marks[-1:], mark), hands_off=hands_off
+            was, latest=mark, last_marks=(*was.last_marks[-1:], mark), hands_off=bool(handoff)
         )
         dialogue._marks.add(mark)
         self._by_reply[mark] = dialogue
@@ -113,6 +118,7 @@ class Dialogues:
     def put_away(self, dialogue: Dialogue) -> None:
         """Free its texts. It is still known if it goes on."""
         self._unlist(dialogue._response[0], dialogue)
+        self._handoffs.pop(dialogue, None)
         dialogue.rewriter.forget_texts()
         dialogue._marks, dialogue._response = {*dialogue.position.last_marks}, ("", [])
         dialogue._is_put_away = True
@@ -146,7 +152,15 @@ class Dialogues:
             self._with_its_history(request, mark, words, alike)
             if request.exchanges
             else self._after_a_complaint(request)
-        ) or next((each for each in reversed(alike) if each.position.hands_off), None)
+        ) or self._handed_over(request, alike)
+
+    def _handed_over(self, request: AgentRequest, alike: Sequence[Dialogue]) -> Dialogue | None:
+        """The next agent gets the same task, or else a transcript in which the handoff is quoted."""
+        texts = [each.content for each in request.typed.messages]
+        for dialogue, call in self._handoffs.items():
+            if call.id and any(call.id in text and call.name in text for text in texts):
+                return dialogue
+        return next((each for each in reversed(alike) if each.position.hands_off), None)
 
     def _after_a_complaint(self, request: AgentRequest) -> Dialogue | None:
         """An agent may leave out a reply that it could not read, and add a complaint."""

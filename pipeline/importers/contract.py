@@ -7,6 +7,7 @@ from typing import IO, Any, Literal, Protocol
 from msgspec import Struct, field
 
 from tidegauge.tasks.conversation.move import Move
+from tidegauge.tasks.outcome_words import Outcome
 from tidegauge.tasks.outcome_words import Stop as Stop
 from tidegauge.tasks.record import UNKNOWN_USAGE, Effect, Episode, Grading, Usage
 
@@ -50,6 +51,11 @@ class Trajectory(Struct, kw_only=True):
     """Episodes of one PATH that share this are versions of one attempt, and only one of them counts."""
     precedence: float = 0
     """The version with the highest counts; of equals, the first."""
+
+    def judge(self, outcome: Outcome) -> None:
+        """A verdict such as `timeout` also says why it stopped."""
+        self.success, self.stop = outcome.success, outcome.stop or self.stop
+        self.error = self.error or outcome.error
 
 
 class Stated(Struct, kw_only=True):

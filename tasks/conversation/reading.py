@@ -10,19 +10,22 @@ from tidegauge.tasks.conversation.states import give_states
 from tidegauge.tasks.conversation.thinking import without_thinking
 from tidegauge.tasks.effects import annotate
 from tidegauge.tasks.effects.outcomes import reports_failure
-from tidegauge.tasks.effects.reading import only_looks
-from tidegauge.tasks.message import INSTRUCTING, Message, ToolCall
+from tidegauge.tasks.effects.reading import is_command, only_looks
+from tidegauge.tasks.message import INSTRUCTING, Message
 from tidegauge.tasks.record import Effect, Episode
 
 Spelling = Callable[[str], Move]
 """It makes a move of a reply that calls no tool."""
+Made = tuple[str | None, Move]
+"""A move, after the id of its tool call. One that was written in words has None."""
 
 
 def moves_in(
     reply: Message, answers: Sequence[Message] = (), plain: Spelling = actions.written
 ) -> list[Move]:
     """`answers` are the messages that followed the reply."""
-    return [move for _, move, _ in _exchange([reply], answers, plain)]
+    give_results(made := made_in(reply, plain), answers)
+    return [move for _, move in made]
 
 
 def moves_of(
@@ -32,8 +35,10 @@ def moves_of(
     runs = [[*run] for _, run in groupby(range(len(messages)), lambda n: messages[n].role == "assistant")]
     for replies, answers in zip(runs, [*runs[1:], []], strict=True):
         if messages[replies[0]].role == "assistant":
-            found = _exchange([messages[n] for n in replies], [messages[n] for n in answers], plain)
-            yield from ((replies[r], move, None if a is None else answers[a]) for r, move, a in found)
+            places = [(n, each) for n in replies for each in made_in(messages[n], plain)]
+            results = give_results([each for _, each in places], [messages[n] for n in answers])
+            for (place, (_, move)), result in zip(places, results, strict=True):
+                yield place, move, None if result is None else answers[result]
 
 
 def finish_reading(episode: Episode, tools: Mapping[str, Effect]) -> None:
@@ -43,11 +48,36 @@ def finish_reading(episode: Episode, tools: Mapping[str, Effect]) -> None:
         give_states(episode.turns)
 
 
-def answer(move: Move, result: str, is_error: bool = False) -> None:
-    """Few protocols flag a failed call, so its result is read too. A person's answer is never a failure."""
+def made_in(reply: Message, plain: Spelling = actions.written) -> list[Made]:
+    said = without_thinking(reply.content).strip()
+    return [
+        (call.id, actions.call(call.name, call.arguments, "" if place else said))
+        for place, call in enumerate(reply.tool_calls)
+    ] or [(None, plain(said) if said else actions.rejected(said))]
+
+
+def give_results(made: Sequence[Made], answers: Sequence[Message]) -> list[int | None]:
+    """Returns the place of each move's result among the answers."""
+    results = _results([call_id for call_id, _ in made], answers)
+    for number, places in results.items():
+        move, messages = made[number][1], [answers[place] for place in places]
+        answer(move, "\n\n".join(map(text_of, messages)), any(each.is_error for each in messages) or None)
+        move.screenshot = picture_in(messages)
+    if not (last := made[-1][1]).screenshot:
+        # Chat Completions has no pictures in a tool's result, so they follow in a user's message.
+        last.screenshot = picture_in([each for each in answers if each.role == "user"])
+    return [results[number][-1] if number in results else None for number in range(len(made))]
+
+
+def answer(move: Move, result: str, failed: bool | None = None) -> None:
+    """`failed` is what a log records, if anything. Otherwise the result tells, unless a person gave it.
+
+    Of a command, False is its exit status. Of another tool, it only says that nothing was raised.
+    """
     move.observation = result
-    reported = move.kind != REPLY and reports_failure(result, lambda: only_looks(move.as_turn()))
-    move.valid = move.valid and not (is_error or reported)
+    if not failed and move.kind != REPLY and (failed is None or not is_command(move.action)):
+        failed = reports_failure(result, lambda: only_looks(move.as_turn()))
+    move.valid = move.valid and not failed
 
 
 def text_of(message: Message) -> str:
@@ -59,48 +89,22 @@ def text_of(message: Message) -> str:
     return "\n".join(filter(None, [message.content, *marks]))
 
 
-def _exchange(
-    replies: Sequence[Message], answers: Sequence[Message], plain: Spelling
-) -> list[tuple[int, Move, int | None]]:
-    made = [(place, *each) for place, reply in enumerate(replies) for each in _made(reply, plain)]
-    results = _results([call for _, call, _ in made], answers)
-    for number, places in results.items():
-        move, messages = made[number][2], [answers[place] for place in places]
-        answer(move, "\n\n".join(map(text_of, messages)), any(each.is_error for each in messages))
-        move.screenshot = picture_in(messages)
-    if not made[-1][2].screenshot:
-        # Chat Completions has no pictures in a tool's result, so they follow in a user's message.
-        made[-1][2].screenshot = picture_in([each for each in answers if each.role == "user"])
-    return [
-        (place, move, results[n][-1] if n in results else None) for n, (place, _, move) in enumerate(made)
-    ]
-
-
-def _made(reply: Message, plain: Spelling) -> Iterator[tuple[ToolCall | None, Move]]:
-    said = without_thinking(reply.content).strip()
-    for place, call in enumerate(reply.tool_calls):
-        yield call, actions.call(call.name, call.arguments, "" if place else said)
-    if not reply.tool_calls:
-        yield None, plain(said) if said else actions.rejected(said)
-
-
-def _results(calls: Sequence[ToolCall | None], answers: Sequence[Message]) -> dict[int, list[int]]:
+def _results(ids: Sequence[str | None], answers: Sequence[Message]) -> dict[int, list[int]]:
     """By the number of a move: the places of the messages that answer it."""
     results: dict[int, list[int]] = {}
-    for place, message in enumerate(answers):
-        if message.role == "tool":
-            waiting = (n for n, call in enumerate(calls) if call and n not in results)
-            # Some servers give no ids, and some use one again and again.
-            fitting = (
-                n
-                for n in waiting
-                if (call := calls[n]) and (call.id == message.call_id or not (call.id and message.call_id))
-            )
-            if (number := next(fitting, None)) is not None:
-                results[number] = [place]
+    waiting = {number: call_id for number, call_id in enumerate(ids) if call_id is not None}
+    given = {place: each.call_id for place, each in enumerate(answers) if each.role == "tool"}
+    for place, answered in given.items():
+        # Some servers give no ids, and some use one again and again.
+        fitting = (n for n, asked in waiting.items() if asked == answered or not (asked and answered))
+        if (number := next(fitting, None)) is not None:
+            results[number] = [place]
+            del waiting[number]
+    if not results and len(waiting) == len(given):  # The agent has ids of its own.
+        results = {number: [place] for number, place in zip(waiting, given, strict=True)}
     # An agent that keeps no real calls in its history tells the result in words.
     if not results and (told := [n for n, each in enumerate(answers) if each.role not in INSTRUCTING]):
-        results[len(calls) - 1] = told
+        results[len(ids) - 1] = told
     return results
 
 

@@ -32,7 +32,7 @@ _TASK_RUNNERS = names(
 )
 _HAVE_A_TEST_COMMAND = names(
     "bazel bazelisk swift flutter dart sbt mvnw lein stack cabal zig meson ninja ng rails artisan composer "
-    "django-admin hatch pdm playwright dbt forge helm terraform dune rebar3 xcodebuild"
+    "django django-admin hatch pdm playwright dbt forge helm terraform dune rebar3 xcodebuild"
 )
 _FORMATTERS = names("black isort rustfmt autoflake")
 _FIXERS = names("gofmt goimports prettier eslint ruff golangci-lint clang-format autopep8 yapf biome shfmt")

@@ -42,10 +42,14 @@ def actions_of(turns: Sequence[Turn], tools: Tools) -> list[Sequence[Part]]:
     ]
 
 
+def is_command(action: str) -> bool:
+    call = call_in(action)
+    return not call or known_effect(call[0]) == "run"
+
+
 def only_looks(turn: Turn) -> bool:
     """Whether it is a shell command that prints what files hold, whatever that says."""
-    call = call_in(turn.action)
-    if call and known_effect(call[0]) != "run":
+    if not is_command(turn.action):
         return False
     [parts] = actions_of([turn], {})
     return bool(parts) and parts[-1].effect in ("read", "search")

@@ -32,19 +32,9 @@ from opentelemetry.sdk._logs.export import InMemoryLogRecordExporter, SimpleLogR
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from trip import MODEL, REQUESTS, SCRIPT, SYSTEM, book, openai_agent, weather
 
 PRODUCED = Path(__file__).parents[1] / "pipeline" / "importers" / "produced"
-MODEL, SYSTEM, REQUESTS = "gpt-4o-mini", "You plan trips.", ("Plan a trip.", "Is it safe?")
-SCRIPT = [
-    [("weather", {"city": "Oslo"}), ("weather", {"city": "Rome"})],
-    [("book", {"city": "Rome"})],
-    *[[("weather", {"city": "Oslo"})]] * 3,
-    "Go to Oslo.",
-    [("ask_expert", {"input": "Is Oslo safe?"})],
-    [("weather", {"city": "Bergen"})],  # This reply and the next go to the expert, who is a subagent.
-    "Quite safe.",
-    "It is safe.",
-]
 
 
 class ScriptedServer(BaseHTTPRequestHandler):
@@ -75,16 +65,6 @@ class ScriptedServer(BaseHTTPRequestHandler):
         pass
 
 
-def weather(city: str) -> str:
-    """Tells the weather."""
-    return f"Sunny in {city}."
-
-
-def book(city: str) -> str:
-    """Books a room."""
-    raise ValueError("No rooms left.")
-
-
 def converse(ask):
     """Each request is a trace, under the application's own span."""
     for request in REQUESTS:
@@ -111,25 +91,6 @@ def pydantic_agent(content=True):
         return (await expert.run(input)).output
 
     return lambda request: history.extend(agent.run_sync(request, message_history=history).new_messages())
-
-
-def openai_agent():
-    import agents
-
-    agents.set_default_openai_api("chat_completions")
-    tools = [agents.function_tool(weather), agents.function_tool(book)]
-    expert = agents.Agent("expert", instructions="You advise.", model=MODEL, tools=tools[:1])
-    tools.append(expert.as_tool("ask_expert", "Asks."))
-    agent = agents.Agent("planner", instructions=SYSTEM, model=MODEL, tools=tools)
-    agent.handoffs = [agents.Agent("clerk", instructions="You confirm.", model=MODEL)]
-    SCRIPT.insert(-1, [("transfer_to_clerk", {})])
-    history = []
-
-    def ask(request):
-        result = agents.Runner.run_sync(agent, [*history, {"role": "user", "content": request}])
-        history[:] = result.to_input_list()
-
-    return ask
 
 
 def langgraph_agent():

@@ -2,13 +2,13 @@
 
 import ast
 import json
-import math
 import re
 import warnings
 from collections.abc import Iterator
 from typing import Any
 
 from tidegauge.pipeline.importers.contract import Log, Options, Stop, Trajectory, Unreadable
+from tidegauge.pipeline.importers.parsing.fields import decoded, full_marks
 from tidegauge.pipeline.importers.screenshots.states import ScreenStates, url_of
 from tidegauge.tasks.conversation.move import Move
 
@@ -34,8 +34,8 @@ def recognises(log: Log, options: Options) -> bool:
 def read(log: Log, options: Options) -> Iterator[Trajectory]:
     folder = log.path.absolute().parent
     episode = Trajectory(task_id=folder.name, task_kind=folder.parent.name or None, success=_verdict(log))
-    camera, picture = ScreenStates(options, needs_similarity=True), log.referenced("step_0.png")
-    state, done, episode.opening_screenshot = camera.state(picture), None, url_of(picture)
+    screens, picture = ScreenStates(options, needs_similarity=True), log.referenced("step_0.png")
+    state, done, episode.opening_screenshot = screens.state(picture), None, url_of(picture)
     for index, (number, line) in enumerate(log.records()):
         if not isinstance(line, dict):
             raise Unreadable(f"line {number} is not an object.")
@@ -47,11 +47,11 @@ def read(log: Log, options: Options) -> Iterator[Trajectory]:
         elif _is_start(line, first=index == 0):
             if episode.moves:
                 raise Unreadable(f"line {number} starts the task again. Keep one attempt in each folder.")
-            state, episode.opening_screenshot = camera.state(picture), url_of(picture)
+            state, episode.opening_screenshot = screens.state(picture), url_of(picture)
         elif "action" in line:
             action, kind = _action(line["action"])
             said = str(line.get("response") or line.get("plan_result") or "")
-            after = camera.state(picture, typed=kind == "type")
+            after = screens.state(picture, typed=kind == "type")
             episode.moves.append(
                 Move(
                     action=action,
@@ -63,7 +63,7 @@ def read(log: Log, options: Options) -> Iterator[Trajectory]:
                 )
             )
             state, done = after, line.get("done")
-    episode.stop, episode.has_content = _stop(episode, done), camera.saw_enough
+    episode.stop, episode.has_content = _stop(episode, done), screens.saw_enough
     yield episode
 
 
@@ -147,10 +147,7 @@ def _literal(results: Log) -> dict[str, Any]:
     """OSWorld's own script writes `str(dict)` to this file, which is not JSON."""
     scores = results.json
     if scores is None:
-        try:
-            scores = json.loads(results.text.replace("'", '"').replace("True", "1").replace("False", "0"))
-        except (ValueError, RecursionError):
-            scores = None
+        scores = decoded(results.text.replace("'", '"').replace("True", "1").replace("False", "0"))
     if not isinstance(scores, dict):
         raise Unreadable("all_result.json is not of the form {domain: {task: score}}.")
     return scores
@@ -164,4 +161,4 @@ def _passed(score: object, source: str) -> bool | None:
         number = float({"true": "1", "false": "0"}.get(word, word))
     except ValueError as error:
         raise Unreadable(f"{source} gives the score {word[:40]!r}, which is no number.") from error
-    return None if math.isnan(number) else number >= 1 - 1e-6
+    return full_marks(number)

@@ -1,11 +1,9 @@
 """SWE-agent: one episode in each `.traj` file."""
 
-import json
 import re
 from collections.abc import Iterator
 from hashlib import blake2b
 from itertools import takewhile
-from typing import Any
 
 from tidegauge.pipeline.importers.contract import Found, Log, Notice, Options, Stop, Trajectory, Unreadable
 from tidegauge.pipeline.importers.parsing.chat import Chat, text_of
@@ -13,6 +11,7 @@ from tidegauge.pipeline.importers.parsing.fields import (
     Object,
     at,
     damaged,
+    decoded,
     has,
     number,
     objects,
@@ -23,6 +22,7 @@ from tidegauge.pipeline.importers.parsing.fields import (
 from tidegauge.pipeline.importers.parsing.usage import spent
 from tidegauge.tasks.conversation.actions import command, rejected
 from tidegauge.tasks.conversation.move import Move
+from tidegauge.tasks.conversation.reading import answer
 
 _STOPS: dict[str, Stop | None] = {
     "submitted": "finished",
@@ -80,7 +80,7 @@ def read(log: Log, options: Options) -> Iterator[Found]:
     elif stop == "finished" and moves and moves[-1].kind == "submit":
         moves[-1].kind = "finish"
     history = [each for each in objects(record.get("history") or [], "history") if not each.get("is_demo")]
-    stats = at(record, "info", "model_stats")
+    stats, config = at(record, "info", "model_stats"), record.get("replay_config")
     keeps_rejected = any("query" in step or "messages" in step for step in steps)
     if isinstance(attempts := record.get("attempts"), list) and len(attempts) > 1:
         yield Notice("Of several attempts, the turns are the chosen one's, and the cost is that of all.")
@@ -107,7 +107,7 @@ def read(log: Log, options: Options) -> Iterator[Found]:
             completion=at(stats, "tokens_received"),
             cost=at(stats, "instance_cost"),
         ),
-        model=_model(record.get("replay_config")),
+        model=string(at(decoded(config) or config, "agent", "model", "name")),
     )
 
 
@@ -119,24 +119,19 @@ def _move(step: Object, position: int) -> Move:
     if not (action.strip() or observation or seconds):
         return rejected(text_of(step.get("response")))
     move = command(action, text_of(step.get("thought")))
-    move.observation, move.seconds = observation, seconds
     # A blocked command, or one that `bash -n` rejects, is never run, and so has no state after it.
     never_ran = seconds == 0 and step.get("state") == {} and not observation
-    move.valid = not (never_ran or _is_refusal(observation, move.kind))
+    move.observation, move.seconds = observation, seconds
+    # No exit code is kept, so only words show a failure. Its editor and search tools quote files.
+    if move.kind in _TOOLS:
+        move.valid = not (never_ran or _TOOL_REFUSAL.match(observation[:1000]))
+    else:
+        refusal = _SHELL_REFUSAL.search(f"{observation[:500]}\n {observation[-1000:]}")
+        answer(move, observation, never_ran or bool(refusal) or None)
     if picture := _PICTURE.search(observation):
         move.screenshot = picture[1]
         move.observation = _PICTURE.sub(_mark, observation)
     return move
-
-
-def _is_refusal(observation: str, program: str | None) -> bool:
-    """No exit code is kept, so only the words of SWE-agent's own tools and of the shell show a failure."""
-    if program in _TOOLS and _TOOL_REFUSAL.match(observation[:1000]):
-        return True
-    # The editor and the search tools quote files, in which any words may stand.
-    return program not in _TOOLS and bool(
-        _SHELL_REFUSAL.search(f"{observation[:500]}\n {observation[-1000:]}")
-    )
 
 
 def _mark(picture: re.Match[str]) -> str:
@@ -147,12 +142,3 @@ def _complaint(following: Object) -> str:
     """The answer to a reply that was not run is only in the next request."""
     query = following.get("query")
     return text_of(at(query[-1], "content")) if isinstance(query, list) and query else ""
-
-
-def _model(config: Any) -> str | None:
-    if isinstance(config, str):
-        try:
-            config = json.loads(config)
-        except (ValueError, RecursionError):
-            return None
-    return string(at(config, "agent", "model", "name"))

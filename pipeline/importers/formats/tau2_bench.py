@@ -6,14 +6,13 @@ from typing import Any
 from tidegauge.pipeline.importers.contract import (
     Found,
     Log,
-    Mark,
     Options,
     Stated,
     Stop,
     Trajectory,
     Unreadable,
 )
-from tidegauge.pipeline.importers.parsing.chat import Chat
+from tidegauge.pipeline.importers.parsing.chat import Chat, finish_reason
 from tidegauge.pipeline.importers.parsing.fields import (
     Object,
     as_list,
@@ -94,9 +93,6 @@ def _episode(simulation: Object, info: Any) -> Trajectory:
     if reason == "agent_error" and messages and messages[-1]["role"] == "assistant":
         # The last reply broke the protocol: it was empty, or had both words and a call.
         moves[-1].valid, moves[-1].unreadable = False, True
-    marks: set[Mark] = {"refused", "unreadable"}
-    if chat.has_stop_reasons:
-        marks.add("truncated")
     stop = _STOPS.get(reason or "")
     return Trajectory(
         task_id=f"{domain}/{task_id}" if domain else task_id,
@@ -107,7 +103,7 @@ def _episode(simulation: Object, info: Any) -> Trajectory:
         or "",
         opening=chat.opening,
         moves=moves,
-        marks=marks,
+        marks={"refused", "unreadable", "truncated"} if chat.has_stop_reasons else {"refused", "unreadable"},
         success=None if outage else full_marks(at(simulation, "reward_info", "reward")),
         stop=stop,
         # The customer's leaving is neither a stop of the agent's nor its breakdown.
@@ -129,19 +125,11 @@ def _seen_by_agent(messages: list[Object]) -> list[Object]:
     """Less the scripted greeting, and the customer's own calls and their results."""
     greeted = messages and messages[0].get("role") == "assistant" and not messages[0].get("tool_calls")
     return [
-        message | {"tool_call_id": message.get("id"), "finish_reason": _finish_reason(message)}
+        message | {"tool_call_id": message.get("id"), "finish_reason": finish_reason(message.get("raw_data"))}
         for message in messages[1 if greeted else 0 :]
         if message.get("requestor") != "user"
         and not (message.get("role") == "user" and message.get("tool_calls"))
     ]
-
-
-def _finish_reason(message: Object) -> Any:
-    """`raw_data` is the model's choice, or in later versions its whole response."""
-    choices = at(message, "raw_data", "choices")
-    return at(
-        choices[0] if isinstance(choices, list) and choices else message.get("raw_data"), "finish_reason"
-    )
 
 
 def _grading(reward: Any) -> Grading | None:

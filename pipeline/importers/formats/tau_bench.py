@@ -1,6 +1,5 @@
 """tau-bench: a list of conversations with a simulated customer, each with its reward."""
 
-import json
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -11,6 +10,7 @@ from tidegauge.pipeline.importers.parsing.fields import (
     at,
     count,
     damaged,
+    decoded,
     entries,
     first,
     full_marks,
@@ -77,10 +77,7 @@ def _episode(record: Any, domain: str | None) -> Trajectory:
 def _written(text: str) -> Move:
     """The `act` and `react` agents write a call as JSON after `Action:`. The customer gets other text."""
     thought, label, written = text.rpartition("Action:")
-    try:
-        action = json.loads(written) if label else None
-    except (ValueError, RecursionError):
-        action = None
+    action = decoded(written) if label else None
     if not (has(action, "arguments") and (name := string(at(action, "name")))):
         return spoken(text)
     if name == "respond":

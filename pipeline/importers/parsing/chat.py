@@ -1,7 +1,7 @@
 """Logged messages in any of the three protocols, handed through the codecs to the one reading."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from hashlib import blake2b
 from itertools import groupby, takewhile
 from typing import Any
@@ -11,11 +11,24 @@ from msgspec.structs import replace
 from tidegauge.controllers.models.codecs import chat, responses
 from tidegauge.controllers.models.codecs import messages as anthropic
 from tidegauge.pipeline.importers.contract import Unreadable
-from tidegauge.pipeline.importers.parsing.fields import Object, as_list, at, elapsed, moment, objects, string
+from tidegauge.pipeline.importers.parsing.fields import (
+    Object,
+    as_list,
+    at,
+    elapsed,
+    first_of,
+    listed,
+    moment,
+    objects,
+    string,
+)
 from tidegauge.pipeline.importers.parsing.usage import charge, of_call
 from tidegauge.tasks.conversation import actions, reading
 from tidegauge.tasks.conversation.move import Move
 from tidegauge.tasks.message import INSTRUCTING, Message, is_cut_off
+from tidegauge.tasks.record import Usage
+
+FINISH_REASONS = ("finish_reason", "finishReason", "stop_reason", "stopReason")
 
 _NOT_SPOKEN = ("tool_use", "tool_result", "thinking", "redacted_thinking", "reasoning")
 _PICTURES = ("image", "image_url", "input_image", "computer_screenshot")
@@ -58,7 +71,7 @@ class Chat:
 
     @property
     def has_stop_reasons(self) -> bool:
-        return any(map(_stop_reason, self.replies))
+        return any(map(finish_reason, self.replies))
 
     @property
     def has_flags(self) -> bool:
@@ -75,18 +88,29 @@ class Chat:
         moves = []
         for place, found in groupby(reading.moves_of(self.messages, plain), lambda each: each[0]):
             entry, made = self._entries[place], []
-            for _, move, answered_at in found:
-                move.started_at = moment(entry.get("timestamp"))
-                if answered_at is not None:
-                    move.seconds = elapsed(
-                        move.started_at, moment(self._entries[answered_at].get("timestamp"))
-                    )
+            for _, move, result in found:
+                if result is not None:
+                    move.seconds = elapsed(entry.get("timestamp"), self._entries[result].get("timestamp"))
                 made.append(move)
-            made[-1].truncated = is_cut_off(_stop_reason(entry))
-            if entry.get("usage") or entry.get("cost"):
-                charge(made, of_call(entry.get("usage"), entry.get("cost")))
+            usage, cost = entry.get("usage"), entry.get("cost")
+            paid = of_call(usage, cost) if usage or cost else None
+            note_call(made, paid, entry.get("timestamp"), finish_reason(entry))
             moves += made
         return moves
+
+
+def note_call(moves: Sequence[Move], usage: Usage | None, time: Any, reason: str | None) -> None:
+    """Gives one reply's moves what a log says of the call that made it."""
+    charge(moves, usage)
+    for move in moves:
+        move.started_at = moment(time)
+    moves[-1].truncated = is_cut_off(reason)
+
+
+def finish_reason(reply: Any) -> str | None:
+    """Of a message, a choice or a whole response, in any protocol."""
+    choice = next(iter(listed(at(reply, "choices"))), reply)
+    return string(first_of(choice, *FINISH_REASONS) or at(choice, "incomplete_details", "reason"))
 
 
 def text_of(content: Any) -> str:
@@ -123,9 +147,7 @@ def _of_responses(items: list[Object]) -> Iterator[Message]:
         )
         if str(item.get("type")).endswith("_call") and "call_id" not in item:
             # The server ran this tool, and its result is in the same item.
-            given: Any = next(
-                (item[key] for key in ("arguments", "action", "code", "queries") if key in item), {}
-            )
+            given = first_of(item, "arguments", "action", "code", "queries") or {}
             result = next(filter(None, map(item.get, ("output", "outputs", "results", "error"))), None)
             sent[-1] = item | {"call_id": item.get("id") or "server", "input": given}
             sent.append({"call_id": sent[-1]["call_id"], "output": text_of(result)})
@@ -186,7 +208,3 @@ def _is_anthropic(entry: Object) -> bool:
 
 def _is_flagged(entry: Object) -> bool:
     return bool(entry.get("is_error") or entry.get("error")) or entry.get("status") in ("error", "failed")
-
-
-def _stop_reason(reply: Object) -> str | None:
-    return string(reply.get("finish_reason")) or string(reply.get("stop_reason"))

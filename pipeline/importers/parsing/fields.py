@@ -1,5 +1,6 @@
 """Taking values out of JSON whose shape nobody promised."""
 
+import json
 import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -16,6 +17,22 @@ def at(value: Any, *keys: str) -> Any:
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value
+
+
+def first_of(value: Any, *keys: str) -> Any:
+    """For what producers spell in several ways."""
+    for key in keys if isinstance(value, dict) else ():
+        if value.get(key) is not None:
+            return value[key]
+    return None
+
+
+def decoded(text: Any) -> Any:
+    """None unless it is a text of JSON."""
+    try:
+        return json.loads(text)
+    except (ValueError, TypeError, RecursionError):
+        return None
 
 
 def has(value: Any, *keys: str) -> bool:
@@ -86,7 +103,9 @@ def moment(value: Any) -> float | None:
     return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
 
 
-def elapsed(start: float | None, end: float | None) -> float | None:
+def elapsed(start: Any, end: Any) -> float | None:
+    """Between two times as a log writes them."""
+    start, end = moment(start), moment(end)
     return None if start is None or end is None or end < start else end - start
 
 

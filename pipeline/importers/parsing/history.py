@@ -1,10 +1,12 @@
 """What coding agents' histories share: a conversation is the person's requests, each with its moves."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import PureWindowsPath
 
+from tidegauge.controllers.models.failures import OVERFLOW
 from tidegauge.pipeline.importers.contract import Log, Mark, Notice, Stop, Trajectory
 from tidegauge.pipeline.importers.parsing.fields import Object, moment
 from tidegauge.tasks.conversation.move import Move
@@ -15,6 +17,8 @@ STRAY_SUBAGENT = Notice(
     "A subagent's log was left out, with its cost, since the conversation that launched it is not there."
 )
 MISSING_SUBAGENT = Notice("The log of a subagent is missing, so tokens and cost are too low.")
+
+_OUT_OF_CONTEXT = re.compile(r"context.(limit|window|length)", re.IGNORECASE)
 
 
 @dataclass(eq=False)
@@ -37,6 +41,14 @@ class Request:
 
     def end(self, stop: Stop | None, exit_status: str | None, error: str | None = None) -> None:
         self.stop, self.exit_status, self.error = stop, exit_status, error
+
+    def break_off(self, status: str, error: str, details: str = "") -> None:
+        """On a call to the model that failed."""
+        evidence = f"{status} {error} {details}"
+        if OVERFLOW.search(evidence) or _OUT_OF_CONTEXT.search(evidence):
+            self.end("context_overflow", status)
+        else:
+            self.end("error", status, error)
 
     def pay(self, usage: Usage, move: Move | None = None) -> None:
         self.spent.append(usage)

@@ -4,12 +4,10 @@ import html
 import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import count
-from typing import Any
 
 from tidegauge.pipeline.importers.contract import Log, Trajectory, TrialFolder
-from tidegauge.pipeline.importers.parsing.fields import at, moment, string
+from tidegauge.pipeline.importers.parsing.fields import at, decoded, moment, string
 from tidegauge.pipeline.importers.parsing.usage import of_call
 from tidegauge.tasks.conversation.actions import call, declared, rejected
 from tidegauge.tasks.conversation.move import Move
@@ -66,7 +64,5 @@ def played(folder: TrialFolder, place: str) -> Iterator[Trajectory]:
 
 def _usage(debug: Log | None) -> Usage | None:
     """LiteLLM's record of the call holds the server's answer as a text."""
-    answer: Any = at(debug and debug.json, "original_response")
-    with suppress(ValueError, TypeError, RecursionError):
-        return of_call(at(json.loads(answer), "usage"))
-    return None
+    answer = decoded(at(debug and debug.json, "original_response"))
+    return None if answer is None else of_call(at(answer, "usage"))

@@ -10,7 +10,7 @@ from tidegauge.controllers.models.codecs import chat, messages, responses
 from tidegauge.pipeline.importers.parsing.fields import count, number
 from tidegauge.pipeline.spec.prices import Prices
 from tidegauge.tasks.conversation.move import Move
-from tidegauge.tasks.record import Usage
+from tidegauge.tasks.record import UNKNOWN_USAGE, Usage
 
 
 def of_call(usage: Any, cost: Any = None) -> Usage:
@@ -28,6 +28,11 @@ def charge(moves: Sequence[Move], usage: Usage | None) -> None:
     """The first of one reply's moves bears all that the reply consumed."""
     for position, move in enumerate(moves):
         move.usage = _nothing_more(usage) if position and usage else usage
+
+
+def charge_more(move: Move, usage: Usage) -> None:
+    """For a call that is no turn, such as a subagent's."""
+    move.usage = Usage.total([move.usage or UNKNOWN_USAGE, usage])
 
 
 def _nothing_more(usage: Usage) -> Usage:

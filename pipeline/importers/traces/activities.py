@@ -73,9 +73,9 @@ def _untyped_tools(
     spans: list[Span], roles: dict[str, Role | None], calls: list[ModelCall], runs: list[ToolRun]
 ) -> list[Span]:
     """Plain spans that are named after a tool which the model had called, and which has no other span."""
-    called = {use.name: call.span.start for call in sorted(calls, key=_time)[::-1] for use in call.calls}
+    called = {call.name: reply.span.start for reply in sorted(calls, key=_time)[::-1] for call in reply.calls}
     for run in runs:
-        called.pop(run.use.name, None)
+        called.pop(run.call.name, None)
     return [span for span in spans if not roles[span.id] and span.start > called.get(span.name, span.start)]
 
 
@@ -92,11 +92,15 @@ def _delegators(agents: list[Span], runs: list[ToolRun]) -> dict[str, ToolRun]:
 
 
 def _same_tool(outer: ToolRun, inner: ToolRun) -> bool:
-    return outer.use.id == inner.use.id if outer.use.id and inner.use.id else outer.use.name == inner.use.name
+    return (
+        outer.call.id == inner.call.id
+        if outer.call.id and inner.call.id
+        else outer.call.name == inner.call.name
+    )
 
 
 def _is_handoff(run: ToolRun) -> bool:
-    return is_handoff(run.use.name or "")
+    return is_handoff(run.call.name)
 
 
 def _time(activity: Activity) -> tuple[float, float]:

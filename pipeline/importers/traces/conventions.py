@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Iterable
-from itertools import takewhile
+from itertools import chain, takewhile
 from typing import Any, Literal
 
-from msgspec import Struct, field
+from msgspec import Struct
+from msgspec.structs import replace
 
 from tidegauge.pipeline.importers.parsing.fields import Object, as_list, at, string
-from tidegauge.pipeline.importers.traces.messages import Message, ToolUse, messages_in, result_of
+from tidegauge.pipeline.importers.traces.messages import finish_reason_in, messages_in, result_of, spelled
 from tidegauge.pipeline.importers.traces.spans import Span, parsed
 from tidegauge.pipeline.importers.traces.tokens import usage_of
+from tidegauge.tasks.message import Message, ToolCall
 from tidegauge.tasks.record import Usage
 
 Role = Literal["model", "tool", "agent", "guardrail", "evaluator", "other"]
@@ -41,9 +43,18 @@ class Prompt(Struct):
 
     system: str
     last_reply: Message | None
-    request: str
-    """What the person said since that reply."""
-    results: list[ToolUse]
+    news: list[Message]
+    """All that followed that reply."""
+    has_words: bool
+    """Whether the person's words were captured, as any results then were."""
+
+    @property
+    def request(self) -> str:
+        return _joined(each for each in self.news if each.role == "user")
+
+    @property
+    def results(self) -> list[Message]:
+        return [each for each in self.news if each.role == "tool"]
 
 
 class Activity(Struct, kw_only=True):
@@ -57,7 +68,7 @@ class ModelCall(Activity, kw_only=True):
     usage: Usage
     prompt: Prompt | None
     text: str = ""
-    calls: list[ToolUse] = field(default_factory=list)
+    calls: tuple[ToolCall, ...] = ()
     finish_reason: str | None = None
     response_id: str | None = None
 
@@ -67,7 +78,8 @@ class ModelCall(Activity, kw_only=True):
 
 
 class ToolRun(Activity, kw_only=True):
-    use: ToolUse
+    call: ToolCall
+    result: Message
 
 
 def role_of(span: Span) -> Role | None:
@@ -89,32 +101,28 @@ def role_of(span: Span) -> Role | None:
 
 def model_call(span: Span) -> ModelCall:
     response = parsed(span.get("gcp.vertex.agent.llm_response", *_OUTPUTS))
-    outputs = [
-        messages_in(source, "assistant")
-        for source in (
-            span.get("gen_ai.output.messages"),
-            _indexed(span, "llm.output_messages."),
-            _indexed(span, "gen_ai.completion."),
-            [body for name, body in _events(span) if name == "gen_ai.choice"],
-            [parsed(span.get(key)) for key in ("ai.response.text", "ai.response.toolCalls")],
-            response or span.get("gen_ai.completion"),
-        )
-    ]
-    replies = [[message for message in output if message.role != "system"] for output in outputs]
-    reply = max(replies, key=lambda reply: (any(m.calls for m in reply), any(m.text for m in reply)))
-    stated = parsed(
-        span.get("gen_ai.response.finish_reasons", "llm.finish_reason", "ai.response.finishReason")
+    outputs = (
+        parsed(span.get("gen_ai.output.messages")),
+        _indexed(span, "llm.output_messages."),
+        _indexed(span, "gen_ai.completion."),
+        [body for name, body in _events(span) if name == "gen_ai.choice"],
+        [parsed(span.get(key)) for key in ("ai.response.text", "ai.response.toolCalls")],
+        response or span.get("gen_ai.completion"),
     )
-    reasons = [*as_list(stated)]
-    reasons += [message.finish_reason for output in outputs for message in output]
+    replies = [
+        [m for m in messages_in(each, "assistant") if m.role not in ("system", "tool")] for each in outputs
+    ]
+    reply = max(replies, key=lambda reply: (any(m.tool_calls for m in reply), any(m.content for m in reply)))
+    stated = span.get("gen_ai.response.finish_reasons", "llm.finish_reason", "ai.response.finishReason")
+    reasons = chain(as_list(parsed(stated)), map(finish_reason_in, outputs))
     return ModelCall(
         span=span,
         model=string(parsed(span.get(*_MODELS))) or string(at(response, "model")),
         usage=usage_of(span, response),
         prompt=_prompt(span, string(at(response, "instructions")) or ""),
         text=_joined(reply),
-        calls=[call for message in reply for call in message.calls],
-        finish_reason=next((reason.lower() for reason in reasons if string(reason)), None),
+        calls=tuple(call for message in reply for call in message.tool_calls),
+        finish_reason=next(map(str.lower, filter(None, map(string, reasons))), None),
         response_id=string(span.get("gen_ai.response.id")) or string(at(response, "id")),
     )
 
@@ -124,17 +132,21 @@ def tool_run(span: Span) -> ToolRun:
     output = span.get("gen_ai.tool.call.result", "tool_response", "ai.toolCall.result", *_OUTPUTS)
     # Google ADK writes `{}` for what it does not capture.
     output = parsed(span.get("gcp.vertex.agent.tool_response")) or output
-    use = result_of(at(events, "gen_ai.choice", "message") if output is None else output)
-    use.id = string(parsed(span.get("gen_ai.tool.call.id", "ai.toolCall.id", "tool_call_id"))) or use.id
+    result = result_of(at(events, "gen_ai.choice", "message") if output is None else output)
+    call_id = string(parsed(span.get("gen_ai.tool.call.id", "ai.toolCall.id", "tool_call_id")))
     name = span.get("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name") or span.name
-    use.name = str(parsed(name)).removeprefix("execute_tool ").replace("handoff to ", "transfer_to_")
+    name = str(parsed(name)).removeprefix("execute_tool ").replace("handoff to ", "transfer_to_")
     keys = ("gen_ai.tool.call.arguments", "tool_arguments", "gcp.vertex.agent.tool_call_args")
-    given = span.get(*keys, "ai.toolCall.args", *_INPUTS) or at(events, "gen_ai.tool.message", "content")
-    use.arguments = parsed(given)
-    if at(use.arguments, "args") == [] and "kwargs" in use.arguments:
-        use.arguments = use.arguments["kwargs"]
-    use.failed |= span.error is not None
-    return ToolRun(span=span, use=use)
+    given = parsed(
+        span.get(*keys, "ai.toolCall.args", *_INPUTS) or at(events, "gen_ai.tool.message", "content")
+    )
+    if at(given, "args") == [] and "kwargs" in given:
+        given = given["kwargs"]
+    return ToolRun(
+        span=span,
+        call=ToolCall(name, spelled(given), call_id or result.call_id),
+        result=replace(result, is_error=result.is_error or span.error is not None),
+    )
 
 
 def _prompt(span: Span, instructions: str) -> Prompt | None:
@@ -147,7 +159,9 @@ def _prompt(span: Span, instructions: str) -> Prompt | None:
         span.get("gcp.vertex.agent.llm_request", "ai.prompt.messages", "gen_ai.prompt", *_INPUTS),
     )
     candidates = (messages_in(source, "user") for source in sources)
-    messages = next((found for found in candidates if any(m.text or m.results for m in found)), None)
+    messages = next(
+        (found for found in candidates if any(m.content or m.role == "tool" for m in found)), None
+    )
     if messages is None:
         return None
     system = messages_in(span.get("gen_ai.system_instructions"), "system")
@@ -156,8 +170,8 @@ def _prompt(span: Span, instructions: str) -> Prompt | None:
     return Prompt(
         system=_joined(system) or instructions,
         last_reply=messages[-len(news) - 1] if len(news) < len(messages) else None,
-        request=_joined(message for message in news if message.role == "user"),
-        results=[result for message in news for result in message.results],
+        news=news,
+        has_words=any(each.content for each in messages if each.role == "user"),
     )
 
 
@@ -192,4 +206,4 @@ def _with_lists(node: Any) -> Any:
 
 
 def _joined(messages: Iterable[Message]) -> str:
-    return "\n\n".join(message.text for message in messages if message.text)
+    return "\n\n".join(message.content for message in messages if message.content)

@@ -46,15 +46,15 @@ def conversations(traces: list[Trace], task_label: str | None, per_request: bool
 def _sessions(requests: list[Request]) -> list[list[Request]]:
     """With no session, a trace that opens with the result of another's tool call continues that one."""
     sessions: defaultdict[str, list[Request]] = defaultdict(list)
-    unanswered: dict[str | None, str] = {}
+    unanswered: dict[str, str] = {}
     for request in requests:
         replies = request.replies
         results = replies[0].prompt.results if replies and replies[0].prompt else []
-        continued = unanswered.pop(results[0].id, None) if results else None
+        continued = unanswered.pop(results[0].call_id, None) if results else None
         request.conversation = request.trace.session() or continued or request.trace.id
         sessions[request.conversation].append(request)
         unanswered |= {
-            use.id: request.conversation for reply in replies[-1:] for use in reply.calls if use.id
+            call.id: request.conversation for each in replies[-1:] for call in each.calls if call.id
         }
     return list(sessions.values())
 

@@ -2,10 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Hashable
+from typing import TypeVar
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 from tidegauge.pipeline.importers.traces.conventions import Activity, ModelCall, Prompt, ToolRun
 from tidegauge.pipeline.importers.traces.tokens import agreed
 
+_S = TypeVar("_S", bound=Struct)
 _CLOCK_SECONDS = 0.002
 """Langfuse keeps times to the millisecond."""
 
@@ -37,7 +42,7 @@ def merge_duplicates(activities: list[Activity]) -> set[int]:
 
 def _fingerprints(activity: Activity) -> list[Hashable]:
     if isinstance(activity, ToolRun):
-        return [("run", activity.use.name, activity.use.id or repr(activity.use.arguments))]
+        return [("run", activity.call.name, activity.call.id or activity.call.arguments)]
     assert isinstance(activity, ModelCall)
     prints = [
         ("response", activity.response_id),
@@ -62,16 +67,18 @@ def _encloses(outer: Activity, inner: Activity) -> bool:
 def complete(kept: Activity, other: Activity) -> None:
     """Adds what only the other description has."""
     if isinstance(kept, ToolRun) and isinstance(other, ToolRun):
-        for name in kept.use.__struct_fields__:
-            if getattr(kept.use, name) in (None, False):
-                setattr(kept.use, name, getattr(other.use, name))
+        kept.call, kept.result = _filled(kept.call, other.call), _filled(kept.result, other.result)
     elif isinstance(kept, ModelCall) and isinstance(other, ModelCall):
         kept.usage = agreed([kept.usage, other.usage])
-        if any(use.arguments is not None for use in other.calls) and not kept.prompt:
+        if any(call.arguments for call in other.calls) and not kept.prompt:
             kept.calls = other.calls
         for name in ("model", "text", "calls", "finish_reason", "response_id"):
             setattr(kept, name, getattr(kept, name) or getattr(other, name))
         kept.prompt = max(kept.prompt, other.prompt, key=_detail)
+
+
+def _filled(kept: _S, other: _S) -> _S:
+    return replace(kept, **{name: value or getattr(other, name) for name, value in asdict(kept).items()})
 
 
 def _detail(prompt: Prompt | None) -> tuple[bool, ...]:

@@ -45,13 +45,10 @@ def episodes_of(traces: list[Trace], options: Options) -> Iterator[Found]:
         if task_label and requests[0].task_id is None:
             unnamed += own
         if scorer and (score := labels.score_of(own, scorer)) is not None:
-            outcome = labels.verdict(score, scorer)
-            episode.success, episode.stop = outcome.success, outcome.stop or episode.stop
-            episode.error = episode.error or outcome.error
+            episode.judge(labels.verdict(score, scorer))
             if labels.is_partial(score):
-                notices[Notice(f"Some values of {scorer} lie between 0 and 1. Only 1 counts as solved.")] = (
-                    None
-                )
+                partial = Notice(f"Some values of {scorer} lie between 0 and 1. Only 1 counts as solved.")
+                notices[partial] = None
         elif scorer:
             unscored += own
         if not episode.has_content:

@@ -1,16 +1,20 @@
-"""Prompts and replies, from the shapes that conventions, providers and frameworks give them."""
+"""Typed messages, from the shapes that conventions, providers and frameworks give them."""
 
 import json
 from collections.abc import Iterator
 from typing import Any
 
-from msgspec import Struct, field
-
-from tidegauge.pipeline.importers.parsing.chat import text_of
-from tidegauge.pipeline.importers.parsing.fields import Object, as_list, at, string
+from tidegauge.pipeline.importers.parsing.chat import FINISH_REASONS, finish_reason, text_of
+from tidegauge.pipeline.importers.parsing.fields import Object, as_list, at, first_of, listed, string
 from tidegauge.pipeline.importers.traces.spans import parsed
+from tidegauge.tasks.message import Message, Role, ToolCall
 
-_ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "developer": "system", "function": "tool"}
+_ROLES: dict[str, Role] = {
+    **dict.fromkeys(("system", "developer"), "system"),
+    **dict.fromkeys(("user", "human"), "user"),
+    **dict.fromkeys(("assistant", "ai", "model"), "assistant"),
+    **dict.fromkeys(("tool", "function"), "tool"),
+}
 _LANGCHAIN_TYPES = ("human", "ai", "system", "tool")
 _ENVELOPES = ("messages", "contents", "generations", "message", "output", "input", "prompt", "kwargs", "data")
 _CALLS = ("tool_call", "tool_use", "function_call", "custom_tool_call", "function")
@@ -22,50 +26,49 @@ _RESULTS = (
     "custom_tool_call_output",
 )
 _CALL_IDS = ("call_id", "tool_call_id", "toolCallId", "tool_use_id", "toolUseId", "id")
-_FINISH_REASONS = ("finish_reason", "finishReason", "stop_reason", "stopReason")
-_MESSAGE_KEYS = {"role", "content", "tool_calls", "choices", "usage", *_FINISH_REASONS}
+_MESSAGE_KEYS = {"role", "content", "tool_calls", "choices", "usage", *FINISH_REASONS}
 _MEDIA = ("text", "image", "image_url", "audio", "file")
 
 
-class ToolUse(Struct, kw_only=True):
-    """What one source knows of a tool call. None is what it did not capture."""
-
-    id: str | None = None
-    name: str | None = None
-    arguments: Any = None
-    result: str | None = None
-    failed: bool = False
+def messages_in(value: Any, role: Role) -> list[Message]:
+    """`role` is that of whatever names none. What was not captured is empty."""
+    return [*_messages(parsed(value), role)]
 
 
-class Message(Struct):
-    role: str
-    text: str = ""
-    calls: list[ToolUse] = field(default_factory=list)
-    results: list[ToolUse] = field(default_factory=list)
-    finish_reason: str | None = None
+def finish_reason_in(value: Any) -> str | None:
+    """That of the innermost envelope which has one."""
+    if isinstance(value := parsed(value), list):
+        return next(filter(None, map(finish_reason_in, value)), None)
+    if not isinstance(value, dict):
+        return None
+    return (
+        finish_reason_in(_enclosed(value))
+        or finish_reason(value)
+        or finish_reason(value.get("generation_info"))
+    )
 
 
-def messages_in(value: Any, role: str) -> list[Message]:
-    """`role` is that of whatever names none."""
-    return list(_messages(parsed(value), role, None))
-
-
-def result_of(output: Any) -> ToolUse:
+def result_of(output: Any, holder: Any = None) -> Message:
     """A tool's output, without the envelope of LangChain or MCP, whose ids differ between equal results."""
     value = parsed(output)
     for key in ("kwargs", "data"):
         value = value[key] if at(value, key, "tool_call_id") else value
-    failed = at(value, "status") == "error" or at(value, "isError") is True or at(value, "is_error") is True
-    call_id = string(at(value, "tool_call_id")) or string(at(value, "call_id"))
+    failed = any(
+        at(each, "status") == "error" or first_of(each, "isError", "is_error") is True
+        for each in (value, holder)
+    )
+    call_id = string(first_of(value, "tool_call_id", "call_id"))
     if call_id or _is_content(at(value, "content")):
-        value = parsed(_first(value, "content", "result", "output", "value") or value)
-    if _is_content(value):
-        value = text_of(value)
-    return ToolUse(id=call_id, result=None if value is None else spelled(value), failed=failed)
+        value = parsed(first_of(value, "content", "result", "output", "value") or value)
+    call_id = string(first_of(holder, *_CALL_IDS)) if holder else call_id
+    text = text_of(value) if _is_content(value) else spelled(value)
+    return Message("tool", text, call_id=call_id or "", is_error=failed)
 
 
 def spelled(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, sort_keys=True, ensure_ascii=False)
+    if value is None or isinstance(value, str):
+        return value or ""
+    return json.dumps(value, sort_keys=True, ensure_ascii=False)
 
 
 def _is_content(value: Any) -> bool:
@@ -73,74 +76,60 @@ def _is_content(value: Any) -> bool:
     return bool(value) and isinstance(value, list) and all(at(part, "type") in _MEDIA for part in value)
 
 
-def _messages(value: Any, role: str, finish_reason: str | None) -> Iterator[Message]:
+def _messages(value: Any, role: Role) -> Iterator[Message]:
     if isinstance(value, list):
         for item in value:
-            yield from _messages(item, role, finish_reason)
+            yield from _messages(item, role)
     elif isinstance(value, dict):
-        ending = _first(value, *_FINISH_REASONS) or at(value, "incomplete_details", "reason")
-        ending = string(ending) or string(at(value, "generation_info", "finish_reason")) or finish_reason
         if inner := _enclosed(value):
-            system = _first(value, "system", "instructions") or at(value, "config", "system_instruction")
-            yield from _messages(system, "system", None)
-            yield from _messages(parsed(inner), role, ending)
+            system = first_of(value, "system", "instructions") or at(value, "config", "system_instruction")
+            yield from _messages(system, "system")
+            yield from _messages(parsed(inner), role)
         elif value:
-            yield _message(value, role, ending)
+            yield from _message(value, role)
     elif value is not None:
-        yield Message(role, str(value), finish_reason=finish_reason)
+        yield Message(role, str(value))
 
 
 def _enclosed(value: Object) -> Any:
-    if isinstance(choices := _first(value, "choices", "candidates"), list):
+    if isinstance(choices := first_of(value, "choices", "candidates"), list):
         return choices[:1]
     if at(value, "content", "parts"):
         return value["content"]
-    if "role" in value or "parts" in value or _call(value) or _result(value):
+    if "role" in value or "parts" in value or _piece(value):
         return None
     return next((value[key] for key in _ENVELOPES if value.get(key)), None)
 
 
-def _message(value: Object, role: str, finish_reason: str | None) -> Message:
-    is_langchain = value.get("type") in _LANGCHAIN_TYPES
-    role = (string(value.get("role")) or (value["type"] if is_langchain else role)).lower()
-    role = "assistant" if value.get("kind") == "response" else _ROLES.get(role, role)
-    message = Message(role, finish_reason=finish_reason)
-    content = _first(value, "parts", "content", "contents")
-    if _call(value) or _result(value) or "part_kind" in value:
+def _message(value: Object, role: Role) -> list[Message]:
+    """The results that it holds, and then the message itself."""
+    named = string(value.get("role")) or (value["type"] if value.get("type") in _LANGCHAIN_TYPES else role)
+    role = "assistant" if value.get("kind") == "response" else _ROLES.get(named.lower(), role)
+    content = first_of(value, "parts", "content", "contents")
+    if _piece(value) or "part_kind" in value:
         parts: list[Any] = [value]
     elif content is None and not _MESSAGE_KEYS & set(value):
         parts = [value if {"type", "text"} & set(value) else text_of(value)]
     else:
         parts = _parts(content)
-    listed = parsed(value.get("tool_calls")) or at(value, "additional_kwargs", "tool_calls")
-    texts = []
-    for part in parts:
-        if call := _call(part):
-            message.calls.append(call)
-        elif result := _result(part):
-            message.results.append(result)
-        else:
-            texts.append(_text(part))
-    if isinstance(listed, list) and listed:  # LangChain repeats these among the parts.
-        message.calls = [
-            _tool_use(at(call, "tool_call") or call) for call in listed if isinstance(call, dict)
-        ]
-    message.text = "\n".join(filter(None, texts))
-    if message.calls and role == "user":  # An item of the Responses API has no role.
-        message.role = "assistant"
-    # Langfuse lists the tools' definitions as their messages.
-    if role == "tool" and not (message.results or message.calls or at(content, "function")):
-        result = result_of(content)
-        result.id, result.name = string(_first(value, *_CALL_IDS)), string(value.get("name"))
-        result.failed |= value.get("status") == "error"
-        message.results.append(result)
-    return message
+    pieces = [_piece(part) or _text(part) for part in parts]
+    results = [each for each in pieces if isinstance(each, Message)]
+    # LangChain repeats these among the parts.
+    apart = listed(parsed(value.get("tool_calls")) or at(value, "additional_kwargs", "tool_calls"))
+    calls = [_call(each.get("tool_call") or each) for each in apart]
+    calls = calls or [each for each in pieces if isinstance(each, ToolCall)]
+    if role == "tool" and not calls:
+        # Langfuse lists the tools' definitions as their messages.
+        return results or ([] if at(content, "function") else [result_of(content, value)])
+    text = "\n".join(each for each in pieces if each and isinstance(each, str))
+    # An item of the Responses API has no role.
+    return [*results, Message("assistant" if calls else role, text, tool_calls=tuple(calls))]
 
 
 def _parts(content: Any) -> list[Any]:
     """Events hold the parts as JSON text. Any other JSON in a text is what was said."""
     parts = parsed(content)
-    if isinstance(parts, list) and any(_call(part) or _result(part) or at(part, "text") for part in parts):
+    if isinstance(parts, list) and any(_piece(part) or at(part, "text") for part in parts):
         return parts
     return as_list(content)
 
@@ -153,46 +142,33 @@ def _text(part: Any) -> str:
     if part.get("thought") or kind in ("reasoning", "thinking", "redacted_thinking"):
         return ""
     if "text" in part or kind in ("text", "user_prompt"):
-        return _text(_first(part, "text", "content"))
+        return _text(first_of(part, "text", "content"))
     return text_of(part) if kind in _MEDIA else ""
 
 
-def _call(part: Any) -> ToolUse | None:
+def _piece(part: Any) -> ToolCall | Message | None:
+    """A call or a result, if the part is one."""
     if not isinstance(part, dict):
         return None
-    if isinstance(inner := _first(part, "function_call", "functionCall", "toolUse"), dict):
-        return _tool_use(inner)
+    if isinstance(inner := first_of(part, "function_call", "functionCall", "toolUse"), dict):
+        return _call(inner)
+    kind, inner = _kind(part), first_of(part, "function_response", "functionResponse", "toolResult")
+    if isinstance(inner, dict) or kind in _RESULTS:
+        body = inner if isinstance(inner, dict) else part
+        return result_of(first_of(body, "response", "result", "output", "content"), body)
     is_definition = at(part, "function", "parameters") is not None
-    is_call = _kind(part) in _CALLS or ("toolName" in part and not _kind(part))
-    return call if is_call and not is_definition and (call := _tool_use(part)).name else None
+    is_call = kind in _CALLS or ("toolName" in part and not kind)
+    return call if is_call and not is_definition and (call := _call(part)).name else None
 
 
-def _tool_use(call: Object) -> ToolUse:
+def _call(call: Object) -> ToolCall:
     body = call["function"] if isinstance(call.get("function"), dict) else call
-    return ToolUse(
-        id=string(_first(call, *_CALL_IDS)),
-        name=string(_first(body, "name", "toolName", "tool_name")),
-        arguments=parsed(_first(body, "arguments", "args", "input")),
+    return ToolCall(
+        string(first_of(body, "name", "toolName", "tool_name")) or "",
+        spelled(parsed(first_of(body, "arguments", "args", "input"))),
+        string(first_of(call, *_CALL_IDS)) or "",
     )
 
 
-def _result(part: Any) -> ToolUse | None:
-    if not isinstance(part, dict):
-        return None
-    body = _first(part, "function_response", "functionResponse", "toolResult")
-    if not isinstance(body, dict):
-        if _kind(part) not in _RESULTS:
-            return None
-        body = part
-    result, named = result_of(_first(body, "response", "result", "output", "content")), _tool_use(body)
-    result.id, result.name = named.id, named.name
-    result.failed |= body.get("is_error") is True or body.get("status") == "error"
-    return result
-
-
 def _kind(part: Object) -> str:
-    return (string(_first(part, "type", "part_kind")) or "").replace("-", "_")
-
-
-def _first(value: Object, *keys: str) -> Any:
-    return next((value[key] for key in keys if value.get(key) is not None), None)
+    return (string(first_of(part, "type", "part_kind")) or "").replace("-", "_")

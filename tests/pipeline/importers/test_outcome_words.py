@@ -6,9 +6,11 @@ import pytest
 
 from tests.logs import say, traj, write, write_lines
 from tests.pipeline.importers.formats.test_traces import chat
+from tests.tasks.conversation import logs
 from tidegauge.pipeline.labelling.own_labels import own_labels
 from tidegauge.pipeline.spec.question import SHIPPED
 from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.message import Message, ToolCall
 
 MEANINGS = {
     "succeeded": (True, "solved"),
@@ -57,10 +59,17 @@ def traces(words):
     return [path, "--map", "task_id=task", "--scorer", "outcome"]
 
 
+def inspect(words):
+    for n, word in enumerate(words):
+        call = Message("assistant", "", tool_calls=(ToolCall("ls", "{}", "a"),))
+        write(f"evals/{n}.json", logs.inspect([Message("user", f"t{n}"), call], score=word))
+    return ["evals"]
+
+
 FILES = [steps, verdicts_table, verdicts_map, messages, traces]
 
 
-@pytest.mark.parametrize("file", FILES)
+@pytest.mark.parametrize("file", [*FILES, inspect])
 def test_each_word_gives_one_verdict_and_one_ending(analyze, file):
     episodes = {each["task_id"]: each for each in analyze(*file([*MEANINGS])).episodes}
     read = {word: episodes[f"t{n}"] for n, word in enumerate(MEANINGS)}

@@ -1,15 +1,18 @@
-"""A conversation gives the same episode through the gateway as from a log of its messages."""
+"""A conversation gives the same episode through the gateway as from a log of it, in any format."""
 
 import json
+from pathlib import Path
 from random import Random
 from uuid import UUID
 
 import pytest
 
 from tests.agents import plain
+from tests.logs import write
 from tests.outside import read, scripted
 from tests.protocols import calls
 from tests.recording import Agent
+from tests.tasks.conversation import logs
 from tidegauge.controllers.models.codecs import CODECS
 from tidegauge.controllers.models.codecs.contract import Parameters
 from tidegauge.controllers.models.contract import Request
@@ -29,6 +32,7 @@ COMPARED = (
     "truncated",
     "state",
 )
+FORMATS = [logs.trace, logs.inspect, logs.atif]
 FAILING = "FAILED test_a.py::test_add - assert 1 == 2\n1 failed in 0.0{}s"
 TRACEBACK = 'Traceback (most recent call last):\n  File "test_a.py", line 1\nImportError: No module named a'
 CONFTEST = (
@@ -101,9 +105,21 @@ def both_ways(gateway, analyze, serve, home):
         assert live_turns == imported_turns
         for name in ("loop_ratio", "repeat_ratio", "turns"):
             assert live.row[name] == imported.rows[0][name]
+        for log in FORMATS if api == "chat" else ():
+            for name, messages in whole.items():
+                write(f"{log.__name__}/{name}.json", log(messages))
+            episodes = analyze(log.__name__, out=f"of_{log.__name__}").episodes
+            found = {Path(each["log"]["file"]).stem: each["turns"] for each in episodes}
+            assert less_passes(found) == less_passes(live_turns), log.__name__
         return live.row, live_turns
 
     return play
+
+
+def less_passes(conversations):
+    """Where a format flags failed calls, a command with no flag has passed. Live, that is not known."""
+    names = [name for name in COMPARED if name != "passed"]
+    return {key: [[*map(turn.get, names)] for turn in turns] for key, turns in conversations.items()}
 
 
 def turns_of(episode):
@@ -154,6 +170,7 @@ def test_failures_and_test_runs_are_told_alike(both_ways, api):
         "quoted": (bash("grep ERROR app.log", "ERROR: disk full"), False, None),
         "traceback": (bash("python -m pytest", f"collecting\n{TRACEBACK}"), True, "test"),
         "conftest": (bash("pytest -q", CONFTEST), True, "test"),
+        "django": (bash("python -m django test", TRACEBACK), True, "test"),
         "database": (bash("createdb test", ""), False, "tool"),
         "build": (bash("python setup.py build_ext", "running build_ext"), False, "code"),
     }
@@ -162,7 +179,7 @@ def test_failures_and_test_runs_are_told_alike(both_ways, api):
     assert found == {name: (failed, check) for name, (_, failed, check) in expected.items()}
 
 
-@pytest.mark.parametrize(("seed", "api"), enumerate(CODECS))
+@pytest.mark.parametrize(("seed", "api"), [*enumerate(CODECS)])
 def test_any_conversation_comes_out_alike(both_ways, seed, api):
     random = Random(seed)
     results = [
@@ -201,7 +218,9 @@ def test_a_reply_is_cut_off_in_any_providers_words(gateway, analyze, serve, home
     server = serve(lambda _: {"choices": [{"finish_reason": reason, "message": said}]})
     live = gateway(server, lambda: Agent().step())
     (home / "log.json").write_text(json.dumps([*Agent().messages, said | {"finish_reason": reason}]))
-    rates = {live.row["truncation_rate"], analyze("log.json").rows[0]["truncation_rate"]}
+    messages = [Message("user", "Count."), Message("assistant", "It is")]
+    files = [write(f"{log.__name__}.json", log(messages, reason)) for log in FORMATS]
+    rates = {row["truncation_rate"] for row in (live.row, *analyze("log.json", *files).rows)}
     assert rates == {"0.0" if reason == "stop" else "1.0"}
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from tidegauge.pipeline.importers.contract import Found, Log, Mark, Notice, Options, Trajectory
 from tidegauge.pipeline.importers.formats.atif.files import continued, is_a_part, results_of, steps_of
 from tidegauge.pipeline.importers.parsing import terminus
-from tidegauge.pipeline.importers.parsing.chat import text_of
+from tidegauge.pipeline.importers.parsing.chat import finish_reason, note_call, text_of
 from tidegauge.pipeline.importers.parsing.fields import (
     Object,
     as_list,
@@ -15,19 +15,18 @@ from tidegauge.pipeline.importers.parsing.fields import (
     count,
     damaged,
     identifier,
-    moment,
     number,
     objects,
     stem,
     string,
 )
-from tidegauge.pipeline.importers.parsing.usage import charge, spent
+from tidegauge.pipeline.importers.parsing.usage import charge_more, spent
 from tidegauge.pipeline.importers.screenshots.states import ScreenStates, url_of
-from tidegauge.tasks.conversation.actions import call, declared, rejected, spoken, written
+from tidegauge.tasks.conversation.actions import call, declared, rejected, written
 from tidegauge.tasks.conversation.move import Move
 from tidegauge.tasks.conversation.reading import answer
+from tidegauge.tasks.conversation.thinking import without_thinking
 from tidegauge.tasks.effects.outcomes import exit_code
-from tidegauge.tasks.message import is_cut_off
 from tidegauge.tasks.record import FREE, UNKNOWN_USAGE, Usage
 
 # Terminus sees a terminal, and no exit codes. Other agents' rejected replies are not in their ATIF.
@@ -48,10 +47,10 @@ def read(log: Log, options: Options) -> Iterator[Found]:
         return
     steps = [step for record in records for step in steps_of(record) if not step.get("is_copied_context")]
     replies = [step for step in steps if step["source"] == "agent"]
-    player = _Player(log, options, str(at(records[0], "agent", "name")))
+    reader = _Reader(log, options, str(at(records[0], "agent", "name")))
     for step in steps:
-        player.play(step)
-    episode = player.ended()
+        reader.add(step)
+    episode = reader.ended()
     helpers = [
         each
         for record in records
@@ -62,70 +61,62 @@ def read(log: Log, options: Options) -> Iterator[Found]:
     models = (at(records[0], "agent", "model_name"), *(step.get("model_name") for step in replies))
     episode.model = next(filter(string, models), None)
     yield episode
-    if player.camera.compared_bytes:
+    if reader.screens.compared_bytes:
         yield Notice(
             "Screenshots count as alike only if they are identical. The gui extra overlooks a clock."
         )
 
 
-class _Player:
+class _Reader:
     """Goes through the steps in order, and keeps the main agent's."""
 
     def __init__(self, log: Log, options: Options, agent: str) -> None:
-        self.camera = ScreenStates(options, needs_similarity=False)
+        self.screens = ScreenStates(options, needs_similarity=False)
         self._log, self._is_claude_code = log, agent == "claude-code"
         self._episode = Trajectory(task_id=stem(log), marks={*_MARKS.get(agent, ())})
         self._words: list[Object] = []
         """Claude Code gives its words a step of their own, ahead of the calls."""
 
-    def play(self, step: Object) -> None:
+    def add(self, step: Object) -> None:
         moves = self._episode.moves
         if at(step, "extra", "is_sidechain"):
             if moves and (usage := _usage([step])):
-                moves[-1].usage = Usage.total([moves[-1].usage or UNKNOWN_USAGE, usage])
+                charge_more(moves[-1], usage)
         elif step["source"] != "agent":
             self._hear(step)
         elif step.get("tool_calls") or results_of(step):
-            self._add([*self._acted(step)], [*self._words, step])
+            self._add_reply([*self._acted(step)], [*self._words, step])
         else:
             self._words.append(step)
 
     def ended(self) -> Trajectory:
         episode = self._episode
-        episode.stop, episode.has_content = declared(episode.moves), self.camera.saw_enough
+        episode.stop, episode.has_content = declared(episode.moves), self.screens.saw_enough
         if self._words:
-            last = text_of(self._words[-1].get("message"))
-            move = terminus.planned(last) or written(last)
+            self._add_reply([move := _spelled(text_of(self._words[-1].get("message")))], self._words)
             episode.stop = episode.stop or declared([move]) or ("finished" if move.kind == "reply" else None)
-            if not episode.moves:
-                self._add([move], self._words)
-            elif usage := _usage(self._words):
-                episode.moves[-1].usage = Usage.total([episode.moves[-1].usage or UNKNOWN_USAGE, usage])
         return episode
 
     def _hear(self, step: Object) -> None:
         episode, message = self._episode, step.get("message")
         if step["source"] == "user" and self._words:
-            self._add([move := spoken(text_of(self._words[-1].get("message")))], self._words)
-            self._observe(move, [message])
+            self._add_reply([move := _spelled(text_of(self._words[-1].get("message")))], self._words)
+            answer(move, self._seen(move, [message]))
         elif not (episode.moves or self._words):
             field = "opening" if step["source"] == "user" else "system_prompt"
             setattr(episode, field, "\n\n".join(filter(None, [getattr(episode, field), text_of(message)])))
             for part in filter(_is_picture, message if isinstance(message, list) else []):
                 episode.opening_screenshot = url_of(self._picture(part))
 
-    def _add(self, moves: list[Move], steps: list[Object]) -> None:
+    def _add_reply(self, moves: list[Move], steps: list[Object]) -> None:
         earlier = (text_of(step.get("message")) for step in steps[:-1])
         moves[0].said = "\n\n".join(filter(None, [*earlier, moves[0].said]))
         # Claude Code spreads a reply over steps, of which only the first has its metrics.
         is_paid = self._is_claude_code and bool(self._episode.moves and self._episode.moves[-1].usage)
         is_paid |= steps[-1].get("llm_call_count") == 0
-        charge(moves, _usage(steps) or (FREE if is_paid else None))
-        for move in moves:
-            move.started_at = moment(steps[-1].get("timestamp"))
-        if reason := at(steps[-1], "extra", "stop_reason") or at(steps[-1], "extra", "finish_reason"):
+        if reason := finish_reason(steps[-1].get("extra")):
             self._episode.marks.add("truncated")
-            moves[-1].truncated = is_cut_off(reason)
+        note_call(moves, _usage(steps) or (FREE if is_paid else None), steps[-1].get("timestamp"), reason)
         self._episode.moves += moves
         self._words = []
 
@@ -135,51 +126,45 @@ class _Player:
         if not calls:
             is_rejected = text_of(results[0].get("content")).startswith(terminus.NOT_PARSED)
             self._episode.marks.update(["unreadable"] if is_rejected else [])
-            yield self._answered(
-                rejected(said) if is_rejected else terminus.planned(said) or written(said), results, step
-            )
+            yield self._answered(rejected(said) if is_rejected else _spelled(said), results, step)
         unlinked = [result for result in results if result.get("source_call_id") is None]
         for position, made in enumerate(calls):
             move = call(identifier(made.get("function_name"), "function_name"), made.get("arguments"), said)
             move.kind, said = "click" if _CLICK.search(move.action[:200]) else move.kind, ""
             call_id = made.get("tool_call_id")
-            own = [
-                result
-                for result in results
-                if call_id is not None and result.get("source_call_id") == call_id
-            ]
+            own = [each for each in results if call_id is not None and each.get("source_call_id") == call_id]
             # Terminus shows one screen for all the commands of a step.
             own = own or ([unlinked[position]] if len(unlinked) == len(calls) else unlinked)
             yield self._answered(move, own, step if len(calls) == 1 else None)
 
     def _answered(self, move: Move, results: list[Object], step: Object | None) -> Move:
-        self._observe(move, [result.get("content") for result in results])
         flags = [at(each, "extra", key) for each in [*results, step] for key in _ERROR_FLAGS]
         flags += [at(each, "extra", "tool_result_metadata", "is_error") for each in results]
-        is_flagged = any(each is not None for each in flags)
-        if is_flagged or exit_code(move.observation) is not None:
+        failed = any(flags) if any(each is not None for each in flags) else None
+        answer(move, self._seen(move, [result.get("content") for result in results]), failed)
+        if failed is not None or exit_code(move.observation) is not None:
             self._episode.marks.add("refused")
-        if is_flagged:
-            move.valid &= not any(flags)
-        else:
-            answer(move, move.observation)
         return move
 
-    def _observe(self, move: Move, contents: list[Any]) -> None:
+    def _seen(self, move: Move, contents: list[Any]) -> str:
         """Each screenshot has a name of its own, so the state that it shows stands in its place."""
         texts = []
         for part in (part for each in contents for part in as_list(each)):
             if _is_picture(part):
                 move.screenshot = url_of(picture := self._picture(part))
-                state = self.camera.state(picture, typed='"text":' in move.action)
+                state = self.screens.state(picture, typed='"text":' in move.action)
                 texts.append(f"[{state}]")
             else:
                 texts.append(text_of(part))
-        move.observation = "\n".join(texts)
+        return "\n".join(texts)
 
     def _picture(self, part: Any) -> Log | None:
         path = string(at(part, "source", "path"))
         return self._log.referenced(path) if path else None
+
+
+def _spelled(words: str) -> Move:
+    return terminus.planned(words) or written(without_thinking(words))
 
 
 def _is_picture(part: Any) -> bool:

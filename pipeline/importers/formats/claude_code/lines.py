@@ -5,7 +5,9 @@ from typing import Any
 
 from tidegauge.pipeline.importers.contract import Stop
 from tidegauge.pipeline.importers.parsing.chat import text_of
-from tidegauge.pipeline.importers.parsing.fields import Object, at, elapsed, moment, string
+from tidegauge.pipeline.importers.parsing.fields import Object, at, elapsed, listed, string
+from tidegauge.pipeline.importers.parsing.history import Request
+from tidegauge.tasks.conversation import reading
 from tidegauge.tasks.conversation.move import Move
 
 CLEAR = "<command-name>/clear</command-name>"
@@ -18,14 +20,11 @@ _NOT_TYPED = re.compile(
 )
 _FLAGS = ("isMeta", "isCompactSummary", "isSynthetic", "isVisibleInTranscriptOnly")
 _COMMAND = re.compile(r"<command-(?:name|args)>([^<]*)")
-_OVERFLOW = re.compile(r"prompt is too long|input is too long|context (limit|window)", re.IGNORECASE)
 _LIMITS: dict[str, Stop] = {"error_max_turns": "max_turns", "error_max_budget_usd": "max_cost"}
 
 
 def blocks_of(content: Any) -> list[Object]:
-    if isinstance(content, str):
-        return [{"type": "text", "text": content}]
-    return [block for block in content if isinstance(block, dict)] if isinstance(content, list) else []
+    return [{"type": "text", "text": content}] if isinstance(content, str) else listed(content)
 
 
 def typed(line: Object) -> str:
@@ -46,31 +45,30 @@ def typed(line: Object) -> str:
 
 
 def answer(move: Move, result: Object, line: Object) -> None:
-    move.observation = _without_reminders(text_of(result.get("content")))
-    move.valid = not result.get("is_error")
-    move.seconds = elapsed(move.started_at, moment(line.get("timestamp")))
+    reading.answer(move, _without_reminders(text_of(result.get("content"))), result.get("is_error"))
+    move.seconds = elapsed(move.started_at, line.get("timestamp"))
     for block in blocks_of(result.get("content")):
         if block.get("type") == "image" and (data := string(at(block, "source", "data"))):
             move.screenshot = f"data:{at(block, 'source', 'media_type')};base64,{data}"
 
 
-def api_failure(line: Object) -> tuple[Stop, str, str | None]:
-    """The stop, the exit status and the error of a message that stands in for a reply."""
-    text = text_of(at(line, "message", "content"))
-    status = string(line.get("error")) or "api_error"
+def end_on_api_failure(request: Request, line: Object) -> None:
+    """For a message that stands in for a reply."""
+    text, status = text_of(at(line, "message", "content")), string(line.get("error")) or "api_error"
     if status == "max_output_tokens" or "output token maximum" in text:
-        return "max_tokens", status, None
-    overflowed = _OVERFLOW.search(f"{text} {line.get('errorDetails')}")
-    return ("context_overflow", status, None) if overflowed else ("error", status, text)
+        request.end("max_tokens", status)
+    else:
+        request.break_off(status, text, str(line.get("errorDetails")))
 
 
-def printed_end(result: Object) -> tuple[Stop, str | None, str | None]:
+def end_as_printed(request: Request, result: Object) -> None:
     status = string(result.get("subtype"))
     if status in _LIMITS:
-        return _LIMITS[status], status, None
-    if status == "success" and not result.get("is_error"):
-        return "finished", status, None
-    return "error", status, text_of(result.get("result") or result.get("errors")) or status
+        request.end(_LIMITS[status], status)
+    elif status == "success" and not result.get("is_error"):
+        request.end("finished", status)
+    else:
+        request.end("error", status, text_of(result.get("result") or result.get("errors")) or status)
 
 
 def _without_reminders(text: str) -> str:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from tidegauge.pipeline.importers.contract import Found, Log, Notice
 from tidegauge.pipeline.importers.formats.claude_code import lines
-from tidegauge.pipeline.importers.formats.claude_code.ledger import LAUNCHES, Ledger
+from tidegauge.pipeline.importers.formats.claude_code.accounting import LAUNCHES, Accounts
 from tidegauge.pipeline.importers.parsing import history
 from tidegauge.pipeline.importers.parsing.chat import text_of
 from tidegauge.pipeline.importers.parsing.fields import Object, at, moment, number, string
@@ -30,7 +30,7 @@ class Sessions:
         self._places: dict[Any, Place] = {}
         """By a line's uuid; and by a tool call's id, and the id and prompt of the subagent it launched."""
         self._asked: dict[tuple[Any, str], tuple[Log, Place]] = {}
-        self._ledger = Ledger()
+        self._accounts = Accounts()
         self._side_model: str | None = None
         self._notices: set[Notice] = set()
 
@@ -44,8 +44,8 @@ class Sessions:
             if line.get("isSidechain") or line.get("parent_tool_use_id"):
                 self._side_line(line)
             elif line.get("type") == "cost-state":
-                self._ledger.stated_cost = max(
-                    self._ledger.stated_cost, number(line.get("totalCostUSD")) or 0
+                self._accounts.stated_cost = max(
+                    self._accounts.stated_cost, number(line.get("totalCostUSD")) or 0
                 )
             elif "uuid" in line or line.get("type") in ("user", "assistant", "result"):
                 current = self._main_line(line, log, current)
@@ -53,7 +53,7 @@ class Sessions:
             self._notices.add(history.BROKEN_LINES)
 
     def found(self, per_request: bool) -> Iterator[Found]:
-        yield from sorted({*self._notices, *self._ledger.settle(self._all)}, key=lambda notice: notice.text)
+        yield from sorted({*self._notices, *self._accounts.settle(self._all)}, key=lambda notice: notice.text)
         for conversation in self._all:
             yield from conversation.episodes(per_request)
 
@@ -81,7 +81,7 @@ class Sessions:
         elif kind == "result" and not copied:
             place = self._close(line, place)
         if "session_id" in line and "sessionId" not in line:
-            self._ledger.printed.setdefault(place.request, None)
+            self._accounts.printed.setdefault(place.request, None)
         place.conversation.folder = place.conversation.folder or string(line.get("cwd"))
         self.conversations[session] = place.conversation
         if uuid:
@@ -105,7 +105,7 @@ class Sessions:
 
     def _close(self, result: Object, place: Place) -> Place:
         """A printed transcript leaves out the requests, but marks the end of each."""
-        self._ledger.close(result, place.request)
+        self._accounts.close(result, place.request)
         place.conversation.cost_estimated = False
         return Place(place.conversation, place.conversation.ask())
 
@@ -127,7 +127,7 @@ class Sessions:
                 self._reply(line | {"message": came | {"model": self._side_model}}, place, is_main=False)
 
     def _reply(self, line: Object, place: Place, is_main: bool, is_new: bool = True) -> None:
-        call = self._ledger.note(line, place.request, is_main, place.launcher, is_new)
+        call = self._accounts.note(line, place.request, is_main, place.launcher, is_new)
         for block in lines.blocks_of(at(line, "message", "content")):
             if call and block.get("type") == "tool_use":
                 move = call.tool_calls[str(block.get("id"))] if call.is_main else call.launcher

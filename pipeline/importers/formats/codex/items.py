@@ -1,15 +1,23 @@
 """What single items of Codex's say: the person's words, a tool call, its result, a count of tokens."""
 
-import json
 import re
 from typing import Any
 
-from tidegauge.pipeline.importers.contract import Stop
 from tidegauge.pipeline.importers.parsing.chat import text_of
-from tidegauge.pipeline.importers.parsing.fields import Object, as_list, at, count, has, string
+from tidegauge.pipeline.importers.parsing.fields import (
+    Object,
+    as_list,
+    at,
+    count,
+    decoded,
+    first_of,
+    has,
+    string,
+)
+from tidegauge.pipeline.importers.parsing.history import Request
 from tidegauge.tasks.conversation.actions import call
 from tidegauge.tasks.conversation.move import Move
-from tidegauge.tasks.effects.outcomes import reports_failure
+from tidegauge.tasks.conversation.reading import answer
 from tidegauge.tasks.record import Usage
 
 _INJECTED = re.compile(
@@ -20,14 +28,12 @@ _INJECTED = re.compile(
 _HEADER = re.compile(
     r"((?:(?:Chunk ID|Wall time|Exit code|Process|Original|Total|Script)\b.*\n){1,6})Output:\n?"
 )
-_EXIT_CODE = re.compile(r"(?:Exit code:|Process exited with code) (-?\d+)|Script (failed)")
 _INCIDENTAL = ("Chunk ID", "Wall time", "Original token count")
 _REFUSAL = re.compile(
     r"(exec command |patch |command )?rejected\b|failed (in sandbox|to parse)|execution error|aborted\b"
     r"|\w+ failed( for |:)|unsupported (custom tool )?call|command timed out|tool call error|err: "
-    r"|unable to (locate|process) image|approval policy is|Wall time: .*\naborted"
+    r"|unable to (locate|process) image|approval policy is|Wall time: .*\naborted|Script failed"
 )
-_OVERFLOW = re.compile(r"context.(window|length)", re.IGNORECASE)
 _TOKENS = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens")
 
 
@@ -45,23 +51,21 @@ def tool_call(item: Object) -> Move:
     name = string(item.get("name")) or item["type"].removesuffix("_call")
     if (namespace := string(item.get("namespace")) or "").startswith("mcp__"):
         name = f"{namespace.removesuffix('__')}__{name}"
-    move = call(name, next((item[key] for key in ("arguments", "input", "action") if key in item), None))
+    move = call(name, first_of(item, "arguments", "input", "action"))
     move.valid = item.get("status") != "failed"
     return move
 
 
-def result_of(item: Object) -> tuple[str, bool]:
-    """The output, without the timings that differ between identical ones, and whether the call failed."""
+def give_result(move: Move, item: Object) -> None:
+    """The output goes without the timings that differ between identical ones."""
     output = item.get("output", item.get("tools"))
     text = text_of(at(output, "content") or output)
-    if has(wrapped := json_in(text), "output", "metadata"):
-        code = at(wrapped, "metadata", "exit_code")
-        return f"Exit code: {code}\n{wrapped['output']}", bool(code)
-    if header := _HEADER.match(text):
+    if text.startswith("{") and has(wrapped := decoded(text), "output", "metadata"):
+        text = f"Exit code: {at(wrapped, 'metadata', 'exit_code')}\n{wrapped['output']}"
+    elif header := _HEADER.match(text):
         kept = [line for line in header[1].splitlines() if not line.startswith(_INCIDENTAL)]
-        status = _EXIT_CODE.search(header[1])
-        return "\n".join([*kept, text[header.end() :]]), status is not None and status[1] != "0"
-    return text, at(output, "success") is False or reports_failure(text) or bool(_REFUSAL.match(text))
+        text = "\n".join([*kept, text[header.end() :]])
+    answer(move, text, at(output, "success") is False or bool(_REFUSAL.match(text)) or None)
 
 
 def event_failed(event: Object) -> bool:
@@ -71,10 +75,8 @@ def event_failed(event: Object) -> bool:
     return bool(flagged or event.get("exit_code")) or event.get("status") in ("failed", "declined")
 
 
-def failure(error: Any) -> tuple[Stop, str, str | None]:
-    """The stop, the exit status and the error of a turn that broke off."""
-    text, status = text_of(at(error, "message")), string(at(error, "codex_error_info")) or "error"
-    return ("context_overflow", status, None) if _OVERFLOW.search(status + text) else ("error", status, text)
+def end_on(error: Any, request: Request) -> None:
+    request.break_off(string(at(error, "codex_error_info")) or "error", text_of(at(error, "message")))
 
 
 def usage_of(tokens: Any, before: Any = None) -> Usage:
@@ -84,10 +86,3 @@ def usage_of(tokens: Any, before: Any = None) -> Usage:
     if all((new or 0) >= old for new, old in zip(now, earlier, strict=True)):
         now = [new and new - old for new, old in zip(now, earlier, strict=True)]
     return Usage(1, now[0], now[1], None, now[2], now[3] or 0, now[4])
-
-
-def json_in(text: str) -> Any:
-    try:
-        return json.loads(text) if text.startswith("{") else None
-    except (ValueError, RecursionError):
-        return None

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from tidegauge.pipeline.importers.contract import Found, Log, Notice, Options
-from tidegauge.pipeline.importers.formats.codex.items import event_failed, failure, usage_of
+from tidegauge.pipeline.importers.formats.codex.items import end_on, event_failed, usage_of
 from tidegauge.pipeline.importers.parsing.chat import text_of
 from tidegauge.pipeline.importers.parsing.fields import Object, at, count
 from tidegauge.pipeline.importers.parsing.history import BROKEN_LINES, Conversation, lines_of
 from tidegauge.tasks.conversation.actions import call, spoken
 from tidegauge.tasks.conversation.move import Move
+from tidegauge.tasks.conversation.reading import answer
 from tidegauge.tasks.record import UNKNOWN_USAGE
 
 _PARTIAL = Notice(
@@ -63,7 +64,7 @@ def _conversation(thread: str, launches: list[list[Object]]) -> Conversation:
                 request.moves += [spoken(said)] if said else []
                 said, before, total = "", total, line.get("usage", total)
                 if kind == "turn.failed":
-                    request.end(*failure(line.get("error")))
+                    end_on(line.get("error"), request)
                 request.pay(
                     replace(usage_of(total, before), calls=None) if "usage" in line else UNKNOWN_USAGE
                 )
@@ -79,6 +80,6 @@ def _update(move: Move, item: Object) -> None:
     made = call(
         str(item.get("tool") or item["type"]), item.get(key) if key == "arguments" else {key: item.get(key)}
     )
-    move.action, move.kind, move.valid = made.action, made.kind, not event_failed(item)
+    move.action, move.kind, move.valid = made.action, made.kind, True
     result = item.get("aggregated_output") or at(item, "result", "content") or at(item, "error", "message")
-    move.observation = text_of(result or item.get("agents_states") or None)
+    answer(move, text_of(result or item.get("agents_states") or None), event_failed(item))

@@ -7,7 +7,7 @@ from tidegauge.pipeline.importers.contract import Log, Notice
 from tidegauge.pipeline.importers.formats.codex import items
 from tidegauge.pipeline.importers.formats.codex.response import Response
 from tidegauge.pipeline.importers.parsing.chat import text_of
-from tidegauge.pipeline.importers.parsing.fields import Object, at, count, elapsed, moment, string
+from tidegauge.pipeline.importers.parsing.fields import Object, at, count, decoded, elapsed, moment, string
 from tidegauge.pipeline.importers.parsing.history import (
     BROKEN_LINES,
     Conversation,
@@ -101,7 +101,7 @@ class Rollout:
             if kind == "turn_aborted":
                 self._request.end(None, string(event.get("reason")) or "interrupted")
             elif error := event if kind == "error" else event.get("error"):
-                self._request.end(*items.failure(error))
+                items.end_on(error, self._request)
         elif move := self._waiting.get(item.get("call_id") or item.get("id") or ""):
             move.valid &= not items.event_failed(item)
             if thread := item.get("new_thread_id") or item.get("agent_thread_id"):
@@ -125,10 +125,9 @@ class Rollout:
 
     def _answer(self, item: Object) -> None:
         if move := self._waiting.pop(item.get("call_id"), None):
-            move.observation, failed = items.result_of(item)
-            move.valid &= not failed
+            items.give_result(move, item)
             move.seconds = elapsed(move.started_at, self._time)
-            if move.kind == "spawn_agent" and (thread := at(items.json_in(move.observation), "agent_id")):
+            if move.kind == "spawn_agent" and (thread := at(decoded(move.observation), "agent_id")):
                 self._seen.launchers.setdefault(thread, (self._request, move))
 
     def _running_total(self, total: Any, last: Any) -> None:

@@ -72,7 +72,7 @@ def _read(log: Log, options: Options, header: Any, samples: Iterable[tuple[str, 
             sample_id, sample = identifier(at(record, "id"), "id"), Sample(record)
             turns = Turns(sample)
             episode = _episode(sample_id, record, header, sample, turns)
-            episode.success = scores.verdict(record)
+            episode.judge(scores.verdict(record))
         if evaluation:
             episode.attempt_id = f"{evaluation}/{episode.model}/{episode.task_id}/{episode.repeat}"
             episode.precedence = precedence

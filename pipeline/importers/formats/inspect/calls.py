@@ -1,5 +1,6 @@
 """The model calls in an Inspect sample's events, and which of them are the main agent's."""
 
+import json
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from itertools import takewhile
@@ -9,10 +10,20 @@ from msgspec import Struct, field
 
 from tidegauge.pipeline.importers.contract import Unreadable
 from tidegauge.pipeline.importers.parsing.chat import text_of
-from tidegauge.pipeline.importers.parsing.fields import Object, at, count, listed, number, objects, string
+from tidegauge.pipeline.importers.parsing.fields import (
+    Object,
+    as_list,
+    at,
+    count,
+    first_of,
+    listed,
+    number,
+    objects,
+    string,
+)
+from tidegauge.tasks.message import Message, ToolCall
 from tidegauge.tasks.record import FREE, UNKNOWN_USAGE, Usage
 
-_DELEGATING = ("tool", "handoff")
 _JUDGING = ("init", "scorers", "scorer")
 _OTHERS = ("scorer", "setup", "approval", "review", "sentinel", "environment", "grader", "user")
 """The origins and roles of calls that are not made on the agent's behalf."""
@@ -24,6 +35,10 @@ class Place(Struct, frozen=True):
     agent: str | None = None
     delegated: bool = False
     judging: bool = False
+    handed_over: bool = False
+    """It is the work of an agent that was handed the conversation."""
+    is_handoff: bool = False
+    """Directly in the span of a handoff, which holds that of its tool."""
 
 
 class Call(Struct, eq=False):
@@ -35,9 +50,14 @@ class Call(Struct, eq=False):
     """The tool and limit events up to the next call."""
 
     @property
+    def overflowed(self) -> bool:
+        """Inspect words a prompt that is too long as a reply. One that was paid for was only cut off."""
+        return self.stop_reason == "model_length" and not at(self.event, "output", "usage", "output_tokens")
+
+    @property
     def usage(self) -> Usage:
         used = at(self.event, "output", "usage")
-        failed = not used and (self.reply is None or self.stop_reason == "model_length")
+        failed = not used and (self.reply is None or self.overflowed)
         return FREE if failed or self.event.get("cache") == "read" else usage_of(used, 1)
 
 
@@ -86,6 +106,23 @@ class Sample:
     def text(self, message: Any) -> str:
         return text_of(self.resolved(at(message, "content")))
 
+    def typed(self, message: Object) -> Message:
+        """A tool's event reads as its message does."""
+        content, error = self.resolved(
+            [first_of(message, "content", "result"), first_of(message, "error", "tool_error")]
+        )
+        calls = objects(self.resolved(message.get("tool_calls") or []), "tool_calls")
+        pictures = (string(part.get("image")) for part in listed(as_list(content)))
+        spoken = [part for part in as_list(content) if not string(at(part, "image"))]
+        return Message(
+            message.get("role", "tool"),
+            string(at(error, "message")) or string(error) or text_of(spoken),
+            images=tuple(filter(None, pictures)),
+            tool_calls=tuple(map(_tool_call, calls)),
+            call_id=string(message.get("tool_call_id" if "role" in message else "id")) or "",
+            is_error=bool(error or message.get("failed")),
+        )
+
     def prompt(self, call: Call, order: int = 1) -> Iterator[Object]:
         """Backwards if `order` is -1. Lazy, since each prompt repeats the whole conversation."""
         yield from listed(call.event.get("input"))[::order]
@@ -101,7 +138,7 @@ class Sample:
         return [*takewhile(lambda message: message.get("role") != "assistant", backwards)][::-1]
 
     def candidates(self) -> list[Call]:
-        """The calls that no tool, handoff or helper made."""
+        """The calls that no tool or helper made."""
         return [
             call
             for call in self.calls
@@ -115,13 +152,14 @@ class Sample:
 
         Spans alone do not tell: a bridged agent's subagents and a solver's side questions have none.
         """
-        traits = {call: self._traits(call) for call in self.candidates()}
+        candidates = self.candidates()
+        traits = {call: self._traits(call) for call in candidates if not call.place.handed_over}
         known = {trait for call in traits if ids_of(call.reply) & self.kept for trait in traits[call]}
         if traits and not known:
             start = self.text(self.messages[0]) if self.messages else None
             sizes = Counter(trait for call in reversed(traits) for trait in traits[call])
             known = {max(sizes, key=lambda trait: (trait[-1] == start, sizes[trait]))}
-        return [call for call in traits if known.intersection(traits[call])]
+        return [call for call in candidates if call.place.handed_over or known.intersection(traits[call])]
 
     def _traits(self, call: Call) -> list[tuple[Hashable, ...]]:
         """One agent keeps its first message or its tools, though it may change either."""
@@ -150,10 +188,22 @@ class Sample:
                 self._add(listed(event.get("events")), Place(delegated=True))
 
 
+def _tool_call(made: Object) -> ToolCall:
+    if not (name := string(made.get("function"))):
+        raise Unreadable("a tool call has no name")
+    return ToolCall(name, json.dumps(made.get("arguments")), string(made.get("id")) or "")
+
+
 def _within(parent: Place, span: Object) -> Place:
     kind = span.get("type")
     agent = str(span.get("id")) if kind == "agent" else parent.agent
-    return Place(agent, parent.delegated or kind in _DELEGATING, parent.judging or kind in _JUDGING)
+    return Place(
+        agent,
+        delegated=parent.delegated or (kind == "tool" and not parent.is_handoff),
+        judging=parent.judging or kind in _JUDGING,
+        handed_over=parent.handed_over or parent.is_handoff,
+        is_handoff=kind == "handoff",
+    )
 
 
 def _call(event: Object, place: Place) -> Call:

@@ -2,13 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from tidegauge.pipeline.importers.contract import Notice, Stated
 from tidegauge.pipeline.importers.parsing.fields import Object, at, count, full_marks, listed, number, string
 from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.outcome_words import Outcome, read_verdict
 
-_GRADES = {"c": 1, "yes": 1, "true": 1, "p": 0.5, "i": 0, "n": 0, "no": 0, "false": 0}
+_GRADES = {"c": 1, "p": 0.5, "i": 0, "n": 0}
 
 
 class Scores:
@@ -23,16 +25,16 @@ class Scores:
         self._epochs: Counter[str] = Counter()
         """How many were scored, for each sample."""
 
-    def verdict(self, sample: Object) -> bool | None:
+    def verdict(self, sample: Object) -> Outcome:
         values = _values(sample.get("scores") or {"score": sample.get("score")})
         self._names |= dict.fromkeys(values)
         if values and self._chosen is None:
             self._chosen = self._headline(sample.get("scores"))
-        value = _as_number(values.get(self._chosen or ""))
+        value, outcome = _read(values.get(self._chosen or ""))
         if value is not None:
             self._values.add(value)
             self._epochs[str(sample.get("id"))] += 1
-        return full_marks(value)
+        return outcome
 
     def remarks(self) -> Iterator[Stated | Notice]:
         """Once all samples are read."""
@@ -97,10 +99,14 @@ def _values(scores: Any) -> Object:
     return values
 
 
-def _as_number(value: Any) -> float | None:
-    if not isinstance(value, str):
-        return number(value)
-    try:
-        return number(float(value))
-    except ValueError:
-        return _GRADES.get(value.lower())
+def _read(score: Any) -> tuple[float | None, Outcome]:
+    """Its number and its meaning. A scorer may give any text, and one that is no verdict has neither."""
+    if isinstance(score, str):
+        score = _GRADES.get(score.lower(), score)
+        try:
+            score = float(score)
+        except ValueError:
+            with suppress(ValueError):
+                outcome = read_verdict(score)
+                return outcome.success, outcome
+    return number(score), Outcome(full_marks(number(score)))

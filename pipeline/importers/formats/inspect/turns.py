@@ -2,34 +2,38 @@
 
 from typing import Any
 
+from msgspec import Struct, field
+
 from tidegauge.pipeline.importers.contract import Mark, Unreadable
-from tidegauge.pipeline.importers.formats.inspect.calls import Call, Sample, ids_of
-from tidegauge.pipeline.importers.parsing.chat import text_of
+from tidegauge.pipeline.importers.formats.inspect.calls import Sample, ids_of
+from tidegauge.pipeline.importers.parsing.chat import note_call
 from tidegauge.pipeline.importers.parsing.fields import (
     Object,
-    as_list,
     at,
     elapsed,
+    first_of,
     listed,
     moment,
-    objects,
     string,
 )
-from tidegauge.pipeline.importers.parsing.usage import charge
-from tidegauge.tasks.conversation import actions
-from tidegauge.tasks.conversation.actions import spoken
+from tidegauge.pipeline.importers.parsing.usage import charge_more
 from tidegauge.tasks.conversation.move import Move
-from tidegauge.tasks.conversation.reading import answer
-from tidegauge.tasks.message import is_cut_off
-from tidegauge.tasks.record import UNKNOWN_USAGE, Usage
+from tidegauge.tasks.conversation.reading import Made, give_results, made_in
 
 _REMOVED = "<base64-data-removed>"
+
+
+class Exchange(Struct):
+    made: list[Made]
+    events: list[Object] = field(default_factory=list)
+    """Those of its tool calls."""
+    told: list[Object] = field(default_factory=list)
+    """The messages that followed. A bridged agent runs its tools itself, so only these have its results."""
 
 
 class Turns:
     def __init__(self, sample: Sample) -> None:
         self.moves: list[Move] = []
-        self.replies = 0
         self.marks: set[Mark] = {"refused", "unreadable"}
         self.prompt: list[Object] = []
         """The messages before the first reply."""
@@ -41,11 +45,19 @@ class Turns:
         """`react()` took the last call out of the conversation, as it does its submit tool's, of any name."""
         self.main = sample.main_calls()
         self._sample = sample
-        self._waiting: list[tuple[Any, Move]] = []
+        self._exchanges: list[Exchange] = []
+        self._unanswered: dict[str | None, tuple[Move, Exchange]] = {}
+        """By the id of each tool call."""
         if self.main:
             self._follow_events()
         else:
             self._follow_messages()
+        for exchange in self._exchanges:
+            self._give_results(exchange)
+
+    @property
+    def replies(self) -> int:
+        return len(self._exchanges)
 
     def _follow_events(self) -> None:
         sample, main = self._sample, set(self.main)
@@ -54,97 +66,73 @@ class Turns:
         latest, bearer, unborne = self.main[0], None, []
         for call in sample.calls:
             if call in main:
-                self._add_answer(sample.answer_in(call))
-                latest, self.limit = call, "context" if call.stop_reason == "model_length" else None
+                self._tell(sample.answer_in(call))
+                latest, self.limit = call, "context" if call.overflowed else None
             if call in main and call.reply and not self.limit:
-                bearer = self._add_call(call, call.reply)
+                moves = self._add_reply(call.reply, call.event.get("agent_tool_call_ids"))
+                note_call(moves, call.usage, first_of(call.event, "completed", "timestamp"), call.stop_reason)
+                bearer = moves[0]
             else:
                 unborne.append(call.usage)
-            if bearer and unborne:
-                bearer.usage, unborne = Usage.total([bearer.usage or UNKNOWN_USAGE, *unborne]), []
+            while bearer and unborne:
+                charge_more(bearer, unborne.pop(0))
             for event, place in call.following:
                 if event["event"] == "tool":
                     bearer = self._add_tool_event(event) or bearer
                 elif not place.delegated and place.agent in (None, latest.place.agent):
                     self.limit = string(event.get("type"))
-        last = next(
-            (message for message in sample.messages[::-1] if message.get("role") == "assistant"), None
-        )
+        last = next((each for each in sample.messages[::-1] if each.get("role") == "assistant"), None)
         if ids_of(latest.reply) & ids_of(last):
-            self._add_answer(sample.answer_in(None))
-        if last and (calls := listed(at(latest.reply, "tool_calls"))) and not self._waiting:
-            self.submitted = string(calls[-1].get("id")) not in sample.kept and sample.messages[-1] is last
+            self._tell(sample.answer_in(None))
+        if last and (calls := listed(at(latest.reply, "tool_calls"))):
+            call_id = string(calls[-1].get("id"))
+            self.submitted = sample.messages[-1] is last and call_id not in {*sample.kept, *self._unanswered}
 
     def _follow_messages(self) -> None:
-        answer = self.prompt
         for position, message in enumerate(self._sample.messages, 1):
             if not string(message.get("role")):
                 raise Unreadable(f"message {position} has no `role`")
             if message["role"] != "assistant":
-                answer.append(message)
+                (self._exchanges[-1].told if self._exchanges else self.prompt).append(message)
             elif message.get("source") != "input":  # Replies that came with the input are worked examples.
-                self._add_answer(answer)
                 self._add_reply(message)
-                answer = []
-        self._add_answer(answer)
 
-    def _add_call(self, call: Call, reply: Object) -> Move:
-        moves = self._add_reply(reply)
-        given = call.event.get("agent_tool_call_ids")
-        if isinstance(given, list) and len(given) == len(moves):
-            self._waiting = list(zip(given, moves, strict=True))
-        charge(moves, call.usage)
-        moves[0].truncated = is_cut_off(call.stop_reason)
-        for move in moves:
-            move.started_at = moment(call.event.get("completed") or call.event.get("timestamp"))
-        return moves[0]
-
-    def _add_reply(self, reply: Object) -> list[Move]:
-        said, self._waiting = self._sample.text(reply).strip(), []
-        for made in objects(reply.get("tool_calls") or [], "tool_calls"):
-            if not (name := string(made.get("function"))):
-                raise Unreadable("a tool call has no name")
-            move = actions.call(
-                name, self._sample.resolved(made.get("arguments")), "" if self._waiting else said
-            )
-            if made.get("parse_error"):
-                move.valid, move.unreadable, move.kind = False, True, None
-            self._waiting.append((made.get("id"), move))
-        self.replies += 1
-        self._waiting = self._waiting or [(None, spoken(said))]
-        self.moves += (moves := [move for _, move in self._waiting])
+    def _add_reply(self, reply: Object, bridged_ids: Any = None) -> list[Move]:
+        made = made_in(self._sample.typed(reply))
+        moves = [move for _, move in made]
+        if isinstance(bridged_ids, list) and len(bridged_ids) == len(moves):
+            made = [*zip(bridged_ids, moves, strict=True)]
+        for move, written in zip(moves, listed(reply.get("tool_calls")), strict=False):
+            if written.get("parse_error"):
+                _reject(move)
+        self._exchanges.append(exchange := Exchange(made))
+        self._unanswered |= {call_id: (move, exchange) for call_id, move in made if call_id}
+        self.moves += moves
         return moves
 
     def _add_tool_event(self, event: Object) -> Move | None:
-        if move := self._add_result(event.get("id"), event.get("result"), event.get("error")):
-            move.valid &= not event.get("failed")
-            move.started_at = moment(event.get("timestamp"))
-            move.seconds = elapsed(move.started_at, moment(event.get("completed")))
-        return move
-
-    def _add_answer(self, messages: list[Object]) -> None:
-        """A bridged agent runs its tools itself. Only its next request shows what they brought."""
-        for message in messages:
-            if message.get("role") == "tool":
-                error = message.get("error") or message.get("tool_error")
-                self._add_result(message.get("tool_call_id"), message.get("content"), error)
-        if told := [message.get("content") for message in messages if message.get("role") == "user"]:
-            parts = [part for each in told for part in as_list(each)]
-            # An agent that acts in text is answered by the user, and so is one whose tools are emulated.
-            if self._waiting:
-                self._add_result(self._waiting[0][0], parts, None)
-
-    def _add_result(self, call_id: Any, content: Any, error: Any) -> Move | None:
-        ids = [awaited for awaited, _ in self._waiting]
-        if call_id not in ids:
+        if not (asked := self._unanswered.pop(string(event.get("id")), None)):
             return None
-        _, move = self._waiting.pop(ids.index(call_id))
-        content, error = self._sample.resolved([content, error])
-        answer(move, string(at(error, "message")) or string(error) or text_of(content), bool(error))
-        if at(error, "type") == "parsing":
-            move.unreadable, move.kind = True, None
-        for part in listed(as_list(content)):
-            image = string(part.get("image")) or ""
-            self.has_pictures &= image != _REMOVED
-            move.screenshot = image if image.startswith("data:") else move.screenshot
+        move, exchange = asked
+        exchange.events.append(event)
+        move.started_at = moment(event.get("timestamp"))
+        move.seconds = elapsed(move.started_at, event.get("completed"))
         return move
+
+    def _tell(self, messages: list[Object]) -> None:
+        """A call that is tried again has the same prompt."""
+        for exchange in self._exchanges[-1:]:
+            exchange.told = exchange.told or messages
+
+    def _give_results(self, exchange: Exchange) -> None:
+        # Each result is then there twice, and the first counts.
+        logged = exchange.events + exchange.told
+        answers = [*map(self._sample.typed, logged)]
+        self.has_pictures &= not any(_REMOVED in each.images for each in answers)
+        for (_, move), place in zip(exchange.made, give_results(exchange.made, answers), strict=True):
+            if place is not None and at(logged[place], "error", "type") == "parsing":
+                _reject(move)
+
+
+def _reject(move: Move) -> None:
+    move.valid, move.unreadable, move.kind = False, True, None

@@ -9,9 +9,8 @@ from msgspec.structs import replace
 
 from tidegauge.pipeline.importers.contract import Log, Options, Stop, Trajectory
 from tidegauge.pipeline.importers.formats.mini_swe_agent.turns import Turns, is_reply
-from tidegauge.pipeline.importers.parsing.chat import text_of
+from tidegauge.pipeline.importers.parsing.chat import Chat
 from tidegauge.pipeline.importers.parsing.fields import (
-    Object,
     at,
     count,
     damaged,
@@ -60,10 +59,11 @@ def read(log: Log, options: Options) -> Iterator[Trajectory]:
     stop = _stop(status, info) if status else declared(moves)
     # After any other end, 1.x keeps the exception's text in this place.
     submission = at(info, "submission") if status == "Submitted" else None
+    before_reply = Chat([*takewhile(lambda message: not is_reply(message), messages)])
     yield Trajectory(
         task_id=string(at(record, "instance_id")) or stem(log),
-        system_prompt=_prompt(messages, "system"),
-        opening=_prompt(messages, "user"),
+        system_prompt=before_reply.system_prompt,
+        opening=before_reply.opening,
         moves=moves,
         marks=turns.marks,
         stop=stop,
@@ -73,11 +73,6 @@ def read(log: Log, options: Options) -> Iterator[Trajectory]:
         usage=_usage(turns.replies, at(info, "model_stats"), stop),
         model=string(at(info, "config", "model", "model_name")),
     )
-
-
-def _prompt(messages: list[Object], role: str) -> str:
-    before = takewhile(lambda message: not is_reply(message), messages)
-    return "\n\n".join(text_of(message.get("content")) for message in before if message.get("role") == role)
 
 
 def _finish(reply: list[Move], submitted: bool) -> None:

@@ -2,29 +2,31 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 from tidegauge.pipeline.importers.contract import Mark, Unreadable
-from tidegauge.pipeline.importers.parsing.chat import text_of
+from tidegauge.pipeline.importers.parsing.chat import Chat, finish_reason, note_call, text_of
 from tidegauge.pipeline.importers.parsing.fields import (
     Object,
     at,
     elapsed,
+    first_of,
     has,
     listed,
-    moment,
     number,
     objects,
     string,
 )
-from tidegauge.pipeline.importers.parsing.usage import charge, of_call
+from tidegauge.pipeline.importers.parsing.usage import of_call
 from tidegauge.tasks.conversation.actions import call, command, rejected, spoken
 from tidegauge.tasks.conversation.move import Move
-from tidegauge.tasks.message import is_cut_off
+from tidegauge.tasks.conversation.reading import Made, give_results
+from tidegauge.tasks.effects.outcomes import exit_code
+from tidegauge.tasks.message import Message
 
 # Apart, since `re` finds a pattern that opens with a literal many times faster.
 _OPENINGS = re.compile(r"```(?:bash|mswea_bash_command)[ \t\r]*\n"), re.compile("<bash_code>")
-_RETURN_CODE = re.compile(r'\s*(?:<returncode>|\{\s*"returncode": )(-?\d{1,9})')
 
 
 def is_reply(message: Object) -> bool:
@@ -37,45 +39,44 @@ class Turns:
     def __init__(self, messages: list[Object], config: Any, submitted: bool) -> None:
         self.replies: list[list[Move]] = []
         self.marks: set[Mark] = {"refused", "unreadable", "truncated"}
-        self._waiting: list[tuple[Any, Move]] = []
         self._complaint = (
             _start_of(at(config, "format_error_template")) or "Please always provide EXACTLY ONE"
         )
         self._timeout = _start_of(at(config, "timeout_template")) or "The last command <command>"
         self._has_codes = False
         for position, message in enumerate(messages, 1):
-            if is_reply(message):
-                answer = text_of(messages[position].get("content")) if position < len(messages) else ""
-                self._add_reply(message, answer, submits=submitted and position + 1 >= len(messages))
-            elif not string(message.get("role")) and message.get("type") != "function_call_output":
+            if not (string(message.get("role")) or is_reply(message) or "call_id" in message):
                 raise Unreadable(f"message {position} has no `role`")
-            elif self._waiting and message.get("role") != "exit" and not at(message, "extra", "exit_status"):
-                self._add_result(message)
+        starts = [place for place, message in enumerate(messages) if is_reply(message)]
+        for start, end in pairwise([*starts, len(messages)]):
+            answers = [each for each in messages[start + 1 : end] if not _is_exit(each)]
+            self._add(messages[start], answers, submits=submitted and start + 2 >= len(messages))
         # The user's own template may leave the return code out. The last answer may be the submission.
         if not self._has_codes and any(
             reply[0].valid and reply[0].observation for reply in self.replies[:-1]
         ):
             self.marks.remove("refused")
 
-    def _add_reply(self, message: Object, answer: str, submits: bool) -> None:
-        extra = message.get("extra")
+    def _add(self, message: Object, answers: list[Object], submits: bool) -> None:
+        extra, results = message.get("extra"), [*map(_result, answers)]
         response = message if _is_response(message) else at(extra, "response")
         if not _is_kept_reply(message):
             # 2.x keeps only its complaint, and since some versions the response beside it.
             reply = string(at(extra, "model_response")) or _spelled(response)
-            moves, self._waiting = [rejected(reply, text_of(message.get("content")))], []
+            made: list[Made] = [(None, rejected(reply, text_of(message.get("content"))))]
+            results = []
+        elif has(extra, "actions"):
+            made = _actions(extra, _text(message))
         else:
-            text = _text(message) if response is message else text_of(message.get("content"))
-            listing = has(extra, "actions")
-            self._waiting = _actions(extra, text) if listing else [(None, self._block(text, answer, submits))]
-            moves = [move for _, move in self._waiting]
-        usage = at(response, "usage")
-        charge(moves, of_call(usage, at(extra, "cost") or at(usage, "cost")))
+            made = [(None, self._block(_text(message), results[0].content if results else "", submits))]
+        moves, usage = [move for _, move in made], at(response, "usage")
+        paid = of_call(usage, at(extra, "cost") or at(usage, "cost"))
+        note_call(moves, paid, at(extra, "timestamp"), finish_reason(response))
+        for move, place in zip(moves, give_results(made, results), strict=True):
+            if place is not None:
+                self._note_status(move, answers[place].get("extra"))
         if not isinstance(response, dict):
             self.marks.discard("truncated")
-        moves[0].truncated = _is_cut_off(response)
-        for move in moves:
-            move.started_at = moment(at(extra, "timestamp"))
         self.replies.append(moves)
 
     def _block(self, text: str, answer: str, submits: bool) -> Move:
@@ -85,21 +86,25 @@ class Turns:
             return rejected(text)
         if len(blocks) == 1:
             return command(*blocks[0])
-        ran = submits or _RETURN_CODE.match(answer) or answer.startswith(self._timeout)
+        ran = submits or exit_code(answer) is not None or answer.startswith(self._timeout)
         return Move(action=text.strip()) if ran else rejected(text)
 
-    def _add_result(self, message: Object) -> None:
-        ids = [call_id for call_id, _ in self._waiting]
-        call_id = message.get("tool_call_id", message.get("call_id"))
-        _, move = self._waiting.pop(ids.index(call_id) if call_id in ids else 0)
-        move.observation = text_of(message.get("content", message.get("output")))
-        move.seconds = elapsed(move.started_at, moment(at(message, "extra", "timestamp")))
-        code = number(at(message, "extra", "returncode"))
-        if code is None and (shown := _RETURN_CODE.match(move.observation)):
-            code = int(shown[1])
-        self._has_codes |= code is not None
-        if code or (code is None and move.observation.startswith((self._timeout, "Command not executed"))):
+    def _note_status(self, move: Move, extra: Any) -> None:
+        move.seconds = elapsed(move.started_at, at(extra, "timestamp"))
+        if (code := number(at(extra, "returncode"))) is not None:
+            move.valid = code == 0
+        elif move.observation.startswith((self._timeout, "Command not executed")):
             move.valid = False
+        self._has_codes = self._has_codes or code is not None or exit_code(move.observation) is not None
+
+
+def _result(message: Object) -> Message:
+    call_id = string(first_of(message, "tool_call_id", "call_id")) or ""
+    return Message("tool", text_of(first_of(message, "content", "output")), call_id=call_id)
+
+
+def _is_exit(message: Object) -> bool:
+    return message.get("role") == "exit" or bool(at(message, "extra", "exit_status"))
 
 
 def _is_response(message: Object) -> bool:
@@ -115,13 +120,13 @@ def _start_of(template: Any) -> str:
     return (string(template) or "").partition("{")[0].strip()
 
 
-def _actions(extra: Any, text: str) -> list[tuple[Any, Move]]:
-    made: list[tuple[Any, Move]] = []
+def _actions(extra: Any, text: str) -> list[Made]:
+    made: list[Made] = []
     for action in objects(extra["actions"], "extra.actions"):
         if "command" not in action:
             raise Unreadable("an entry of `extra.actions` has no `command`")
         said = "" if made else next((text[: each.start()] for each in _openings(text)), text)
-        made.append((action.get("tool_call_id"), command(text_of(action["command"]), said)))
+        made.append((string(action.get("tool_call_id")) or "", command(text_of(action["command"]), said)))
     return made or [(None, spoken(text))]
 
 
@@ -142,24 +147,23 @@ def _openings(text: str) -> list[re.Match[str]]:
     return sorted([found for each in _OPENINGS for found in each.finditer(text)], key=re.Match.start)
 
 
-def _text(response: Any) -> str:
-    items = (item for item in listed(at(response, "output")) if item.get("type") == "message")
-    return "\n".join(text_of(item.get("content")) for item in items)
+def _said_in(response: Any) -> list[Message]:
+    choices = [choice.get("message") for choice in listed(at(response, "choices"))[:1]]
+    return Chat(
+        [{"role": "assistant"} | each for each in listed(choices)] or listed(at(response, "output"))
+    ).messages
+
+
+def _text(reply: Object) -> str:
+    return (
+        "\n".join(each.content for each in _said_in(reply))
+        if _is_response(reply)
+        else text_of(reply.get("content"))
+    )
 
 
 def _spelled(response: Any) -> str:
     """All that the model wrote in a reply that was rejected."""
-    message = at(_choice(response), "message")
-    functions = [made.get("function") for made in listed(at(message, "tool_calls"))]
-    functions += [item for item in listed(at(response, "output")) if item.get("type") == "function_call"]
-    calls = (call(str(at(function, "name")), at(function, "arguments")).action for function in functions)
-    return "\n".join([text_of(at(message, "content")) or _text(response), *calls])
-
-
-def _is_cut_off(response: Any) -> bool:
-    reason = at(_choice(response), "finish_reason") or at(response, "incomplete_details", "reason")
-    return is_cut_off(reason)
-
-
-def _choice(response: Any) -> Object | None:
-    return next(iter(listed(at(response, "choices"))), None)
+    said = _said_in(response)
+    calls = [call(each.name, each.arguments).action for message in said for each in message.tool_calls]
+    return "\n".join([*(message.content for message in said), *calls])

@@ -40,7 +40,8 @@ class History(Struct, kw_only=True):
         return move
 
 
-def command_failed(result: Any) -> bool:
+def command_failed(result: Any) -> bool | None:
     """The code is -1 for a command that timed out or was not run, but also for one that is only quiet."""
-    code = number(at(result, "exit_code")) or number(at(result, "metadata", "exit_code"))
-    return bool(code) and not (code == -1 and "no new output" in str(at(result, "metadata", "suffix")))
+    codes = {number(at(holder, "exit_code")) for holder in (result, at(result, "metadata"))} - {None}
+    is_quiet = "no new output" in str(at(result, "metadata", "suffix"))
+    return bool(codes - ({0, -1} if is_quiet else {0})) if codes else None

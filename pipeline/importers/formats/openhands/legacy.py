@@ -13,6 +13,7 @@ from tidegauge.pipeline.importers.parsing.fields import Object, at, elapsed, has
 from tidegauge.pipeline.importers.parsing.usage import of_call
 from tidegauge.tasks.conversation.actions import call, command, rejected, spoken
 from tidegauge.tasks.conversation.move import Move
+from tidegauge.tasks.conversation.reading import answer
 from tidegauge.tasks.record import FREE
 
 _NOT_ACTIONS = ("system", "recall", "change_agent_state", "condensation", "condensation_request", "null")
@@ -90,14 +91,10 @@ def _observe(move: Move | None, event: Object, content: str) -> None:
     if move is None:
         return
     kind, extras = event["observation"], event.get("extras")
-    move.observation, move.seconds = content, elapsed(move.started_at, moment(event.get("timestamp")))
-    move.valid = not (
-        kind in ("error", "user_rejected")
-        or command_failed(extras)
-        or at(extras, "error")
-        or (kind in ("read", "edit", "run_ipython") and content.startswith("ERROR:"))
-        or (kind == "run_ipython" and "Traceback (most recent call last)" in content)
-    )
+    crashed = kind == "run_ipython" and "Traceback (most recent call last)" in content
+    is_flagged = kind in ("error", "user_rejected") or bool(at(extras, "error"))
+    answer(move, content, crashed or is_flagged or command_failed(extras))
+    move.seconds = elapsed(move.started_at, event.get("timestamp"))
     if (screenshot := string(at(extras, "screenshot")) or "").startswith("data:"):
         move.screenshot = screenshot
 

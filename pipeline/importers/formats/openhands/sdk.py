@@ -8,6 +8,7 @@ from tidegauge.pipeline.importers.parsing.chat import text_of
 from tidegauge.pipeline.importers.parsing.fields import Object, at, elapsed, has, moment, string
 from tidegauge.tasks.conversation.actions import call, command, rejected, spoken
 from tidegauge.tasks.conversation.move import Move
+from tidegauge.tasks.conversation.reading import answer
 
 _SHELLS = ("terminal", "execute_bash")
 
@@ -94,9 +95,9 @@ def _observe(move: Move, event: Object, time: float | None) -> None:
     result = event.get("observation")
     refusal = event.get("error") or event.get("rejection_reason") or at(result, "error")
     texts = (string(refusal), at(result, "content"), at(result, "output"), at(result, "message"))
-    move.observation, move.seconds = text_of(next(filter(None, texts), "")), elapsed(move.started_at, time)
-    if event["kind"] != "ObservationEvent" or refusal or at(result, "is_error") or command_failed(result):
-        move.valid = False
+    is_flagged = event["kind"] != "ObservationEvent" or bool(refusal or at(result, "is_error"))
+    answer(move, text_of(next(filter(None, texts), "")), is_flagged or command_failed(result))
+    move.seconds = elapsed(move.started_at, time)
     if picture := string(at(result, "screenshot_data")):
         move.screenshot = f"data:image/{'jpeg' if picture.startswith('/9j/') else 'png'};base64,{picture}"
 
@@ -106,7 +107,7 @@ def _follow(move: Move, event: Object) -> Move:
     made = call(
         string(event.get("tool_kind")) or "tool", event.get("raw_input") or {"title": event.get("title")}
     )
-    move.action, move.kind = made.action, made.kind
-    move.observation = text_of(event.get("raw_output") or event.get("content"))
-    move.valid = not event.get("is_error") and event.get("status") != "failed"
+    move.action, move.kind, move.valid = made.action, made.kind, True
+    failed = bool(event.get("is_error")) or event.get("status") == "failed"
+    answer(move, text_of(event.get("raw_output") or event.get("content")), failed)
     return move

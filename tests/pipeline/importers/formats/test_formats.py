@@ -492,7 +492,9 @@ def test_real_logs_give_their_known_counts(path, expected):
     moves = [move for episode in episodes for move in episode.moves]
     # The known counts leave out rejected replies, except in ATIF.
     kinds = [move.kind for move in moves if not move.unreadable or expected["format"] == "atif"]
-    assert (len(episodes), len(kinds)) == (expected["episodes"], expected["actions"])
+    # They also leave out this log's `finish`, which is written as text and has no result.
+    actions = expected["actions"] + (path.name == "openhands_text")
+    assert (len(episodes), len(kinds)) == (expected["episodes"], actions)
     assert kinds.count("think") == expected.get("think_actions", 0)
     verdicts = [episode.success for episode in episodes if episode.success is not None]
     # SWE-bench keeps its verdicts in files of their own, which no reader opens.

@@ -52,10 +52,11 @@ def test_a_limit_is_the_ending(name, turns, ending):
     assert (len(episode["turns"]), episode["usage"]["calls"], episode["ending"]) == (turns, turns, ending)
 
 
-def test_subagents_and_handoffs_cost_but_are_no_turns():
+def test_a_subagent_only_costs_and_an_agent_that_is_handed_the_conversation_takes_turns():
     episode = only_episode("inspect", LOGS / "team.json.gz")
-    assert column(episode, "kind") == ["scout", "transfer_to_guide", "finish"]
-    assert [usage["calls"] for usage in column(episode, "usage")] == [3, 3, 1]
+    assert column(episode, "kind") == ["scout", "transfer_to_guide", "look", "finish", "finish"]
+    assert column(episode, "observation")[1:3] == ["Successfully transferred to guide.", "You see lake."]
+    assert [usage["calls"] for usage in column(episode, "usage")] == [3, 1, 1, 1, 1]
 
 
 def test_a_bridged_agents_results_come_from_its_next_request(analyze):

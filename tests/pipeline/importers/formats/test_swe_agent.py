@@ -58,6 +58,7 @@ def test_a_viewed_image_is_a_screenshot(episode):
 
 
 @needs_public_logs
-def test_public_runs_have_their_rejected_edits(analyze):
+def test_public_runs_have_their_rejected_edits_and_a_crash(analyze):
     episodes = analyze(PUBLIC / "swe_agent").episodes
-    assert sum(not turn["valid"] for episode in episodes for turn in episode["turns"]) == 5
+    failed = [turn["kind"] for episode in episodes for turn in episode["turns"] if not turn["valid"]]
+    assert (len(failed), failed.count("python")) == (6, 1)

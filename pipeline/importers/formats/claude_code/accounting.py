@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from tidegauge.pipeline.importers.contract import Notice
 from tidegauge.pipeline.importers.formats.claude_code.calls import Call
-from tidegauge.pipeline.importers.formats.claude_code.lines import api_failure, printed_end
+from tidegauge.pipeline.importers.formats.claude_code.lines import end_as_printed, end_on_api_failure
 from tidegauge.pipeline.importers.parsing.fields import Object, at, moment, total
 from tidegauge.pipeline.importers.parsing.history import MISSING_SUBAGENT, Conversation, Request
 from tidegauge.pipeline.importers.parsing.usage import of_call
@@ -20,7 +20,7 @@ LAUNCHES = ("Task", "Agent")
 _UNLOGGED = Notice("Claude Code's own total cost is more than 1% above that of the calls which it logged.")
 
 
-class Ledger:
+class Accounts:
     def __init__(self) -> None:
         self.stated_cost = 0.0
         self.printed: dict[Request, Usage | None] = {}
@@ -36,7 +36,7 @@ class Ledger:
         message, time = line.get("message") or {}, moment(line.get("timestamp"))
         if message.get("model") == "<synthetic>" or line.get("isApiErrorMessage"):
             if is_main and is_new and (line.get("isApiErrorMessage") or line.get("error")):
-                request.end(*api_failure(line))
+                end_on_api_failure(request, line)
                 if request.stop == "max_tokens" and request in self._latest:
                     self._latest[request].stop_reason = "max_tokens"
             return None
@@ -53,7 +53,7 @@ class Ledger:
         self.printed[request] = _printed_total(result, self._last_result)
         self._last_result = result
         if not request.stop:
-            request.end(*printed_end(result))
+            end_as_printed(request, result)
 
     def settle(self, conversations: Sequence[Conversation]) -> Iterator[Notice]:
         """Gives each request its moves, and charges every call."""
