@@ -7,17 +7,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from tidegauge.pipeline.importers.contract import Found, Log, Notice, Options, Stated, Trajectory, Unreadable
-from tidegauge.pipeline.importers.parsing.fields import (
-    at,
-    beside,
-    count,
-    full_marks,
-    has,
-    number,
-    string,
-    whole,
-)
-from tidegauge.pipeline.importers.parsing.places import below_root, episode_name
+from tidegauge.pipeline.importers.parsing.fields import at, count, full_marks, has, number, string
+from tidegauge.pipeline.importers.parsing.files import below_root, beside, episode_name, whole
 from tidegauge.pipeline.importers.parsing.usage import spent
 from tidegauge.tasks.conversation.move import Move
 from tidegauge.tasks.tables.csv_table import MAX_CELL

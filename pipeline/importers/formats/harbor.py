@@ -20,12 +20,13 @@ from tidegauge.pipeline.importers.parsing.fields import (
     Object,
     at,
     count,
+    filled,
     full_marks,
     objects,
     string,
     total,
-    whole,
 )
+from tidegauge.pipeline.importers.parsing.files import whole
 from tidegauge.pipeline.importers.parsing.trials import joined, mentions, notices, own_log, tail
 from tidegauge.pipeline.importers.parsing.usage import spent
 from tidegauge.tasks.errors import UserError
@@ -172,8 +173,6 @@ def _usage(played: Trajectory, results: list[Object]) -> Usage:
     """The trial's own totals fill in what the agent's log leaves unknown."""
     keys = "n_input_tokens", "n_output_tokens", "cost_usd", "n_cache_tokens"
     prompt, completion, cost, cached = (total(at(each, key) for each in results) for key in keys)
-    stated = spent(played.moves, prompt=prompt, completion=completion, cost=cost, cached=cached)
-    known = {
-        name: getattr(stated, name) for name in Usage.__struct_fields__ if getattr(played.usage, name) is None
-    }
-    return replace(played.usage, **known)
+    return filled(
+        played.usage, spent(played.moves, prompt=prompt, completion=completion, cost=cost, cached=cached)
+    )

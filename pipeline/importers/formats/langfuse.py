@@ -6,18 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from tidegauge.pipeline.importers.contract import Found, Log, Notice, Options, Unreadable
-from tidegauge.pipeline.importers.parsing.fields import (
-    Object,
-    at,
-    damaged,
-    entries,
-    first,
-    has,
-    identifier,
-    moment,
-    string,
-    within,
-)
+from tidegauge.pipeline.importers.parsing.fields import Object, at, has, identifier, moment, string
+from tidegauge.pipeline.importers.parsing.files import damaged, entries, first, within
 from tidegauge.pipeline.importers.traces.episodes import episodes_of
 from tidegauge.pipeline.importers.traces.spans import Span, Trace, camel_cased, links_of, parsed
 

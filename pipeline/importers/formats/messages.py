@@ -6,18 +6,8 @@ from typing import Any
 from tidegauge.pipeline.importers.contract import Log, Mark, Options, Trajectory, Unreadable
 from tidegauge.pipeline.importers.formats import mini_swe_agent, tau2_bench
 from tidegauge.pipeline.importers.parsing.chat import Chat, text_of
-from tidegauge.pipeline.importers.parsing.fields import (
-    at,
-    damaged,
-    entries,
-    first,
-    full_marks,
-    identifier,
-    objects,
-    stem,
-    string,
-    within,
-)
+from tidegauge.pipeline.importers.parsing.fields import at, full_marks, identifier, objects, string
+from tidegauge.pipeline.importers.parsing.files import damaged, entries, first, stem, within
 from tidegauge.pipeline.importers.parsing.usage import spent
 from tidegauge.tasks.conversation.actions import declared
 from tidegauge.tasks.conversation.move import REPLY

@@ -6,16 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from tidegauge.pipeline.importers.contract import Found, Log, Options, Unreadable
-from tidegauge.pipeline.importers.parsing.fields import (
-    Object,
-    at,
-    entries,
-    first,
-    has,
-    identifier,
-    objects,
-    within,
-)
+from tidegauge.pipeline.importers.parsing.fields import Object, at, has, identifier, objects
+from tidegauge.pipeline.importers.parsing.files import entries, first, within
 from tidegauge.pipeline.importers.traces.episodes import episodes_of
 from tidegauge.pipeline.importers.traces.spans import (
     Span,

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from tidegauge.pipeline.importers.contract import Log, Mark, Options, Stop, Trajectory, Unreadable
-from tidegauge.pipeline.importers.parsing.fields import within
+from tidegauge.pipeline.importers.parsing.files import within
 from tidegauge.pipeline.spec.targets import attributed_to, import_from
 from tidegauge.tasks.conversation.move import Move
 from tidegauge.tasks.errors import UserError

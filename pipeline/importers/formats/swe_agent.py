@@ -7,18 +7,8 @@ from itertools import takewhile
 
 from tidegauge.pipeline.importers.contract import Found, Log, Notice, Options, Stop, Trajectory, Unreadable
 from tidegauge.pipeline.importers.parsing.chat import Chat, text_of
-from tidegauge.pipeline.importers.parsing.fields import (
-    Object,
-    at,
-    damaged,
-    decoded,
-    has,
-    number,
-    objects,
-    stem,
-    string,
-    whole,
-)
+from tidegauge.pipeline.importers.parsing.fields import Object, at, decoded, has, number, objects, string
+from tidegauge.pipeline.importers.parsing.files import damaged, stem, whole
 from tidegauge.pipeline.importers.parsing.usage import spent
 from tidegauge.tasks.conversation.actions import command, rejected
 from tidegauge.tasks.conversation.move import Move

@@ -3,31 +3,21 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tidegauge.pipeline.importers.contract import (
-    Found,
-    Log,
-    Options,
-    Stated,
-    Stop,
-    Trajectory,
-    Unreadable,
-)
+from tidegauge.pipeline.importers.contract import Found, Log, Options, Stated, Stop, Trajectory, Unreadable
 from tidegauge.pipeline.importers.parsing.chat import Chat, finish_reason
 from tidegauge.pipeline.importers.parsing.fields import (
     Object,
     as_list,
     at,
     count,
-    damaged,
     full_marks,
     has,
     identifier,
     objects,
     string,
     total,
-    whole,
-    within,
 )
+from tidegauge.pipeline.importers.parsing.files import damaged, whole, within
 from tidegauge.pipeline.importers.parsing.usage import spent
 from tidegauge.tasks.conversation.actions import spoken
 from tidegauge.tasks.record import Grading

@@ -9,17 +9,14 @@ from tidegauge.pipeline.importers.parsing.chat import Chat, text_of
 from tidegauge.pipeline.importers.parsing.fields import (
     at,
     count,
-    damaged,
     decoded,
-    entries,
-    first,
     full_marks,
     has,
     identifier,
     objects,
     string,
-    within,
 )
+from tidegauge.pipeline.importers.parsing.files import damaged, entries, first, within
 from tidegauge.pipeline.importers.parsing.usage import spent
 from tidegauge.tasks.conversation.actions import call, spoken
 from tidegauge.tasks.conversation.move import Move

@@ -20,16 +20,8 @@ from tidegauge.pipeline.importers.contract import (
     Unreadable,
 )
 from tidegauge.pipeline.importers.logfile import LogFile
-from tidegauge.pipeline.importers.parsing.fields import (
-    at,
-    beside,
-    count,
-    identifier,
-    objects,
-    string,
-    whole,
-    within,
-)
+from tidegauge.pipeline.importers.parsing.fields import at, count, identifier, objects, string
+from tidegauge.pipeline.importers.parsing.files import beside, whole, within
 from tidegauge.pipeline.importers.parsing.trials import joined, mentions, notices, own_log, tail
 from tidegauge.pipeline.importers.parsing.usage import spent
 from tidegauge.tasks.record import Grading

@@ -2,14 +2,17 @@
 
 import json
 import math
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypeVar
 
-from tidegauge.pipeline.importers.contract import Log, Unreadable
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from tidegauge.pipeline.importers.contract import Unreadable
 
 Object = dict[str, Any]
+Record = TypeVar("Record", bound=Struct)
 
 
 def at(value: Any, *keys: str) -> Any:
@@ -25,6 +28,13 @@ def first_of(value: Any, *keys: str) -> Any:
         if value.get(key) is not None:
             return value[key]
     return None
+
+
+def filled(kept: Record, other: Record, lacking: tuple[object, ...] = (None,)) -> Record:
+    """With what only the other record of the same thing has."""
+    return replace(
+        kept, **{name: getattr(other, name) for name, value in asdict(kept).items() if value in lacking}
+    )
 
 
 def decoded(text: Any) -> Any:
@@ -107,59 +117,3 @@ def elapsed(start: Any, end: Any) -> float | None:
     """Between two times as a log writes them."""
     start, end = moment(start), moment(end)
     return None if start is None or end is None or end < start else end - start
-
-
-def first(log: Log) -> Any:
-    """A file's first entry, whether it holds one, a list of them, or one a line."""
-    value = log.first_record if log.json is None else log.json
-    return value[0] if isinstance(value, list) and value else value
-
-
-def damaged(log: Log, *keys: str) -> bool:
-    """Whether a file opens as JSON with these keys, but does not parse: it must not be passed over."""
-    return (
-        log.head.lstrip()[:1] in (b"{", b"[")
-        and all(f'"{key}":'.encode() in log.head for key in keys)
-        and log.json is None
-        and log.first_record is None
-    )
-
-
-def whole(log: Log) -> Any:
-    if log.json is None:
-        raise Unreadable(f"{log.name} is not valid JSON; it may have been cut off while it was written")
-    return log.json
-
-
-def entries(log: Log) -> Iterator[tuple[str, Any]]:
-    """The entries of a file that holds one, a list of them, or one a line, each with its place."""
-    if log.json is None and log.first_record is not None:
-        yield from ((f"line {line}", record) for line, record in log.records())
-    elif isinstance(whole(log), list):
-        yield from ((f"entry {position}", entry) for position, entry in enumerate(log.json, 1))
-    else:
-        yield "", log.json
-
-
-@contextmanager
-def within(place: str) -> Iterator[None]:
-    """Adds the place to the cause of what is unreadable there."""
-    try:
-        yield
-    except Unreadable as error:
-        raise Unreadable(f"{place}: {error}" if place else str(error)) from error
-
-
-def beside(log: Log, relative: str) -> Log | None:
-    """A folder that was gzipped file by file keeps its layout, but not its names."""
-    return log.beside(relative) or log.beside(f"{relative}.gz")
-
-
-def stem(log: Log) -> str:
-    """What a file's name says of its task. A name that all such files share leaves that to the folder."""
-    name = log.name
-    for suffix in (".jsonl", ".json", ".traj", ".log", ".txt"):
-        name = name.removesuffix(suffix)
-    shared = name in ("trajectory", "traj", "messages", "events", "history", "")
-    folder = log.path.absolute().parent
-    return (folder.parent if folder.name == "agent" else folder).name if shared else name

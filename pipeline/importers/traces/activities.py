@@ -7,7 +7,7 @@ from itertools import accumulate
 from tidegauge.pipeline.importers.traces.conventions import (
     Activity,
     ModelCall,
-    Role,
+    SpanRole,
     ToolRun,
     model_call,
     role_of,
@@ -70,7 +70,7 @@ def _in_tree(trace: Trace) -> list[Activity]:
 
 
 def _untyped_tools(
-    spans: list[Span], roles: dict[str, Role | None], calls: list[ModelCall], runs: list[ToolRun]
+    spans: list[Span], roles: dict[str, SpanRole | None], calls: list[ModelCall], runs: list[ToolRun]
 ) -> list[Span]:
     """Plain spans that are named after a tool which the model had called, and which has no other span."""
     called = {call.name: reply.span.start for reply in sorted(calls, key=_time)[::-1] for call in reply.calls}

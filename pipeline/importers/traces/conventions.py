@@ -15,13 +15,13 @@ from tidegauge.pipeline.importers.traces.tokens import usage_of
 from tidegauge.tasks.message import Message, ToolCall
 from tidegauge.tasks.record import Usage
 
-Role = Literal["model", "tool", "agent", "guardrail", "evaluator", "other"]
+SpanRole = Literal["model", "tool", "agent", "guardrail", "evaluator", "other"]
 
 _KIND_KEYS = (
     *("openinference.span.kind", "mlflow.spanType", "gen_ai.operation.name", "llm.request.type"),
     *("traceloop.span.kind", "ai.operationId", "langfuse.observation.type"),
 )
-_KINDS: dict[Role, str] = {
+_KINDS: dict[SpanRole, str] = {
     "model": r"llm|chat(_model)?|(text_)?completion|generat(ion|e_content)|ai\.\w+\.do(generate|stream)",
     "tool": r"tool|execute_tool|ai\.toolcall",
     "agent": r"agent|invoke_agent|create_agent|invoke_workflow",
@@ -82,7 +82,7 @@ class ToolRun(Activity, kw_only=True):
     result: Message
 
 
-def role_of(span: Span) -> Role | None:
+def role_of(span: Span) -> SpanRole | None:
     if span.get("gen_ai.tool.name") in ("(merged tools)", "(merged)"):  # Google ADK sums up parallel calls.
         return "other"
     kinds = [str(parsed(kind)).lower() for key in _KIND_KEYS if (kind := span.get(key))]

@@ -2,15 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Hashable
-from typing import TypeVar
 
-from msgspec import Struct
-from msgspec.structs import asdict, replace
-
+from tidegauge.pipeline.importers.parsing.fields import filled
 from tidegauge.pipeline.importers.traces.conventions import Activity, ModelCall, Prompt, ToolRun
 from tidegauge.pipeline.importers.traces.tokens import agreed
 
-_S = TypeVar("_S", bound=Struct)
 _CLOCK_SECONDS = 0.002
 """Langfuse keeps times to the millisecond."""
 
@@ -67,7 +63,8 @@ def _encloses(outer: Activity, inner: Activity) -> bool:
 def complete(kept: Activity, other: Activity) -> None:
     """Adds what only the other description has."""
     if isinstance(kept, ToolRun) and isinstance(other, ToolRun):
-        kept.call, kept.result = _filled(kept.call, other.call), _filled(kept.result, other.result)
+        kept.call = filled(kept.call, other.call, ("",))
+        kept.result = filled(kept.result, other.result, ("", False))
     elif isinstance(kept, ModelCall) and isinstance(other, ModelCall):
         kept.usage = agreed([kept.usage, other.usage])
         if any(call.arguments for call in other.calls) and not kept.prompt:
@@ -75,10 +72,6 @@ def complete(kept: Activity, other: Activity) -> None:
         for name in ("model", "text", "calls", "finish_reason", "response_id"):
             setattr(kept, name, getattr(kept, name) or getattr(other, name))
         kept.prompt = max(kept.prompt, other.prompt, key=_detail)
-
-
-def _filled(kept: _S, other: _S) -> _S:
-    return replace(kept, **{name: value or getattr(other, name) for name, value in asdict(kept).items()})
 
 
 def _detail(prompt: Prompt | None) -> tuple[bool, ...]:

@@ -11,7 +11,7 @@ from tidegauge.pipeline.importers.traces import labels
 from tidegauge.pipeline.importers.traces.conventions import ModelCall, ToolRun
 from tidegauge.pipeline.importers.traces.conversations import Request, conversations
 from tidegauge.pipeline.importers.traces.spans import Trace
-from tidegauge.pipeline.importers.traces.turns import Turn, turns_of
+from tidegauge.pipeline.importers.traces.turns import TracedMove, turns_of
 from tidegauge.tasks.conversation.actions import declared
 from tidegauge.tasks.record import FREE, UNKNOWN_USAGE, Usage
 
@@ -107,7 +107,7 @@ def _runs(requests: list[Request]) -> bool:
     return any(isinstance(each, ToolRun) for request in requests for each in request.activities)
 
 
-def _has_content(turns: list[Turn]) -> bool:
+def _has_content(turns: list[TracedMove]) -> bool:
     """A tool that returns nothing looks like one whose result was withheld, so most turns decide."""
     telling = [turn for turn in turns if turn.move.kind != "reply"] or turns
     return 2 * sum(turn.captured for turn in telling) >= len(telling)

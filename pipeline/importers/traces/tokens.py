@@ -1,10 +1,11 @@
 """The tokens and the cost that a span reports."""
 
+from functools import reduce
 from typing import Any
 
 from msgspec.structs import replace
 
-from tidegauge.pipeline.importers.parsing.fields import Object, at, count, number
+from tidegauge.pipeline.importers.parsing.fields import Object, at, count, filled, number
 from tidegauge.pipeline.importers.parsing.usage import of_call
 from tidegauge.pipeline.importers.traces.spans import Span, parsed
 from tidegauge.tasks.record import Usage
@@ -50,11 +51,9 @@ def usage_of(span: Span, response: Any) -> Usage:
 def agreed(usages: list[Usage]) -> Usage:
     """The first that counts the prompt, with the details that only others give, if they count alike."""
     usage = next((usage for usage in usages if usage.prompt_tokens is not None), usages[0])
-    for other in usages:
-        if other.prompt_tokens in (None, usage.prompt_tokens):
-            lacking = (name for name in usage.__struct_fields__ if getattr(usage, name) is None)
-            usage = replace(usage, **{name: getattr(other, name) for name in lacking})
-    return usage
+    return reduce(
+        filled, (each for each in usages if each.prompt_tokens in (None, usage.prompt_tokens)), usage
+    )
 
 
 def _counted(counts: Any) -> Usage:

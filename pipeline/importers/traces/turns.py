@@ -19,8 +19,8 @@ from tidegauge.tasks.record import FREE, Usage
 _CALLED_TOOLS = ("tool_call", "tool_calls", "tool-calls", "tool_use", "function_call")
 
 
-class Step(Struct):
-    """A reply, and what came of it. Tools that ran before any reply have a step with none."""
+class Exchange(Struct):
+    """A reply, and what came of it. Tools that ran before any reply have an exchange with none."""
 
     reply: ModelCall | None
     runs: list[ToolRun] = field(default_factory=list)
@@ -31,57 +31,57 @@ class Step(Struct):
     """The next prompt was captured with its results, so an empty one is truly empty."""
 
 
-class Turn(Struct):
+class TracedMove(Struct):
     move: Move
     captured: bool
     """Whether the trace has its arguments and its result, or its words."""
 
 
-def turns_of(traces: list[list[Activity]]) -> list[Turn]:
+def turns_of(traces: list[list[Activity]]) -> list[TracedMove]:
     delegated: defaultdict[int, list[Usage]] = defaultdict(list)
     for activities in traces:
         for activity in activities:
             if isinstance(activity, ModelCall) and activity.within:
                 delegated[id(activity.within)].append(activity.usage)
     turns = []
-    for step in _steps(traces):
-        made = list(_turns(step))
-        charge([turn.move for turn, _ in made], step.reply.usage if step.reply else None)
+    for exchange in _exchanges(traces):
+        made = list(_turns(exchange))
+        charge([turn.move for turn, _ in made], exchange.reply.usage if exchange.reply else None)
         for turn, run in made:
             if usages := delegated.get(id(run)):
                 turn.move.usage = Usage.total([turn.move.usage or FREE, *usages])
             turns.append(turn)
-        if step.reply:
-            made[-1][0].move.truncated = is_cut_off(step.reply.finish_reason)
+        if exchange.reply:
+            made[-1][0].move.truncated = is_cut_off(exchange.reply.finish_reason)
     return turns
 
 
-def _steps(traces: list[list[Activity]]) -> list[Step]:
-    steps: list[Step] = []
+def _exchanges(traces: list[list[Activity]]) -> list[Exchange]:
+    exchanges: list[Exchange] = []
     # Agents may work side by side, so a call's id counts for more than the order of time.
-    callers: dict[str, Step] = {}
+    callers: dict[str, Exchange] = {}
     for activities in traces:
-        latest: Step | None = None
-        askers: dict[Hashable, Step] = {}
+        latest: Exchange | None = None
+        askers: dict[Hashable, Exchange] = {}
         for activity in activities:
             if activity.within:
                 continue
             if isinstance(activity, ToolRun):
                 ran = activity.call
                 asker = askers.get(_by_action(ran)) or askers.get(ran.name)
-                if not (step := callers.get(ran.id) or asker or latest):
-                    steps.append(step := (latest := Step(None)))
-                step.runs.append(activity)
+                if not (exchange := callers.get(ran.id) or asker or latest):
+                    exchanges.append(exchange := (latest := Exchange(None)))
+                exchange.runs.append(activity)
             elif isinstance(activity, ModelCall) and not activity.failed:
-                if steps:
-                    _look_back(activity, steps[-1], callers, same_trace=latest is not None)
-                steps.append(latest := Step(activity))
+                if exchanges:
+                    _look_back(activity, exchanges[-1], callers, same_trace=latest is not None)
+                exchanges.append(latest := Exchange(activity))
                 callers |= {call.id: latest for call in activity.calls if call.id}
                 askers |= {key: latest for call in activity.calls for key in (_by_action(call), call.name)}
-    return steps
+    return exchanges
 
 
-def _look_back(call: ModelCall, before: Step, callers: dict[str, Step], same_trace: bool) -> None:
+def _look_back(call: ModelCall, before: Exchange, callers: dict[str, Exchange], same_trace: bool) -> None:
     """A prompt shows what came of the reply before it, and that reply too, if its own span did not."""
     before.is_last = False
     if not (prompt := call.prompt):
@@ -95,34 +95,35 @@ def _look_back(call: ModelCall, before: Step, callers: dict[str, Step], same_tra
         before.answers.append(Message("user", prompt.request))
 
 
-def _turns(step: Step) -> Iterator[tuple[Turn, ToolRun | None]]:
-    reply = step.reply
+def _turns(exchange: Exchange) -> Iterator[tuple[TracedMove, ToolRun | None]]:
+    reply = exchange.reply
     calls, said = (reply.calls, reply.text) if reply else ((), "")
-    if reply and not step.runs and (not calls or _is_structured_answer(calls)):
-        yield _plain(reply, step.answers), None
+    if reply and not exchange.runs and (not calls or _is_structured_answer(calls)):
+        yield _plain(reply, exchange.answers), None
         return
-    calls, runs = zip(*_with_runs(calls, step.runs), strict=True)
-    moves = reading.moves_in(Message("assistant", said, tool_calls=calls), step.answers)
+    calls, runs = zip(*_with_runs(calls, exchange.runs), strict=True)
+    moves = reading.moves_in(Message("assistant", said, tool_calls=calls), exchange.answers)
     for move, call, run in zip(moves, calls, runs, strict=True):
-        has_result = bool(move.observation or step.is_shown or (run.result.content if run else step.is_last))
+        is_shown = move.observation or exchange.is_shown
+        has_result = is_shown or (run.result.content if run else exchange.is_last)
+        has_arguments = call.arguments or (reply and reply.prompt and reply.calls)
         if run:
             result = move.observation or run.result.content or run.span.error or ""
             reading.answer(move, result, run.result.is_error or None)
         if timed := [each.span for each in (reply if move is moves[0] else None, run) if each]:
             move.started_at, move.seconds = timed[0].start, elapsed(timed[0].start, timed[-1].end)
-        yield Turn(move, has_result and bool(call.arguments or (reply and reply.prompt and reply.calls))), run
+        yield TracedMove(move, bool(has_arguments and has_result)), run
 
 
-def _plain(reply: ModelCall, answers: list[Message]) -> Turn:
+def _plain(reply: ModelCall, answers: list[Message]) -> TracedMove:
     if said := reply.calls[0].arguments if reply.calls else reply.text:
-        [move] = reading.moves_in(
-            Message("assistant", said), [each for each in answers if each.role == "user"]
-        )
+        told = [each for each in answers if each.role == "user"]
+        [move] = reading.moves_in(Message("assistant", said), told)
     else:
         is_call = not reply.calls and reply.finish_reason in _CALLED_TOOLS
         move = actions.call("tool", None) if is_call else actions.spoken("")
     move.started_at, move.seconds = reply.span.start, elapsed(reply.span.start, reply.span.end)
-    return Turn(move, bool(said))
+    return TracedMove(move, bool(said))
 
 
 def _is_structured_answer(calls: Sequence[ToolCall]) -> bool:

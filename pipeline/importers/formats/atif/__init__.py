@@ -13,13 +13,12 @@ from tidegauge.pipeline.importers.parsing.fields import (
     as_list,
     at,
     count,
-    damaged,
     identifier,
     number,
     objects,
-    stem,
     string,
 )
+from tidegauge.pipeline.importers.parsing.files import damaged, stem
 from tidegauge.pipeline.importers.parsing.usage import charge_more, spent
 from tidegauge.pipeline.importers.screenshots.states import ScreenStates, url_of
 from tidegauge.tasks.conversation.actions import call, declared, rejected, written

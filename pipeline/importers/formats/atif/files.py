@@ -7,7 +7,8 @@ from typing import Any
 
 from tidegauge.pipeline.importers.contract import Log, Unreadable
 from tidegauge.pipeline.importers.logfile import LogFile
-from tidegauge.pipeline.importers.parsing.fields import Object, at, objects, string, whole
+from tidegauge.pipeline.importers.parsing.fields import Object, at, objects, string
+from tidegauge.pipeline.importers.parsing.files import whole
 
 
 def steps_of(record: Any) -> list[Object]:

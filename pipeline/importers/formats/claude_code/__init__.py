@@ -6,7 +6,8 @@ from itertools import islice
 
 from tidegauge.pipeline.importers.contract import Found, Log, Options
 from tidegauge.pipeline.importers.formats.claude_code.sessions import Sessions
-from tidegauge.pipeline.importers.parsing.fields import Object, at, beside, has, string
+from tidegauge.pipeline.importers.parsing.fields import Object, at, has, string
+from tidegauge.pipeline.importers.parsing.files import beside
 from tidegauge.pipeline.importers.parsing.history import began, is_array, lines_of
 
 _MARKER = re.compile(rb'"(sessionId|session_id|leafUuid|trackedFileBackups)":')

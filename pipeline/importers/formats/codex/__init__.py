@@ -8,7 +8,8 @@ from tidegauge.pipeline.importers.contract import Found, Log, Notice, Options
 from tidegauge.pipeline.importers.formats.codex import printed
 from tidegauge.pipeline.importers.formats.codex.rollout import Rollout, Seen
 from tidegauge.pipeline.importers.parsing import history
-from tidegauge.pipeline.importers.parsing.fields import Object, at, has, moment, stem, string
+from tidegauge.pipeline.importers.parsing.fields import Object, at, has, moment, string
+from tidegauge.pipeline.importers.parsing.files import stem
 from tidegauge.pipeline.importers.parsing.history import Conversation, began, lines_of
 
 _MARKERS = (b'"session_meta"', b'"response_item"', b'"thread.started"', b'"record_type"')

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from tidegauge.pipeline.importers.contract import Found, Log, Notice, Options
 from tidegauge.pipeline.importers.formats.codex.items import end_on, event_failed, usage_of
+from tidegauge.pipeline.importers.formats.codex.response import add_move
 from tidegauge.pipeline.importers.parsing.chat import text_of
 from tidegauge.pipeline.importers.parsing.fields import Object, at, count
 from tidegauge.pipeline.importers.parsing.history import BROKEN_LINES, Conversation, lines_of
@@ -47,28 +48,25 @@ def read(logs: Sequence[Log], options: Options) -> Iterator[Found]:
 def _conversation(thread: str, launches: list[list[Object]]) -> Conversation:
     conversation, total = Conversation(thread), None
     for launch in launches:
-        request, said = conversation.ask(), ""
+        request = conversation.ask()
         shown: dict[object, Move] = {}
         for line in launch:
             kind, item = line.get("type"), line.get("item") or {}
             if kind == "turn.started" and request.spent:
                 request = conversation.ask()
             elif kind == "item.completed" and item.get("type") == "agent_message":
-                said = f"{said}\n\n{text_of(item.get('text'))}".strip()
+                if said := text_of(item.get("text")).strip():
+                    add_move(request.moves, spoken(said))
             elif item.get("type") in _ARGUMENTS:
                 if item.get("id") not in shown:
-                    request.moves.append(shown.setdefault(item.get("id"), Move(action="", said=said)))
-                    said = ""
+                    add_move(request.moves, shown.setdefault(item.get("id"), Move(action="")))
                 _update(shown[item.get("id")], item)
             elif kind in ("turn.completed", "turn.failed"):
-                request.moves += [spoken(said)] if said else []
-                said, before, total = "", total, line.get("usage", total)
+                before, total = total, line.get("usage", total)
                 if kind == "turn.failed":
                     end_on(line.get("error"), request)
-                request.pay(
-                    replace(usage_of(total, before), calls=None) if "usage" in line else UNKNOWN_USAGE
-                )
-        request.moves += [spoken(said)] if said else []
+                paid = replace(usage_of(total, before), calls=None) if "usage" in line else UNKNOWN_USAGE
+                request.pay(paid)
         if request.moves and not request.spent:
             request.pay(UNKNOWN_USAGE)
     return conversation

@@ -4,8 +4,18 @@ from dataclasses import dataclass, field
 
 from tidegauge.pipeline.importers.parsing.history import Request
 from tidegauge.pipeline.importers.parsing.usage import charge
-from tidegauge.tasks.conversation.move import Move
+from tidegauge.tasks.conversation.move import REPLY, Move
 from tidegauge.tasks.record import FREE, Usage
+
+
+def add_move(moves: list[Move], move: Move) -> None:
+    """Words are a reply, unless a call follows them."""
+    said = moves.pop().action if moves and moves[-1].kind == REPLY else ""
+    if move.kind == REPLY:
+        move.action = f"{said}\n\n{move.action}".strip()
+    else:
+        move.said = said
+    moves.append(move)
 
 
 @dataclass
@@ -16,14 +26,8 @@ class Response:
     """Some item of it has come, if only its reasoning."""
 
     def take(self, move: Move, time: float | None) -> None:
-        """Words are a reply, unless a call follows them."""
-        said = self.moves.pop().action if self.moves and self.moves[-1].kind == "reply" else ""
-        if move.kind == "reply":
-            move.action = f"{said}\n\n{move.action}".strip()
-        else:
-            move.said = said
         move.started_at, self.has_begun = time, True
-        self.moves.append(move)
+        add_move(self.moves, move)
 
     def add_to(self, request: Request) -> None:
         if self.moves:

@@ -12,15 +12,13 @@ from tidegauge.pipeline.importers.parsing.fields import (
     Object,
     at,
     count,
-    damaged,
     has,
     identifier,
     moment,
     objects,
     string,
-    whole,
-    within,
 )
+from tidegauge.pipeline.importers.parsing.files import damaged, whole, within
 from tidegauge.tasks.conversation.actions import declared
 from tidegauge.tasks.record import Usage
 

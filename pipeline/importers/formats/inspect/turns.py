@@ -7,15 +7,7 @@ from msgspec import Struct, field
 from tidegauge.pipeline.importers.contract import Mark, Unreadable
 from tidegauge.pipeline.importers.formats.inspect.calls import Sample, ids_of
 from tidegauge.pipeline.importers.parsing.chat import note_call
-from tidegauge.pipeline.importers.parsing.fields import (
-    Object,
-    at,
-    elapsed,
-    first_of,
-    listed,
-    moment,
-    string,
-)
+from tidegauge.pipeline.importers.parsing.fields import Object, at, elapsed, first_of, listed, moment, string
 from tidegauge.pipeline.importers.parsing.usage import charge_more
 from tidegauge.tasks.conversation.move import Move
 from tidegauge.tasks.conversation.reading import Made, give_results, made_in
@@ -125,8 +117,8 @@ class Turns:
             exchange.told = exchange.told or messages
 
     def _give_results(self, exchange: Exchange) -> None:
-        # Each result is then there twice, and the first counts.
-        logged = exchange.events + exchange.told
+        is_complete = len(exchange.events) == len(exchange.made)
+        logged = exchange.events if is_complete else exchange.events + exchange.told
         answers = [*map(self._sample.typed, logged)]
         self.has_pictures &= not any(_REMOVED in each.images for each in answers)
         for (_, move), place in zip(exchange.made, give_results(exchange.made, answers), strict=True):

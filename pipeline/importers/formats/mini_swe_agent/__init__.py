@@ -10,18 +10,8 @@ from msgspec.structs import replace
 from tidegauge.pipeline.importers.contract import Log, Options, Stop, Trajectory
 from tidegauge.pipeline.importers.formats.mini_swe_agent.turns import Turns, is_reply
 from tidegauge.pipeline.importers.parsing.chat import Chat
-from tidegauge.pipeline.importers.parsing.fields import (
-    at,
-    count,
-    damaged,
-    first,
-    has,
-    number,
-    objects,
-    stem,
-    string,
-    whole,
-)
+from tidegauge.pipeline.importers.parsing.fields import at, count, has, number, objects, string
+from tidegauge.pipeline.importers.parsing.files import damaged, first, stem, whole
 from tidegauge.tasks.conversation.actions import declared
 from tidegauge.tasks.conversation.move import Move
 from tidegauge.tasks.record import UNKNOWN_USAGE, Usage

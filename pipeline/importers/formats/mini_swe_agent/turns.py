@@ -148,18 +148,15 @@ def _openings(text: str) -> list[re.Match[str]]:
 
 
 def _said_in(response: Any) -> list[Message]:
-    choices = [choice.get("message") for choice in listed(at(response, "choices"))[:1]]
-    return Chat(
-        [{"role": "assistant"} | each for each in listed(choices)] or listed(at(response, "output"))
-    ).messages
+    choices = listed(at(response, "choices"))[:1]
+    entries = [{"role": "assistant"} | each for each in listed([choice.get("message") for choice in choices])]
+    return Chat(entries or listed(at(response, "output"))).messages
 
 
 def _text(reply: Object) -> str:
-    return (
-        "\n".join(each.content for each in _said_in(reply))
-        if _is_response(reply)
-        else text_of(reply.get("content"))
-    )
+    if _is_response(reply):
+        return "\n".join(each.content for each in _said_in(reply))
+    return text_of(reply.get("content"))
 
 
 def _spelled(response: Any) -> str:

@@ -13,17 +13,13 @@ from tidegauge.pipeline.importers.parsing.fields import (
     Object,
     as_list,
     at,
-    damaged,
-    entries,
-    first,
     has,
     identifier,
     listed,
     objects,
-    stem,
     string,
-    within,
 )
+from tidegauge.pipeline.importers.parsing.files import damaged, entries, first, stem, within
 from tidegauge.pipeline.importers.verdicts.files import grading_of
 from tidegauge.tasks.conversation.actions import declared
 

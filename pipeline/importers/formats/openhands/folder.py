@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from tidegauge.pipeline.importers.contract import Log, Unreadable
-from tidegauge.pipeline.importers.parsing.fields import Object, beside, objects, whole
+from tidegauge.pipeline.importers.parsing.fields import Object, objects
+from tidegauge.pipeline.importers.parsing.files import beside, whole
 
 _STATE = "base_state.json"
 _EVENT = re.compile(r"event-(\d{5,12})-[\w-]+\.json(\.gz)?")

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from tidegauge.pipeline.importers.contract import Found, Log, Notice, Options, Stated, Trajectory, Unreadable
 from tidegauge.pipeline.importers.formats.react import benchmarks
 from tidegauge.pipeline.importers.formats.react.lines import LABEL, PRINTS_PROMPT, episodes_of
-from tidegauge.pipeline.importers.parsing.fields import at, objects, stem, whole
-from tidegauge.pipeline.importers.parsing.places import is_given
+from tidegauge.pipeline.importers.parsing.fields import at, objects
+from tidegauge.pipeline.importers.parsing.files import is_given, stem, whole
 from tidegauge.tasks.conversation.actions import declared
 
 _PROSE = re.compile(r"^(?:#{1,6} |```|~~~|\.\. )|\"\"\"", re.MULTILINE)
