@@ -1,7 +1,7 @@
 """The state of a conversation that has no other: what the last move brought, and the edits so far."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from datetime import date
 from hashlib import blake2b
@@ -19,7 +19,8 @@ LONGEST_TICK = 300
 """Seconds that a clock is taken to move on between two sights of one state."""
 MOST_VARIANTS = 20
 
-_KEPT_BY_CLEANING = "\n('"
+_KEPT_BY_CLEANING = "\n('\""
+_FIRST_WORDS = re.compile(r"[A-Za-z ,.']{0,60} ")
 _DAY = 86_400
 _TIME = re.compile(r"(\d{4}-\d\d-\d\d)[T ](\d\d):(\d\d)(?::(\d\d))?|(?<!\w)(\d\d?):(\d\d):(\d\d)")
 
@@ -74,7 +75,7 @@ class _Results:
 
     def __init__(self) -> None:
         self._keys: dict[str, str] = {}
-        self._alone: dict[tuple[int, ...], Move | None] = {}
+        self._alone: dict[Hashable, Move | None] = {}
         """By outline, the one move whose result has it so far. Cleaning is dear, and waits for a second."""
         self._latest: dict[str, dict[str, str]] = {}
         """For each cleaned text, the latest sight of each of its states."""
@@ -83,7 +84,7 @@ class _Results:
         if (text := move.observation) in self._keys:
             return self._keys[text]
         self._keys[text] = key = _key(text)
-        outline = tuple(map(text.strip().count, _KEPT_BY_CLEANING))
+        outline = _outline(text.strip())
         if (first := self._alone.setdefault(outline, move)) is move:
             return key
         if first is not None:
@@ -94,6 +95,12 @@ class _Results:
         self._keys[text] = key = next((key for key, earlier in recent if _only_ticks(earlier, text)), key)
         variants[key] = text
         return key
+
+
+def _outline(text: str) -> Hashable:
+    """What no cleaning changes."""
+    words = _FIRST_WORDS.match(text)
+    return words and words[0], *map(text.count, _KEPT_BY_CLEANING)
 
 
 def _only_ticks(earlier: str, later: str) -> bool:

@@ -67,7 +67,10 @@ _PYDANTIC_AI_REFUSAL = "Fix the errors and try again."
 
 
 def exit_code(result: str) -> int | None:
-    found = _EXIT_CODE_FIRST.match(result[:400]) or _EXIT_CODE_LAST.search(result[-300:])
+    head, tail = result[:400], result[-300:]
+    if "code" not in head + tail and "Exit status" not in head:  # It is asked of every result.
+        return None
+    found = _EXIT_CODE_FIRST.match(head) or _EXIT_CODE_LAST.search(tail)
     return int(found[1]) if found else None
 
 

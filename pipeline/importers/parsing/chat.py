@@ -171,7 +171,7 @@ def _of_chat(entry: Object) -> Iterator[Message]:
     content = entry.get("content") or at(entry, "error", "message")
     message = {
         "role": entry["role"] if entry["role"] in (*INSTRUCTING, "assistant", "user") else "tool",
-        "content": _blocks(content, "image_url"),
+        "content": content if isinstance(content, str | None) else _blocks(content, "image_url"),
         "tool_calls": [*map(_wrapped, calls)],
         "tool_call_id": str(entry.get("tool_call_id") or ""),
     }
@@ -200,10 +200,8 @@ def _blocks(content: Any, picture: str) -> list[Object]:
 
 
 def _is_anthropic(entry: Object) -> bool:
-    return any(
-        at(part, "type") in ("tool_use", "tool_result") or at(part, "source")
-        for part in as_list(entry.get("content"))
-    )
+    blocks = listed(entry.get("content"))
+    return any(each.get("type") in ("tool_use", "tool_result") or each.get("source") for each in blocks)
 
 
 def _is_flagged(entry: Object) -> bool:
