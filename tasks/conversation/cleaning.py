@@ -1,7 +1,7 @@
 """Taking out of a text what changes between identical outcomes, so that they compare equal."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 _Patterns = list[tuple[re.Pattern[str], str]]
 
@@ -45,31 +45,31 @@ _ID_OF_THE_CALL = _compiled(
     (rf"((?i:request|trace|correlation|span|session|call)(?:\W?_?(?i:id))?\W{{1,4}}){_UUID}", r"\1#")
 )
 _UUID_MIDDLE = re.compile(r"-[0-9a-f]{4}-[0-9a-f]{4}-")
+_UNIT_OF_TIME = re.compile(r"s(?:(?<=\ds)|(?<=\d[ m]s)|(?<=\d ms))")
 _ASKS_FOR_A_TIMING = re.compile(r"tim(?:e(?!out)|ing)|bench|perf|latenc|profil|measur|\bping|speed", re.I)
 
 
 def cleaned(text: str) -> str:
     """For an error or a test run, whose ids and timings are never the outcome."""
-    patterns = [*_ids(text, _ANY_ID), *_INCIDENTAL, *_ANY_TIMING]
-    return _without(patterns, without_launch_marks(text)).strip()
+    return cleaned_result("", text, lambda: True)
 
 
-def cleaned_result(action: str, result: str) -> str:
-    """For any other result. Ten different ids, or ten timings that were asked for, stay ten results."""
-    timings = () if _ASKS_FOR_A_TIMING.search(action, 0, 2000) else _TIMING_OF_THE_CALL
-    return _without(
-        [*_ids(result, _ID_OF_THE_CALL), *_INCIDENTAL, *timings], without_launch_marks(result)
-    ).strip()
+def cleaned_result(action: str, result: str, is_verdict: Callable[[], bool] = bool) -> str:
+    """Ten different ids, or ten timings that were asked for, stay ten results, unless each is a verdict."""
+    has_ids, has_timings = _UUID_MIDDLE.search(result), _UNIT_OF_TIME.search(result)
+    if (has_ids or has_timings) and is_verdict():
+        ids, timings = _ANY_ID, _ANY_TIMING
+    else:
+        ids = _ID_OF_THE_CALL
+        timings = [] if _ASKS_FOR_A_TIMING.search(action, 0, 2000) else _TIMING_OF_THE_CALL
+    patterns = [*(ids if has_ids else ()), *_INCIDENTAL, *(timings if has_timings else ())]
+    return _without(patterns, without_launch_marks(result)).strip()
 
 
 def without_launch_marks(text: str) -> str:
     """What outside agents' own tools print anew in each launch."""
     text = _without(_OF_A_LAUNCH, text)
     return _LISTED_FILE.sub(r"\1 # ", text) if "rw" in text else text
-
-
-def _ids(text: str, patterns: _Patterns) -> _Patterns:
-    return patterns if _UUID_MIDDLE.search(text) else []
 
 
 def _without(patterns: Iterable[tuple[re.Pattern[str], str]], text: str) -> str:

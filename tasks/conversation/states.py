@@ -7,7 +7,7 @@ from datetime import date
 from hashlib import blake2b
 from itertools import islice
 
-from tidegauge.tasks.conversation.cleaning import cleaned, cleaned_result
+from tidegauge.tasks.conversation.cleaning import cleaned_result
 from tidegauge.tasks.conversation.move import Move
 from tidegauge.tasks.effects.outcomes import exit_code, summary, tail_of
 from tidegauge.tasks.record import Turn
@@ -64,10 +64,12 @@ def give_states(turns: Sequence[Turn], moves: Sequence[Move] = ()) -> None:
 
 def outcome_of(move: Move) -> str:
     """What it brought, less what changes between identical outcomes."""
-    is_verdict = (
-        not move.valid or exit_code(move.observation) or summary(tail_of(move.observation)) is not None
-    )
-    return cleaned(move.observation) if is_verdict else cleaned_result(move.action, move.observation)
+    text = move.observation
+
+    def is_verdict() -> bool:
+        return not move.valid or bool(exit_code(text)) or summary(tail_of(text)) is not None
+
+    return cleaned_result(move.action, text, is_verdict)
 
 
 class _Results:
