@@ -49,6 +49,6 @@ def openai_agent(history_for_clerk="whole"):
 
 
 if __name__ == "__main__":
-    ask = openai_agent(sys.argv[1])
+    ask = openai_agent(*sys.argv[1:])
     for request in REQUESTS:
         ask(request)
