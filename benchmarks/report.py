@@ -17,7 +17,8 @@ from playwright.sync_api import sync_playwright
 from tidegauge.pipeline.analysis.results import analyse
 from tidegauge.pipeline.analysis.verdicts.findings import findings
 from tidegauge.pipeline.spec.run import NO_MEMORY, Definition
-from tidegauge.pipeline.store.run_folder import Manifest, RunFolder
+from tidegauge.pipeline.store.manifest import Manifest
+from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.views.report.page import write_report
 from tidegauge.tasks.contract import Task
 from tidegauge.tasks.record import Call, Episode, Reply, Turn, Usage

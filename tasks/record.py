@@ -9,7 +9,7 @@ from msgspec.structs import astuple
 from tidegauge.tasks.loops import loop_turns, repeat_turns
 from tidegauge.tasks.message import Opaque, ToolCall
 
-VERSION = 1
+VERSION = 2
 PREVIEW = 200
 """The characters of a long action that stand for it."""
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from tidegauge.pipeline.analysis.metrics.intervals import Metrics
 from tidegauge.pipeline.analysis.metrics.score import Score
-from tidegauge.pipeline.store.run_folder import Manifest
+from tidegauge.pipeline.store.manifest import Manifest
 from tidegauge.tasks.wording import counted
 
 

@@ -106,9 +106,7 @@ class Health:
         self._caveats: Counter[str] = Counter()
         self._asides_cut: Counter[str] = Counter()
         self._roles_cut: Counter[str] = Counter()
-        controller = config.get("controller") or {}
-        self._plays_every_call = controller.get("several_actions") == "last"
-        self._calls_dropped = self._talked_on = 0
+        self._talked_on = 0
         self._turns = 0
         self._format_errors = 0
         self._cut_short = 0
@@ -130,12 +128,6 @@ class Health:
         for call in [*episode.calls(), *episode.environment_calls] if self._caps else ():
             self._longest[call.role] = max(self._longest[call.role], call.reply.completion_tokens or 0)
         self._roles_cut.update(call.role for call in episode.environment_calls if call.reply.truncated)
-        self._calls_dropped += self._plays_every_call and any(
-            len(call.reply.tool_calls) > 1 and not call.reply.malformed
-            for turn in episode.turns
-            if not turn.call_number
-            for call in turn.calls[-1:]
-        )
         if episode.ending == "max_turns" and episode.environment_calls and episode.turns:
             self._talked_on += episode.turns[-1].progress == 1 and episode.turns[-1].kind == RESPOND
         self._turns += len(episode.turns)
@@ -166,11 +158,6 @@ class Health:
             found.append("Many replies were cut off before their action. Raise model.max_tokens.")
         for purpose, count in self._asides_cut.items():
             found.append(f"{count} of its {purpose} calls were cut off by model.max_tokens.")
-        if self._calls_dropped:
-            found.append(
-                f"In {self._calls_dropped} of its episodes, an earlier release played only the last of a "
-                "reply's tool calls. To play them all, delete its episodes.jsonl and launch it again."
-            )
         if self._talked_on:
             found.append(
                 f"{self._talked_on} of its episodes were solved, but count as out of turns: the agent never "

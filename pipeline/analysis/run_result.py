@@ -22,8 +22,8 @@ from tidegauge.pipeline.analysis.transcripts import Transcripts
 from tidegauge.pipeline.spec.keys import AGENT_ROLES, roles_in
 from tidegauge.pipeline.spec.run import Definition
 from tidegauge.pipeline.store.labels import RunLabels
-from tidegauge.pipeline.store.run_folder import Manifest, RunFolder
-from tidegauge.tasks.effects import annotate, tools_of
+from tidegauge.pipeline.store.manifest import Manifest
+from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.tasks.record import Usage
 
 FEWEST_TASKS = 5
@@ -132,9 +132,8 @@ def measure(folder: RunFolder, horizon: int | None = None, room: int = 0) -> Run
     transcripts = Transcripts(folder, RunLabels(folder), room)
     labels = LabelMetrics(transcripts.labels)
     values = CustomValues(manifest.metrics | labels.declarations(), roles_in(manifest.definition.config))
-    conducts, tools = [], tools_of(manifest.definition.config)
+    conducts = []
     for episode in map(labels.judged, folder.episodes()):
-        annotate(episode, tools)
         facts = Facts(episode)
         scores.append(score(episode, facts))
         conducts += [] if manifest.definition.baseline else [conduct(facts)]

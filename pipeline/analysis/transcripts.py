@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from tidegauge.pipeline.store.labels import Label, RunLabels
 from tidegauge.pipeline.store.run_folder import EpisodeKey, RunFolder
-from tidegauge.tasks.effects import annotate, tools_of
 from tidegauge.tasks.record import Episode
 
 MOST_JSON_BYTES = 60_000_000
@@ -66,9 +65,7 @@ class Transcripts:
         kept, self._kept = self._kept, {}
         yield from ((key, kept[key]) for key in keys if key in kept)
         if lacking := {*keys} - kept.keys():
-            tools = tools_of(self.folder.manifest.definition.config)
             for episode in map(self.labels.judged, self.folder.episodes(lacking)):
-                annotate(episode, tools)
                 yield (episode.task_id, episode.repeat), Transcript.of(episode, episode.loop_marks())
 
 

@@ -17,15 +17,15 @@ from tidegauge.controllers.models.secrets import variables_holding
 from tidegauge.controllers.models.secrets.marks import ANY_MARK, fits
 from tidegauge.controllers.outside.program import words_of
 from tidegauge.pipeline.commands import Arg, Status, SweepOrRun
-from tidegauge.pipeline.commands.replay_fixes import fixes_behind
 from tidegauge.pipeline.episode.hosting import relayed_in
 from tidegauge.pipeline.episode.recorded import END_OF_RECORD, Recorded
 from tidegauge.pipeline.episode.roles import answers_in
 from tidegauge.pipeline.episode.runner import EpisodeRunner
 from tidegauge.pipeline.spec.keys import roles_in
+from tidegauge.pipeline.spec.nodes import Node, attributed_to
 from tidegauge.pipeline.spec.run import MASKED_PROMPT, NO_MEMORY, RunSpec
 from tidegauge.pipeline.spec.settings import Budget, TaskOptions, split
-from tidegauge.pipeline.spec.targets import Node, attributed_to, build, check_setup, factory, import_from
+from tidegauge.pipeline.spec.targets import build, check_setup, factory, import_from
 from tidegauge.pipeline.store.project_files import ProjectFiles
 from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.store.sweep_folder import runs_at
@@ -34,7 +34,7 @@ from tidegauge.pipeline.views.terminal import say
 from tidegauge.tasks.blocking import run_to_end
 from tidegauge.tasks.contract import Task
 from tidegauge.tasks.conversation.cleaning import cleaned
-from tidegauge.tasks.effects import annotate, tools_of
+from tidegauge.tasks.effects import tools_of
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.record import Episode
 from tidegauge.tasks.sandbox.containers.engine import EngineName
@@ -175,13 +175,11 @@ async def _replay_run(folder: RunFolder, runner: EpisodeRunner | None) -> list[s
     tasks, controller = folder.tasks(), folder.manifest.definition.config["controller"]
     tasks = true_tasks(tasks, runner.task_set) if runner else tasks
     reread, pick = controller["_target_"] == _OUR_LLM, controller.get("several_actions", "last")
-    tools = tools_of(folder.manifest.definition.config)
     findings: dict[int, str | None] = {}
 
     async def take(episodes: Iterator[tuple[int, Episode]]) -> None:
         for number, stored in episodes:
             task, found = tasks.get(stored.task_id), None
-            annotate(stored, tools)  # It may have been stored before turns had effects.
             true = unmasked(stored, folder)
             if task is None or task.hash != stored.task_hash:
                 found = "before turn 1: tasks.jsonl does not hold the task that was played"
@@ -196,8 +194,7 @@ async def _replay_run(folder: RunFolder, runner: EpisodeRunner | None) -> list[s
                 )
                 if runner.runs_real_programs:
                     _clean_results(stored, again)
-                if found := _difference(stored, again):
-                    found += _fix_behind(stored, again, runner.spec.task["_target_"])
+                found = _difference(stored, again)
             found = found or _unjournaled(true, folder)
             findings[number] = found and f"task {stored.task_id}, repeat {stored.repeat}, {found}"
 
@@ -219,15 +216,6 @@ async def _retraced(episode: Episode, task: Task, folder: RunFolder, runner: Epi
     for was, now in zip(episode.turns, again.turns, strict=False) if lacks_one else ():
         now.state = was.state
     return again
-
-
-def _fix_behind(stored: Episode, again: Episode, task_target: str) -> str:
-    for was, now in zip(stored.turns, again.turns, strict=False):
-        for fix in fixes_behind(was, now, task_target):
-            return f". A fix since it was stored explains this: {fix}."
-        if any(getattr(was, name) != getattr(now, name) for name in _COMPARED):
-            break
-    return ""
 
 
 def _agents_difference(stored: Episode, again: Episode) -> str | None:

@@ -65,7 +65,7 @@ def _join(sources: Sequence[SweepFolder], out: SweepFolder) -> None:
         for source in sources:
             # A folder that is read-only cannot be locked.
             if os.access(source.path, os.W_OK):
-                stack.enter_context(source.locked())
+                stack.enter_context(source.locked(to_write=False))
             finish_runs(source)
         for note in join(sources, out):
             say(note)

@@ -19,7 +19,6 @@ from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.pipeline.views.episode import EVERY_TURN, Detail, ending, episode_lines, label_lines
 from tidegauge.pipeline.views.terminal import Terminal
 from tidegauge.pipeline.views.text import plain
-from tidegauge.tasks.effects import annotate, tools_of
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.record import Ending, Episode
 from tidegauge.tasks.wording import counted
@@ -149,7 +148,6 @@ def _attempts(folder: RunFolder, selection: Selection, detail: Detail) -> Iterat
         raise UserError(
             f"That episode has {counted(len(episodes[0].turns), 'turn')}, so no turn {detail.turns.start}."
         )
-    annotate(episodes[0], tools_of(folder.manifest.definition.config))
     yield from episode_lines(episodes[0], detail)
     yield from label_lines(run, episodes[0])
     yield from _verdict_note(run)

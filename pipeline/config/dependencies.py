@@ -9,8 +9,8 @@ from tidegauge.pipeline.config.identity import source_file
 from tidegauge.pipeline.config.user_files import imported_modules, named_paths
 from tidegauge.pipeline.spec.file_marks import at, contents
 from tidegauge.pipeline.spec.keys import GROUPS
+from tidegauge.pipeline.spec.nodes import Node
 from tidegauge.pipeline.spec.plan import Plan
-from tidegauge.pipeline.spec.targets import Node
 from tidegauge.tasks.seeds import digest
 
 

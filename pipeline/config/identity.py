@@ -9,8 +9,8 @@ from hydra.utils import get_object
 
 from tidegauge.controllers.optional import USES_MEMORY
 from tidegauge.pipeline.config.user_files import incidental_settings
+from tidegauge.pipeline.spec.nodes import Node
 from tidegauge.pipeline.spec.run import Identity, RunSpec
-from tidegauge.pipeline.spec.targets import Node
 from tidegauge.tasks.abilities import FINGERPRINT
 from tidegauge.tasks.seeds import digest
 

@@ -27,6 +27,7 @@ from tidegauge.pipeline.config.price_table import PriceTable
 from tidegauge.pipeline.spec.cell import Cell
 from tidegauge.pipeline.spec.custom_metric import metrics_named
 from tidegauge.pipeline.spec.keys import AGENT_ROLES, GROUPS, flattened, roles_in
+from tidegauge.pipeline.spec.nodes import Node, attributed_to
 from tidegauge.pipeline.spec.plan import Plan, PlannedRun
 from tidegauge.pipeline.spec.run import Definition, Fork, RunSpec
 from tidegauge.pipeline.spec.settings import (
@@ -38,7 +39,7 @@ from tidegauge.pipeline.spec.settings import (
     refuse,
     split,
 )
-from tidegauge.pipeline.spec.targets import Node, attributed_to, build, check_setup
+from tidegauge.pipeline.spec.targets import build, check_setup
 from tidegauge.tasks.abilities import FINGERPRINT, near_misses, offers
 from tidegauge.tasks.contract import Task, TaskSet, roles_of
 from tidegauge.tasks.errors import UserError

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 
 from msgspec.structs import asdict, replace
 
+from tidegauge.pipeline.spec.nodes import Node
 from tidegauge.pipeline.spec.prices import Prices, Rates
 from tidegauge.pipeline.spec.settings import ModelOptions
-from tidegauge.pipeline.spec.targets import Node
 from tidegauge.tasks.errors import UserError
 
 # Ours, and the table's. The others serve the user's own weights, whatever their name.

@@ -12,7 +12,8 @@ from hydra.utils import get_object
 
 from tidegauge.controllers.imports import modules_behind
 from tidegauge.controllers.outside.program import interpreter_of, located, paths_in, scripts_modules, words_of
-from tidegauge.pipeline.spec.targets import Node, is_users_file
+from tidegauge.pipeline.spec.nodes import Node
+from tidegauge.pipeline.spec.targets import is_users_file
 from tidegauge.tasks.abilities import INCIDENTAL
 
 _GYM = "tidegauge.tasks.gym.GymTasks"  # Ours, but its settings name and feed the user's environment.

@@ -71,12 +71,8 @@ class Recorded:
     def _read(self, turn: Turn, scene: Scene) -> Decision | None:
         """From the turn's own reply, or from the calls that an earlier turn's reply left queued."""
         if replies := [call.reply for call in turn.calls if call.purpose in ("act", "retry")]:
-            reply = replies[-1]
-            if not (turn.call_number or self._reread or self._pick == "first"):
-                reply = replace(
-                    reply, tool_calls=reply.tool_calls[-1:]
-                )  # The first release played only that.
-            scene.queued[:] = read_decisions(reply, scene.environment, self._pick)
+            decisions = read_decisions(replies[-1], scene.environment, self._pick)
+            scene.queued[:] = decisions[min(max(turn.call_number, 1), len(decisions)) - 1 :]
         elif not turn.call_number:
             scene.queued.clear()
         return scene.queued.pop(0) if scene.queued else None

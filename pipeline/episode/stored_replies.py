@@ -28,7 +28,7 @@ class StoredReplies:
         """The entry is given under the request's likeness, by which two plays are then compared."""
 
         def fits(entry: Entry) -> bool:
-            # Format version 1 keyed the journal by likeness. The episodes' own texts are compared too.
+            # An entry may be keyed by its likeness alone. The episodes' own texts are compared too.
             return key == entry.request or likeness == (
                 entry.request if self._strict else self.likenesses[entry.request]
             )

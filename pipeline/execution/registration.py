@@ -10,9 +10,12 @@ from tidegauge.pipeline.execution.looks import same_plan
 from tidegauge.pipeline.spec.nodes import Node
 from tidegauge.pipeline.spec.plan import PlannedRun
 from tidegauge.pipeline.store import provenance
+from tidegauge.pipeline.store.manifest import Manifest
 from tidegauge.pipeline.store.masking import masked_task
-from tidegauge.pipeline.store.run_folder import Manifest, RunFolder
+from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
+from tidegauge.tasks.conversation.reading import finish_reading
+from tidegauge.tasks.effects import tools_of
 
 
 def changes(sweep: SweepFolder, runs: Mapping[Path, PlannedRun]) -> Iterator[str]:
@@ -63,7 +66,7 @@ def register(
             journal=run.spec.journal,
             addresses={role: model.address for role, model in run.spec.models.items()},
             command=command,
-            launches={command: now} | ((earlier.launches or {earlier.command: 0}) if earlier else {}),
+            launches={command: now} | (earlier.launches if earlier else {}),
             program=program,
             versions=versions | ({"agent": agent} if (agent := run.definition.agent_version) else {}),
             shown_at=shown_at,
@@ -71,6 +74,9 @@ def register(
             prices={role: model.prices for role, model in run.spec.models.items() if model.prices},
             metrics=earlier.metrics if earlier else {},
         )
+        if earlier and (tools := tools_of(run.definition.config)) != tools_of(earlier.definition.config):
+            folder.merge()
+            folder.replace_episodes(finish_reading(each, tools) for each in folder.episodes())
         secrets = Secrets(run.spec.nodes)
         folder.save(manifest, [masked_task(task, secrets) for task in run.due])
 

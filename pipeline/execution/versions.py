@@ -15,6 +15,7 @@ from tidegauge.pipeline.store.inputs import InputRecord
 from tidegauge.pipeline.store.labels import copy_labels
 from tidegauge.pipeline.store.run_folder import EpisodeKey, RunFolder
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
+from tidegauge.pipeline.store.unmasking import true_tasks
 from tidegauge.tasks.seeds import digest
 from tidegauge.tasks.wording import counted
 
@@ -29,8 +30,8 @@ class StoredVersion:
         self.same_tasks = folder.agrees_with(run.tasks, run.source_ids)
         today = {task.id: task for task in run.tasks}
         self._tasks = {
-            task.id: today.get(task.id, task)  # A stored task may be masked.
-            for task in folder.tasks().values()
+            task.id: task
+            for task in true_tasks(folder.tasks(), run.task_set).values()
             if today.get(task.id, task).hash == task.hash and task.id in (run.source_ids or [task.id])
         }
         self.held: set[EpisodeKey] = set()

@@ -9,13 +9,13 @@ from msgspec import Struct, field
 
 from tidegauge.controllers.models.secrets import Secrets
 from tidegauge.pipeline.importers import formats
-from tidegauge.pipeline.importers.contract import Found, Notice, Options, Stated, Stop, Trajectory, Unreadable
+from tidegauge.pipeline.importers.contract import Found, Notice, Options, Stated, Trajectory, Unreadable
 from tidegauge.pipeline.importers.convert import encodable, to_episode
 from tidegauge.pipeline.importers.logfile import LogFile
 from tidegauge.pipeline.importers.sources import Batch
 from tidegauge.pipeline.importers.trial_folder import Trial
 from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.outcome_words import outcome_of
+from tidegauge.tasks.outcome_words import Stop, outcome_of
 from tidegauge.tasks.record import Effect, Ending, Episode
 
 _LOG_NAME = re.compile(r"(\.traj|\.traj\.json|\.eval|^traj\.jsonl|^trajectory\.json)$")

@@ -7,8 +7,7 @@ from typing import IO, Any, Literal, Protocol
 from msgspec import Struct, field
 
 from tidegauge.tasks.conversation.move import Move
-from tidegauge.tasks.outcome_words import Outcome
-from tidegauge.tasks.outcome_words import Stop as Stop
+from tidegauge.tasks.outcome_words import Outcome, Stop
 from tidegauge.tasks.record import UNKNOWN_USAGE, Effect, Episode, Grading, Usage
 
 Mark = Literal["refused", "unreadable", "truncated"]

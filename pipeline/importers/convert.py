@@ -4,9 +4,10 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import get_args
 
-from tidegauge.pipeline.importers.contract import Mark, Stop, Trajectory
+from tidegauge.pipeline.importers.contract import Mark, Trajectory
 from tidegauge.tasks.conversation.states import give_states
 from tidegauge.tasks.effects import annotate
+from tidegauge.tasks.outcome_words import Stop
 from tidegauge.tasks.record import Effect, Ending, Episode, Gap, Grading, LogRecord, Turn
 
 

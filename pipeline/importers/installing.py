@@ -13,8 +13,9 @@ from tidegauge.pipeline.importers.imported_run import ImportedRun
 from tidegauge.pipeline.spec.run import Definition
 from tidegauge.pipeline.store import provenance
 from tidegauge.pipeline.store.labels import copy_labels
+from tidegauge.pipeline.store.manifest import Manifest
 from tidegauge.pipeline.store.ownership import remove_run
-from tidegauge.pipeline.store.run_folder import Manifest, RunFolder
+from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.tasks.seeds import digest
 

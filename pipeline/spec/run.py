@@ -150,7 +150,7 @@ class Definition(Struct, kw_only=True):
     """Its horizon grew with the data."""
     forked: str | None = None
     observability: str | None = None
-    no_memory: bool | None = None
+    no_memory: bool = False
     """Its memory recalls nothing."""
     outside: bool = False
     """Its agent ran in a process of its own."""
@@ -164,9 +164,3 @@ class Definition(Struct, kw_only=True):
     def has_no_tasks(self) -> bool:
         """It holds episodes that were only recorded, so nothing can be played again."""
         return self.imported or self.served
-
-    def __post_init__(self) -> None:
-        if self.no_memory is None:  # The first release did not store it, and knew only these two memories.
-            memory = self.config.get("memory") or {}
-            target = memory.get("_target_")
-            self.no_memory = target == NO_MEMORY or (target == WINDOW_MEMORY and memory.get("window") == 0)

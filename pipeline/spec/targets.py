@@ -11,8 +11,7 @@ from typing import Any
 from hydra.utils import get_object, instantiate
 
 from tidegauge.controllers.own_loop import OwnLoop, is_agent_function
-from tidegauge.pipeline.spec.nodes import Node as Node
-from tidegauge.pipeline.spec.nodes import attributed_to as attributed_to
+from tidegauge.pipeline.spec.nodes import Node, attributed_to
 from tidegauge.tasks.abilities import ChecksSetup, offers
 from tidegauge.tasks.errors import UserError
 

@@ -7,8 +7,9 @@ from msgspec import structs
 
 from tidegauge.pipeline.store.labels import copy_labels
 from tidegauge.pipeline.store.lines import line_of, replace
+from tidegauge.pipeline.store.manifest import Manifest
 from tidegauge.pipeline.store.project_files import ProjectFiles
-from tidegauge.pipeline.store.run_folder import EpisodeKey, Manifest, RunFolder
+from tidegauge.pipeline.store.run_folder import EpisodeKey, RunFolder
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.tasks.seeds import digest
 

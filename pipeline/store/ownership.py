@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from tidegauge.pipeline.store.journal import make_private
+from tidegauge.pipeline.store.manifest import Manifest
 from tidegauge.pipeline.store.records import is_whole
-from tidegauge.pipeline.store.run_folder import Manifest
 from tidegauge.tasks.errors import UserError
 
 _RUN = r"runs/[^/]+-[0-9a-f]{8}(-\d+)?"

@@ -1,6 +1,5 @@
 """A run's folder: what the run is, its tasks, and its episodes."""
 
-import shlex
 import shutil
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
 from contextlib import ExitStack
@@ -9,15 +8,13 @@ from pathlib import Path
 
 import msgspec
 import yaml
-from msgspec import Struct, structs
+from msgspec import Struct
 
-from tidegauge.controllers.models.secrets import Secrets
-from tidegauge.pipeline.spec.custom_metric import MetricDeclaration
-from tidegauge.pipeline.spec.prices import Prices
-from tidegauge.pipeline.spec.run import Definition, Looks
 from tidegauge.pipeline.store.journal import Journal
 from tidegauge.pipeline.store.lines import line_of, replace
-from tidegauge.pipeline.store.masking import MaskedTask, masked_task
+from tidegauge.pipeline.store.manifest import Manifest
+from tidegauge.pipeline.store.masking import MaskedTask
+from tidegauge.pipeline.store.migration import Upgrade
 from tidegauge.pipeline.store.records import HOW_TO_MEND, decode, is_whole, records_in
 from tidegauge.tasks.contract import Task
 from tidegauge.tasks.errors import UserError
@@ -27,58 +24,6 @@ EpisodeKey = tuple[str, int]
 
 BUFFER_BYTES = 2**18
 """An episode is one line, and lines longer than the buffer are read several times more slowly."""
-
-
-class Manifest(Struct, kw_only=True):
-    """`run.json`."""
-
-    version: int = VERSION
-    id: str
-    """Unique in the world, and kept when the folder moves."""
-    number: int
-    """Runs are listed in the order in which they joined the sweep."""
-    cell: str | None = None
-    """The id of the first version of its cell."""
-    launch: int = 0
-    """The last launch that played or checked it. A cell's current version is the one with the highest."""
-    outdated: bool = False
-    """Something that it depended on has changed since, and it has not been launched again."""
-    owner: str | None = None
-    """The name under which it keeps replies to itself, if that is an earlier version's."""
-    definition: Definition
-    planned: int
-    """The episodes that the last launch asked for, and those of earlier launches."""
-    repeats: int
-    journal: str
-    addresses: dict[str, str | None]
-    """By role."""
-    command: str
-    launches: dict[str, float] = {}
-    """Each command that played it, with the time of its first launch."""
-    program: tuple[str, ...] = ("tidegauge", "run")
-    """How to start another cell of this sweep: the command, less its overrides."""
-    versions: dict[str, str]
-    shown_at: list[int] = []
-    """The smaller sizes, in episodes, at which its results were shown before it was extended."""
-    looks: Looks | None = None
-    prices: dict[str, Prices] = {}
-    """By role, for the models that have any."""
-    metrics: dict[str, MetricDeclaration] = {}
-    """Those of the user's that were declared, by name."""
-    masked: bool = False
-    """False for a run of a release that stored some secrets in clear. It is masked as it is read."""
-
-    def without(self, secrets: Secrets) -> "Manifest":
-        def hidden(command: str) -> str:
-            return shlex.join(map(secrets.hide_in_argument, shlex.split(command)))
-
-        definition = structs.replace(
-            self.definition,
-            config=secrets.hide_in_config(self.definition.config),
-            arguments=[*map(secrets.hide_in_argument, self.definition.arguments)],
-        )
-        launches = {hidden(command): time for command, time in self.launches.items()}
-        return structs.replace(self, definition=definition, command=hidden(self.command), launches=launches)
 
 
 class _Head(Struct):
@@ -109,13 +54,16 @@ class RunFolder:
 
     @cached_property
     def manifest(self) -> Manifest:
-        return self._stored.without(self._secrets_in_clear) if self._secrets_in_clear else self._stored
+        return self._upgrade.manifest() if self.is_old else self._stored
+
+    @property
+    def is_old(self) -> bool:
+        """Whether it is stored in an earlier format."""
+        return self.exists and self._stored.version < VERSION
 
     @cached_property
-    def _secrets_in_clear(self) -> Secrets | None:
-        if not self.exists or self._stored.masked or self._stored.definition.imported:
-            return None
-        return Secrets(self._stored.definition.config)
+    def _upgrade(self) -> Upgrade:
+        return Upgrade(self._stored)
 
     @cached_property
     def _stored(self) -> Manifest:
@@ -143,25 +91,12 @@ class RunFolder:
     def save(self, manifest: Manifest, tasks: Sequence[Task]) -> None:
         """Record what is about to be played. Tasks only ever join those already stored."""
         self.path.mkdir(parents=True, exist_ok=True)
-        manifest = structs.replace(manifest, masked=True)
         known = self.tasks() | {task.id: task for task in tasks}
-        if self._secrets_in_clear and self.endings():
-            self.merge()
-            self.replace_episodes(self.episodes())
         replace(self.path / "tasks.jsonl", map(line_of, known.values()))
         config = yaml.safe_dump(manifest.definition.config, sort_keys=False, allow_unicode=True)
         replace(self.path / "config.yaml", [config.encode()])
         replace(self.path / "run.json", [msgspec.json.format(msgspec.json.encode(manifest)), b"\n"])
-        self.manifest, self._secrets_in_clear = manifest, None
-
-    def fit_to_share(self, scratch: Path) -> "RunFolder":
-        """Itself, or a masked copy if it may hold secrets in clear."""
-        if not self._secrets_in_clear:
-            return self
-        copy = RunFolder(scratch / self.path.name)
-        copy.save(self.manifest, ())
-        copy.replace_episodes(self.episodes())
-        return copy
+        self.manifest = self._stored = manifest
 
     def tasks(self) -> dict[str, Task]:
         path = self.path / "tasks.jsonl"
@@ -170,8 +105,7 @@ class RunFolder:
             decode(line, MaskedTask, f"{path}, line {n}") for n, line in enumerate(lines, 1) if line.strip()
         )
         found = (task if task.true_hash else Task(task.id, task.data, task.kind) for task in tasks)
-        secrets = self._secrets_in_clear
-        return {task.id: masked_task(task, secrets) if secrets else task for task in found}
+        return {task.id: self._upgrade.task(task) if self.is_old else task for task in found}
 
     def agrees_with(self, tasks: Sequence[Task], source_ids: Collection[str] | None) -> bool:
         """Whether no task that is known here has been changed, or taken out of its source."""
@@ -227,7 +161,7 @@ class RunFolder:
 
     def _episode(self, line: bytes, location: _Location) -> Episode:
         episode = decode(line, Episode, f"{location.path}, line {location.line}")
-        return self._secrets_in_clear.hide_in_episode(episode) if self._secrets_in_clear else episode
+        return self._upgrade.episode(episode) if episode.version < VERSION else episode
 
     def _latest(self, only: Container[EpisodeKey] | None = None) -> Iterator[tuple[_Location, bytes]]:
         index = {key: location for key, location in self._index().items() if only is None or key in only}

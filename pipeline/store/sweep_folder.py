@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
@@ -9,16 +10,19 @@ from itertools import count
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+from msgspec import structs
 
 from tidegauge.pipeline.spec.file_marks import FileMarks
 from tidegauge.pipeline.spec.plan import PlannedRun
 from tidegauge.pipeline.spec.prices import Prices
 from tidegauge.pipeline.spec.settings import SweepOptions
+from tidegauge.pipeline.store import migration
 from tidegauge.pipeline.store.cells import typed_alike
 from tidegauge.pipeline.store.lines import line_of, replace
+from tidegauge.pipeline.store.manifest import Manifest
 from tidegauge.pipeline.store.ownership import claim
 from tidegauge.pipeline.store.records import Damaged, decode
-from tidegauge.pipeline.store.run_folder import Manifest, RunFolder
+from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.tasks.errors import UserError
 
 
@@ -51,7 +55,7 @@ class SweepFolder:
         return sweep
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self, to_write: bool = True) -> Iterator[None]:
         """The operating system frees the lock of a killed launch, so none is ever stale."""
         claim(self.path)
         self._make(exist_ok=True)
@@ -62,6 +66,8 @@ class SweepFolder:
         with held:
             shutil.rmtree(self.scratch, ignore_errors=True)
             try:
+                if to_write:
+                    self._migrate()
                 yield
             finally:
                 shutil.rmtree(self.scratch, ignore_errors=True)
@@ -106,7 +112,7 @@ class SweepFolder:
     def file_marks(self) -> FileMarks:
         path = self.path / "files.json"
         if not path.is_file():
-            return FileMarks(inherited=any(self.path.glob("journal/*")) or any(self.path.glob("runs/*")))
+            return migration.first_file_marks(self.path)
         return decode(path.read_bytes(), FileMarks, path, "Delete it, and launch again.")
 
     def save_file_marks(self, marks: FileMarks) -> None:
@@ -142,18 +148,26 @@ class SweepFolder:
         return next((each for each in begun if not each.exists), None) or self.new_folder(_name_of(run))
 
     def _by_cell(self, paths: Iterable[Path]) -> list[list[RunFolder]]:
-        """Format version 1 named no cells. There, runs that were played here and typed alike make one."""
-        played_here = (self.path / "files.json").exists() or (self.path / "journal").exists()
-        cells: dict[str, list[RunFolder]] = {}
-        for run in sorted(map(RunFolder, sorted(paths)), key=lambda each: each.manifest.number):
-            own = run.manifest
-            alike = (
-                cell
-                for cell, [first, *_] in cells.items()
-                if typed_alike(first.manifest.definition, own.definition)
-            )
-            cells.setdefault(own.cell or (next(alike, own.id) if played_here else own.id), []).append(run)
+        runs = sorted(map(RunFolder, sorted(paths)), key=lambda each: each.manifest.number)
+        cell_of, cells = migration.cells_of(self.path, (run.manifest for run in runs)), defaultdict(list)
+        for run in runs:
+            cells[cell_of[run.manifest.id]].append(run)
         return [*cells.values()]
+
+    def _migrate(self) -> None:
+        """A damaged run is left for a launch to rebuild."""
+        runs = []
+        for run in (RunFolder(path.parent) for path in self.path.glob("runs/*/run.json")):
+            with suppress(Damaged):
+                runs.append((run.manifest.number, run))
+        runs.sort(key=lambda each: each[0])
+        cell_of = migration.cells_of(self.path, (run.manifest for _, run in runs))
+        for run in (run for _, run in runs if run.is_old):
+            with suppress(Damaged):
+                run.merge()
+                if run.endings():
+                    run.replace_episodes(run.episodes())
+                run.save(structs.replace(run.manifest, cell=cell_of[run.manifest.id]), ())
 
     def _make(self, exist_ok: bool) -> bool:
         try:

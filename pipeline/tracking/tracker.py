@@ -31,8 +31,7 @@ _CIRCUMSTANCES = re.compile(
     r"name|output_dir|n_jobs|concurrency|max_outage|step_timeout|max_sweep_cost|share_replies|dry_run"
     r"|recheck|metrics|looks.*|mlflow\..*|\w+\.(base_url|api_key_env|timeout|headers\..*)"
 )
-_FIGURES = ("auv.png", "metrics.json")
-_RECORDS = ("episodes.jsonl", "config.yaml", "run.json")
+_ARTIFACTS = ("auv.png", "episodes.jsonl", "config.yaml", "metrics.json", "run.json")
 _LONGEST_VALUE = 4000
 _ROOM_FOR_REPORTS = 100_000_000
 
@@ -132,8 +131,6 @@ def _tracked(
     tags["warnings"] = " ".join(run.warnings)[:_LONGEST_VALUE]
     if commit := manifest.versions.get("commit"):
         tags["mlflow.source.git.commit"] = commit
-    shared = RunFolder(run.folder).fit_to_share(sweep.scratch / "masked").path
-    files = [report, *(run.folder / name for name in _FIGURES), *(shared / name for name in _RECORDS)]
     return TrackedRun(
         key=manifest.id,
         replaces=[each.manifest.id for each in versions if each.path != run.folder],
@@ -147,5 +144,5 @@ def _tracked(
             "success_curve_high": list(run.curve.high),
         },
         folder=str(run.folder),
-        artifacts=[str(path) for path in files if path.exists()],
+        artifacts=[str(path) for path in (report, *map(run.folder.joinpath, _ARTIFACTS)) if path.exists()],
     )

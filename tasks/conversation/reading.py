@@ -41,11 +41,12 @@ def moves_of(
                 yield place, move, None if result is None else answers[result]
 
 
-def finish_reading(episode: Episode, tools: Mapping[str, Effect]) -> None:
+def finish_reading(episode: Episode, tools: Mapping[str, Effect]) -> Episode:
     """Only a whole episode shows what each turn did, and so which of them moved a conversation's state on."""
     annotate(episode, tools)
     if episode.agent and episode.agent.stateless:
         give_states(episode.turns)
+    return episode
 
 
 def made_in(reply: Message, plain: Spelling = actions.written) -> list[Made]:

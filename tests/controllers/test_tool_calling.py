@@ -247,15 +247,15 @@ def test_an_agent_function_may_offer_functions_and_definitions_of_its_own(sweep,
     assert (book["parameters"]["properties"], photo["name"]) == ({"room": {"type": "integer"}}, "photo")
 
 
-def test_replay_names_the_fix_behind_a_stored_reply_whose_first_call_was_dropped(sweep, serve, capfd):
-    launched = sweep(*serve(in_order(calls(SEARCH, BOOK))).settings, "task=desk", "model.action_format=tool")
+def test_an_old_episode_whose_first_call_was_dropped_replays_and_is_played_anew(sweep, serve):
+    server = serve(in_order(calls(SEARCH, BOOK)))
+    launched = sweep(*server.settings, "task=desk", "model.action_format=tool")
     [episode] = launched.episodes()
     first, last = episode["turns"]
-    as_released = last | {"state": first["state"], "calls": first["calls"], "call_number": 0}
+    as_released = last | {name: first[name] for name in ("state", "calls", "metrics")} | {"call_number": 0}
     (run_at(launched.folder).path / "episodes.jsonl").write_text(
-        json.dumps(episode | {"turns": [as_released]})
+        json.dumps(episode | {"version": 1, "turns": [as_released]})
     )
-    assert main(["replay", str(launched.folder), "--trust"]) == 1
-    assert "all of a reply's tool calls are played" in " ".join(capfd.readouterr().out.split())
-    assert main(["report", str(launched.folder), "--no-mlflow"]) == 0
-    assert "an earlier release played only the last" in " ".join(capfd.readouterr().out.split())
+    assert main(["replay", str(launched.folder), "--trust"]) == 0
+    again = sweep(*server.settings, "task=desk", "model.action_format=tool")
+    assert (again.row["turns"], len(server.requests)) == ("2", 1)

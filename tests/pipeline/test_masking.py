@@ -157,13 +157,17 @@ def test_a_presets_token_is_not_kept_with_the_users_files(sweep, serve):
 def test_tokens_that_an_earlier_release_stored_reach_no_new_report(sweep, serve):
     sweep(*cases(), *serve(lambda _: "FIRST SECOND").settings, "+model.extra_body.note=SECOND")
     for path in Path("outputs/s/runs").glob("*/*.*"):
-        text = path.read_text().replace('"masked": true', '"masked": false').replace("FIRST", TOKEN)
+        text = (
+            path.read_text()
+            .replace('"version": 2', '"version": 1')
+            .replace('"version":2', '"version":1')
+            .replace("FIRST", TOKEN)
+        )
         path.write_text(text.replace("SECOND", "swordfish").replace("note", "x_token"))
-    in_clear = leaks(TOKEN, "swordfish")
-    assert main(["report", "outputs/s"]) == 0 and Path("outputs/mlflow.db").exists()
-    assert leaks(TOKEN, "swordfish") == in_clear
     assert main(["report", "outputs/s", "--no-mlflow", "--out", "copy"]) == 0
-    assert not leaks(TOKEN, "swordfish", folder="copy")
+    assert leaks(TOKEN, "swordfish") and not leaks(TOKEN, "swordfish", folder="copy")
+    assert main(["report", "outputs/s"]) == 0 and Path("outputs/mlflow.db").exists()
+    assert not leaks(TOKEN, "swordfish")
 
 
 @pytest.mark.slow

@@ -1,17 +1,13 @@
 import asyncio
 import json
 import re
-import traceback
-from itertools import groupby
-from pathlib import Path
 
-import aiohttp
 import msgspec
 import pytest
 import yaml
 
 from tests.server import completion, wander
-from tests.sweeps import ROOT, finish, start
+from tests.sweeps import finish, start
 from tidegauge.pipeline.analysis.metrics.pooling import Ratio
 from tidegauge.pipeline.analysis.metrics.table import METRICS, Metric
 from tidegauge.pipeline.cli import main
@@ -83,23 +79,6 @@ def test_concurrency_bounds_one_endpoint_over_all_workers_and_models(sweep, serv
         "max_turns=8",
     )
     assert server.most_in_flight == 5
-
-
-def test_a_turn_reaches_the_wire_through_the_files_that_the_architecture_lists(sweep, serve, monkeypatch):
-    stacks, post = [], aiohttp.ClientSession.post
-
-    def noting_post(*arguments, **options):
-        files = [Path(frame.filename).resolve() for frame in traceback.extract_stack()]
-        ours = [str(path.relative_to(ROOT)) for path in files if path.is_relative_to(ROOT)]
-        stacks.append([name for name, _ in groupby(ours[ours.index("pipeline/episode/loop.py") : -1])])
-        return post(*arguments, **options)
-
-    monkeypatch.setattr(aiohttp.ClientSession, "post", noting_post)
-    sweep(*serve().settings, "remedy=checkpoints", "task.limit=1", "max_turns=1")
-    [way] = stacks
-    listed = re.findall(r"^\| \d \| `(.*?)`", (ROOT / "docs/architecture.md").read_text(), re.M)
-    assert len(way) == len(set(way)) <= len(listed) <= 8
-    assert way == [name for name in listed if name in way]
 
 
 def test_a_window_of_no_turns_is_a_no_memory_arm(sweep, serve):

@@ -1,7 +1,10 @@
 """Sweeps that a release stored open, replay and resume in every later one."""
 
 import csv
+import json
 import shutil
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -11,6 +14,8 @@ from tests.released import commands
 from tests.server import failure
 from tests.sweeps import Launched, in_time_zone
 from tidegauge.pipeline.cli import main
+from tidegauge.pipeline.store.sweep_folder import SweepFolder
+from tidegauge.tasks.record import VERSION
 
 STORED = Path(__file__).with_name("version_1")
 PLAYED = [*commands.SWEEPS, "fork"]
@@ -64,6 +69,7 @@ def episodes(launched):
 def with_the_fields_of(before, now):
     """A later release may add fields, but keeps each stored one and its value."""
     if isinstance(before, dict):
+        now = now | {"version": before.get("version")}
         return {key: with_the_fields_of(value, now[key]) for key, value in before.items()}
     if isinstance(before, list):
         return [with_the_fields_of(*pair) for pair in zip(before, now, strict=True)]
@@ -87,8 +93,8 @@ def test_a_stored_sweep_replays(name):
 @pytest.mark.parametrize("name", PLAYED)
 def test_a_stored_sweep_resumes_with_no_call(name, serve, capfd):
     resumed = launch_again(name, serve)
-    count = sum(int(row["episodes"]) for row in stored(name).rows)
-    assert f"{count} episodes, {count} already done" in capfd.readouterr().err
+    done = sum(int(row["episodes"]) for row in stored(name).rows)
+    assert f"{done} episodes, {done} already done" in capfd.readouterr().err
     assert_same_numbers(resumed.folder, name)
     assert not Path("paid").exists()
 
@@ -129,3 +135,57 @@ def test_a_stored_sweep_plays_again_from_its_journal_alone(name, serve):
     again = launch_again(name, serve)
     assert with_the_fields_of(episodes(stored(name)), episodes(again)) == episodes(stored(name))
     assert_same_numbers(again.folder, name)
+
+
+def files_in(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def versions_in(sweep):
+    lines = (line for path in sweep.glob("runs/*/episodes.jsonl") for line in path.read_bytes().splitlines())
+    manifests = (path.read_bytes() for path in sweep.glob("runs/*/run.json"))
+    return {json.loads(record)["version"] for record in (*lines, *manifests)}
+
+
+def test_reading_an_old_sweep_changes_nothing_in_it():
+    sweep = Path("outputs/memories")
+    first, second, *_ = map(str, sorted(sweep.glob("runs/*")))
+    for command in (["show", first, "lake-000"], ["compare", first, second], ["replay", str(sweep)]):
+        assert main(command) == 0
+    assert tidegauge.load(sweep).turns is not None
+    assert files_in(sweep) == files_in(STORED / "memories")
+
+
+@pytest.mark.parametrize("name", [*PLAYED, "imported"])
+def test_a_command_that_writes_migrates_the_sweep_and_keeps_every_value(name):
+    sweep = Path("outputs", name)
+    assert main(["report", str(sweep), "--no-mlflow"]) == 0
+    assert (versions_in(STORED / name), versions_in(sweep)) == ({1}, {VERSION})
+    before, now = episodes(stored(name)), episodes(Launched(0, "", "", sweep))
+    for episode in (each for run in before.values() for each in run if each.get("agent")):
+        for turn in episode["turns"]:
+            del turn["state"]  # An outside agent's states are derived anew.
+    assert with_the_fields_of(before, now) == before
+    assert files_in(sweep / "journal") == files_in(STORED / name / "journal")
+
+
+def test_a_migration_may_be_cut_off_at_any_write(monkeypatch):
+    def migrate(sweep):
+        with SweepFolder(sweep).locked():
+            return files_in(sweep / "runs")
+
+    whole, rename = migrate(Path("outputs/fork")), Path.replace
+    for last in count():
+        sweep, writes = shutil.copytree(STORED / "fork", Path(f"cut_{last}")), count()
+
+        def rename_or_die(draft, path, last=last, writes=writes):
+            if next(writes) == last:
+                raise KeyboardInterrupt
+            return rename(draft, path)
+
+        with monkeypatch.context() as patch, suppress(KeyboardInterrupt):
+            patch.setattr(Path, "replace", rename_or_die)
+            migrate(sweep)
+            break
+        assert migrate(sweep) == whole
+    assert last >= 8

@@ -10,7 +10,7 @@ from tidegauge.pipeline.analysis.conduct.examples import Example
 from tidegauge.pipeline.analysis.conduct.profile import Profile
 from tidegauge.pipeline.analysis.metrics.score import Score
 from tidegauge.pipeline.spec.settings import Thresholds, split
-from tidegauge.pipeline.store.run_folder import Manifest
+from tidegauge.pipeline.store.manifest import Manifest
 from tidegauge.tasks.wording import counted, dollars
 
 

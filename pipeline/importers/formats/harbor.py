@@ -11,7 +11,6 @@ from tidegauge.pipeline.importers.contract import (
     Notice,
     Options,
     Stated,
-    Stop,
     Trajectory,
     TrialFolder,
     Unreadable,
@@ -30,6 +29,7 @@ from tidegauge.pipeline.importers.parsing.files import whole
 from tidegauge.pipeline.importers.parsing.trials import joined, mentions, notices, own_log, tail
 from tidegauge.pipeline.importers.parsing.usage import spent
 from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.outcome_words import Stop
 from tidegauge.tasks.record import UNKNOWN_USAGE, Episode, Grading, Usage
 
 _STOPS: dict[str, Stop] = {

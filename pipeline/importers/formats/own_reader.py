@@ -8,11 +8,13 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from tidegauge.pipeline.importers.contract import Log, Mark, Options, Stop, Trajectory, Unreadable
+from tidegauge.pipeline.importers.contract import Log, Mark, Options, Trajectory, Unreadable
 from tidegauge.pipeline.importers.parsing.files import within
-from tidegauge.pipeline.spec.targets import attributed_to, import_from
+from tidegauge.pipeline.spec.nodes import attributed_to
+from tidegauge.pipeline.spec.targets import import_from
 from tidegauge.tasks.conversation.move import Move
 from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.outcome_words import Stop
 from tidegauge.tasks.record import UNKNOWN_USAGE, Usage
 
 _Count = Annotated[int, Meta(ge=0)]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from hashlib import blake2b
 from itertools import takewhile
 
-from tidegauge.pipeline.importers.contract import Found, Log, Notice, Options, Stop, Trajectory, Unreadable
+from tidegauge.pipeline.importers.contract import Found, Log, Notice, Options, Trajectory, Unreadable
 from tidegauge.pipeline.importers.parsing.chat import Chat, text_of
 from tidegauge.pipeline.importers.parsing.fields import Object, at, decoded, has, number, objects, string
 from tidegauge.pipeline.importers.parsing.files import damaged, stem, whole
@@ -13,6 +13,7 @@ from tidegauge.pipeline.importers.parsing.usage import spent
 from tidegauge.tasks.conversation.actions import command, rejected
 from tidegauge.tasks.conversation.move import Move
 from tidegauge.tasks.conversation.reading import answer
+from tidegauge.tasks.outcome_words import Stop
 
 _STOPS: dict[str, Stop | None] = {
     "submitted": "finished",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tidegauge.pipeline.importers.contract import Found, Log, Options, Stated, Stop, Trajectory, Unreadable
+from tidegauge.pipeline.importers.contract import Found, Log, Options, Stated, Trajectory, Unreadable
 from tidegauge.pipeline.importers.parsing.chat import Chat, finish_reason
 from tidegauge.pipeline.importers.parsing.fields import (
     Object,
@@ -20,6 +20,7 @@ from tidegauge.pipeline.importers.parsing.fields import (
 from tidegauge.pipeline.importers.parsing.files import damaged, whole, within
 from tidegauge.pipeline.importers.parsing.usage import spent
 from tidegauge.tasks.conversation.actions import spoken
+from tidegauge.tasks.outcome_words import Stop
 from tidegauge.tasks.record import Grading
 
 _STOPS: dict[str, Stop] = {

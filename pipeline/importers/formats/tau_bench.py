@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from tidegauge.pipeline.importers.contract import Log, Options, Stop, Trajectory
+from tidegauge.pipeline.importers.contract import Log, Options, Trajectory
 from tidegauge.pipeline.importers.parsing.chat import Chat, text_of
 from tidegauge.pipeline.importers.parsing.fields import (
     at,
@@ -20,6 +20,7 @@ from tidegauge.pipeline.importers.parsing.files import damaged, entries, first, 
 from tidegauge.pipeline.importers.parsing.usage import spent
 from tidegauge.tasks.conversation.actions import call, spoken
 from tidegauge.tasks.conversation.move import Move
+from tidegauge.tasks.outcome_words import Stop
 from tidegauge.tasks.record import Grading
 
 _POLICY = re.compile(r"#\s*(\w+) agent policy", re.IGNORECASE)

@@ -14,7 +14,6 @@ from tidegauge.pipeline.importers.contract import (
     Notice,
     Options,
     Stated,
-    Stop,
     Trajectory,
     TrialFolder,
     Unreadable,
@@ -24,6 +23,7 @@ from tidegauge.pipeline.importers.parsing.fields import at, count, identifier, o
 from tidegauge.pipeline.importers.parsing.files import beside, whole, within
 from tidegauge.pipeline.importers.parsing.trials import joined, mentions, notices, own_log, tail
 from tidegauge.pipeline.importers.parsing.usage import spent
+from tidegauge.tasks.outcome_words import Stop
 from tidegauge.tasks.record import Grading
 
 _TRIAL_NAME = re.compile(r".+\.\d+-of-\d+\..+")

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from tidegauge.controllers.models.failures import OVERFLOW
-from tidegauge.pipeline.importers.contract import Found, Notice, Options, Stop, Trajectory
+from tidegauge.pipeline.importers.contract import Found, Notice, Options, Trajectory
 from tidegauge.pipeline.importers.parsing.usage import at_list_price
 from tidegauge.pipeline.importers.traces import labels
 from tidegauge.pipeline.importers.traces.conventions import ModelCall, ToolRun
@@ -13,6 +13,7 @@ from tidegauge.pipeline.importers.traces.conversations import Request, conversat
 from tidegauge.pipeline.importers.traces.spans import Trace
 from tidegauge.pipeline.importers.traces.turns import TracedMove, turns_of
 from tidegauge.tasks.conversation.actions import declared
+from tidegauge.tasks.outcome_words import Stop
 from tidegauge.tasks.record import FREE, UNKNOWN_USAGE, Usage
 
 _OUT_OF_TURNS = re.compile(r"Max ?turns|GraphRecursionError|Recursion limit of|request_limit", re.IGNORECASE)

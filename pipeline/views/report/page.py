@@ -13,7 +13,7 @@ from tidegauge.pipeline.analysis.conduct.examples import Example
 from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.analysis.verdicts.findings import Findings
 from tidegauge.pipeline.store.lines import replace
-from tidegauge.pipeline.store.run_folder import Manifest
+from tidegauge.pipeline.store.manifest import Manifest
 from tidegauge.pipeline.views.charts import charts
 from tidegauge.pipeline.views.names import name_of
 from tidegauge.pipeline.views.report.data import link_keys, page_data

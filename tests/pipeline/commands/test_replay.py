@@ -93,16 +93,3 @@ def test_episodes_that_were_taken_out_show(played, replay):
     path.write_text(path.read_text().partition("\n")[2])
     status, said = replay(played.folder)
     assert (status, "1 more are missing" in said) == (3, True)
-
-
-@pytest.mark.parametrize(
-    ("reply", "fix"),
-    [
-        ({"text": "<thought>Or <action>up</action>"}, "<thought> and its like are read as <think> is"),
-        ({"text": "Or <action>up</action>, but", "truncated": True}, "may be cut off in its reasoning"),
-    ],
-)
-def test_a_difference_that_a_fix_explains_names_the_fix(played, replay, reply, fix):
-    edit(played, lambda episode: episode["turns"][1]["calls"][0]["reply"].update(reply))
-    status, said = replay(played.folder)
-    assert (status, fix in said) == (1, True)

@@ -29,5 +29,5 @@ def test_a_damaged_file_is_rebuilt_with_no_call_and_other_commands_say_how(sweep
 
 def test_a_file_of_a_newer_version_is_not_taken_for_damaged(sweep):
     [file] = sweep("controller=random", *SMALL).folder.glob("runs/*/run.json")
-    file.write_text(newer := file.read_text().replace('"version": 1', '"version": 99'))
+    file.write_text(newer := file.read_text().replace('"version": 2', '"version": 99'))
     assert (sweep("controller=random", *SMALL).status, file.read_text()) == (2, newer)

@@ -5,7 +5,8 @@ import msgspec
 from tidegauge.pipeline.analysis.results import analyse
 from tidegauge.pipeline.analysis.verdicts.findings import findings
 from tidegauge.pipeline.spec.run import NO_MEMORY, Definition
-from tidegauge.pipeline.store.run_folder import Manifest, RunFolder
+from tidegauge.pipeline.store.manifest import Manifest
+from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.views.report.page import write_report
 from tidegauge.tasks.contract import Task
 from tidegauge.tasks.record import Episode, Turn
@@ -49,6 +50,7 @@ def manifest(
         | {"remedy": remedy, "worker": ""},
         typed=[],
         swept=[],
+        no_memory=memory == "none" or window == 0,
         config={
             "max_turns": horizon,
             "controller": {},

@@ -3,12 +3,12 @@
 import re
 from typing import Any
 
-from tidegauge.pipeline.importers.contract import Stop
 from tidegauge.pipeline.importers.parsing.chat import text_of
 from tidegauge.pipeline.importers.parsing.fields import Object, at, elapsed, listed, string
 from tidegauge.pipeline.importers.parsing.history import Request
 from tidegauge.tasks.conversation import reading
 from tidegauge.tasks.conversation.move import Move
+from tidegauge.tasks.outcome_words import Stop
 
 CLEAR = "<command-name>/clear</command-name>"
 INTERRUPT = "[Request interrupted by user"

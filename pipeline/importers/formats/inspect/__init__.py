@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from tidegauge.pipeline.importers.contract import Found, Log, Notice, Options, Stop, Trajectory, Unreadable
+from tidegauge.pipeline.importers.contract import Found, Log, Notice, Options, Trajectory, Unreadable
 from tidegauge.pipeline.importers.formats.inspect.archive import Archive
 from tidegauge.pipeline.importers.formats.inspect.calls import Sample, usage_of
 from tidegauge.pipeline.importers.formats.inspect.scores import Scores
@@ -20,6 +20,7 @@ from tidegauge.pipeline.importers.parsing.fields import (
 )
 from tidegauge.pipeline.importers.parsing.files import damaged, whole, within
 from tidegauge.tasks.conversation.actions import declared
+from tidegauge.tasks.outcome_words import Stop
 from tidegauge.tasks.record import Usage
 
 _ZIP = b"PK\x03\x04"

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from tidegauge.pipeline.importers.contract import Log, Options, Stop, Trajectory
+from tidegauge.pipeline.importers.contract import Log, Options, Trajectory
 from tidegauge.pipeline.importers.formats.openhands import folder, legacy, sdk
 from tidegauge.pipeline.importers.formats.openhands.events import History
 from tidegauge.pipeline.importers.formats.openhands.usage import charge_listed, of_episode
@@ -22,6 +22,7 @@ from tidegauge.pipeline.importers.parsing.fields import (
 from tidegauge.pipeline.importers.parsing.files import damaged, entries, first, stem, within
 from tidegauge.pipeline.importers.verdicts.files import grading_of
 from tidegauge.tasks.conversation.actions import declared
+from tidegauge.tasks.outcome_words import Stop
 
 _STOPS: dict[str, Stop | None] = {
     "^stuck$|got stuck|agentstuckinlooperror": None,

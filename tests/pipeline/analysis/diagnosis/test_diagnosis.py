@@ -13,7 +13,7 @@ from tidegauge.pipeline.cli import main
 from tidegauge.pipeline.config.grid import Grid
 from tidegauge.pipeline.config.plan import make_plan
 from tidegauge.pipeline.spec.settings import Thresholds
-from tidegauge.pipeline.store.run_folder import Manifest
+from tidegauge.pipeline.store.manifest import Manifest
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 
 GRID = Grid()

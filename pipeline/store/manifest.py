@@ -1,0 +1,44 @@
+"""`run.json`: what a run is, and how it was launched."""
+
+from msgspec import Struct
+
+from tidegauge.pipeline.spec.custom_metric import MetricDeclaration
+from tidegauge.pipeline.spec.prices import Prices
+from tidegauge.pipeline.spec.run import Definition, Looks
+from tidegauge.tasks.record import VERSION
+
+
+class Manifest(Struct, kw_only=True):
+    version: int = VERSION
+    id: str
+    """Unique in the world, and kept when the folder moves."""
+    number: int
+    """Runs are listed in the order in which they joined the sweep."""
+    cell: str | None = None
+    """The id of the first version of its cell."""
+    launch: int = 0
+    """The last launch that played or checked it. A cell's current version is the one with the highest."""
+    outdated: bool = False
+    """Something that it depended on has changed since, and it has not been launched again."""
+    owner: str | None = None
+    """The name under which it keeps replies to itself, if that is an earlier version's."""
+    definition: Definition
+    planned: int
+    """The episodes that the last launch asked for, and those of earlier launches."""
+    repeats: int
+    journal: str
+    addresses: dict[str, str | None]
+    """By role."""
+    command: str
+    launches: dict[str, float] = {}
+    """Each command that played it, with the time of its first launch."""
+    program: tuple[str, ...] = ("tidegauge", "run")
+    """How to start another cell of this sweep: the command, less its overrides."""
+    versions: dict[str, str]
+    shown_at: list[int] = []
+    """The smaller sizes, in episodes, at which its results were shown before it was extended."""
+    looks: Looks | None = None
+    prices: dict[str, Prices] = {}
+    """By role, for the models that have any."""
+    metrics: dict[str, MetricDeclaration] = {}
+    """Those of the user's that were declared, by name."""

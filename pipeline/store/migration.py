@@ -1,0 +1,105 @@
+"""From format version 1 to 2. All that is known of the older format is here.
+
+Records are upgraded as they are read, so a sweep opens even where it cannot be written to. A command that
+locks the sweep stores the upgraded ones. Each record states its version and each file is replaced whole, so
+that can be cut off anywhere. The journal is the same in both versions.
+"""
+
+import shlex
+from collections.abc import Iterable
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from tidegauge.controllers.models.secrets import Secrets
+from tidegauge.pipeline.spec.file_marks import FileMarks
+from tidegauge.pipeline.spec.run import NO_MEMORY, WINDOW_MEMORY
+from tidegauge.pipeline.store.cells import typed_alike
+from tidegauge.pipeline.store.manifest import Manifest
+from tidegauge.pipeline.store.masking import masked_task
+from tidegauge.tasks.contract import Task
+from tidegauge.tasks.conversation.move import Move
+from tidegauge.tasks.conversation.reading import answer, finish_reading
+from tidegauge.tasks.effects import tools_of
+from tidegauge.tasks.record import VERSION, Episode, Turn
+
+
+class Upgrade:
+    """For the records of one run, whose manifest is `stored`."""
+
+    def __init__(self, stored: Manifest) -> None:
+        self._stored, self._config = stored, stored.definition.config
+        self._secrets = Secrets(self._config)
+
+    def manifest(self) -> Manifest:
+        stored, secrets, definition = self._stored, self._secrets, self._stored.definition
+        if not definition.imported:
+            memory = self._config.get("memory") or {}
+            keeps_nothing = memory.get("_target_") == WINDOW_MEMORY and memory.get("window") == 0
+            definition = replace(
+                definition,
+                config=secrets.hide_in_config(self._config),
+                arguments=[*map(secrets.hide_in_argument, definition.arguments)],
+                no_memory=definition.no_memory or keeps_nothing or memory.get("_target_") == NO_MEMORY,
+            )
+
+        def hidden(command: str) -> str:
+            return shlex.join(map(secrets.hide_in_argument, shlex.split(command)))
+
+        launches = {
+            hidden(command): time for command, time in (stored.launches or {stored.command: 0}).items()
+        }
+        return replace(
+            stored, version=VERSION, definition=definition, command=hidden(stored.command), launches=launches
+        )
+
+    def task(self, task: Task) -> Task:
+        return masked_task(task, self._secrets)
+
+    def episode(self, episode: Episode) -> Episode:
+        episode.version = VERSION
+        if (self._config.get("controller") or {}).get("several_actions") == "last":
+            _number_lone_calls(episode.turns)
+        task_set = str(self._config["task"].get("_target_")).rpartition(".")[2]
+        if episode.agent and task_set in ("Cases", "UnjudgedTasks"):
+            episode.agent.stateless = episode.agent.flags_failures = True
+            episode.turns = [*map(_read_anew, episode.turns)]
+        finish_reading(episode, tools_of(self._config))
+        return episode if episode.log else self._secrets.hide_in_episode(episode)
+
+
+def cells_of(sweep: Path, manifests: Iterable[Manifest]) -> dict[str, str]:
+    """By the id of each run, from the first. Those that were played here and typed alike are one cell."""
+    played_here = (sweep / "files.json").exists() or (sweep / "journal").exists()
+    firsts: dict[str, Manifest] = {}
+    cells = {}
+    for own in manifests:
+        alike = (
+            cell
+            for cell, first in firsts.items()
+            if played_here and typed_alike(first.definition, own.definition)
+        )
+        cells[own.id] = cell = own.cell or next(alike, own.id)
+        firsts.setdefault(cell, own)
+    return cells
+
+
+def first_file_marks(sweep: Path) -> FileMarks:
+    """For a sweep with no `files.json`. The oldest were played before the user's files were marked."""
+    return FileMarks(inherited=any(sweep.glob("journal/*")) or any(sweep.glob("runs/*")))
+
+
+def _number_lone_calls(turns: Iterable[Turn]) -> None:
+    """Of a reply's several calls, the oldest sweeps played only the last."""
+    for turn in turns:
+        for reply in (call.reply for call in turn.calls[-1:]):
+            if len(reply.tool_calls) > 1 and not (turn.call_number or reply.malformed):
+                turn.call_number = len(reply.tool_calls)
+
+
+def _read_anew(turn: Turn) -> Turn:
+    """Less what the gateway derived by rules of its own. Those took "Error rate: 0.2%" for a failure."""
+    move = Move.of(turn)
+    move.valid |= turn.observation.lstrip().startswith("Error ")
+    answer(move, turn.observation)
+    return replace(turn, valid=move.valid, effect=None, changed=None, passed=None, tests=[])
