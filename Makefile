@@ -5,7 +5,7 @@ BIN = $(VENV)/bin
 # Without cached bytecode, each of the many commands that the tests start takes twice as long.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow test-image test-lowest lint bench install
+.PHONY: demo test test-slow test-image test-lowest lint docs bench install
 
 demo: $(VENV)/.local
 	$(BIN)/python run.py -m model=a,b memory=full,none
@@ -46,6 +46,9 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+docs: install
+	$(BIN)/python docs/generate.py
 
 bench: install
 	for name in overhead gateway arena analyze report local; do $(BIN)/python benchmarks/$$name.py || exit; done

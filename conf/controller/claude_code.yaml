@@ -1,4 +1,4 @@
-# Anthropic's Claude Code. It asks for no permission, since it runs in the sandbox.
+# Anthropic's Claude Code, which speaks Messages. It asks for no permission, since it runs in the sandbox.
 defaults: [command, _self_]
 
 install: npm install -g @anthropic-ai/claude-code
@@ -12,7 +12,8 @@ command:
   - "{prompt}"
 env:
   CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1"
-  ENABLE_TOOL_SEARCH: "false" # or MCP tools are hidden
+  # Tool search would hide the MCP tools.
+  ENABLE_TOOL_SEARCH: "false"
 version_arguments: [--version]
 mcp_arguments: ['--mcp-config={"mcpServers":{"env":{"type":"http","url":"{mcp_url}"}}}']
 sandboxed: true

@@ -1,4 +1,4 @@
-# OpenAI's Codex CLI. Its own sandbox is off, since it runs in ours.
+# OpenAI's Codex CLI, which speaks Responses. Its own sandbox is off, since it runs in ours.
 defaults: [command, _self_]
 
 install: npm install -g @openai/codex
@@ -15,7 +15,8 @@ command:
   - --
   - "{prompt}"
 env:
-  TMPDIR: /tmp # It will not install apply_patch in a home that lies inside the temporary folder.
+  # It will not install apply_patch in a home that lies inside the temporary folder.
+  TMPDIR: /tmp
 version_arguments: [--version]
 mcp_arguments: ["--config=mcp_servers.env={url='{mcp_url}',required=true,default_tools_approval_mode='approve'}"]
 sandboxed: true

@@ -2,5 +2,5 @@
 defaults: [llm, _self_]
 
 _target_: tidegauge.controllers.supervision.FixedControl
-assignment_turns: 5
-instruction: Go on working toward the goal.
+assignment_turns: 5 # the turns between hand-offs
+instruction: Go on working toward the goal. # what the worker is told

@@ -1,8 +1,9 @@
+# The default, which asks the model. See docs/reference/models.md.
 _target_: tidegauge.controllers.llm.LLMController
 prompt: default # the system message: default, reason, or your own template
-turn_prompt: turn # each user message
-show_budget: false # when hidden, one long run also answers for every shorter horizon
+turn_prompt: turn # the template of each user message
+show_budget: false # state the turn budget. While it is hidden, one long run also answers for every shorter horizon
 show_spent: false # state the turns, tokens and cost so far
 retry_unreadable: false # one more call, with the parse error, after a reply that held no action
-several_actions: last # which one counts where a reply holds several: last or first
+several_actions: last # which of the actions in a reply's text is played. first also drops all but the first tool call
 examples: system # where a task set's worked examples go: system, turns or none

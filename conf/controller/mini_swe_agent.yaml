@@ -1,8 +1,7 @@
-# mini-swe-agent, on code tasks.
+# mini-swe-agent, on code tasks. The sweep's budgets take the place of its own limit on cost.
 defaults: [command, _self_]
 
 install: pip install mini-swe-agent
-# The sweep's budgets take the place of its own limit on cost.
 command: [mini, --yolo, --exit-immediately, --cost-limit=0, "--model=openai/{model}", "--task={prompt}"]
 env:
   MSWEA_CONFIGURED: "true"

@@ -1,1 +1,2 @@
+# A baseline that plays the task set's expert.
 _target_: tidegauge.controllers.baselines.Oracle

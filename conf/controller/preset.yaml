@@ -1,4 +1,4 @@
-# Writes one fixed patch, tests and finishes. As shipped, it knows the fix for the task `add` of mini_arena.
+# Patches, tests and finishes. Its `content` is the fix for the task `add` of `mini_arena`.
 _target_: tidegauge.controllers.scripted.Preset
 path: main.py
 content: |

@@ -1,4 +1,4 @@
-# Knows the fix for the task `is-even` of mini_arena.
+# Does the same for the task `is-even`.
 defaults: [preset, _self_]
 
 content: |

@@ -1,3 +1,3 @@
-# Random play among the actions that will not be refused.
+# A baseline that draws among the actions that will not be refused.
 _target_: tidegauge.controllers.baselines.RandomController
 safe: true

@@ -1,5 +1,5 @@
 # @package _global_
-# The code arena's floor and ceiling. No model is called.
+# The floor and the ceiling of `code_repair`. No model is called.
 defaults:
   - override /task: code_repair
 

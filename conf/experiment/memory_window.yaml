@@ -1,5 +1,5 @@
 # @package _global_
-# How much history helps. Add model=... and task=...
+# How much history helps.
 hydra:
   mode: MULTIRUN
   sweeper:

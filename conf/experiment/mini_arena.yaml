@@ -1,5 +1,5 @@
 # @package _global_
-# The tutorial: three scripts on two one-line tasks. No model is called.
+# Three scripts on two one-line tasks. No model is called.
 defaults:
   - override /task: mini_arena
 

@@ -1,5 +1,5 @@
 # @package _global_
-# A supervisor beside its two reference arms. Add model=JUDGED worker=FIXED.
+# A supervisor beside its two reference arms. Add `model` and `worker`.
 defaults:
   - override /task: code_repair
 

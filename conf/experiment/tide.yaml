@@ -1,6 +1,5 @@
 # @package _global_
-# The protocol of TIDE (arXiv 2602.02196). Add model=..., and set ALFWORLD_DATA and WEBSHOP_DATA.
-# Each task set's own horizon is the paper's.
+# The protocol of TIDE (arXiv 2602.02196), at its horizons. Add `model`, `ALFWORLD_DATA` and `WEBSHOP_DATA`.
 hydra:
   mode: MULTIRUN
   sweeper:

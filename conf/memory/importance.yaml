@@ -1,3 +1,3 @@
-# The turns that mattered: a new state, a failure, a changed result.
+# The last turn, and those that mattered: a changed result, a first failure or a new state.
 _target_: tidegauge.controllers.managed_memory.ImportanceMemory
-budget: 6 # turns
+budget: 6 # how many turns are shown

@@ -1,1 +1,2 @@
+# Only the present observation.
 _target_: tidegauge.controllers.memory.NoMemory

@@ -1,4 +1,4 @@
-# The model condenses its own history.
+# The model's own summary, and the turns since.
 _target_: tidegauge.controllers.managed_memory.SummaryMemory
-every: 5 # turns
-prompt: summary
+every: 5 # the turns between summaries
+prompt: summary # the template that asks for one

@@ -1,3 +1,4 @@
+# A fixed `window`.
 defaults: [window, _self_]
 
 window: 5

@@ -1,4 +1,4 @@
-# Yours to edit. As shipped: a small local model that needs no key and no server.
+# The default: a small local model, and yours to edit.
 defaults: [hf, _self_]
 id: HuggingFaceTB/SmolLM2-135M-Instruct
 action_format: choice

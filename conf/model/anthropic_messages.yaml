@@ -1,4 +1,4 @@
-# Anthropic's own protocol, which has prompt caching and thinking: model=anthropic_messages/ID.
+# Anthropic's own protocol, which has prompt caching and thinking.
 defaults: [anthropic, _self_]
 
 api: messages

@@ -1,4 +1,4 @@
-# Yours to edit. As shipped: a small local model that needs no key and no server.
+# A second one.
 defaults: [hf, _self_]
 id: HuggingFaceTB/SmolLM2-360M-Instruct
 action_format: choice

@@ -1,6 +1,7 @@
+# Gemini, which refuses seeds.
 defaults: [endpoint, _self_]
 
 provider: gemini
 base_url: https://generativelanguage.googleapis.com/v1beta/openai
 api_key_env: GEMINI_API_KEY
-send_seed: false # refused there
+send_seed: false

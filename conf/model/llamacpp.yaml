@@ -1,3 +1,4 @@
+# llama.cpp's server, which answers to any ID. Start it with `--port 8080`.
 defaults: [endpoint, _self_]
 
 provider: llamacpp

@@ -1,3 +1,4 @@
+# Ollama, which cuts long prompts silently unless you raise `OLLAMA_CONTEXT_LENGTH`.
 defaults: [endpoint, _self_]
 
 provider: ollama

@@ -1,4 +1,4 @@
-# OpenAI's Responses, which carries reasoning from one tool call to the next: model=openai_responses/ID.
+# OpenAI's Responses, which carries reasoning from one tool call to the next.
 defaults: [openai, _self_]
 
 api: responses

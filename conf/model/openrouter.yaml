@@ -1,3 +1,4 @@
+# OpenRouter.
 defaults: [endpoint, _self_]
 
 provider: openrouter

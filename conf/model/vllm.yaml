@@ -1,3 +1,4 @@
+# vLLM.
 defaults: [endpoint, _self_]
 
 provider: vllm

@@ -1,4 +1,4 @@
-# Asks the model to check its progress.
+# Asks the model to compare its position with the goal.
 checkpoints:
   _target_: tidegauge.controllers.remedies.Checkpoints
-  every: 5 # turns
+  every: 5 # the turns between checkpoints

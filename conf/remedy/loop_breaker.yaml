@@ -1,4 +1,4 @@
-# Names a loop, and has the model start afresh.
+# Names a loop, and demands something new.
 loop_breaker:
   _target_: tidegauge.controllers.remedies.LoopBreaker
   threshold: 0.1 # the episode's Loop Ratio so far, above which it steps in

@@ -1,2 +1,2 @@
-# The controller plays unaided.
+# The default. Combine the others as `a+b` or `[a,b]`.
 {}

@@ -1,3 +1,3 @@
-# No finish without a passing test run since the last change. For code tasks.
+# Withholds a finish with no passing test run since the last change, on code tasks and Harbor's.
 verified_finish:
   _target_: tidegauge.controllers.remedies.VerifiedFinish

@@ -1,4 +1,4 @@
-# 40 model-written repair tasks of five kinds. See docs/guides/code-arena.md.
+# Small projects to repair. See docs/reference/tasks.md#code-tasks.
 _target_: tidegauge.tasks.code.task_sets.CodeRepair
 horizon: 20
 termination: self # under auto, a test run that passes ends the episode
@@ -8,11 +8,11 @@ require_verification: false # fail a finish with no passing test run since the l
 grade_retries: 2 # how often a failing verdict may be taken again
 sandbox: bubblewrap # or podman, or docker. none: only inside a container or virtual machine of your own
 image: docker.io/library/python:3.12-slim # under podman or docker, for the tasks that name none
-limits: # see docs/reference/sandbox.md
-  seconds: 60
-  test_seconds: 5
-  memory_mb: 1024
-  processes: 64
-  file_mb: 16
-  disk_mb: 128
-  output_kb: 64
+limits:
+  seconds: 60 # wall time of one command or test run
+  test_seconds: 5 # CPU time of one test. Its wall time may be four times that
+  memory_mb: 1024 # for each process, and for all together
+  processes: 64 # threads count too, except under sandbox=none
+  file_mb: 16 # for one file
+  disk_mb: 128 # for each writable folder, except under sandbox=none
+  output_kb: 64 # the start and the end of a longer output are kept

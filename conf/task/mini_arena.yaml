@@ -1,4 +1,4 @@
-# Two one-line tasks, for the tutorial.
+# `code_repair` on two one-line tasks.
 defaults: [code_repair, _self_]
 
 _target_: tidegauge.tasks.code.task_sets.MiniArena

@@ -1,1 +1,1 @@
-"""Diagnosis: what holds a run back, and what to try next. docs/guides/diagnosis.md lists the rules."""
+"""Diagnosis: what holds a run back, and what to try next. docs/reference/metrics.md lists the rules."""
