@@ -210,7 +210,7 @@ class AgentRecord(Struct, kw_only=True, omit_defaults=True):
     """Nothing was known of its world but the conversation, which therefore gives the states."""
 
 
-Gap = Literal["turns", "content", "stop", "refused", "unreadable", "truncated"]
+Gap = Literal["turns", "content", "stop", "status", "refused", "unreadable", "truncated"]
 """What a log may be unable to show. The figures that rest on it are unknown."""
 
 

@@ -96,6 +96,8 @@ def _gaps(trajectory: Trajectory) -> Iterator[Gap]:
         yield "content"
     if not (trajectory.stop or (trajectory.exit_status and trajectory.has_turns)):
         yield "stop"
+    if not trajectory.has_statuses:
+        yield "status"
     yield from (mark for mark in get_args(Mark) if mark not in trajectory.marks)
 
 

@@ -9,7 +9,7 @@ from tidegauge.tasks.conversation.move import REPLY, Move
 from tidegauge.tasks.conversation.states import give_states
 from tidegauge.tasks.conversation.thinking import without_thinking
 from tidegauge.tasks.effects import annotate
-from tidegauge.tasks.effects.outcomes import reports_failure
+from tidegauge.tasks.effects.outcomes import exit_code, reports_failure
 from tidegauge.tasks.effects.reading import is_command, only_looks
 from tidegauge.tasks.message import INSTRUCTING, Message
 from tidegauge.tasks.record import Effect, Episode
@@ -79,6 +79,10 @@ def answer(move: Move, result: str, failed: bool | None = None) -> None:
     if not failed and move.kind != REPLY and (failed is None or not is_command(move.action)):
         failed = reports_failure(result, lambda: only_looks(move.as_turn()))
     move.valid = move.valid and not failed
+
+
+def shows_exit_codes(moves: Sequence[Move]) -> bool:
+    return any(exit_code(move.observation) is not None for move in moves if move.kind != REPLY)
 
 
 def text_of(message: Message) -> str:

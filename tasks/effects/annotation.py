@@ -122,7 +122,7 @@ class _Annotator:
 
 def _has_statuses(episode: Episode) -> bool:
     """Whether a command that failed would have been reported as such."""
-    if episode.agent and not episode.agent.flags_failures:
+    if episode.lacks("status") or (episode.agent and not episode.agent.flags_failures):
         return any(outcomes.exit_code(turn.observation) is not None for turn in episode.turns)
     return not episode.lacks("refused")
 

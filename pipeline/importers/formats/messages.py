@@ -10,8 +10,7 @@ from tidegauge.pipeline.importers.parsing.fields import at, full_marks, identifi
 from tidegauge.pipeline.importers.parsing.files import damaged, entries, first, stem, within
 from tidegauge.pipeline.importers.parsing.usage import spent
 from tidegauge.tasks.conversation.actions import declared
-from tidegauge.tasks.conversation.move import REPLY
-from tidegauge.tasks.effects.outcomes import exit_code
+from tidegauge.tasks.conversation.reading import shows_exit_codes
 from tidegauge.tasks.message import INSTRUCTING
 from tidegauge.tasks.outcome_words import Outcome, read_score
 from tidegauge.tasks.record import Usage
@@ -49,8 +48,7 @@ def _episode(record: Any, name: str) -> Trajectory:
     chat = Chat(objects(record if isinstance(record, list) else at(record, "messages"), "messages"))
     moves, replies = chat.moves(), chat.replies
     # With neither flags nor exit codes, the failures that are found may be only a few.
-    has_codes = any(exit_code(move.observation) is not None for move in moves if move.kind != REPLY)
-    marks: set[Mark] = {"refused"} if has_codes or chat.has_flags else set()
+    marks: set[Mark] = {"refused"} if chat.has_flags or shows_exit_codes(moves) else set()
     if chat.has_stop_reasons:
         marks.add("truncated")
     ids = (identifier(record[key], key) for key in _IDS if at(record, key) is not None)

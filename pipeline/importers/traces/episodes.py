@@ -98,6 +98,7 @@ def _episode(requests: list[Request], per_request: bool, tools_are_traced: bool)
     )
     if _runs(requests) or (tools_are_traced and all(move.kind == "reply" for move in episode.moves)):
         episode.marks.add("refused")
+        episode.has_statuses = False
     if replies and all(reply.finish_reason or reply.failed for reply in replies):
         episode.marks.add("truncated")
     _end(episode, next(request for request in reversed(requests) if request.activities))

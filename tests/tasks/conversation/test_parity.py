@@ -110,16 +110,14 @@ def both_ways(gateway, analyze, serve, home):
                 write(f"{log.__name__}/{name}.json", log(messages))
             episodes = analyze(log.__name__, out=f"of_{log.__name__}").episodes
             found = {Path(each["log"]["file"]).stem: each["turns"] for each in episodes}
-            assert less_passes(found) == less_passes(live_turns), log.__name__
+            assert compared(found) == compared(live_turns), log.__name__
         return live.row, live_turns
 
     return play
 
 
-def less_passes(conversations):
-    """Where a format flags failed calls, a command with no flag has passed. Live, that is not known."""
-    names = [name for name in COMPARED if name != "passed"]
-    return {key: [[*map(turn.get, names)] for turn in turns] for key, turns in conversations.items()}
+def compared(conversations):
+    return {key: [[*map(turn.get, COMPARED)] for turn in turns] for key, turns in conversations.items()}
 
 
 def turns_of(episode):

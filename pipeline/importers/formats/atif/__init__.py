@@ -23,9 +23,8 @@ from tidegauge.pipeline.importers.parsing.usage import charge_more, spent
 from tidegauge.pipeline.importers.screenshots.states import ScreenStates, url_of
 from tidegauge.tasks.conversation.actions import call, declared, rejected, written
 from tidegauge.tasks.conversation.move import Move
-from tidegauge.tasks.conversation.reading import answer
+from tidegauge.tasks.conversation.reading import answer, shows_exit_codes
 from tidegauge.tasks.conversation.thinking import without_thinking
-from tidegauge.tasks.effects.outcomes import exit_code
 from tidegauge.tasks.record import FREE, UNKNOWN_USAGE, Usage
 
 # Terminus sees a terminal, and no exit codes. Other agents' rejected replies are not in their ATIF.
@@ -94,6 +93,8 @@ class _Reader:
         if self._words:
             self._add_reply([move := _spelled(text_of(self._words[-1].get("message")))], self._words)
             episode.stop = episode.stop or declared([move]) or ("finished" if move.kind == "reply" else None)
+        if shows_exit_codes(episode.moves):
+            episode.marks.add("refused")
         return episode
 
     def _hear(self, step: Object) -> None:
@@ -141,7 +142,7 @@ class _Reader:
         flags += [at(each, "extra", "tool_result_metadata", "is_error") for each in results]
         failed = any(flags) if any(each is not None for each in flags) else None
         answer(move, self._seen(move, [result.get("content") for result in results]), failed)
-        if failed is not None or exit_code(move.observation) is not None:
+        if failed is not None:
             self._episode.marks.add("refused")
         return move
 

@@ -111,6 +111,7 @@ def _episode(sample_id: str, record: Object, header: Any, sample: Sample, turns:
         opening=_prompt(sample, turns, "user"),
         moves=turns.moves,
         marks=turns.marks,
+        has_statuses=False,
         has_content=turns.has_pictures,
         stop=stop,
         exit_status=f"{limit} limit" if limit and stop else None,
