@@ -14,8 +14,8 @@ from pathlib import Path
 import msgspec
 from playwright.sync_api import sync_playwright
 
+from tidegauge.pipeline.analysis.comparisons.findings import findings
 from tidegauge.pipeline.analysis.results import analyse
-from tidegauge.pipeline.analysis.verdicts.findings import findings
 from tidegauge.pipeline.spec.run import NO_MEMORY, Definition
 from tidegauge.pipeline.store.manifest import Manifest
 from tidegauge.pipeline.store.run_folder import RunFolder

@@ -21,19 +21,19 @@ class Sweep:
     @cached_property
     def results(self) -> "DataFrame":
         """One row a run, with the columns of results.csv."""
-        from tidegauge.pipeline.views.frames import results_frame
+        from tidegauge.pipeline.views.dataframes import results_frame
 
         return results_frame(self.path)
 
     @cached_property
     def episodes(self) -> "DataFrame":
-        from tidegauge.pipeline.views.frames import episodes_frame
+        from tidegauge.pipeline.views.dataframes import episodes_frame
 
         return episodes_frame(self.path)
 
     @cached_property
     def turns(self) -> "DataFrame":
-        from tidegauge.pipeline.views.frames import turns_frame
+        from tidegauge.pipeline.views.dataframes import turns_frame
 
         return turns_frame(self.path)
 

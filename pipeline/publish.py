@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from tidegauge.pipeline.analysis.comparisons.findings import Findings, findings
 from tidegauge.pipeline.analysis.run_result import RunResult
-from tidegauge.pipeline.analysis.verdicts.findings import Findings, findings
 from tidegauge.pipeline.spec.progress import Progress
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.pipeline.tracking.tracker import Tracker, TrackingFailure
-from tidegauge.pipeline.views.diagnosis import print_findings
-from tidegauge.pipeline.views.files import write_numbers, write_pictures
-from tidegauge.pipeline.views.savings import write_savings
-from tidegauge.pipeline.views.style import style_of
-from tidegauge.pipeline.views.table import results_table
+from tidegauge.pipeline.views.charts.style import style_of
+from tidegauge.pipeline.views.files.spending import write_savings
+from tidegauge.pipeline.views.files.sweep import write_numbers, write_pictures
 from tidegauge.pipeline.views.terminal import Terminal, say, spent
+from tidegauge.pipeline.views.terminal.findings import print_findings
+from tidegauge.pipeline.views.terminal.results import results_table
 from tidegauge.tasks.errors import UserError
 
 if TYPE_CHECKING:  # It brings Hydra and the workers' code, which a command that plays nothing does without.

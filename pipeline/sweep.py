@@ -16,7 +16,7 @@ from tidegauge.pipeline.spec.cell import SweepRequest
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.pipeline.tracking.tracker import Tracker, tracking
 from tidegauge.pipeline.views import terminal
-from tidegauge.pipeline.views.dry_run import print_dry_run
+from tidegauge.pipeline.views.terminal.dry_run import print_dry_run
 
 
 class Outcome(NamedTuple):

@@ -93,7 +93,7 @@ def sweep(home, capfd, monkeypatch):
 @pytest.fixture
 def analyze(home, capfd, monkeypatch):
     """Runs the command in `home`, with no pictures drawn, and gives what it printed and wrote."""
-    monkeypatch.setattr("tidegauge.pipeline.views.files.write_figures", lambda *_: None)
+    monkeypatch.setattr("tidegauge.pipeline.views.files.sweep.write_figures", lambda *_: None)
     monkeypatch.setenv("COLUMNS", "200")
 
     def run(*arguments, out="out", mlflow=False):

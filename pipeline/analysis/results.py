@@ -6,18 +6,18 @@ from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 
+from tidegauge.pipeline.analysis.comparisons.contrast import Contrast, Match
+from tidegauge.pipeline.analysis.comparisons.factors import Design, changed_key
+from tidegauge.pipeline.analysis.comparisons.wording import changes
 from tidegauge.pipeline.analysis.diagnosis.finding import Case, Tried
 from tidegauge.pipeline.analysis.diagnosis.rules import diagnose
 from tidegauge.pipeline.analysis.metrics.differences import auv_per_hint, memory_index, saturation_point
 from tidegauge.pipeline.analysis.metrics.intervals import Metrics, corrected_z
-from tidegauge.pipeline.analysis.naming import columns, labels, settings
+from tidegauge.pipeline.analysis.naming.labels import columns, labels, settings
+from tidegauge.pipeline.analysis.naming.short_labels import shortened
+from tidegauge.pipeline.analysis.naming.task_sets import name_task_sets
 from tidegauge.pipeline.analysis.run_result import RunResult, measure
-from tidegauge.pipeline.analysis.short_labels import shortened
-from tidegauge.pipeline.analysis.task_sets import name_task_sets
 from tidegauge.pipeline.analysis.transcripts import MOST_JSON_BYTES
-from tidegauge.pipeline.analysis.verdicts.contrast import Contrast, Match
-from tidegauge.pipeline.analysis.verdicts.factors import Design, changed_key
-from tidegauge.pipeline.analysis.verdicts.wording import changes
 from tidegauge.pipeline.spec.run import WINDOW_MEMORY
 from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.tasks.errors import UserError

@@ -6,15 +6,15 @@ from itertools import islice
 from math import nan
 from pathlib import Path
 
+from tidegauge.pipeline.analysis.behaviour.episode import behaviour_of
+from tidegauge.pipeline.analysis.behaviour.profile import Profile
 from tidegauge.pipeline.analysis.caveats import caveats
-from tidegauge.pipeline.analysis.conduct.episode import conduct
-from tidegauge.pipeline.analysis.conduct.profile import Profile
 from tidegauge.pipeline.analysis.diagnosis.finding import Finding
 from tidegauge.pipeline.analysis.health import Health
 from tidegauge.pipeline.analysis.metrics.custom import CustomValues
 from tidegauge.pipeline.analysis.metrics.facts import Facts
 from tidegauge.pipeline.analysis.metrics.intervals import Metrics
-from tidegauge.pipeline.analysis.metrics.labelled import LabelMetrics
+from tidegauge.pipeline.analysis.metrics.model_labels import LabelMetrics
 from tidegauge.pipeline.analysis.metrics.score import Score
 from tidegauge.pipeline.analysis.metrics.summary import Curve, by_kind, success_curve, summarize
 from tidegauge.pipeline.analysis.metrics.table import Metric, score
@@ -132,11 +132,11 @@ def measure(folder: RunFolder, horizon: int | None = None, room: int = 0) -> Run
     transcripts = Transcripts(folder, RunLabels(folder), room)
     labels = LabelMetrics(transcripts.labels)
     values = CustomValues(manifest.metrics | labels.declarations(), roles_in(manifest.definition.config))
-    conducts = []
+    behaviours = []
     for episode in map(labels.judged, folder.episodes()):
         facts = Facts(episode)
         scores.append(score(episode, facts))
-        conducts += [] if manifest.definition.baseline else [conduct(facts)]
+        behaviours += [] if manifest.definition.baseline else [behaviour_of(facts)]
         if room:
             transcripts.add(episode, facts.loops)
         labels.add_metrics(episode)
@@ -155,7 +155,7 @@ def measure(folder: RunFolder, horizon: int | None = None, room: int = 0) -> Run
         unplayed=[*islice(_absent(folder, scores), max(0, manifest.planned - len(scores)))],
         horizon=horizon,
         metrics=metrics | {"saturation_window": None},
-        profile=Profile(conducts),
+        profile=Profile(behaviours),
         custom=custom,
         curve=success_curve(scores, horizon),
         by_kind=by_kind(scores, horizon, custom.values()),

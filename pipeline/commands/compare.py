@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
-from tidegauge.pipeline.analysis.compare import compare as compare_sides
-from tidegauge.pipeline.analysis.gates import check
-from tidegauge.pipeline.analysis.selection import select
+from tidegauge.pipeline.analysis.comparisons.compare import compare as compare_sides
+from tidegauge.pipeline.analysis.comparisons.gates import check
+from tidegauge.pipeline.analysis.comparisons.selection import select
 from tidegauge.pipeline.commands import Arg, Horizon, Sides, Status, Where
 from tidegauge.pipeline.execution.gateway_runs import finish_if_killed
-from tidegauge.pipeline.views.comparison import as_json, as_markdown, print_comparison
 from tidegauge.pipeline.views.terminal import tolerate_any_encoding
+from tidegauge.pipeline.views.terminal.comparison import as_json, as_markdown, print_comparison
 from tidegauge.tasks.errors import UserError
 
 

@@ -5,8 +5,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from tidegauge.pipeline.analysis.compare import compare
-from tidegauge.pipeline.analysis.selection import select
+from tidegauge.pipeline.analysis.comparisons.compare import compare
+from tidegauge.pipeline.analysis.comparisons.selection import select
 from tidegauge.pipeline.commands import Arg, CommandLine, Run, Status
 from tidegauge.pipeline.config.grid import Grid
 from tidegauge.pipeline.config.planner import SWEEP_WIDE
@@ -24,8 +24,8 @@ from tidegauge.pipeline.store.unmasking import (
     with_variables_from_here,
 )
 from tidegauge.pipeline.sweep import run_sweep
-from tidegauge.pipeline.views.comparison import print_comparison
 from tidegauge.pipeline.views.terminal import say
+from tidegauge.pipeline.views.terminal.comparison import print_comparison
 from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.loops import loop_turns
 from tidegauge.tasks.record import Episode, Turn

@@ -8,18 +8,18 @@ from functools import cache
 from pathlib import Path
 from typing import Annotated
 
+from tidegauge.pipeline.analysis.comparisons.selection import narrowed, runs_in
 from tidegauge.pipeline.analysis.results import describe
 from tidegauge.pipeline.analysis.run_result import RunResult
-from tidegauge.pipeline.analysis.selection import narrowed, runs_in
 from tidegauge.pipeline.commands import Arg, Horizon, Status, Where
 from tidegauge.pipeline.execution.gateway_runs import finish_if_killed
 from tidegauge.pipeline.store import lines
-from tidegauge.pipeline.views.figures import draw_grid
-from tidegauge.pipeline.views.listing import Listing
-from tidegauge.pipeline.views.paper.figures import figure_latex, figures
-from tidegauge.pipeline.views.paper.lineup import Lineup, Naming, line_up
-from tidegauge.pipeline.views.paper.standings import chosen_metrics
-from tidegauge.pipeline.views.paper.table import PaperTable
+from tidegauge.pipeline.views.files.figures import draw_grid
+from tidegauge.pipeline.views.files.own_files import OwnFiles
+from tidegauge.pipeline.views.files.paper.arrangement import Arrangement, Naming, arrange
+from tidegauge.pipeline.views.files.paper.figures import figure_latex, figures
+from tidegauge.pipeline.views.files.paper.ranking import chosen_metrics
+from tidegauge.pipeline.views.files.paper.table import PaperTable
 from tidegauge.pipeline.views.tables.runs import warnings_of
 from tidegauge.pipeline.views.terminal import say
 from tidegauge.tasks.errors import UserError
@@ -53,22 +53,22 @@ def paper(
         raise UserError(f"--width should be from {NARROWEST} to {WIDEST} inches, not {width:g}.")
     if not re.fullmatch(r"[\w .+-]+", out.name):
         raise UserError(f"LaTeX cannot read from a folder named “{out.name}”. Give --out a plainer name.")
-    lineup = _chosen(sweeps, models, task_sets, where, horizon)
-    table = PaperTable(lineup, chosen_metrics(metrics, lineup.runs))
+    arrangement = _chosen(sweeps, models, task_sets, where, horizon)
+    table = PaperTable(arrangement, chosen_metrics(metrics, arrangement.runs))
     try:
-        _write(out, table, lineup, width)
+        _write(out, table, arrangement, width)
     except OSError as error:
         raise UserError(f"Cannot write {error.filename or out}: {error.strerror}.") from error
-    for names, warning in warnings_of(lineup.runs):
+    for names, warning in warnings_of(arrangement.runs):
         say(f"{names}: {warning}", "yellow")
     if len(table.rows) > MOST_ROWS:
         say(f"The table has {len(table.rows)} rows, and may not fit on a page. --model picks some.", "yellow")
-    return Status.of(complete=all(run.complete for run in lineup.runs))
+    return Status.of(complete=all(run.complete for run in arrangement.runs))
 
 
 def _chosen(
     sweeps: Sequence[Path], models: Naming, task_sets: Naming, where: Sequence[str], horizon: int | None
-) -> Lineup:
+) -> Arrangement:
     """The runs of a task set are scored at one horizon, or their AUVs would not compare."""
     read = cache(runs_in)
     paths = [path.expanduser().resolve() for path in sweeps]
@@ -77,8 +77,8 @@ def _chosen(
     found = {run.folder: (path, run) for path in paths for run in read(path, horizon)}
     describe(runs := [run for _, run in found.values()])
     describe(kept := narrowed(runs, where, "these sweeps"))
-    lineup = line_up(kept, models, task_sets)
-    horizons = {name: max(run.horizon for run in column) for name, column in lineup.columns.items()}
+    arrangement = arrange(kept, models, task_sets)
+    horizons = {name: max(run.horizon for run in column) for name, column in arrangement.columns.items()}
 
     def rescored(run: RunResult) -> RunResult:
         if run.horizon == (shared := horizons[run.task_set]):
@@ -86,23 +86,23 @@ def _chosen(
         [anew] = (each for each in read(found[run.folder][0], shared) if each.folder == run.folder)
         return replace(anew, label=run.label, task_set=run.task_set, columns=run.columns)
 
-    say(f"Chose {len(lineup.runs)} of {counted(len(runs), 'run')}.", stderr=False)
-    return replace(lineup, runs=[*map(rescored, lineup.runs)])
+    say(f"Chose {len(arrangement.runs)} of {counted(len(runs), 'run')}.", stderr=False)
+    return replace(arrangement, runs=[*map(rescored, arrangement.runs)])
 
 
-def _write(out: Path, table: PaperTable, lineup: Lineup, width: float) -> None:
-    drawn, listing = figures(lineup), Listing(out / ".paper")
+def _write(out: Path, table: PaperTable, arrangement: Arrangement, width: float) -> None:
+    drawn, own_files = figures(arrangement), OwnFiles(out / ".paper")
     names = ["table.tex", *(f"{name}.{kind}" for name in drawn for kind in ("pdf", "tex"))]
-    if theirs := [name for name in names if os.path.lexists(out / name) and name not in listing.names()]:
+    if theirs := [name for name in names if os.path.lexists(out / name) and name not in own_files.names()]:
         raise UserError(f"{out / theirs[0]} is not tidegauge's to overwrite. Name another --out.")
-    listing.renew(names)
+    own_files.renew(names)
     # LaTeX finds files from the main file's folder, and one paper may hold several of these folders.
     prefix, key = f"{out.name}/" * (out != Path.cwd()), re.sub(r"[^A-Za-z0-9]+", "-", out.name)
     lines.replace(out / "table.tex", [table.written(f"tab:{key}").encode()])
     say(rf"\input{{{prefix}table}}  % \ref{{tab:{key}}}", stderr=False)
     for name, panels in drawn.items():
         height = draw_grid(panels, width, out / f"{name}.pdf")
-        latex = figure_latex(panels, lineup, f"{prefix}{name}.pdf", f"fig:{key}-{name}", width)
+        latex = figure_latex(panels, arrangement, f"{prefix}{name}.pdf", f"fig:{key}-{name}", width)
         lines.replace(out / f"{name}.tex", [latex.encode()])
         say(rf"\input{{{prefix}{name}}}  % \ref{{fig:{key}-{name}}}", stderr=False)
         if height > TALLEST:

@@ -4,13 +4,19 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated
 
-from tidegauge.pipeline.analysis.compare import compare
+from tidegauge.pipeline.analysis.comparisons.compare import compare
+from tidegauge.pipeline.analysis.comparisons.sample_size import (
+    MOST_TASKS,
+    Spread,
+    from_pairs,
+    from_rates,
+    from_run,
+)
+from tidegauge.pipeline.analysis.comparisons.selection import Selection, select
+from tidegauge.pipeline.analysis.comparisons.wording import noun, size
+from tidegauge.pipeline.analysis.metrics.arguments import Amount, metric_named
 from tidegauge.pipeline.analysis.metrics.table import METRICS
-from tidegauge.pipeline.analysis.metrics.typed import Amount, metric_named
-from tidegauge.pipeline.analysis.power import MOST_TASKS, Spread, from_pairs, from_rates, from_run
 from tidegauge.pipeline.analysis.run_result import RunResult
-from tidegauge.pipeline.analysis.selection import Selection, select
-from tidegauge.pipeline.analysis.verdicts.wording import noun, size
 from tidegauge.pipeline.commands import Arg, Sides, Where
 from tidegauge.pipeline.execution.gateway_runs import finish_if_killed
 from tidegauge.pipeline.views.terminal import say

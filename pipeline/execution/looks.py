@@ -5,8 +5,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from tidegauge.pipeline.analysis.comparisons.contrast import Contrast, Match
 from tidegauge.pipeline.analysis.run_result import measure
-from tidegauge.pipeline.analysis.verdicts.contrast import Contrast, Match
 from tidegauge.pipeline.spec.plan import PlannedRun
 from tidegauge.pipeline.spec.run import Looks
 from tidegauge.pipeline.store.run_folder import RunFolder

@@ -3,7 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from tidegauge.pipeline.analysis.agreement import Agreement, Rated, agreement, corrected_share, model_share
+from tidegauge.pipeline.analysis.label_agreement import (
+    Agreement,
+    Rated,
+    agreement,
+    corrected_share,
+    model_share,
+)
 from tidegauge.pipeline.analysis.metrics.intervals import Interval
 from tidegauge.pipeline.store.labels import Label, LabelSet
 from tidegauge.pipeline.store.run_folder import EpisodeKey

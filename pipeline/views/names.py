@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tidegauge.pipeline.analysis.naming import parts_of
+from tidegauge.pipeline.analysis.naming.labels import parts_of
 from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.views.text import plain
 

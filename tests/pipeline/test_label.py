@@ -13,7 +13,7 @@ import pytest
 
 from tests.pipeline.views.reports import report
 from tests.server import completion, failure
-from tidegauge.pipeline.analysis.agreement import Rated, agreement, corrected_share
+from tidegauge.pipeline.analysis.label_agreement import Rated, agreement, corrected_share
 from tidegauge.pipeline.cli import main
 from tidegauge.pipeline.labelling.asking import answer_in
 from tidegauge.pipeline.labelling.excerpt import WEIGHTS, Passage, excerpt, turn_of

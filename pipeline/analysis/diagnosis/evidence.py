@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any
 
-from tidegauge.pipeline.analysis.conduct.examples import Example, typical
+from tidegauge.pipeline.analysis.behaviour.examples import Example, typical
+from tidegauge.pipeline.analysis.comparisons.sample_size import least
 from tidegauge.pipeline.analysis.metrics.differences import paired, task_changes
 from tidegauge.pipeline.analysis.metrics.intervals import (
     Interval,
@@ -14,7 +15,6 @@ from tidegauge.pipeline.analysis.metrics.intervals import (
 )
 from tidegauge.pipeline.analysis.metrics.score import Score, by_task
 from tidegauge.pipeline.analysis.metrics.table import METRICS
-from tidegauge.pipeline.analysis.power import least
 
 MOST_TASKS = 5000
 

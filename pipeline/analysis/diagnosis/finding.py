@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from tidegauge.pipeline.analysis.conduct.examples import Example
-from tidegauge.pipeline.analysis.conduct.profile import Profile
+from tidegauge.pipeline.analysis.behaviour.examples import Example
+from tidegauge.pipeline.analysis.behaviour.profile import Profile
 from tidegauge.pipeline.analysis.metrics.score import Score
 from tidegauge.pipeline.spec.settings import Thresholds, split
 from tidegauge.pipeline.store.manifest import Manifest

@@ -1,6 +1,6 @@
 """Which rules a run is put through, and the order of their findings."""
 
-from tidegauge.pipeline.analysis.diagnosis.conduct_rules import broken_set_up, of_the_conduct
+from tidegauge.pipeline.analysis.diagnosis.behaviour_rules import broken_set_up, of_the_behaviour
 from tidegauge.pipeline.analysis.diagnosis.finding import Case, Finding
 from tidegauge.pipeline.analysis.diagnosis.score_rules import Signs
 
@@ -21,7 +21,7 @@ def diagnose(case: Case) -> list[Finding]:
     # Whatever else holds a run back also flattens its curve.
     if not any(each.settled for each in found) and (flat := signs.flat_curve()):
         found.append(flat)
-    found += of_the_conduct(case, signs.suggest, found)
+    found += of_the_behaviour(case, signs.suggest, found)
     return set_up + sorted(found, key=lambda each: (not each.settled, -_worth(each, case)))
 
 

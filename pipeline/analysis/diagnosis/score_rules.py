@@ -5,9 +5,9 @@ from dataclasses import replace
 from statistics import median
 
 from tidegauge.controllers.models.secrets import HIDDEN
-from tidegauge.pipeline.analysis.conduct.habits import HABITS
-from tidegauge.pipeline.analysis.conduct.links import link
-from tidegauge.pipeline.analysis.diagnosis.conduct_rules import LOOPS
+from tidegauge.pipeline.analysis.behaviour.habits import HABITS
+from tidegauge.pipeline.analysis.behaviour.links import link
+from tidegauge.pipeline.analysis.diagnosis.behaviour_rules import LOOPS
 from tidegauge.pipeline.analysis.diagnosis.evidence import MOST_TASKS, Evidence, gain, of_metric, share
 from tidegauge.pipeline.analysis.diagnosis.finding import Case, Finding, thresholds
 from tidegauge.pipeline.analysis.diagnosis.suggestions import Suggestion, Suggestions

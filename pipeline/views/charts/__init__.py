@@ -7,8 +7,8 @@ from tidegauge.pipeline.views.charts.chart import Axis, Chart, Point, Series
 from tidegauge.pipeline.views.charts.costs import caps, spending
 from tidegauge.pipeline.views.charts.failures import ENDINGS, auv_by_loops, endings, loops
 from tidegauge.pipeline.views.charts.memory import memory_index, memory_windows
+from tidegauge.pipeline.views.charts.style import style_of
 from tidegauge.pipeline.views.charts.success import kinds, success_charts
-from tidegauge.pipeline.views.style import style_of
 
 __all__ = ["ENDINGS", "Axis", "Chart", "Point", "Series", "charts", "success_charts"]
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from tidegauge.pipeline.views.style import Style
+from tidegauge.pipeline.views.charts.style import Style
 
 Shape = Literal["lines", "scatter", "dots", "bars"]
 """`lines` join a series' points, with `y_range` as a band. `scatter` marks them, with ranges as whiskers.

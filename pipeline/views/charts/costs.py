@@ -6,8 +6,8 @@ from itertools import product
 from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.views.charts.chart import Axis, Chart, Point, Series
 from tidegauge.pipeline.views.charts.series import Styles, above, having, panels, series_of
+from tidegauge.pipeline.views.charts.style import nth_style
 from tidegauge.pipeline.views.names import row_names
-from tidegauge.pipeline.views.style import nth_style
 
 MOST_CAPPED = 4
 _CAP_RULES = (

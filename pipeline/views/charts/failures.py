@@ -7,8 +7,8 @@ from dataclasses import replace
 from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.views.charts.chart import Axis, Chart, Point, Series
 from tidegauge.pipeline.views.charts.series import Styles, against, dot, having, panels, series_of
+from tidegauge.pipeline.views.charts.style import Style
 from tidegauge.pipeline.views.names import row_names
-from tidegauge.pipeline.views.style import Style
 
 ENDINGS = {
     "solved": ("Solved", "#009E73"),

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.views.charts.chart import Axis, Chart, Series
 from tidegauge.pipeline.views.charts.series import Styles, above, dot, having, panels, series_of
+from tidegauge.pipeline.views.charts.style import Style, nth_style
 from tidegauge.pipeline.views.names import agent_of, row_names
-from tidegauge.pipeline.views.style import Style, nth_style
 from tidegauge.pipeline.views.text import plain
 
 

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tidegauge.pipeline.analysis.metrics.intervals import Interval, Metrics, interval_of
+from tidegauge.pipeline.analysis.naming.task_sets import by_task_set
 from tidegauge.pipeline.analysis.run_result import RunResult
-from tidegauge.pipeline.analysis.task_sets import by_task_set
 from tidegauge.pipeline.views.charts.chart import Axis, Chart, Point, Series, Shape
+from tidegauge.pipeline.views.charts.style import Style
 from tidegauge.pipeline.views.names import name_of
-from tidegauge.pipeline.views.style import Style
 from tidegauge.pipeline.views.text import plain
 
 Styles = dict[Path, Style]

@@ -6,8 +6,8 @@ from dataclasses import replace
 from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.views.charts.chart import Axis, Chart, Point, Series
 from tidegauge.pipeline.views.charts.series import Styles, dot, having, panels, series_of
+from tidegauge.pipeline.views.charts.style import style_of
 from tidegauge.pipeline.views.names import name_of
-from tidegauge.pipeline.views.style import style_of
 from tidegauge.pipeline.views.tables.cells import estimate
 from tidegauge.pipeline.views.text import plain
 from tidegauge.tasks.wording import natural

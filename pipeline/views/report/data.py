@@ -11,9 +11,9 @@ import msgspec
 from tidegauge.pipeline.analysis.metrics.score import Score
 from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.views.charts import ENDINGS, Chart
+from tidegauge.pipeline.views.charts.style import style_of
 from tidegauge.pipeline.views.names import name_of
 from tidegauge.pipeline.views.report.sample import EpisodeRef
-from tidegauge.pipeline.views.style import style_of
 from tidegauge.pipeline.views.text import plain
 
 

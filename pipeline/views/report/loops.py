@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tidegauge.pipeline.analysis.conduct.examples import Example
+from tidegauge.pipeline.analysis.behaviour.examples import Example
 from tidegauge.pipeline.analysis.run_result import RunResult
 
 MOST_LOOPS = 8

@@ -9,9 +9,9 @@ from urllib.parse import urlencode
 
 from jinja2 import Environment, StrictUndefined, Template
 
-from tidegauge.pipeline.analysis.conduct.examples import Example
+from tidegauge.pipeline.analysis.behaviour.examples import Example
+from tidegauge.pipeline.analysis.comparisons.findings import Findings
 from tidegauge.pipeline.analysis.run_result import RunResult
-from tidegauge.pipeline.analysis.verdicts.findings import Findings
 from tidegauge.pipeline.store.lines import replace
 from tidegauge.pipeline.store.manifest import Manifest
 from tidegauge.pipeline.views.charts import charts

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from tidegauge.pipeline.analysis.conduct.examples import Example
+from tidegauge.pipeline.analysis.behaviour.examples import Example
 from tidegauge.pipeline.analysis.run_result import RunResult
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from tidegauge.pipeline.analysis.conduct.habits import HABITS
-from tidegauge.pipeline.analysis.conduct.links import Link
-from tidegauge.pipeline.analysis.conduct.money import Part
-from tidegauge.pipeline.analysis.conduct.profile import Profile
-from tidegauge.pipeline.analysis.diagnosis.conduct_rules import cap_in_words, recommendation_in_words
+from tidegauge.pipeline.analysis.behaviour.habits import HABITS
+from tidegauge.pipeline.analysis.behaviour.links import Link
+from tidegauge.pipeline.analysis.behaviour.money import Part
+from tidegauge.pipeline.analysis.behaviour.profile import Profile
+from tidegauge.pipeline.analysis.diagnosis.behaviour_rules import cap_in_words, recommendation_in_words
 from tidegauge.pipeline.views.tables import UNKNOWN, Cell, Row, Table
 from tidegauge.pipeline.views.tables.cells import cost, count, share
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from tidegauge.pipeline.analysis.compare import Comparison
+from tidegauge.pipeline.analysis.comparisons.compare import Comparison
+from tidegauge.pipeline.analysis.comparisons.contrast import Contrast
+from tidegauge.pipeline.analysis.comparisons.findings import Effect, named, place
+from tidegauge.pipeline.analysis.comparisons.wording import NOUNS, gap, pair_name
 from tidegauge.pipeline.analysis.metrics.differences import Difference
 from tidegauge.pipeline.analysis.metrics.table import METRICS
-from tidegauge.pipeline.analysis.verdicts.contrast import Contrast
-from tidegauge.pipeline.analysis.verdicts.findings import Effect, named, place
-from tidegauge.pipeline.analysis.verdicts.wording import NOUNS, gap, pair_name
 from tidegauge.pipeline.views.tables import UNKNOWN, Cell, Row, Table
 
 _ALWAYS_SHOWN = ("auv", "success_rate", "loop_ratio")

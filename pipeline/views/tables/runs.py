@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from tidegauge.pipeline.analysis.metrics.intervals import Metrics
 from tidegauge.pipeline.analysis.metrics.table import METRICS, Section, in_section
+from tidegauge.pipeline.analysis.naming.task_sets import by_task_set
 from tidegauge.pipeline.analysis.run_result import RunResult
-from tidegauge.pipeline.analysis.task_sets import by_task_set
 from tidegauge.pipeline.views.names import name_of, row_names
 from tidegauge.pipeline.views.tables import UNKNOWN, Cell, Row, Table
 from tidegauge.pipeline.views.tables.cells import estimate

@@ -5,7 +5,7 @@ import pytest
 
 from tests.pipeline.analysis.metrics.episodes import turn
 from tidegauge.pipeline.cli import main
-from tidegauge.pipeline.views.episode import Detail, episode_lines
+from tidegauge.pipeline.views.terminal.episode import Detail, episode_lines
 from tidegauge.tasks.record import Episode, Note, TestResult
 
 

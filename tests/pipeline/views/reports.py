@@ -2,8 +2,8 @@
 
 import msgspec
 
+from tidegauge.pipeline.analysis.comparisons.findings import findings
 from tidegauge.pipeline.analysis.results import analyse
-from tidegauge.pipeline.analysis.verdicts.findings import findings
 from tidegauge.pipeline.spec.run import NO_MEMORY, Definition
 from tidegauge.pipeline.store.manifest import Manifest
 from tidegauge.pipeline.store.run_folder import RunFolder

@@ -1,4 +1,4 @@
-// A run's colour, marker and dashes, from pipeline/views/style.py.
+// A run's colour, marker and dashes, from pipeline/views/charts/style.py.
 
 const MARKERS = {
   o: "M-4.2 0a4.2 4.2 0 1 0 8.4 0a4.2 4.2 0 1 0-8.4 0",

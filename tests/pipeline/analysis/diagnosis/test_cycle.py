@@ -8,9 +8,9 @@ import pytest
 
 from tests.server import completion, failure
 from tests.tasks.code.test_arena import FINISH, TEST, write
-from tidegauge.pipeline.analysis.compare import compare
+from tidegauge.pipeline.analysis.comparisons.compare import compare
+from tidegauge.pipeline.analysis.comparisons.selection import select
 from tidegauge.pipeline.analysis.results import analyse
-from tidegauge.pipeline.analysis.selection import select
 from tidegauge.pipeline.cli import main
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 

@@ -7,7 +7,7 @@ import pytest
 from tests.browser import browser, visit  # noqa: F401
 from tests.pipeline.views.reports import judged, report, solving, store, walk
 from tests.server import Server
-from tidegauge.pipeline.analysis.conduct.examples import Example
+from tidegauge.pipeline.analysis.behaviour.examples import Example
 from tidegauge.pipeline.analysis.diagnosis.finding import Finding
 from tidegauge.pipeline.analysis.metrics.summary import summarize
 from tidegauge.pipeline.analysis.metrics.table import score

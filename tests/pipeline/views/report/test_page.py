@@ -8,7 +8,7 @@ import pytest
 
 from tests.browser import browser, visit  # noqa: F401
 from tests.pipeline.views.reports import report, store, walk
-from tidegauge.pipeline.analysis.short_labels import shortened
+from tidegauge.pipeline.analysis.naming.short_labels import shortened
 from tidegauge.pipeline.tracking.traces import _telling
 from tidegauge.tasks.record import Usage
 from tidegauge.tasks.wording import natural

@@ -1,0 +1,192 @@
+"""Where a run's money went: by outcome, kind of task and action, by what fills the prompts, and to waste."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from heapq import nlargest
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from tidegauge.pipeline.analysis.behaviour.episode import Behaviour
+from tidegauge.pipeline.analysis.behaviour.examples import EXAMPLES, Example, typical
+from tidegauge.pipeline.analysis.behaviour.spending import LONGEST_RESULT, MASK_WINDOW, WASTE, Spending, Tally
+from tidegauge.pipeline.analysis.metrics.table import TOLERATED_GAPS
+from tidegauge.tasks.record import Usage
+
+Part = Literal[
+    "outcome", "kind", "action", "prompts", "waste", "saving", "costliest episode", "costliest result"
+]
+
+MISSED_CACHE = "prompts that missed the cache"
+MASKING = f"hiding results older than {MASK_WINDOW} calls"
+CUTTING = f"cutting results at {LONGEST_RESULT:,} characters"
+MOST_SOURCES, MOST_ACTIONS = 8, 16
+
+_OUTCOMES = {True: "solved", False: "failed", None: "unscored"}
+
+
+class Item(NamedTuple):
+    part: Part
+    name: str
+    share: float | None
+    """Of the prompts' text for `prompts`, `saving` and a result. Otherwise of the cost, or else the turns."""
+    usd: float | None
+    estimated: bool = False
+    turns: int | None = None
+    episodes: int | None = None
+    examples: Sequence[Example] = ()
+
+
+class Rates(NamedTuple):
+    """Dollars for a token."""
+
+    fresh: float
+    cached: float | None
+    output: float
+
+
+class Money:
+    def __init__(self, episodes: Sequence[Behaviour]) -> None:
+        self._episodes = episodes
+        acting = [each for each in episodes if each.turns]
+        is_priced = sum(each.spending.costs is None for each in acting) <= TOLERATED_GAPS * len(acting)
+        self._priced = [each for each in episodes if is_priced and each.spending.usage.cost_usd is not None]
+        self.cost = sum(map(_cost, self._priced)) or None
+        """None unless nearly all episodes with turns have one, since shares of a part would mislead."""
+        self._rates = _rates([call for each in episodes for call in each.spending.priced_calls])
+        self._is_spread = any(each.spending.is_spread for each in episodes)
+        self._prompts: Counter[str] = Counter()
+        for each in episodes:
+            self._prompts.update(each.spending.prompts)
+        self._usage = Usage.total(each.spending.usage for each in self._priced if each.turns)
+
+    def items(self) -> list[Item]:
+        return [
+            *self._outcomes(),
+            *self._kinds(),
+            *self._actions(),
+            *self._sources(),
+            *self._waste(),
+            *self._savings(),
+            *self._costliest(),
+        ]
+
+    def _outcomes(self) -> Iterator[Item]:
+        for success, name in _OUTCOMES.items():
+            if self.cost and (alike := [each for each in self._priced if each.success is success]):
+                yield self._of_episodes("outcome", name, alike)
+
+    def _kinds(self) -> Iterator[Item]:
+        kinds = defaultdict(list)
+        for each in self._priced:
+            kinds[each.task_kind].append(each)
+        if self.cost and len(kinds) > 1:
+            items = (self._of_episodes("kind", kind or "none", alike) for kind, alike in kinds.items())
+            yield from sorted(items, key=lambda item: -(item.usd or 0))
+
+    def _of_episodes(self, part: Part, name: str, alike: Sequence[Behaviour]) -> Item:
+        usd, turns = sum(map(_cost, alike)), sum(each.turns for each in alike)
+        return Item(part, name, usd / (self.cost or 1), usd, False, turns, len(alike))
+
+    def _actions(self) -> list[Item]:
+        names = {name for each in self._episodes for name in each.spending.actions}
+        items = (self._of_turns("action", name, name, lambda spent: spent.actions) for name in sorted(names))
+        return (
+            sorted(filter(None, items), key=lambda item: -(item.share or 0))[:MOST_ACTIONS]
+            if len(names) > 1
+            else []
+        )
+
+    def _sources(self) -> Iterator[Item]:
+        largest = dict((+self._prompts).most_common(MOST_SOURCES))
+        if rest := self._prompts.total() - sum(largest.values()):
+            largest["all else"] = rest
+        for source, load in largest.items():
+            yield self._of_prompts("prompts", source, load)
+
+    def _waste(self) -> Iterator[Item]:
+        items = [
+            *filter(
+                None, (self._of_turns("waste", *each, lambda spent: spent.waste) for each in WASTE.items())
+            )
+        ]
+        missing = [each for each in self._priced if each.spending.missed_cache]
+        if self.cost and missing and self._rates and self._rates.cached is not None:
+            usd = sum(each.spending.missed_cache for each in missing) * (
+                self._rates.fresh - self._rates.cached
+            )
+            examples = typical(missing, lambda each: each.spending.first_miss)
+            items.append(
+                Item("waste", MISSED_CACHE, usd / self.cost, usd, True, None, len(missing), examples)
+            )
+        yield from sorted(items, key=lambda item: -(item.share or 0))
+
+    def _of_turns(
+        self, part: Part, key: str, name: str, tallies: Callable[[Spending], dict[str, Tally]]
+    ) -> Item | None:
+        if not (showing := [each for each in self._episodes if key in tallies(each.spending)]):
+            return None
+        turns, usd, _ = map(sum, zip(*(tallies(each.spending)[key] for each in showing), strict=True))
+        share = usd / self.cost if self.cost else turns / sum(each.turns for each in self._episodes)
+        examples = (
+            typical(showing, lambda each: tallies(each.spending)[key].first_turn) if part == "waste" else ()
+        )
+        return Item(part, name, share, self.cost and usd, self._is_spread, turns, len(showing), examples)
+
+    def _savings(self) -> Iterator[Item]:
+        """What these take out is old text, which a server with a cache charges least for."""
+        spent = [each.spending for each in self._episodes]
+        rate = self._rates and (self._rates.fresh if self._rates.cached is None else self._rates.cached)
+        for name, load in (
+            (MASKING, sum(each.old_results for each in spent)),
+            (CUTTING, sum(each.long_results for each in spent)),
+        ):
+            if load:
+                share, tokens = load / self._prompts.total(), self._usage.prompt_tokens
+                yield Item("saving", name, share, share * tokens * rate if tokens and rate else None, True)
+
+    def _costliest(self) -> Iterator[Item]:
+        for each in nlargest(EXAMPLES, self._priced, key=_cost) if self.cost else ():
+            name, example = f"{each.task_id} ({each.ending})", Example(each.task_id, each.repeat)
+            yield Item(
+                "costliest episode",
+                name,
+                _cost(each) / (self.cost or 1),
+                _cost(each),
+                False,
+                each.turns,
+                1,
+                [example],
+            )
+        results = [
+            (each, result) for each in self._episodes if (result := each.spending.heaviest) and result.load
+        ]
+        for each, result in nlargest(EXAMPLES, results, key=lambda pair: pair[1].load):
+            name = f"{result.source}: {result.characters:,} characters in {len(result.calls):,} calls"
+            item = self._of_prompts("costliest result", name, result.load)
+            yield item._replace(examples=[Example(each.task_id, each.repeat, result.turn)])
+
+    def _of_prompts(self, part: Part, name: str, load: int) -> Item:
+        share, completion = load / self._prompts.total(), self._usage.completion_tokens
+        if not (self._rates and self._usage.cost_usd and completion is not None):
+            return Item(part, name, share, None, True)
+        return Item(part, name, share, share * (self._usage.cost_usd - completion * self._rates.output), True)
+
+
+def _cost(episode: Behaviour) -> float:
+    return episode.spending.usage.cost_usd or 0
+
+
+def _rates(calls: Sequence[Usage]) -> Rates | None:
+    """Logs give costs and no prices, so these are fitted to the calls. None where no one price list fits."""
+    if len(calls) < 8:
+        return None
+    counts = [(each.prompt_tokens, each.cached_tokens, each.completion_tokens) for each in calls]
+    prompt, cached, output = np.array([[count or 0 for count in call] for call in counts], dtype=float).T
+    costs = np.array([each.cost_usd for each in calls], dtype=float)
+    tokens = np.column_stack([prompt - cached, cached, output])
+    fitted, _, rank, _ = np.linalg.lstsq(tokens / costs[:, None], np.ones(len(costs)))
+    error = np.abs(tokens @ fitted - costs).sum() / costs.sum()
+    if rank < 2 + cached.any() or error > 0.25 or not -1e-12 <= fitted[1] <= fitted[0] <= 1.001 * fitted[2]:
+        return None
+    return Rates(float(fitted[0]), float(fitted[1]) if cached.any() else None, float(fitted[2]))

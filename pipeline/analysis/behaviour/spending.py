@@ -1,0 +1,150 @@
+"""Where one episode's money went, in numbers alone."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, compress, pairwise
+from typing import NamedTuple
+
+from tidegauge.controllers.memory import HIDDEN
+from tidegauge.pipeline.analysis.behaviour.habits import rereads
+from tidegauge.pipeline.analysis.behaviour.prompts import Carried, carried, unknown_tool
+from tidegauge.pipeline.analysis.metrics.facts import Facts
+from tidegauge.tasks.record import Turn, Usage
+
+MASK_WINDOW = 10
+"""The calls after which the estimate for `memory=mask` hides a result."""
+LONGEST_RESULT = 4_000
+SMALLEST_CACHED_PROMPT = 4_096
+"""Providers cache no prompt below a size of their own, and this is the largest of those."""
+MOST_PRICED_CALLS = 40
+
+WASTE = {
+    "rejected": "replies that the harness rejected",
+    "loops": "turns in loops",
+    "failed_edits": "edits that failed",
+    "rereads": "reading again what had not changed",
+    "overrun": "turns after the task was solved",
+}
+"""A turn counts under the first that fits it."""
+
+
+class Tally(NamedTuple):
+    turns: int
+    usd: float
+    first_turn: int
+
+
+@dataclass(frozen=True, slots=True)
+class Spending:
+    usage: Usage
+    costs: Sequence[float] | None
+    """Of each turn."""
+    is_spread: bool
+    """The log gave only the episode's cost, which was spread over the turns by the size of their prompts."""
+    prompts: Counter[str]
+    """Characters by source, each counted for every call that carried it."""
+    old_results: int
+    """The part of `prompts` that is results older than `MASK_WINDOW` calls, less the notices for them."""
+    long_results: int
+    """The part that lies beyond `LONGEST_RESULT` characters of a result."""
+    heaviest: Carried | None
+    actions: dict[str, Tally]
+    """By effect, or by tool where that is not known."""
+    waste: dict[str, Tally]
+    missed_cache: int
+    """Tokens that the call before had sent, and that were paid for afresh."""
+    first_miss: int | None
+    """Its turn."""
+    priced_calls: Sequence[Usage]
+
+
+def spending(facts: Facts) -> Spending:
+    usages = facts.episode.turn_usages()
+    texts = carried(facts.episode, usages)
+    results = [each for each in texts if each.turn]
+    prompts = defaultdict[str, int](int)
+    for each in texts:
+        prompts[each.source] += each.load
+    costs, is_spread = _costs(facts, usages, texts)
+    shared = _shared(costs, usages) if costs else [0.0] * len(usages)
+    single = [usage for usage in usages if usage.calls == 1 and usage.tokens]
+    calls = [(number, usage) for number, usage in enumerate(usages, 1) if usage.calls != 0]
+    misses = {
+        number: missed for (_, before), (number, call) in pairwise(calls) if (missed := _missed(before, call))
+    }
+    return Spending(
+        usage=facts.episode.usage,
+        costs=costs,
+        is_spread=is_spread,
+        prompts=Counter(prompts),
+        old_results=_beyond(len(HIDDEN), MASK_WINDOW, results),
+        long_results=_beyond(LONGEST_RESULT, 0, results),
+        heaviest=max(results, key=lambda each: each.load, default=None),
+        actions=_tallies(map(_action, facts.turns), shared),
+        waste=_tallies(_kinds_of_waste(facts), shared),
+        missed_cache=sum(misses.values()),
+        first_miss=min(misses, default=None),
+        priced_calls=[usage for usage in single[:: len(single) // MOST_PRICED_CALLS + 1] if usage.cost_usd],
+    )
+
+
+def _beyond(characters: int, calls: int, texts: Sequence[Carried]) -> int:
+    """The texts' load past so many of their characters and so many of their calls."""
+    return sum(
+        (each.characters - characters) * (len(each.calls) - calls)
+        for each in texts
+        if each.characters > characters and len(each.calls) > calls
+    )
+
+
+def _costs(
+    facts: Facts, usages: Sequence[Usage], texts: Sequence[Carried]
+) -> tuple[list[float] | None, bool]:
+    if None not in (known := [usage.cost_usd for usage in usages]) and not facts.episode.lacks("turns"):
+        return [cost or 0.0 for cost in known], False
+    if facts.episode.usage.cost_usd is None or not usages:
+        return None, False
+    changes = [0] * (len(usages) + len([*facts.episode.calls()]) + 1)
+    for text in texts:
+        changes[text.calls.start] += text.characters
+        changes[text.calls.stop] -= text.characters
+    sizes = accumulate(changes)
+    weights = [max(next(sizes), 1) if usage.calls != 0 else 0 for usage in usages]
+    rate = facts.episode.usage.cost_usd / (sum(weights) or 1)
+    return [rate * weight for weight in weights], True
+
+
+def _shared(costs: Sequence[float], usages: Sequence[Usage]) -> list[float]:
+    """The first of a reply's calls bears its cost, but is no more to blame for it than the others."""
+    starts = [place for place, usage in enumerate(usages) if usage.calls != 0 or not place]
+    replies = pairwise([*starts, len(costs)])
+    return [costs[start] / (end - start) for start, end in replies for _ in range(start, end)]
+
+
+def _tallies(kinds: Iterable[str | None], costs: Sequence[float]) -> dict[str, Tally]:
+    places = defaultdict(list)
+    for place, kind in enumerate(kinds):
+        if kind:
+            places[kind].append(place)
+    return {
+        kind: Tally(len(own), sum(map(costs.__getitem__, own)), own[0] + 1) for kind, own in places.items()
+    }
+
+
+def _action(turn: Turn) -> str:
+    return "rejected reply" if turn.unreadable else unknown_tool(turn) or turn.effect or "move"
+
+
+def _kinds_of_waste(facts: Facts) -> Iterator[str | None]:
+    overrun = facts.overrun()
+    marked = zip(facts.turns, facts.loops, rereads(facts.episode), strict=True)
+    for place, (turn, looping, reread) in enumerate(marked):
+        marks = turn.unreadable, looping, turn.is_failed_edit, reread, place in overrun
+        yield next(compress(WASTE, marks)) if any(marks) else None
+
+
+def _missed(before: Usage, call: Usage) -> int:
+    sent, cached = before.prompt_tokens or 0, call.cached_tokens
+    extends = before.calls == call.calls == 1 and (call.prompt_tokens or 0) >= sent >= SMALLEST_CACHED_PROMPT
+    return sent - cached if extends and cached is not None and cached < sent / 2 else 0

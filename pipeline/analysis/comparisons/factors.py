@@ -1,0 +1,146 @@
+"""What a sweep can be asked: for each swept key, which runs differ in that key alone."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+from tidegauge.pipeline.analysis.comparisons.contrast import Contrast, Match
+from tidegauge.pipeline.analysis.metrics.intervals import corrected_z
+from tidegauge.pipeline.analysis.naming.task_sets import by_task_set
+from tidegauge.pipeline.analysis.run_result import RunResult
+from tidegauge.pipeline.spec.keys import override_key
+
+_ORACLE = "tidegauge.controllers.baselines.Oracle"
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The pairs of runs that one figure of an effect rests on."""
+
+    task_set: str | None
+    """None for all task sets together."""
+    others: str | None
+    """The other settings of its one pair of runs. None where it pools several."""
+    matches: tuple[Match, ...]
+
+
+@dataclass(frozen=True)
+class Factor:
+    """One value of a key, against that key's baseline."""
+
+    key: str
+    baseline: str
+    value: str
+    scopes: list[Scope]
+    """The widest comes first."""
+
+    @property
+    def pairs(self) -> list[Scope]:
+        return [scope for scope in self.scopes if len(scope.matches) == 1]
+
+
+class Design:
+    """Every comparison that the findings may make, counted before any is looked at."""
+
+    def __init__(self, runs: Sequence[RunResult]) -> None:
+        self.task_sets = by_task_set([run for run in runs if not run.manifest.outdated])
+        self._contrasts: dict[tuple[Match, ...], Contrast] = {}
+
+    def agents(self, task_set: str) -> list[RunResult]:
+        """Scripts are ranked only where no run uses a model."""
+        scored = [run for run in self.task_sets[task_set] if run.metrics["scored"]]
+        return [run for run in scored if run.uses_model] or scored
+
+    def floors(self, task_set: str) -> list[RunResult]:
+        """The scripts that an agent should beat. The oracle is the ceiling."""
+        agents = self.agents(task_set)
+        scripts = [run for run in self.task_sets[task_set] if run.metrics["scored"] and run not in agents]
+        return [run for run in scripts if run.definition.config["controller"].get("_target_") != _ORACLE]
+
+    def contrast(self, *matches: Match) -> Contrast:
+        return self._contrasts.setdefault(matches, Contrast(matches, corrected_z(self.claims)))
+
+    @cached_property
+    def factors(self) -> list[Factor]:
+        matches: defaultdict[tuple[str, str, str], list[Match]] = defaultdict(list)
+        for task_set in self.task_sets:
+            for key, match in _changes(self.agents(task_set)):
+                matches[key, match.a.settings[key], match.b.settings[key]].append(match)
+        return [Factor(*change, self._scopes(change[0], alike)) for change, alike in matches.items()]
+
+    @cached_property
+    def claims(self) -> int:
+        """Success, AUV and cost for each effect. A leader is picked from the data, so all pairs count."""
+        scopes = {scope.matches for factor in self.factors for scope in factor.scopes}
+        ranked = set()
+        for task_set in self.task_sets:
+            agents = self.agents(task_set)
+            ranked |= {frozenset(pair) for pair in combinations(agents, 2)}
+            ranked |= {frozenset([agent, floor]) for agent in agents for floor in self.floors(task_set)}
+        return 3 * len(scopes) + 2 * len(ranked - {frozenset(each[0]) for each in scopes if len(each) == 1})
+
+    def _scopes(self, key: str, matches: Sequence[Match]) -> list[Scope]:
+        groups = defaultdict(list)
+        for match in matches:
+            groups[match.a.task_set].append(match)
+        scopes = [Scope(None, None, tuple(matches))] if len(groups) > 1 else []
+        for task_set, alike in groups.items():
+            scopes += [Scope(task_set, None, tuple(alike))] if len(alike) > 1 else []
+            scopes += [
+                Scope(task_set, _others(match, key, self.agents(task_set)), (match,)) for match in alike
+            ]
+        return scopes
+
+
+def changed_key(a: RunResult, b: RunResult) -> str | None:
+    """The one setting in which two runs differ. A key that only one of them has is no difference."""
+    keys = [key for key, value in a.settings.items() if b.settings.get(key, value) != value]
+    # In `+lr=0.1,0.3 model.temperature=${lr}`, the temperature only follows.
+    alike = {*a.definition.arguments} & {*b.definition.arguments}
+    following = {override_key(each) for each in alike if any(f"${{{key}}}" in each for key in keys)}
+    keys = [key for key in keys if key not in following]
+    return keys[0] if len(keys) == 1 else None
+
+
+def _changes(runs: Sequence[RunResult]) -> Iterator[tuple[str, Match]]:
+    """Each value is held against the first value of its key that it can be paired with."""
+    neighbours: defaultdict[str, list[Match]] = defaultdict(list)
+    for a, b in combinations(runs, 2):
+        # Another seed is another sample of the same agent.
+        if (key := changed_key(a, b)) and key != "seed":
+            neighbours[key] += [Match(a, b), Match(b, a)]
+    for key, matches in neighbours.items():
+        values = _baselines_first(key, runs)
+        for place, value in enumerate(values):
+            earlier = values[:place]
+            if key.startswith("memory") and place > 1 and _recalls_nothing(key, values[0], runs):
+                earlier = [*earlier[1:], earlier[0]]  # A managed memory is tried in place of the usual one.
+            candidates = (
+                [m for m in matches if (m.a.settings[key], m.b.settings[key]) == (base, value)]
+                for base in earlier
+            )
+            yield from ((key, match) for match in next(filter(None, candidates), []))
+
+
+def _baselines_first(key: str, runs: Sequence[RunResult]) -> list[str]:
+    """No remedy and no memory come first, and the rest in the order in which they joined the sweep."""
+    values = dict.fromkeys(run.settings[key] for run in runs if key in run.settings)
+    return sorted(
+        values,
+        key=lambda value: not ((key, value) == ("remedy", "none") or _recalls_nothing(key, value, runs)),
+    )
+
+
+def _recalls_nothing(key: str, value: str, runs: Sequence[RunResult]) -> bool:
+    return key.startswith("memory") and all(
+        run.definition.no_memory for run in runs if run.settings.get(key) == value
+    )
+
+
+def _others(match: Match, key: str, runs: Sequence[RunResult]) -> str:
+    """The settings that tell this pair from the other pairs of the task set."""
+    shared = match.a.settings | match.b.settings
+    varied = [name for name in shared if len({run.settings.get(name) for run in runs} - {None}) > 1]
+    return ", ".join(f"{name}={shared[name]}" for name in varied if name != key)

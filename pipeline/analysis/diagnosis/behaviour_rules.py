@@ -1,0 +1,220 @@
+"""Findings on how the failures failed, where the money went, and the agent's habits."""
+
+from collections.abc import Iterator, Sequence
+
+from tidegauge.pipeline.analysis.behaviour.caps import AFFORDABLE_LOSS, Cap, Recommendation
+from tidegauge.pipeline.analysis.behaviour.examples import typical
+from tidegauge.pipeline.analysis.behaviour.failures import LIMITS, SET_UP_STATUSES, Group
+from tidegauge.pipeline.analysis.behaviour.habits import HABITS
+from tidegauge.pipeline.analysis.behaviour.links import link
+from tidegauge.pipeline.analysis.behaviour.money import MASKING, MISSED_CACHE
+from tidegauge.pipeline.analysis.behaviour.profile import Profile
+from tidegauge.pipeline.analysis.behaviour.spending import MASK_WINDOW, WASTE
+from tidegauge.pipeline.analysis.diagnosis.evidence import share
+from tidegauge.pipeline.analysis.diagnosis.finding import Case, Finding
+from tidegauge.pipeline.analysis.diagnosis.suggestions import Suggestions
+from tidegauge.pipeline.analysis.metrics.intervals import Interval
+from tidegauge.pipeline.analysis.metrics.score import Score
+from tidegauge.tasks.wording import counted, dollars
+
+LOOPS = "It goes in circles"
+
+LEAST_AT_A_LIMIT = 0.1
+LEAST_WASTE, FEWEST_WASTEFUL = 0.02, 3
+LEAST_SAVED_BY_A_CAP = 0.05
+LEAST_SAVED_BY_MASKING = 0.2
+SET_UP_Z = 3.2
+"""Strict, since the errors that are tested were picked for being common among the failures."""
+
+_WASTE = {
+    WASTE["rejected"]: (
+        "Replies are rejected",
+        "Read what the harness says to them, and then mend the prompt or let it accept such replies.",
+    ),
+    WASTE["loops"]: (LOOPS, "Interrupt the loops."),
+    WASTE["failed_edits"]: (
+        "Edits fail",
+        "Read why they are refused. Another tool for editing may suit the model better.",
+    ),
+    WASTE["rereads"]: (
+        "It reads the same thing again",
+        "Answer such a request with a note that nothing has changed.",
+    ),
+    WASTE["overrun"]: ("It goes on after the task is solved", "Tell the agent how to see that it is done."),
+    MISSED_CACHE: (
+        "Prompts miss the cache",
+        "Keep the start of the prompt the same from call to call, and look for long pauses between calls.",
+    ),
+}
+_AT_A_LIMIT = {
+    LIMITS["max_seconds"]: "See whether the time went on slow commands or on the model",
+    LIMITS["max_cost"]: "See what fills the prompts",
+    LIMITS["max_tokens"]: "See what takes the tokens",
+    LIMITS["max_turns"]: "See whether they were still making progress",
+}
+_CHECKING = ("finishes_unchecked", "finishes_on_failure")
+
+
+def broken_set_up(case: Case) -> Iterator[Finding]:
+    """Where the harness says so itself, or where its error goes with failure beyond chance."""
+    for group in case.profile.failures:
+        if group.cause == "set-up":
+            error = group.name.removeprefix("set-up: ")
+            if error in SET_UP_STATUSES or _goes_with_failure(group, case.profile):
+                yield Finding(
+                    f"The set-up is broken: {error}",
+                    f"{_how_common(group)} The logs show no turn of the agent's in them.",
+                    group.examples,
+                    "This is no fault of the agent's. Mend it, and play those tasks again.",
+                    solves=len(group.episodes),
+                )
+
+
+def of_the_behaviour(case: Case, suggest: Suggestions, earlier: Sequence[Finding]) -> list[Finding]:
+    """Those that the `earlier` findings do not already make."""
+    profile, made = case.profile, {each.title: each for each in earlier if each.settled}
+    found = [*_limits(case), *_links(profile, suggest), *_cap(case), *_masking(profile, suggest)]
+    for finding in _waste(profile):
+        if finding.title in made:
+            made[finding.title].usd = finding.usd
+        elif finding.title != LOOPS:  # Loop Ratio has a rule of its own, which must not be contradicted.
+            found.append(finding)
+    return found
+
+
+def cap_in_words(cap: Cap) -> str:
+    if cap.rule == "turns":
+        return counted(int(cap.limit), "turn")
+    return dollars(cap.limit) if round(cap.limit, 2) == cap.limit else f"${cap.limit:.8f}".rstrip("0")
+
+
+def _goes_with_failure(group: Group, profile: Profile) -> bool:
+    if group.share_of_successes is None:
+        return group.share_of_failures > 0.5
+    found = link(profile.episodes, group.shows, SET_UP_Z, within_tasks=False)
+    return found is not None and found.holds
+
+
+def _how_common(group: Group) -> str:
+    failures = round(len(group.episodes) / group.share_of_failures)
+    beside = (
+        "" if group.share_of_successes is None else f", and {group.share_of_successes:.0%} of the successes"
+    )
+    count = f"{len(group.episodes):,} of {counted(failures, 'failure')}"
+    return f"{count} ({group.share_of_failures:.0%}) show this{beside}."
+
+
+def _limits(case: Case) -> Iterator[Finding]:
+    """A played run's turns are judged by its curve, and any run's overflows by a rule of their own."""
+    scored = [each for each in case.scores if each.scored]
+    for group in case.profile.failures:
+        is_ours = group.name == LIMITS["max_turns"] and not case.manifest.definition.imported
+        if group.name in _AT_A_LIMIT and not is_ours:
+            common = _share_in(group, scored)
+            if common and common.low > LEAST_AT_A_LIMIT:
+                title = group.name.replace("ran", "Episodes run", 1)
+                advice = f"{_AT_A_LIMIT[group.name]}, before you raise the limit."
+                yield Finding(title, _how_common(group), group.examples, advice, solves=len(group.episodes))
+
+
+def _share_in(group: Group, scored: Sequence[Score]) -> Interval | None:
+    members = {(each.task_id, each.repeat) for each in group.episodes}
+    return share(scored, lambda each: (each.task_id, each.repeat) in members).interval
+
+
+def _links(profile: Profile, suggest: Suggestions) -> Iterator[Finding]:
+    for habit in profile.habits:
+        if habit.link and habit.link.holds:
+            more, low, high = habit.link.difference.times(100)
+            suggestion = suggest.remedies("verified_finish") if habit.name in _CHECKING else None
+            advice = (
+                "Have the agent check its work before it finishes"
+                if habit.name in _CHECKING
+                else "Read where it happens"
+            )
+            yield Finding(
+                f"It fails more where it {HABITS[habit.name]}",
+                f"It does so in {habit.share:.0%} of episodes. Among {habit.link.among}, those fail "
+                f"{more:.0f} points [{low:.0f}, {high:.0f}] more often. That is a link, and need not be "
+                "the cause.",
+                habit.examples,
+                f"{advice}, and compare a run with the change.",
+                suggestion and suggestion.command,
+                solves=habit.episodes * more / 100,
+            )
+
+
+def _waste(profile: Profile) -> Iterator[Finding]:
+    for item in profile.money:
+        if (
+            item.part == "waste"
+            and item.usd
+            and (item.share or 0) >= LEAST_WASTE
+            and (item.episodes or 0) >= FEWEST_WASTEFUL
+        ):
+            title, advice = _WASTE[item.name]
+            turns = f"{counted(item.turns, 'turn')} in " if item.turns else ""
+            cost = f"an estimated {dollars(item.usd)}" if item.estimated else dollars(item.usd)
+            where = turns + counted(item.episodes or 0, "episode")
+            evidence = f"{item.share:.0%} of the cost, {cost}, went on {item.name}: {where}."
+            yield Finding(title, evidence, item.examples, advice, usd=item.usd)
+
+
+def _cap(case: Case) -> Iterator[Finding]:
+    profile = case.profile
+    if not ((chosen := profile.recommended_cap) and profile.caps.cost and _pays(chosen)):
+        return
+    cap, last_turns = chosen.cap, {id(each): turn for each, turn in profile.caps.cut_by(chosen.cap)}
+    cut = [each for each in profile.episodes if id(each) in last_turns]
+    setting = f"max_turns={cap.limit:g}" if cap.rule == "turns" else f"max_cost={cap.limit:g}"
+    yield Finding(
+        f"A cap of {cap_in_words(cap)} would save money",
+        recommendation_in_words(profile),
+        typical(cut, lambda each: last_turns[id(each)]),
+        "Set it in your harness if that loss is acceptable."
+        if case.manifest.definition.has_no_tasks
+        else f"Set {setting} if that loss is acceptable.",
+        usd=profile.caps.at(cap.rule, cap.limit).saved_usd,
+    )
+
+
+def _pays(chosen: Recommendation) -> bool:
+    """A cap that may lose a larger share of the solves than it saves of the cost makes each solve dearer."""
+    is_affordable = chosen.lost.high < chosen.saved and chosen.lost.estimate <= 2 * AFFORDABLE_LOSS
+    return is_affordable and chosen.saved >= LEAST_SAVED_BY_A_CAP
+
+
+def recommendation_in_words(profile: Profile) -> str:
+    if (chosen := profile.recommended_cap) is None:
+        return ""
+    saved = f"an estimated {chosen.saved:.1%}" if profile.caps.estimated else f"{chosen.saved:.1%}"
+    spent = "cost" if profile.caps.cost else "turns"
+    words = (
+        f"A cap of {cap_in_words(chosen.cap)} would save {saved} of the {spent} "
+        f"and lose {chosen.cap.lost_successes} of {counted(chosen.solves, 'solve')} ({chosen.lost:.1%}), "
+        f"on {chosen.tasks:,} tasks that had no part in choosing it."
+    )
+    return words if _pays(chosen) else f"{words} Not recommended."
+
+
+def _masking(profile: Profile, suggest: Suggestions) -> Iterator[Finding]:
+    items = {item.name: item for item in profile.money}
+    saving, suggestion = items.get(MASKING), suggest.masking(MASK_WINDOW)
+    if not (saving and suggestion and suggestion.command and (saving.share or 0) >= LEAST_SAVED_BY_MASKING):
+        return
+    if not profile.is_priced:
+        return
+    worth = f", which cost an estimated {dollars(saving.usd)}" if saving.usd else ""
+    is_cached = any(each.spending.usage.cached_tokens for each in profile.episodes)
+    risk = (
+        " It would also spoil a part of the server's cache, which can undo the saving." if is_cached else ""
+    )
+    heavy = [each for each in profile.episodes if each.spending.old_results]
+    yield Finding(
+        "Old results fill the prompts",
+        f"{MASKING.capitalize()} would take out about {saving.share:.0%} of the prompt text{worth}.{risk}",
+        typical(heavy, lambda each: each.spending.heaviest.turn if each.spending.heaviest else None),
+        "What that does to success and to the cost is unknown until you try it.",
+        suggestion.command,
+        usd=saving.usd,
+    )

@@ -1,0 +1,1 @@
+"""What runs and their task sets are called, by what differs between them."""

@@ -1,0 +1,45 @@
+"""The result files of a sweep and of its runs."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+from tidegauge.pipeline.analysis.comparisons.findings import Findings
+from tidegauge.pipeline.analysis.memory_by_observability import Summary, memory_by_observability
+from tidegauge.pipeline.analysis.run_result import RunResult
+from tidegauge.pipeline.store.lines import replace
+from tidegauge.pipeline.views.charts import charts, success_charts
+from tidegauge.pipeline.views.files.csv_files import write_behaviour, write_csv, write_effects, write_results
+from tidegauge.pipeline.views.files.figures import write_figures
+from tidegauge.pipeline.views.files.results_table import results_latex, results_markdown
+from tidegauge.pipeline.views.report.page import write_report
+
+
+def write_numbers(sweep: Path, runs: Sequence[RunResult], found: Findings) -> None:
+    write_results(sweep / "results.csv", runs)
+    write_behaviour(sweep, runs)
+    write_effects(sweep / "effects.csv", found.effects)
+    replace(sweep / "results.md", [results_markdown(runs).encode()], durable=False)
+    replace(sweep / "results.tex", [results_latex(runs).encode()], durable=False)
+    for name in ("by_kind.csv", "memory_by_observability.csv"):  # They may be of an earlier version.
+        (sweep / name).unlink(missing_ok=True)
+    if kinds := [_of_kind(run, kind) for run in runs for kind in run.by_kind]:
+        write_results(sweep / "by_kind.csv", kinds)
+    if summaries := memory_by_observability(runs):
+        write_csv(sweep / "memory_by_observability.csv", Summary._fields, summaries)
+    for run in runs:
+        content = run.metrics | {"horizon": run.horizon, "warnings": run.warnings, "by_kind": run.by_kind}
+        replace(run.folder / "metrics.json", [msgspec.json.format(msgspec.json.encode(content)), b"\n"])
+
+
+def _of_kind(run: RunResult, kind: str) -> RunResult:
+    return dataclasses.replace(run, columns=run.columns | {"kind": kind}, metrics=run.by_kind[kind])
+
+
+def write_pictures(sweep: Path, runs: Sequence[RunResult], found: Findings) -> None:
+    write_report(sweep, runs, found)
+    shown = {sweep: runs} | {run.folder: [run] for run in runs}
+    curves = {folder / "auv.png": [*success_charts(own, among=runs)] for folder, own in shown.items()}
+    write_figures(sweep / "figures", charts(runs), curves)

@@ -1,0 +1,109 @@
+"""Under the table: the few things that are known, one line for all that is not, and what to try next."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from tidegauge.pipeline.analysis.behaviour.money import Part
+from tidegauge.pipeline.analysis.comparisons.claim import Claim
+from tidegauge.pipeline.analysis.comparisons.wording import listed, quoted
+from tidegauge.pipeline.analysis.diagnosis.finding import Finding, show_command
+from tidegauge.pipeline.analysis.run_result import RunResult
+from tidegauge.pipeline.views.tables import Table
+from tidegauge.pipeline.views.tables.behaviour import failures_table, money_table
+from tidegauge.pipeline.views.terminal import say
+from tidegauge.pipeline.views.text import plain
+
+MOST_CLAIMS = 5
+"""Alarms are shown however many they are."""
+MOST_ROWS = 3
+
+
+def print_findings(claims: Sequence[Claim], runs: Sequence[RunResult]) -> None:
+    agents = [run for run in runs if run.uses_model and run.scores]
+    if claims:
+        _say("")
+        _print_claims([claim for claim in claims if not claim.question])
+    questions = [claim.question for claim in claims if claim.question]
+    questions += _with_their_runs(agents, ((run, each.question) for run in agents for each in run.diagnosis))
+    if questions:
+        _say(f"- Undecided: {listed(questions)}. `tidegauge power` plans a larger run.")
+    for line in _behaviour(agents[0]) if len(agents) == 1 else ():
+        _say(f"- {line}")
+    _print_diagnosis(agents)
+    _say("")
+
+
+def _print_claims(claims: Sequence[Claim]) -> None:
+    _say("Findings", "bold")
+    shown = [claim for place, claim in enumerate(claims) if claim.alarm or place < MOST_CLAIMS]
+    for claim in shown:
+        _say(f"- {claim.headline}", "bold yellow" if claim.alarm else "bold")
+        for detail in claim.details:
+            _say(f"  {detail}")
+    if rest := len(claims) - len(shown):
+        _say(f"- The report has {rest} more.")
+
+
+def _behaviour(run: RunResult) -> Iterator[str]:
+    """Only what says more than the main table."""
+    profile = run.profile
+    if any(group.cause not in ("ending", "limit") for group in profile.failures):
+        yield _in_one_line(failures_table(profile), "Of failures")
+    if run.definition.has_no_tasks or run.metrics["cost_usd"]:
+        # With no verdicts, as in a coding agent's history, the question is where it all went.
+        parts: list[Part] = ["outcome"] if run.metrics["scored"] else ["kind", "costliest episode", "action"]
+        tables = (money_table(profile, part) for part in [*parts, "waste", "prompts"])
+        yield from (_in_one_line(table, table.columns[0]) for table in tables if table.rows)
+
+
+def _in_one_line(table: Table, column: str) -> str:
+    largest = "; ".join(f"{row.cells[column]} {row.name}" for row in table.rows[:MOST_ROWS])
+    return f"{table.title} (share {column.lower()}): {largest}{'; ...' if table.rows[MOST_ROWS:] else '.'}"
+
+
+def _print_diagnosis(agents: Sequence[RunResult]) -> None:
+    """One finding in full. It is the first of its run's, and one that the sweep has no answer to yet."""
+    settled = [(run, finding) for run in agents for finding in run.diagnosis if finding.settled]
+    if settled:
+        firsts = [*dict(reversed(settled)).items()][::-1]
+        run, shown = min(firsts, key=lambda first: first[1].answered)
+        _say("")
+        _say(f"Diagnosis of {run.label}: {shown.title}", "bold")
+        for line in _lines(run, shown):
+            _say(f"  {line}")
+        others = ((run, finding.title) for run, finding in settled if finding is not shown)
+        if titles := _with_their_runs(agents, others):
+            _say(f"Also in the report: {'. '.join(titles)}.")
+    elif agents and not any(run.diagnosis for run in agents):
+        _say("")
+        _say("Diagnosis: nothing stands out.", "bold")
+
+
+def _lines(run: RunResult, finding: Finding) -> Iterator[str]:
+    yield f"{finding.evidence} {finding.advice}"
+    if finding.stake:
+        yield f"At stake: {finding.stake}."
+    if finding.episodes:
+        folder = run.folder.relative_to(Path.cwd()) if run.folder.is_relative_to(Path.cwd()) else run.folder
+        yield f"Read: {show_command(folder, *finding.episodes[0])}"
+    if finding.command:
+        yield f"Try:  {finding.command}"
+
+
+def _with_their_runs(agents: Sequence[RunResult], said: Iterable[tuple[RunResult, str]]) -> list[str]:
+    """Each once, with the runs that it is said of, unless there is only one run."""
+    about = defaultdict(list)
+    for run, words in said:
+        if words:
+            about[words].append(run)
+    if len(agents) == 1:
+        return [*about]
+    return [
+        f"{words} (in {quoted(runs[0]) if len(runs) == 1 else f'{len(runs)} runs'})"
+        for words, runs in about.items()
+    ]
+
+
+def _say(line: str, style: str = "") -> None:
+    say(plain(line), style, stderr=False)
