@@ -20,6 +20,7 @@ from tidegauge.pipeline.cli import main
 from tidegauge.pipeline.spec.question import Question
 from tidegauge.pipeline.store.labels import Label, LabelSet, RunLabels
 from tidegauge.pipeline.store.run_folder import RunFolder
+from tidegauge.tasks.effects import annotate
 from tidegauge.tasks.record import LogRecord, Turn
 
 pytestmark = pytest.mark.slow
@@ -186,7 +187,7 @@ LONG_IDS = [
 
 @pytest.fixture(scope="module")
 def rarities(tmp_path_factory):
-    """What the imported run lacks, stored as it was before turns had effects."""
+    """What the imported run lacks."""
     sweep = tmp_path_factory.mktemp("rarities")
     Image.new("RGB", (1920, 1080), "teal").save(sweep / "screen.png")
 
@@ -205,6 +206,7 @@ def rarities(tmp_path_factory):
         images=[(sweep / "screen.png").as_uri()],
         log=LogRecord(system_prompt="Be brief.", patch=patch),
     )
+    annotate(mixed)
     twins = [
         episode(
             "twins", {"action": "a", "observation": "same"}, {"action": "b", "observation": end}, repeat=n
