@@ -21,6 +21,8 @@ class TrackedRun(Struct):
     """Metrics by turn."""
     folder: str
     artifacts: list[str]
+    traced: list[tuple[str, int]]
+    """The task and repeat of the episodes to trace, the most telling first."""
 
 
 class Receipt(Struct):

@@ -1,12 +1,12 @@
 """A sample of each run's episodes as MLflow traces: a span for the episode, and one in it for each turn."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from heapq import nsmallest
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tidegauge.pipeline.store.run_folder import RunFolder
+from tidegauge.pipeline.tracking.protocol import TrackedRun
 from tidegauge.tasks.record import Episode, Turn
 
 if TYPE_CHECKING:
@@ -14,23 +14,24 @@ if TYPE_CHECKING:
 
 TRACED = "tidegauge.traced"
 """A run's tag, set once all of its sample is in."""
-EPISODES_A_RUN = 5
 TURNS_AN_EPISODE = 30
 SPANS_A_LAUNCH = 240
 LONGEST_TEXT = 4000
 
 
-def trace(client: "MlflowClient", experiment_id: str, folders: Mapping[str, str]) -> None:
-    """Trace the runs in `folders`, which gives the folder for each MLflow run id."""
+def trace(client: "MlflowClient", experiment_id: str, runs: Mapping[str, TrackedRun]) -> None:
+    """`runs` are by their id in MLflow."""
     import mlflow
 
     mlflow.set_tracking_uri(client.tracking_uri)
     mlflow.set_experiment(experiment_id=experiment_id)
-    spans = SPANS_A_LAUNCH // len(folders)
+    spans = SPANS_A_LAUNCH // len(runs)
     written = {}
-    for run_id, folder in folders.items():
+    for run_id, run in runs.items():
         forget(client, experiment_id, run_id)  # What an interrupted launch began.
-        chosen = list(_fitted(sample(RunFolder(Path(folder)).episodes()), spans))
+        episodes = [*RunFolder(Path(run.folder)).episodes(run.traced)]
+        episodes.sort(key=lambda each: run.traced.index((each.task_id, each.repeat)))
+        chosen = list(_fitted(episodes, spans))
         for episode, turns in chosen:
             _write(experiment_id, run_id, episode, turns)
         written[run_id] = len(chosen)
@@ -45,15 +46,6 @@ def trace(client: "MlflowClient", experiment_id: str, folders: Mapping[str, str]
 def forget(client: "MlflowClient", experiment_id: str, run_id: str) -> None:
     if trace_ids := _trace_ids(client, experiment_id, run_id):
         client.delete_traces(experiment_id, trace_ids=trace_ids)
-
-
-def sample(episodes: Iterable[Episode]) -> list[Episode]:
-    """Failures that loop, other failures, the rest that loop; the longest loops first."""
-
-    def rank(episode: Episode) -> tuple[bool, int]:
-        return episode.success is not False, -sum(episode.loop_marks())
-
-    return nsmallest(EPISODES_A_RUN, episodes, key=rank)
 
 
 def _fitted(episodes: Sequence[Episode], spans: int) -> Iterator[tuple[Episode, range]]:

@@ -8,11 +8,13 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, closing, nullcontext, suppress
+from heapq import nsmallest
 from pathlib import Path
 
 import msgspec
 
 from tidegauge.controllers.models.secrets import Secrets
+from tidegauge.pipeline.analysis.metrics.score import Score
 from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.processes import mlflow_environment
 from tidegauge.pipeline.spec.keys import flattened
@@ -32,6 +34,7 @@ _CIRCUMSTANCES = re.compile(
     r"|recheck|metrics|looks.*|mlflow\..*|\w+\.(base_url|api_key_env|timeout|headers\..*)"
 )
 _ARTIFACTS = ("auv.png", "episodes.jsonl", "config.yaml", "metrics.json", "run.json")
+_TRACES_A_RUN = 5
 _LONGEST_VALUE = 4000
 _ROOM_FOR_REPORTS = 100_000_000
 
@@ -93,6 +96,11 @@ def tracking(options: MlflowOptions, sweep: SweepFolder) -> AbstractContextManag
     return closing(Tracker(options, sweep.path.parent)) if options.enabled else nullcontext()
 
 
+def sample(scores: Sequence[Score]) -> list[Score]:
+    """Failures that loop, other failures, the rest that loop; the longest loops first."""
+    return nsmallest(_TRACES_A_RUN, scores, key=lambda each: (each.success is not False, -each.loop_turns))
+
+
 def _reports(sweep: SweepFolder, runs: Sequence[RunResult]) -> list[Path]:
     """MLflow stores a copy for each run. Where that is too much, all but the first get a pointer to it."""
     report = sweep.path / "report.html"
@@ -144,5 +152,6 @@ def _tracked(
             "success_curve_high": list(run.curve.high),
         },
         folder=str(run.folder),
+        traced=[(each.task_id, each.repeat) for each in sample(run.scores)],
         artifacts=[str(path) for path in (report, *map(run.folder.joinpath, _ARTIFACTS)) if path.exists()],
     )

@@ -187,7 +187,7 @@ def _trace(
     untraced = {}
     for run, stored in zip(runs, logged, strict=True):
         if traces.TRACED not in stored.data.tags:
-            untraced[stored.info.run_id] = run.folder
+            untraced[stored.info.run_id] = run
             ours = f"tags.`tidegauge.run` = '{run.key}'"
             for replaced in client.search_runs([experiment_id], ours, ViewType.DELETED_ONLY):
                 _detach(client, replaced)

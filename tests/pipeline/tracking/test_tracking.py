@@ -11,8 +11,9 @@ import psutil
 import pytest
 
 from tests.pipeline.analysis.metrics.episodes import turn
+from tidegauge.pipeline.analysis.metrics.table import score
 from tidegauge.pipeline.cli import main
-from tidegauge.pipeline.tracking.traces import sample
+from tidegauge.pipeline.tracking.tracker import sample
 from tidegauge.tasks.record import Episode
 
 
@@ -87,7 +88,7 @@ def test_traces_take_failures_and_loops_first():
         return Episode(task_id=name, ending="solved" if success else "failed", success=success, turns=turns)
 
     odd = [episode("circled", True, "aab"), episode("lost", False, "ab"), episode("stuck", False, "aaa")]
-    chosen = sample([*(episode("won", True, "ab") for _ in range(9)), *odd])
+    chosen = sample([*(score(episode("won", True, "ab")) for _ in range(9)), *map(score, odd)])
     assert [each.task_id for each in chosen] == ["stuck", "lost", "circled", "won", "won"]
 
 
