@@ -33,7 +33,7 @@ build/agents/.installed:
 test-lowest: build/lowest/.installed
 	build/lowest/bin/pytest -n 2 -m 'not slow or lowest' tests/released tests/controllers/models/test_endpoint.py \
 		tests/pipeline/test_sweep.py tests/pipeline/config tests/pipeline/tracking tests/pipeline/views \
-		tests/pipeline/importers tests/tasks/test_functions.py tests/tasks/blocksworld tests/tasks/frozenlake
+		tests/pipeline/importers tests/tasks/custom/test_functions.py tests/tasks/blocksworld tests/tasks/frozenlake
 
 build/lowest/.installed: pyproject.toml
 	$(PYTHON) -m venv --clear build/lowest

@@ -27,10 +27,10 @@ from tidegauge.controllers.models.local import files as local_files
 from tidegauge.controllers.models.local.model import Local
 from tidegauge.pipeline.store.journal import key_of
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
+from tidegauge.tasks.common.seeds import derive_seed
 from tidegauge.tasks.frozenlake.rules import ACTIONS
-from tidegauge.tasks.record import Reply
-from tidegauge.tasks.seeds import derive_seed
-from tidegauge.tasks.transcript import prompts
+from tidegauge.tasks.record.episode import Reply
+from tidegauge.tasks.record.transcript import prompts
 
 CHOICES = [f"<action>{action}</action>" for action in ACTIONS]
 TEMPERATURE = 0.7

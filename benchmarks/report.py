@@ -21,7 +21,7 @@ from tidegauge.pipeline.store.manifest import Manifest
 from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.views.report.page import write_report
 from tidegauge.tasks.contract import Task
-from tidegauge.tasks.record import Call, Episode, Reply, Turn, Usage
+from tidegauge.tasks.record.episode import Call, Episode, Reply, Turn, Usage
 
 HORIZON = 30
 RANDOM = random.Random(0)

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from tidegauge.controllers.contract import Scene
-from tidegauge.tasks.abilities import required
-from tidegauge.tasks.blocking import NonBlocking
+from tidegauge.tasks.common.abilities import required
+from tidegauge.tasks.common.blocking import NonBlocking
+from tidegauge.tasks.common.settings import configurable
 from tidegauge.tasks.optional import EXPERT_CAVEAT, HasExpert, ListsSafeActions
-from tidegauge.tasks.settings import configurable
 
 
 @configurable

@@ -10,12 +10,12 @@ from typing import Any, Protocol
 from msgspec import Struct
 
 from tidegauge.controllers.models.contract import ActionFormat
-from tidegauge.tasks.blocking import BlockingThread
+from tidegauge.tasks.common.blocking import BlockingThread
 from tidegauge.tasks.contract import Environment, Step, Tool
-from tidegauge.tasks.conversation.move import Move
-from tidegauge.tasks.message import Message, ToolCall, image_url
 from tidegauge.tasks.optional import legal_actions
-from tidegauge.tasks.record import Note, Reply
+from tidegauge.tasks.record.conversation.move import Move
+from tidegauge.tasks.record.episode import Note, Reply
+from tidegauge.tasks.record.message import Message, ToolCall, image_url
 from tidegauge.tasks.referee import Termination
 
 

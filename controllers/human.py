@@ -7,9 +7,9 @@ from typing import ClassVar
 
 from tidegauge.controllers.contract import Scene
 from tidegauge.controllers.optional import SeesEnd
-from tidegauge.tasks.abilities import offers
-from tidegauge.tasks.blocking import NonBlocking
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.abilities import offers
+from tidegauge.tasks.common.blocking import NonBlocking
+from tidegauge.tasks.common.errors import UserError
 from tidegauge.tasks.optional import DescribesTools
 
 MOST_LISTED = 40

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Sequence
 from typing import ClassVar, Protocol
 
 from tidegauge.controllers.contract import Scene
-from tidegauge.tasks.abilities import FINGERPRINT, Closes, Trait
+from tidegauge.tasks.common.abilities import FINGERPRINT, Closes, Trait
 
 
 class Rehearses(Protocol):

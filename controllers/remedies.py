@@ -9,18 +9,18 @@ from typing import ClassVar
 from msgspec.structs import replace
 
 from tidegauge.controllers.contract import Controller, Decision, Exchange, Remedy, Scene, as_decision
+from tidegauge.controllers.llm.prompt import load_prompt
 from tidegauge.controllers.optional import ForAnyAgent, Reviews
-from tidegauge.controllers.prompt import load_prompt
-from tidegauge.tasks.abilities import offers, required
-from tidegauge.tasks.blocking import NonBlocking
-from tidegauge.tasks.conversation.cleaning import cleaned
-from tidegauge.tasks.conversation.thinking import without_thinking
-from tidegauge.tasks.loops import loop_turns
-from tidegauge.tasks.message import Message
+from tidegauge.tasks.common.abilities import offers, required
+from tidegauge.tasks.common.blocking import NonBlocking
+from tidegauge.tasks.common.seeds import derive_seed
+from tidegauge.tasks.common.settings import Count, Share, configurable
 from tidegauge.tasks.optional import HasExpert
+from tidegauge.tasks.record.conversation.cleaning import cleaned
+from tidegauge.tasks.record.conversation.thinking import without_thinking
+from tidegauge.tasks.record.loops import loop_turns
+from tidegauge.tasks.record.message import Message
 from tidegauge.tasks.referee import declaration
-from tidegauge.tasks.seeds import derive_seed
-from tidegauge.tasks.settings import Count, Share, configurable
 
 
 class Remedied(NonBlocking):

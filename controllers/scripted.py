@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from tidegauge.controllers.contract import Scene
-from tidegauge.tasks.abilities import required
-from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.code.problem import is_test
+from tidegauge.tasks.common.abilities import required
+from tidegauge.tasks.common.blocking import NonBlocking
+from tidegauge.tasks.common.settings import configurable
 from tidegauge.tasks.optional import HasFiles
-from tidegauge.tasks.settings import configurable
 
 TEST = json.dumps({"type": "test"})
 

@@ -10,14 +10,14 @@ import msgspec
 from msgspec import Struct
 
 from tidegauge.controllers.contract import Decision, Scene
-from tidegauge.controllers.llm import LLMController
-from tidegauge.controllers.parsing import may_be_unfinished_reasoning, undecorated
-from tidegauge.controllers.prompt import load_prompt
-from tidegauge.tasks.conversation.thinking import without_thinking
-from tidegauge.tasks.message import Message
-from tidegauge.tasks.record import Note
+from tidegauge.controllers.llm.controller import LLMController
+from tidegauge.controllers.llm.parsing import may_be_unfinished_reasoning, undecorated
+from tidegauge.controllers.llm.prompt import load_prompt
+from tidegauge.tasks.common.settings import Count, configurable
+from tidegauge.tasks.record.conversation.thinking import without_thinking
+from tidegauge.tasks.record.episode import Note
+from tidegauge.tasks.record.message import Message
 from tidegauge.tasks.referee import declaration
-from tidegauge.tasks.settings import Count, configurable
 
 GO_ON = "Go on working toward the goal."
 VERIFY = "Check whether the goal is met, by running the tests if there are any. Change nothing."

@@ -15,7 +15,7 @@ from tidegauge.pipeline.views.files.sweep import write_numbers, write_pictures
 from tidegauge.pipeline.views.terminal import Terminal, say, spent
 from tidegauge.pipeline.views.terminal.findings import print_findings
 from tidegauge.pipeline.views.terminal.results import results_table
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
 
 if TYPE_CHECKING:  # It brings Hydra and the workers' code, which a command that plays nothing does without.
     from tidegauge.pipeline.execution.launch import Launch

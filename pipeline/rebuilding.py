@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from tidegauge.pipeline import publish
 from tidegauge.pipeline.analysis.results import analyse
 from tidegauge.pipeline.analysis.run_result import RunResult
-from tidegauge.pipeline.execution.gateway_runs import finish_runs
+from tidegauge.pipeline.execution.gateway.finishing import finish_runs
 from tidegauge.pipeline.processes import terminate_like_ctrl_c
 from tidegauge.pipeline.scoring import score_runs
 from tidegauge.pipeline.spec.custom_metric import CustomMetric
@@ -15,7 +15,7 @@ from tidegauge.pipeline.spec.settings import MlflowOptions
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.pipeline.tracking.tracker import Tracker, tracking
 from tidegauge.pipeline.views.terminal import say
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
 
 
 @contextmanager

@@ -16,8 +16,8 @@ from tidegauge.pipeline.spec.custom_metric import CustomMetric, MetricDeclaratio
 from tidegauge.pipeline.spec.plan import PlannedRun
 from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.store.unmasking import unmasked
-from tidegauge.tasks.record import Episode
-from tidegauge.tasks.wording import counted
+from tidegauge.tasks.common.wording import counted
+from tidegauge.tasks.record.episode import Episode
 
 
 def score_launch(folders: Sequence[RunFolder], launched: Mapping[Path, PlannedRun]) -> list[str]:

@@ -9,9 +9,9 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tidegauge.tasks.message import image_url
-from tidegauge.tasks.record import TestResult
-from tidegauge.tasks.seeds import digest
+from tidegauge.tasks.common.seeds import digest
+from tidegauge.tasks.record.episode import TestResult
+from tidegauge.tasks.record.message import image_url
 
 LARGEST_IMAGE_MB = 20
 

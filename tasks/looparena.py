@@ -9,13 +9,13 @@ from typing import Literal
 
 from msgspec import Struct
 
-from tidegauge.tasks.blocking import NonBlocking
+from tidegauge.tasks.common.blocking import NonBlocking
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.common.settings import configurable
 from tidegauge.tasks.contract import Step, Task, UnreadableAction
-from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.message import Message
+from tidegauge.tasks.custom.tables.jsonl import read_rows
 from tidegauge.tasks.optional import HasConversation, HasExpert, ListsActions, ReadsActions
-from tidegauge.tasks.settings import configurable
-from tidegauge.tasks.tables.jsonl import read_rows
+from tidegauge.tasks.record.message import Message
 
 LETTERS = ("A", "B", "C", "D")
 

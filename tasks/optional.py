@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol, TypeGuard
 
-from tidegauge.tasks.abilities import ChecksSetup, Closes, Trait, offers
+from tidegauge.tasks.common.abilities import ChecksSetup, Closes, Trait, offers
 from tidegauge.tasks.contract import Step, Task, Tool
-from tidegauge.tasks.message import Message
+from tidegauge.tasks.record.message import Message
 from tidegauge.tasks.sandbox.contract import Guest
 
 

@@ -7,13 +7,13 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tidegauge.tasks.abilities import offers
-from tidegauge.tasks.blocking import BlockingThread
+from tidegauge.tasks.common.abilities import offers
+from tidegauge.tasks.common.blocking import BlockingThread
 from tidegauge.tasks.contract import Environment, Step, added, checked
-from tidegauge.tasks.conversation.environment import Follows
-from tidegauge.tasks.conversation.move import Move
 from tidegauge.tasks.optional import JUDGES_UNFINISHED, Judges
-from tidegauge.tasks.record import Ending
+from tidegauge.tasks.record.conversation.environment import Follows
+from tidegauge.tasks.record.conversation.move import Move
+from tidegauge.tasks.record.episode import Ending
 
 Termination = Literal["auto", "self"]
 

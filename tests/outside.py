@@ -15,7 +15,7 @@ from tests.protocols import calls
 from tests.sweeps import ROOT
 from tidegauge.controllers.models.codecs import CODECS
 from tidegauge.controllers.models.contract import Request
-from tidegauge.tasks.record import Reply
+from tidegauge.tasks.record.episode import Reply
 
 AGENTS = Path(__file__).with_name("agents")
 THIRD_PARTY = Path(os.environ.get("AGENTS_VENV") or ROOT / "build" / "agents") / "bin"

@@ -14,8 +14,8 @@ from openai.types.responses.response_create_params import ResponseCreateParamsNo
 from pydantic import TypeAdapter
 
 from tidegauge.controllers.models.codecs import CODECS
-from tidegauge.tasks.message import ToolCall
-from tidegauge.tasks.record import Reply
+from tidegauge.tasks.record.episode import Reply
+from tidegauge.tasks.record.message import ToolCall
 
 REQUESTS = {
     "chat": CompletionCreateParamsNonStreaming,

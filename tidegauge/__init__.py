@@ -40,6 +40,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from tidegauge.controllers.contract import Controller, Decision, Exchange, Memory, Remedy, Scene
+    from tidegauge.controllers.functions.agent_function import AsyncSession, Session
     from tidegauge.controllers.models.contract import (
         ContextOverflow,
         Model,
@@ -47,31 +48,30 @@ if TYPE_CHECKING:
         Request,
         TransientFailure,
     )
-    from tidegauge.controllers.own_loop import AsyncSession, Session
     from tidegauge.pipeline.api import Sweep, load, run
     from tidegauge.pipeline.spec.custom_metric import CustomMetric
-    from tidegauge.tasks.checking import check_environment
+    from tidegauge.tasks.common.errors import UserError
     from tidegauge.tasks.contract import ContractError, Environment, Refused, Step, Task, TaskSet, Tool
-    from tidegauge.tasks.errors import UserError
-    from tidegauge.tasks.message import Message, ToolCall
-    from tidegauge.tasks.record import Episode, Reply
-    from tidegauge.tasks.simulated_user import SimulatedUser
-    from tidegauge.tasks.tables.task_table import read_tasks
+    from tidegauge.tasks.custom.checking import check_environment
+    from tidegauge.tasks.custom.simulated_user import SimulatedUser
+    from tidegauge.tasks.custom.tables.task_table import read_tasks
+    from tidegauge.tasks.record.episode import Episode, Reply
+    from tidegauge.tasks.record.message import Message, ToolCall
 else:
     # Every command passes through here, --help too, so the names are imported at their first use.
     _HOMES = {
         "controllers.contract": "Controller Decision Exchange Memory Remedy Scene",
         "controllers.models.contract": "ContextOverflow Model ModelFailure Request TransientFailure",
-        "controllers.own_loop": "AsyncSession Session",
+        "controllers.functions.agent_function": "AsyncSession Session",
         "pipeline.api": "Sweep load run",
         "pipeline.spec.custom_metric": "CustomMetric",
-        "tasks.checking": "check_environment",
+        "tasks.custom.checking": "check_environment",
         "tasks.contract": "ContractError Environment Refused Step Task TaskSet Tool",
-        "tasks.errors": "UserError",
-        "tasks.record": "Episode Reply",
-        "tasks.message": "Message ToolCall",
-        "tasks.simulated_user": "SimulatedUser",
-        "tasks.tables.task_table": "read_tasks",
+        "tasks.common.errors": "UserError",
+        "tasks.record.episode": "Episode Reply",
+        "tasks.record.message": "Message ToolCall",
+        "tasks.custom.simulated_user": "SimulatedUser",
+        "tasks.custom.tables.task_table": "read_tasks",
     }
 
     def __getattr__(name: str) -> object:

@@ -1,5 +1,5 @@
 # Any program, started once for each episode. See docs/guides/test-your-agent.md.
-_target_: tidegauge.controllers.outside.command.CommandAgent
+_target_: tidegauge.controllers.gateway.command.CommandAgent
 command: ??? # such as 'python my_agent.py'. No shell runs it. {prompt} is the task, as one argument
 env: {} # more variables: +controller.env.NAME=VALUE
 version_arguments: null # what makes it print its version, such as [--version]

@@ -1,5 +1,5 @@
 # The default, which asks the model. See docs/reference/models.md.
-_target_: tidegauge.controllers.llm.LLMController
+_target_: tidegauge.controllers.llm.controller.LLMController
 prompt: default # the system message: default, reason, or your own template
 turn_prompt: turn # the template of each user message
 show_budget: false # state the turn budget. While it is hidden, one long run also answers for every shorter horizon

@@ -1,2 +1,2 @@
 # The default: every past turn.
-_target_: tidegauge.controllers.memory.FullMemory
+_target_: tidegauge.controllers.memory.plain.FullMemory

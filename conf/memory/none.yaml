@@ -1,2 +1,2 @@
 # Only the present observation.
-_target_: tidegauge.controllers.memory.NoMemory
+_target_: tidegauge.controllers.memory.plain.NoMemory

@@ -1,4 +1,4 @@
 # The model's own summary, and the turns since.
-_target_: tidegauge.controllers.managed_memory.SummaryMemory
+_target_: tidegauge.controllers.memory.managed.SummaryMemory
 every: 5 # the turns between summaries
 prompt: summary # the template that asks for one

@@ -1,5 +1,5 @@
 # Your own table of prompts and answers. See docs/reference/tasks.md#cases.
-_target_: tidegauge.tasks.cases.Cases
+_target_: tidegauge.tasks.custom.cases.Cases
 show_kinds: true
 path: ??? # a CSV, TSV or JSON Lines file
 match: exact # or contains: whole words, and numbers by their value

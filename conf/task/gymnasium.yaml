@@ -1,5 +1,5 @@
 # A Gymnasium environment. See docs/reference/tasks.md#gymnasium.
-_target_: tidegauge.tasks.gym.GymTasks
+_target_: tidegauge.tasks.custom.gym.GymTasks
 env: ??? # a class, my_module.MyEnv, or a registered id, my_module:MyEnv-v0
 kwargs: {} # its arguments, as in +task.kwargs.size=5
 count: 100 # each task is one seed for reset()

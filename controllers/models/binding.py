@@ -12,8 +12,8 @@ from msgspec.structs import replace
 
 from tidegauge.controllers.models.contract import Api, Request
 from tidegauge.controllers.models.conversation import Conversation
-from tidegauge.tasks.record import Reply
-from tidegauge.tasks.seeds import digest
+from tidegauge.tasks.common.seeds import digest
+from tidegauge.tasks.record.episode import Reply
 
 
 class Binding:

@@ -7,11 +7,11 @@ from typing import Any, Literal, Protocol
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tidegauge.tasks.abilities import Trait
+from tidegauge.tasks.common.abilities import Trait
+from tidegauge.tasks.common.errors import UserError
 from tidegauge.tasks.contract import Tool
-from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.message import Message
-from tidegauge.tasks.record import Reply
+from tidegauge.tasks.record.episode import Reply
+from tidegauge.tasks.record.message import Message
 
 Api = Literal["chat", "responses", "messages"]
 ActionFormat = Literal["text", "tool", "json", "choice", "native"]

@@ -6,8 +6,8 @@ Under full memory, hashing all of it for every call would be most of a long epis
 from collections.abc import Iterable, Sequence
 from functools import reduce
 
-from tidegauge.tasks.message import Message
-from tidegauge.tasks.seeds import digest
+from tidegauge.tasks.common.seeds import digest
+from tidegauge.tasks.record.message import Message
 
 
 class Conversation(tuple[Message, ...]):

@@ -31,11 +31,11 @@ from tidegauge.controllers.models.contract import (
 from tidegauge.controllers.models.conversation import Conversation
 from tidegauge.controllers.models.replies import read_response
 from tidegauge.controllers.models.secrets import Secrets
-from tidegauge.tasks.abilities import ChecksSetup, Closes
-from tidegauge.tasks.blocking import NonBlocking
-from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.record import Reply
-from tidegauge.tasks.settings import Count, NonNegative, Positive, configurable
+from tidegauge.tasks.common.abilities import ChecksSetup, Closes
+from tidegauge.tasks.common.blocking import NonBlocking
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.common.settings import Count, NonNegative, Positive, configurable
+from tidegauge.tasks.record.episode import Reply
 
 CONNECT_SECONDS = 10
 PROBE_SECONDS = 6

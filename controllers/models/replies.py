@@ -11,8 +11,8 @@ from tidegauge.controllers.models.codecs import chat
 from tidegauge.controllers.models.codecs.contract import Codec
 from tidegauge.controllers.models.failures import blames_the_models_tool_call, error_object, failure_of
 from tidegauge.controllers.models.secrets import Secrets
-from tidegauge.tasks.message import ToolCall
-from tidegauge.tasks.record import Reply
+from tidegauge.tasks.record.episode import Reply
+from tidegauge.tasks.record.message import ToolCall
 
 
 def read_response(

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from tidegauge.pipeline.analysis.metrics.intervals import Metrics
 from tidegauge.pipeline.analysis.metrics.score import Score
 from tidegauge.pipeline.store.manifest import Manifest
-from tidegauge.tasks.wording import counted
+from tidegauge.tasks.common.wording import counted
 
 
 def caveats(manifest: Manifest, scores: Sequence[Score], metrics: Metrics, horizon: int) -> Iterator[str]:

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from tidegauge.pipeline.spec.keys import roles_in
-from tidegauge.tasks.record import Call, Episode
-from tidegauge.tasks.tool_environment import RESPOND
+from tidegauge.tasks.custom.tool_environment import RESPOND
+from tidegauge.tasks.record.episode import Call, Episode
 
 ESTIMATED_COST = "Its cost is an estimate, from the tokens in the logs and today's list prices."
 
@@ -104,7 +104,7 @@ class Health:
         self._errors: Counter[str] = Counter()
         self._served: set[str] = set()
         self._caveats: Counter[str] = Counter()
-        self._asides_cut: Counter[str] = Counter()
+        self._side_calls_cut: Counter[str] = Counter()
         self._roles_cut: Counter[str] = Counter()
         self._talked_on = 0
         self._turns = 0
@@ -122,7 +122,7 @@ class Health:
         self._served.update(call.reply.model for call in acts if call.reply.model)
         self.prompts_cut = self.prompts_cut or _prompts_were_cut(acts)
         self._caveats.update({n.text for turn in episode.turns for n in turn.notes if n.source == "oracle"})
-        self._asides_cut.update(
+        self._side_calls_cut.update(
             c.purpose for c in episode.calls() if c.purpose != "act" and c.reply.truncated
         )
         for call in [*episode.calls(), *episode.environment_calls] if self._caps else ():
@@ -156,7 +156,7 @@ class Health:
             )
         if self._cut_short > self._turns / 4:
             found.append("Many replies were cut off before their action. Raise model.max_tokens.")
-        for purpose, count in self._asides_cut.items():
+        for purpose, count in self._side_calls_cut.items():
             found.append(f"{count} of its {purpose} calls were cut off by model.max_tokens.")
         if self._talked_on:
             found.append(

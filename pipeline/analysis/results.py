@@ -20,7 +20,7 @@ from tidegauge.pipeline.analysis.run_result import RunResult, measure
 from tidegauge.pipeline.analysis.transcripts import MOST_JSON_BYTES
 from tidegauge.pipeline.spec.run import WINDOW_MEMORY
 from tidegauge.pipeline.store.run_folder import RunFolder
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
 
 
 def analyse(

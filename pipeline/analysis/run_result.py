@@ -24,7 +24,7 @@ from tidegauge.pipeline.spec.run import Definition
 from tidegauge.pipeline.store.labels import RunLabels
 from tidegauge.pipeline.store.manifest import Manifest
 from tidegauge.pipeline.store.run_folder import RunFolder
-from tidegauge.tasks.record import Usage
+from tidegauge.tasks.record.episode import Usage
 
 FEWEST_TASKS = 5
 """That a remark on a part of a run may rest on."""

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from tidegauge.pipeline.store.labels import Label, RunLabels
 from tidegauge.pipeline.store.run_folder import EpisodeKey, RunFolder
-from tidegauge.tasks.record import Episode
+from tidegauge.tasks.record.episode import Episode
 
 MOST_JSON_BYTES = 60_000_000
 """Of transcripts, in memory and in a report. It bounds the time to build one and the memory to search it."""

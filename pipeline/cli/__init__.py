@@ -9,7 +9,7 @@ from typing import Any
 from tidegauge.pipeline.cli.parser import Parser, parse, summary_of
 from tidegauge.pipeline.commands import Status, check_horizon
 from tidegauge.pipeline.processes import collect_garbage_rarely, refuse_windows
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
 
 COMMANDS = (
     *("run", "rerun", "fork", "replay"),

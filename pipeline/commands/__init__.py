@@ -9,7 +9,7 @@ from enum import IntEnum
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple, NewType  # noqa: F401
 
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
 
 LONGEST_HORIZON = 1_000_000
 

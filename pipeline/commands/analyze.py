@@ -11,7 +11,7 @@ from tidegauge.controllers.models.secrets import Secrets
 from tidegauge.pipeline import publish
 from tidegauge.pipeline.analysis.results import analyse
 from tidegauge.pipeline.commands import Arg, CommandLine, Horizon, Metrics, Mlflow, Out, Status
-from tidegauge.pipeline.execution.pool import local_workers, worker_count
+from tidegauge.pipeline.execution.workers.pool import local_workers, worker_count
 from tidegauge.pipeline.importers import formats
 from tidegauge.pipeline.importers.contract import Options
 from tidegauge.pipeline.importers.convert import encodable
@@ -31,9 +31,9 @@ from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.pipeline.tracking.tracker import tracking
 from tidegauge.pipeline.views.terminal import live_progress, say
 from tidegauge.pipeline.views.text import plain
-from tidegauge.tasks.effects import tools_given
-from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.wording import counted
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.common.wording import counted
+from tidegauge.tasks.record.effects import tools_given
 
 BYTES_WORTH_A_WORKER = 10_000_000
 

@@ -9,10 +9,10 @@ from tidegauge.pipeline.analysis.comparisons.compare import compare as compare_s
 from tidegauge.pipeline.analysis.comparisons.gates import check
 from tidegauge.pipeline.analysis.comparisons.selection import select
 from tidegauge.pipeline.commands import Arg, Horizon, Sides, Status, Where
-from tidegauge.pipeline.execution.gateway_runs import finish_if_killed
+from tidegauge.pipeline.execution.gateway.finishing import finish_if_killed
 from tidegauge.pipeline.views.terminal import tolerate_any_encoding
 from tidegauge.pipeline.views.terminal.comparison import as_json, as_markdown, print_comparison
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
 
 
 def compare(

@@ -5,11 +5,11 @@ from tempfile import TemporaryDirectory
 from typing import Annotated, Literal
 
 from tidegauge.pipeline.commands import Arg, Run
-from tidegauge.pipeline.execution.gateway_runs import finish_if_killed
+from tidegauge.pipeline.execution.gateway.finishing import finish_if_killed
 from tidegauge.pipeline.exporters.atif import write_atif
 from tidegauge.pipeline.exporters.table import WRITERS, write_table
 from tidegauge.pipeline.store.sweep_folder import run_at
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
 
 
 def export(

@@ -26,10 +26,10 @@ from tidegauge.pipeline.store.unmasking import (
 from tidegauge.pipeline.sweep import run_sweep
 from tidegauge.pipeline.views.terminal import say
 from tidegauge.pipeline.views.terminal.comparison import print_comparison
-from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.loops import loop_turns
-from tidegauge.tasks.record import Episode, Turn
-from tidegauge.tasks.seeds import digest
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.common.seeds import digest
+from tidegauge.tasks.record.episode import Episode, Turn
+from tidegauge.tasks.record.loops import loop_turns
 
 Point = int | Literal["first-loop"]
 

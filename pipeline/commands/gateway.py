@@ -13,14 +13,14 @@ from pathlib import Path
 from typing import Annotated
 
 from tidegauge.controllers.contract import Scene
+from tidegauge.controllers.gateway.server import Gateway
 from tidegauge.controllers.models.secrets import Secrets
-from tidegauge.controllers.outside.gateway import Gateway
 from tidegauge.pipeline.commands import Arg, Out, Status
 from tidegauge.pipeline.config.grid import Grid
 from tidegauge.pipeline.config.plan import make_plan
-from tidegauge.pipeline.execution.gateway_runs import NO_LIMIT_ON_TURNS, finish_runs
+from tidegauge.pipeline.execution.gateway.finishing import NO_LIMIT_ON_TURNS, finish_runs
+from tidegauge.pipeline.execution.gateway.recording import Recorder
 from tidegauge.pipeline.execution.preflight import prepare_models
-from tidegauge.pipeline.execution.recording import Recorder
 from tidegauge.pipeline.execution.registration import register
 from tidegauge.pipeline.processes import allow_open_files
 from tidegauge.pipeline.spec.keys import override_key
@@ -31,11 +31,11 @@ from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.pipeline.views.terminal import say, tolerate_any_encoding
 from tidegauge.pipeline.views.text import plain
-from tidegauge.tasks.conversation.actions import call
-from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.loops import loop_turns
-from tidegauge.tasks.record import Reply
-from tidegauge.tasks.wording import fine_dollars
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.common.wording import fine_dollars
+from tidegauge.tasks.record.conversation.actions import call
+from tidegauge.tasks.record.episode import Reply
+from tidegauge.tasks.record.loops import loop_turns
 
 _NOT_OURS = (
     "task",
@@ -49,7 +49,7 @@ _NOT_OURS = (
     "dry_run",
 )
 _TASK = {
-    "_target_": "tidegauge.tasks.unjudged.UnjudgedTasks",
+    "_target_": "tidegauge.tasks.custom.unjudged.UnjudgedTasks",
     "limit": None,
     "ids": None,
     "show_kinds": False,
@@ -121,7 +121,7 @@ def _plan(overrides: Sequence[str], out: Path) -> Plan:
     cell.choices |= {"task": "gateway", "controller": "gateway"}
     cell.config |= {
         "task": _TASK | {"termination": "self", "horizon": NO_LIMIT_ON_TURNS},
-        "controller": {"_target_": "tidegauge.controllers.outside.attached.AttachedAgent"},
+        "controller": {"_target_": "tidegauge.controllers.gateway.attached.AttachedAgent"},
         "output_dir": str(out.parent),
         "name": out.name,
     }

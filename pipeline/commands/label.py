@@ -21,10 +21,10 @@ from tidegauge.pipeline.store.labels import Label, LabelSet, RunLabels
 from tidegauge.pipeline.store.run_folder import EpisodeKey, RunFolder
 from tidegauge.pipeline.store.sweep_folder import SweepFolder, run_at
 from tidegauge.pipeline.views.terminal import live_progress, say, spent
-from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.record import Episode, Usage
-from tidegauge.tasks.seeds import digest
-from tidegauge.tasks.wording import counted, fine_dollars
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.common.seeds import digest
+from tidegauge.tasks.common.wording import counted, fine_dollars
+from tidegauge.tasks.record.episode import Episode, Usage
 
 REPLY_TOKENS = 100
 """What the estimate takes a quotation and an answer to be."""

@@ -12,7 +12,7 @@ from tidegauge.pipeline.analysis.comparisons.selection import narrowed, runs_in
 from tidegauge.pipeline.analysis.results import describe
 from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.commands import Arg, Horizon, Status, Where
-from tidegauge.pipeline.execution.gateway_runs import finish_if_killed
+from tidegauge.pipeline.execution.gateway.finishing import finish_if_killed
 from tidegauge.pipeline.store import lines
 from tidegauge.pipeline.views.files.figures import draw_grid
 from tidegauge.pipeline.views.files.own_files import OwnFiles
@@ -22,8 +22,8 @@ from tidegauge.pipeline.views.files.paper.ranking import chosen_metrics
 from tidegauge.pipeline.views.files.paper.table import PaperTable
 from tidegauge.pipeline.views.tables.runs import warnings_of
 from tidegauge.pipeline.views.terminal import say
-from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.wording import counted
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.common.wording import counted
 
 NARROWEST, WIDEST, TALLEST = 2, 12, 7.5
 """Of a figure, in inches."""

@@ -18,9 +18,9 @@ from tidegauge.pipeline.analysis.metrics.arguments import Amount, metric_named
 from tidegauge.pipeline.analysis.metrics.table import METRICS
 from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.commands import Arg, Sides, Where
-from tidegauge.pipeline.execution.gateway_runs import finish_if_killed
+from tidegauge.pipeline.execution.gateway.finishing import finish_if_killed
 from tidegauge.pipeline.views.terminal import say
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
 
 
 def power(

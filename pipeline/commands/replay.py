@@ -13,9 +13,9 @@ from typing import Annotated, get_args
 
 import yaml
 
+from tidegauge.controllers.gateway.program import words_of
 from tidegauge.controllers.models.secrets import variables_holding
 from tidegauge.controllers.models.secrets.marks import ANY_MARK, fits
-from tidegauge.controllers.outside.program import words_of
 from tidegauge.pipeline.commands import Arg, Status, SweepOrRun
 from tidegauge.pipeline.episode.hosting import relayed_in
 from tidegauge.pipeline.episode.recorded import END_OF_RECORD, Recorded
@@ -31,17 +31,17 @@ from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.store.sweep_folder import runs_at
 from tidegauge.pipeline.store.unmasking import hidden_settings, true_tasks, unmasked, with_variables_from_here
 from tidegauge.pipeline.views.terminal import say
-from tidegauge.tasks.blocking import run_to_end
+from tidegauge.tasks.common.blocking import run_to_end
+from tidegauge.tasks.common.errors import UserError
 from tidegauge.tasks.contract import Task
-from tidegauge.tasks.conversation.cleaning import cleaned
-from tidegauge.tasks.effects import tools_of
-from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.record import Episode
+from tidegauge.tasks.record.conversation.cleaning import cleaned
+from tidegauge.tasks.record.effects import tools_of
+from tidegauge.tasks.record.episode import Episode
 from tidegauge.tasks.sandbox.containers.engine import EngineName
 
 MOST_SHOWN = 5
 
-_OUR_LLM = "tidegauge.controllers.llm.LLMController"
+_OUR_LLM = "tidegauge.controllers.llm.controller.LLMController"
 _HARBOR = "tidegauge.tasks.harbor.task_set.HarborTasks"
 _COMPARED = (
     "state",

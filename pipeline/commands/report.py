@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Annotated
 
 from tidegauge.pipeline.commands import Arg, Horizon, Metrics, Mlflow, Status
-from tidegauge.pipeline.execution.gateway_runs import finish_runs
+from tidegauge.pipeline.execution.gateway.finishing import finish_runs
 from tidegauge.pipeline.rebuilding import editing, rebuild
 from tidegauge.pipeline.spec.custom_metric import metrics_named
 from tidegauge.pipeline.store.joining import join
 from tidegauge.pipeline.store.ownership import check_ours, holds_a_sweep
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.pipeline.views.terminal import say
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
 
 
 def report(

@@ -16,8 +16,8 @@ from tidegauge.pipeline.store.sweep_folder import runs_at
 from tidegauge.pipeline.store.unmasking import refuse_hidden_settings, with_variables_from_here
 from tidegauge.pipeline.sweep import run_sweep
 from tidegauge.pipeline.views.terminal import say
-from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.wording import counted
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.common.wording import counted
 
 
 def rerun(

@@ -12,16 +12,16 @@ from rich.text import Text
 
 from tidegauge.pipeline.analysis.naming.labels import labels
 from tidegauge.pipeline.commands import Arg, Failed
-from tidegauge.pipeline.execution.gateway_runs import finish_if_killed
+from tidegauge.pipeline.execution.gateway.finishing import finish_if_killed
 from tidegauge.pipeline.store.labels import Label, RunLabels
 from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.pipeline.views.terminal import Terminal
 from tidegauge.pipeline.views.terminal.episode import EVERY_TURN, Detail, ending, episode_lines, label_lines
 from tidegauge.pipeline.views.text import plain
-from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.record import Ending, Episode
-from tidegauge.tasks.wording import counted
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.common.wording import counted
+from tidegauge.tasks.record.episode import Ending, Episode
 
 
 @dataclass(frozen=True)

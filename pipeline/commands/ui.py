@@ -18,7 +18,7 @@ from tidegauge.pipeline.processes import mlflow_environment, terminate_like_ctrl
 from tidegauge.pipeline.tracking.artifacts import follow_move
 from tidegauge.pipeline.tracking.protocol import runs_page
 from tidegauge.pipeline.views.terminal import say
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
 
 HOST = "127.0.0.1"
 USUAL_PORT = 5000

@@ -10,11 +10,11 @@ from tidegauge.pipeline.rebuilding import editing, rebuild
 from tidegauge.pipeline.store.run_folder import EpisodeKey
 from tidegauge.pipeline.store.sweep_folder import SweepFolder, run_at
 from tidegauge.pipeline.views.terminal import say
-from tidegauge.tasks.conversation.move import REPLY
-from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.outcome_words import GIVEN_ERROR, Outcome
-from tidegauge.tasks.record import Ending, Episode
-from tidegauge.tasks.wording import counted
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.common.wording import counted
+from tidegauge.tasks.record.conversation.move import REPLY
+from tidegauge.tasks.record.episode import Ending, Episode
+from tidegauge.tasks.record.outcome_words import GIVEN_ERROR, Outcome
 
 
 def verdicts(

@@ -7,7 +7,7 @@ from hydra.errors import HydraException
 from tidegauge.pipeline.config.grid import Grid
 from tidegauge.pipeline.config.hydra_internals import answer_flag, argument_parser
 from tidegauge.pipeline.spec.cell import SweepRequest
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
 
 
 def read_request(program: Sequence[str], arguments: Sequence[str]) -> SweepRequest | None:

@@ -29,7 +29,7 @@ from tidegauge.pipeline.spec.cell import Cell
 from tidegauge.pipeline.spec.keys import AGENT_ROLES, GROUPS, flattened, is_within, override_key, roles_in
 from tidegauge.pipeline.spec.settings import ModelOptions
 from tidegauge.pipeline.spec.targets import import_from
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
 
 MOST_CELLS = 10_000
 

@@ -1,7 +1,7 @@
 """Hydra's own settings. Each is honoured, or refused with the name of what serves in its place."""
 
 from tidegauge.pipeline.spec.keys import flattened, is_within
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
 
 _HONOURED = ("mode", "searchpath", "sweeper.params", "help", "hydra_help")
 _ALREADY_SO: dict[str, tuple[object, ...]] = {

@@ -10,9 +10,10 @@ from hydra.utils import get_object
 from tidegauge.controllers.optional import USES_MEMORY
 from tidegauge.pipeline.config.user_files import incidental_settings
 from tidegauge.pipeline.spec.nodes import Node
+from tidegauge.pipeline.spec.part_names import lasting_name, with_our_targets
 from tidegauge.pipeline.spec.run import Identity, RunSpec
-from tidegauge.tasks.abilities import FINGERPRINT
-from tidegauge.tasks.seeds import digest
+from tidegauge.tasks.common.abilities import FINGERPRINT
+from tidegauge.tasks.common.seeds import digest
 
 HINTS = "tidegauge.controllers.remedies.Hints"
 
@@ -64,7 +65,7 @@ def defining_settings(node: Node, file_mark: str | None = None) -> Node:
     files = _source(node["_target_"]) | ({"_files_": file_mark} if file_mark else {})
     return files | {
         key: int(value) if isinstance(value, float) and value.is_integer() else value
-        for key, value in node.items()
+        for key, value in with_our_targets(node, lasting_name).items()
         if key not in incidental and value != {} and value != defaults.get(key, inspect.Parameter.empty)
     }
 

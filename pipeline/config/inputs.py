@@ -12,7 +12,7 @@ from pathlib import Path
 import cloudpickle
 from hydra.utils import get_object
 
-from tidegauge.controllers.outside.launcher import Launcher
+from tidegauge.controllers.gateway.launcher import Launcher
 from tidegauge.pipeline.config.dependencies import users_prompts
 from tidegauge.pipeline.config.identity import source_file
 from tidegauge.pipeline.config.user_files import (
@@ -28,9 +28,9 @@ from tidegauge.pipeline.spec.nodes import Node
 from tidegauge.pipeline.spec.plan import Plan, PlannedRun
 from tidegauge.pipeline.store.inputs import name_of, state_of
 from tidegauge.pipeline.store.ownership import holds_a_sweep
-from tidegauge.tasks.abilities import offers
+from tidegauge.tasks.common.abilities import offers
+from tidegauge.tasks.common.seeds import digest
 from tidegauge.tasks.optional import UsesImages
-from tidegauge.tasks.seeds import digest
 
 # An outside agent is played again whatever these find, so they need not find everything.
 MOST_SCANNED_FILES, MOST_SCANNED_BYTES = 2000, 1_000_000

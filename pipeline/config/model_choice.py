@@ -7,7 +7,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 
 from tidegauge.pipeline.config.hydra_internals import Loader
 from tidegauge.pipeline.spec.keys import AGENT_ROLES
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
 
 PROVIDERS = (
     *("openai", "openai_responses", "azure", "anthropic", "anthropic_messages"),

@@ -16,9 +16,9 @@ from tidegauge.pipeline.spec.plan import Plan
 from tidegauge.pipeline.spec.run import ModelSpec
 from tidegauge.pipeline.spec.settings import Budget, ModelOptions, split
 from tidegauge.pipeline.spec.targets import build, check_setup
-from tidegauge.tasks.abilities import FINGERPRINT
-from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.seeds import digest
+from tidegauge.tasks.common.abilities import FINGERPRINT
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.common.seeds import digest
 
 # Journals are found by a model's identity, so this must not grow with the filter's list of names.
 _KEY_SETTING = re.compile(

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from random import Random
 
+from tidegauge.controllers.functions.agent_function import OwnLoop
+from tidegauge.controllers.llm.prompt import load_prompt
 from tidegauge.controllers.models.secrets import variables_holding
 from tidegauge.controllers.optional import USES_MEMORY
-from tidegauge.controllers.own_loop import OwnLoop
-from tidegauge.controllers.prompt import load_prompt
 from tidegauge.pipeline.config.identity import identify, uses_memory
 from tidegauge.pipeline.config.inputs import find_inputs
 from tidegauge.pipeline.config.planner import Planner
@@ -23,8 +23,8 @@ from tidegauge.pipeline.spec.run import Fork, Looks
 from tidegauge.pipeline.spec.settings import SweepOptions, split
 from tidegauge.pipeline.store.ownership import check_ours
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
-from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.seeds import derive_seed, digest
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.common.seeds import derive_seed, digest
 
 
 def make_plan(cells: Sequence[Cell], fork: Fork | None = None) -> Plan:

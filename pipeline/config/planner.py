@@ -6,6 +6,7 @@ from dataclasses import fields
 from itertools import islice
 from typing import Any
 
+from tidegauge.controllers.gateway.contract import IsOutside
 from tidegauge.controllers.models.secrets import Secrets
 from tidegauge.controllers.optional import (
     APPLIES_TO_REQUESTS,
@@ -19,7 +20,6 @@ from tidegauge.controllers.optional import (
     USES_MODEL,
     USES_WORKER,
 )
-from tidegauge.controllers.outside.contract import IsOutside
 from tidegauge.pipeline.config.dependencies import DependencyFinder, modules_of, presets
 from tidegauge.pipeline.config.identity import identify
 from tidegauge.pipeline.config.models import ModelPlanner
@@ -40,11 +40,11 @@ from tidegauge.pipeline.spec.settings import (
     split,
 )
 from tidegauge.pipeline.spec.targets import build, check_setup
-from tidegauge.tasks.abilities import FINGERPRINT, near_misses, offers
+from tidegauge.tasks.common.abilities import FINGERPRINT, near_misses, offers
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.common.seeds import digest
 from tidegauge.tasks.contract import Task, TaskSet, roles_of
-from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.optional import OBSERVABILITY, OF_TASK_SETS, Advises, ChecksTasks, HasSomeExperts
-from tidegauge.tasks.seeds import digest
 
 MOST_EPISODES = 2_000_000
 SWEEP_WIDE = {each.name for each in fields(SweepOptions)}

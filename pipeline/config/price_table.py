@@ -8,7 +8,7 @@ from msgspec.structs import asdict, replace
 from tidegauge.pipeline.spec.nodes import Node
 from tidegauge.pipeline.spec.prices import Prices, Rates
 from tidegauge.pipeline.spec.settings import ModelOptions
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
 
 # Ours, and the table's. The others serve the user's own weights, whatever their name.
 _PROVIDERS = {name: name for name in ("openai", "azure", "anthropic", "deepseek", "openrouter")}

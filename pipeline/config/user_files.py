@@ -10,14 +10,14 @@ from pathlib import Path
 
 from hydra.utils import get_object
 
-from tidegauge.controllers.imports import modules_behind
-from tidegauge.controllers.outside.program import interpreter_of, located, paths_in, scripts_modules, words_of
+from tidegauge.controllers.gateway.program import interpreter_of, located, paths_in, scripts_modules, words_of
 from tidegauge.pipeline.spec.nodes import Node
 from tidegauge.pipeline.spec.targets import is_users_file
-from tidegauge.tasks.abilities import INCIDENTAL
+from tidegauge.tasks.common.abilities import INCIDENTAL
+from tidegauge.tasks.common.imports import modules_behind
 
-_GYM = "tidegauge.tasks.gym.GymTasks"  # Ours, but its settings name and feed the user's environment.
-_CASES, _COMMAND = "tidegauge.tasks.cases.Cases", "tidegauge.controllers.outside.command.CommandAgent"
+_GYM = "tidegauge.tasks.custom.gym.GymTasks"  # Ours, but its settings name and feed the user's environment.
+_CASES, _COMMAND = "tidegauge.tasks.custom.cases.Cases", "tidegauge.controllers.gateway.command.CommandAgent"
 _DOTTED_NAME = re.compile(r"(\w+(?:\.\w+)*)[.:][\w/-]+")
 _NAMES_A_FOLDER = re.compile("dir|folder|path|root", re.I)
 

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, NoReturn
 
 from msgspec.structs import replace
 
+from tidegauge.controllers.gateway.hashing import Hashes, exact_hash, timeless_hash
 from tidegauge.controllers.models.contract import ACTION_FORMAT, ActionFormat, Request
 from tidegauge.controllers.models.conversation import Conversation
-from tidegauge.controllers.outside.hashing import Hashes, exact_hash, lasting_hash
 from tidegauge.pipeline.episode.meter import Meter, OpenCall
 from tidegauge.pipeline.episode.retry import RetryPolicy
 from tidegauge.pipeline.episode.spending import Spending
@@ -18,11 +18,11 @@ from tidegauge.pipeline.episode.stored_replies import StoredReplies
 from tidegauge.pipeline.spec.run import ModelSpec
 from tidegauge.pipeline.store.journal import Entry, Journal, Relayed, key_of
 from tidegauge.pipeline.store.lines import Halt
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.common.seeds import derive_seed
 from tidegauge.tasks.contract import Tool
-from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.message import Message
-from tidegauge.tasks.record import Reply
-from tidegauge.tasks.seeds import derive_seed
+from tidegauge.tasks.record.episode import Reply
+from tidegauge.tasks.record.message import Message
 
 
 class CallContext(NamedTuple):
@@ -77,7 +77,7 @@ class ModelClient:
 
         keyed = [request, request]
         if self._vary:
-            hashes = exact_hash([*prompt]), lasting_hash([*prompt])
+            hashes = exact_hash([*prompt]), timeless_hash([*prompt])
             keyed = [replace(request, messages=[Message("user", each)]) for each in hashes]
         key = key_of(self._model.identity, keyed[0], call.position)
         likeness = key_of(self._model.identity, keyed[1], call.position) if self._vary else key
@@ -88,7 +88,7 @@ class ModelClient:
         self._prompts[purpose] = prompt = self._prompts[purpose].then(request.messages)
         call = self._meter.begin_call(self._role, purpose, prompt, asked)
         self._relayed.update({*sent})
-        seed = derive_seed(self._seed, asked, self._relayed[sent.lasting])
+        seed = derive_seed(self._seed, asked, self._relayed[sent.timeless])
         blank = Request((), self._seed)
         keys = Hashes(*(key_of(self._model.identity, blank, (each, self._relayed[each])) for each in sent))
         request = replace(request, messages=prompt, seed=seed)
@@ -116,7 +116,7 @@ class ModelClient:
                 spending.progress.reused += 1
                 return entry
             entry = Entry.of(key, self._model, request, *await self._policy.send(request))
-            entry.likeness = keys.lasting if keys.lasting != keys.exact else None
+            entry.likeness = keys.timeless if keys.timeless != keys.exact else None
             if relayed:
                 entry.relayed, relayed.body = relayed, entry.reply.body
                 entry.reply = replace(entry.reply, body=None)

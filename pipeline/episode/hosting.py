@@ -6,18 +6,18 @@ from collections.abc import Callable, Iterator, Sequence
 from msgspec.structs import replace
 
 from tidegauge.controllers.contract import Controller, Decision, Memory, Scene, as_decision
+from tidegauge.controllers.gateway import contract
+from tidegauge.controllers.gateway.hashing import Hashes
 from tidegauge.controllers.models.contract import ContextOverflow, Request
-from tidegauge.controllers.outside import contract
-from tidegauge.controllers.outside.hashing import Hashes
 from tidegauge.pipeline.episode.client import ModelClient
 from tidegauge.pipeline.episode.meter import Meter
 from tidegauge.pipeline.episode.recorded import EndOfRecord, told_in
 from tidegauge.pipeline.spec.run import MASKED_PROMPT, Answer, RunSpec
 from tidegauge.pipeline.store.journal import Journal
-from tidegauge.tasks.blocking import NonBlocking
+from tidegauge.tasks.common.blocking import NonBlocking
+from tidegauge.tasks.common.seeds import digest
 from tidegauge.tasks.contract import Task
-from tidegauge.tasks.record import AgentRecord, Episode, Turn
-from tidegauge.tasks.seeds import digest
+from tidegauge.tasks.record.episode import AgentRecord, Episode, Turn
 
 
 class AgentHost:

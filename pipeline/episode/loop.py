@@ -4,10 +4,10 @@ import time
 
 from tidegauge.controllers.contract import Controller, Decision, Scene, as_decision
 from tidegauge.pipeline.episode.meter import Meter
+from tidegauge.tasks.common.seeds import digest
 from tidegauge.tasks.contract import Step, added
-from tidegauge.tasks.record import PREVIEW, Ending, Episode, Note, Turn
+from tidegauge.tasks.record.episode import PREVIEW, Ending, Episode, Note, Turn
 from tidegauge.tasks.referee import Referee
-from tidegauge.tasks.seeds import digest
 
 LONGEST_ACTION = 400
 

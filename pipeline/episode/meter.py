@@ -12,9 +12,9 @@ from tidegauge.pipeline.spec.keys import AGENT_ROLES
 from tidegauge.pipeline.spec.run import ModelSpec
 from tidegauge.pipeline.spec.settings import Budget
 from tidegauge.pipeline.store.journal import Entry
-from tidegauge.tasks.message import Message
-from tidegauge.tasks.record import Call, Ending, Episode
-from tidegauge.tasks.transcript import Transcript
+from tidegauge.tasks.record.episode import Call, Ending, Episode
+from tidegauge.tasks.record.message import Message
+from tidegauge.tasks.record.transcript import Transcript
 
 # Budgets are checked between turns, so that a turn is played whole, unless it makes more calls than this.
 CALLS_BETWEEN_CHECKS = 8

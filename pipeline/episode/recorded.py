@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from tidegauge.controllers.contract import Controller, Decision, Scene, as_decision
-from tidegauge.controllers.decisions import read_decisions
+from tidegauge.controllers.llm.decisions import read_decisions
+from tidegauge.controllers.llm.parsing import Pick
 from tidegauge.controllers.models.contract import ModelFailure
 from tidegauge.controllers.models.secrets.marks import fits
-from tidegauge.controllers.parsing import Pick
-from tidegauge.tasks.record import Turn
+from tidegauge.tasks.record.episode import Turn
 from tidegauge.tasks.referee import UNREADABLE
 
 END_OF_RECORD = "The record ends here."

@@ -25,9 +25,9 @@ from tidegauge.controllers.models.contract import (
 from tidegauge.controllers.models.conversation import Conversation
 from tidegauge.pipeline.episode.limit import ConcurrencyLimit
 from tidegauge.pipeline.spec.progress import PATIENCE_SECONDS, Wait
-from tidegauge.tasks.blocking import BlockingThread
-from tidegauge.tasks.message import Message
-from tidegauge.tasks.record import Reply
+from tidegauge.tasks.common.blocking import BlockingThread
+from tidegauge.tasks.record.episode import Reply
+from tidegauge.tasks.record.message import Message
 
 # A server that has never replied is more likely misconfigured than briefly down.
 FIRST_REPLY_SECONDS = 8

@@ -14,10 +14,10 @@ from tidegauge.pipeline.episode.meter import Meter
 from tidegauge.pipeline.spec.keys import in_role
 from tidegauge.pipeline.spec.run import MASKED_PROMPT, Answer
 from tidegauge.tasks.contract import Tool
-from tidegauge.tasks.conversation.thinking import without_thinking
-from tidegauge.tasks.message import Message
-from tidegauge.tasks.record import Call, Episode, Reply
-from tidegauge.tasks.transcript import prompts
+from tidegauge.tasks.record.conversation.thinking import without_thinking
+from tidegauge.tasks.record.episode import Call, Episode, Reply
+from tidegauge.tasks.record.message import Message
+from tidegauge.tasks.record.transcript import prompts
 
 
 class RoleFailure(BaseException):

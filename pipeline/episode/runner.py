@@ -8,11 +8,11 @@ from functools import partial
 from typing import NamedTuple
 
 from tidegauge.controllers.contract import Controller, Remedy, Scene
-from tidegauge.controllers.model_function import model_function
+from tidegauge.controllers.functions.model_function import model_function
+from tidegauge.controllers.gateway.contract import IsOutside, NeverCalled
 from tidegauge.controllers.models.contract import ContextOverflow, ModelFailure
 from tidegauge.controllers.models.secrets import Secrets
 from tidegauge.controllers.optional import NEEDS, Rehearses, SeesEnd
-from tidegauge.controllers.outside.contract import IsOutside, NeverCalled
 from tidegauge.controllers.remedies import Remedied
 from tidegauge.pipeline.episode.client import CallContext, ModelClient, UnusedRole
 from tidegauge.pipeline.episode.hosting import AgentHost, Retraced
@@ -24,19 +24,19 @@ from tidegauge.pipeline.episode.watchdog import Hung, Watchdog
 from tidegauge.pipeline.spec.custom_metric import metrics_named, scores_in_play
 from tidegauge.pipeline.spec.run import Answer, RunSpec
 from tidegauge.pipeline.spec.targets import factory
-from tidegauge.tasks.abilities import Closes, near_misses, offers
-from tidegauge.tasks.blocking import BlockingThread
+from tidegauge.tasks.common.abilities import Closes, near_misses, offers
+from tidegauge.tasks.common.blocking import BlockingThread
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.common.seeds import derive_seed
 from tidegauge.tasks.contract import Environment, Task, TaskSet, roles_of
-from tidegauge.tasks.conversation.cleaning import cleaned
-from tidegauge.tasks.conversation.reading import finish_reading
-from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.message import image_url
+from tidegauge.tasks.custom.tool_environment import playable
 from tidegauge.tasks.optional import OF_ENVIRONMENTS, RUNS_REAL_PROGRAMS, Provisions
-from tidegauge.tasks.record import Episode, Turn, Usage
+from tidegauge.tasks.record.conversation.cleaning import cleaned
+from tidegauge.tasks.record.conversation.reading import finish_reading
+from tidegauge.tasks.record.episode import Episode, Turn, Usage
+from tidegauge.tasks.record.message import image_url
 from tidegauge.tasks.referee import Referee
 from tidegauge.tasks.sandbox.contract import IsGuest, SandboxError
-from tidegauge.tasks.seeds import derive_seed
-from tidegauge.tasks.tool_environment import playable
 
 FIRST_PROMPT_TOO_LONG = "The first prompt does not fit the model's context: give the server a longer one."
 MOST_FALSE_STARTS = 3

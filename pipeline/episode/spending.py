@@ -9,7 +9,7 @@ from tidegauge.pipeline.spec.progress import Progress
 from tidegauge.pipeline.spec.run import ModelSpec
 from tidegauge.pipeline.store.journal import Entry, Journal
 from tidegauge.pipeline.store.lines import Halt
-from tidegauge.tasks.record import Reply
+from tidegauge.tasks.record.episode import Reply
 
 _SLOT = array("d").itemsize
 

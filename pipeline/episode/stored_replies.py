@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from tidegauge.controllers.models.contract import ContextOverflow, ModelFailure
 from tidegauge.pipeline.episode.meter import OverBudget
 from tidegauge.pipeline.store.journal import Entry, Journal
-from tidegauge.tasks.record import Call, Episode
+from tidegauge.tasks.record.episode import Call, Episode
 
 
 class StoredReplies:

@@ -14,7 +14,7 @@ from types import FrameType
 from tidegauge.pipeline.episode.meter import Meter
 from tidegauge.pipeline.spec.progress import Wait
 from tidegauge.pipeline.spec.targets import is_users_file
-from tidegauge.tasks.blocking import BlockingThread
+from tidegauge.tasks.common.blocking import BlockingThread
 
 TICK_SECONDS = 0.25
 # Past this, a process that Python itself can no longer interrupt is ended, and counts as crashed.

@@ -9,7 +9,7 @@ from tidegauge.pipeline.analysis.metrics.table import score
 from tidegauge.pipeline.spec.plan import PlannedRun
 from tidegauge.pipeline.spec.settings import Growth
 from tidegauge.pipeline.store.run_folder import RunFolder
-from tidegauge.tasks.seeds import digest
+from tidegauge.tasks.common.seeds import digest
 
 FACTOR = 1.5
 

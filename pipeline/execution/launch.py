@@ -15,15 +15,16 @@ from msgspec.structs import replace
 from tidegauge.controllers.models.contract import COPIES
 from tidegauge.controllers.models.secrets import Secrets
 from tidegauge.pipeline.episode.spending import CostCap
-from tidegauge.pipeline.execution import horizon, looks, versions
-from tidegauge.pipeline.execution.cluster import Cluster, NoWorkers
-from tidegauge.pipeline.execution.crashes import CrashGuard, KeepsCrashing
-from tidegauge.pipeline.execution.jobs import OpenRun, Purpose, cut_jobs
-from tidegauge.pipeline.execution.pool import map_locally, worker_count
+from tidegauge.pipeline.execution import horizon, versions
+from tidegauge.pipeline.execution import sequential_test as looks
 from tidegauge.pipeline.execution.preflight import prepare_models
 from tidegauge.pipeline.execution.registration import changes, register
 from tidegauge.pipeline.execution.versions import StoredVersion
-from tidegauge.pipeline.execution.worker import play_job
+from tidegauge.pipeline.execution.workers.cluster import Cluster, NoWorkers
+from tidegauge.pipeline.execution.workers.crashes import CrashGuard, KeepsCrashing
+from tidegauge.pipeline.execution.workers.jobs import OpenRun, Purpose, cut_jobs
+from tidegauge.pipeline.execution.workers.pool import map_locally, worker_count
+from tidegauge.pipeline.execution.workers.worker import play_job
 from tidegauge.pipeline.spec.cell import SweepRequest
 from tidegauge.pipeline.spec.plan import Plan, PlannedRun
 from tidegauge.pipeline.spec.progress import Progress
@@ -33,8 +34,8 @@ from tidegauge.pipeline.store.inputs import InputRecord
 from tidegauge.pipeline.store.project_files import ProjectFiles
 from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
-from tidegauge.tasks.blocking import run_to_end
-from tidegauge.tasks.wording import counted
+from tidegauge.tasks.common.blocking import run_to_end
+from tidegauge.tasks.common.wording import counted
 
 
 class Display(Protocol):

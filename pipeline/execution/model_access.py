@@ -11,8 +11,8 @@ from tidegauge.pipeline.spec.progress import Progress
 from tidegauge.pipeline.spec.run import ModelSpec
 from tidegauge.pipeline.store.journal import Journal, total_cost
 from tidegauge.pipeline.store.lines import Halt
-from tidegauge.tasks.abilities import Closes, offers
-from tidegauge.tasks.blocking import awaited
+from tidegauge.tasks.common.abilities import Closes, offers
+from tidegauge.tasks.common.blocking import awaited
 
 
 class ModelAccess:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from itertools import pairwise
 
-from tidegauge.controllers.outside.hashing import without_clock
-from tidegauge.tasks.conversation.cleaning import cleaned, without_launch_marks
-from tidegauge.tasks.record import Episode
+from tidegauge.controllers.gateway.hashing import without_clock
+from tidegauge.tasks.record.conversation.cleaning import cleaned, without_launch_marks
+from tidegauge.tasks.record.episode import Episode
 
 Fact = tuple[object, ...]
 """A place in an episode, and what stands there."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from tidegauge.controllers.models.secrets import Secrets
-from tidegauge.pipeline.execution.looks import same_plan
+from tidegauge.pipeline.execution.sequential_test import same_plan
 from tidegauge.pipeline.spec.nodes import Node
 from tidegauge.pipeline.spec.plan import PlannedRun
 from tidegauge.pipeline.store import provenance
@@ -14,8 +14,8 @@ from tidegauge.pipeline.store.manifest import Manifest
 from tidegauge.pipeline.store.masking import masked_task
 from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
-from tidegauge.tasks.conversation.reading import finish_reading
-from tidegauge.tasks.effects import tools_of
+from tidegauge.tasks.record.conversation.reading import finish_reading
+from tidegauge.tasks.record.effects import tools_of
 
 
 def changes(sweep: SweepFolder, runs: Mapping[Path, PlannedRun]) -> Iterator[str]:

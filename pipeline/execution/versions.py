@@ -7,8 +7,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from tidegauge.pipeline.execution.jobs import OpenRun
 from tidegauge.pipeline.execution.recheck import facts
+from tidegauge.pipeline.execution.workers.jobs import OpenRun
 from tidegauge.pipeline.spec.inputs import Input
 from tidegauge.pipeline.spec.plan import Plan, PlannedRun
 from tidegauge.pipeline.store.inputs import InputRecord
@@ -16,8 +16,8 @@ from tidegauge.pipeline.store.labels import copy_labels
 from tidegauge.pipeline.store.run_folder import EpisodeKey, RunFolder
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.pipeline.store.unmasking import true_tasks
-from tidegauge.tasks.seeds import digest
-from tidegauge.tasks.wording import counted
+from tidegauge.tasks.common.seeds import digest
+from tidegauge.tasks.common.wording import counted
 
 
 class StoredVersion:

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from tidegauge.pipeline.importers.exported_fields import other_fields
-from tidegauge.tasks.record import Episode, Turn, Usage
+from tidegauge.tasks.record.episode import Episode, Turn, Usage
 
 
 def write_atif(job: Path, episodes: Iterable[Episode], model: str | None) -> None:

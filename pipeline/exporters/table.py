@@ -13,8 +13,8 @@ import msgspec
 
 from tidegauge.pipeline.importers.exported_fields import other_fields
 from tidegauge.pipeline.store.lines import line_of
-from tidegauge.tasks.record import Episode
-from tidegauge.tasks.tables.cells import defused
+from tidegauge.tasks.custom.tables.cells import defused
+from tidegauge.tasks.record.episode import Episode
 
 Row = dict[str, Any]
 

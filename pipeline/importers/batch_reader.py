@@ -14,9 +14,9 @@ from tidegauge.pipeline.importers.convert import encodable, to_episode
 from tidegauge.pipeline.importers.logfile import LogFile
 from tidegauge.pipeline.importers.sources import Batch
 from tidegauge.pipeline.importers.trial_folder import Trial
-from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.outcome_words import Stop, outcome_of
-from tidegauge.tasks.record import Effect, Ending, Episode
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.record.episode import Effect, Ending, Episode
+from tidegauge.tasks.record.outcome_words import Stop, outcome_of
 
 _LOG_NAME = re.compile(r"(\.traj|\.traj\.json|\.eval|^traj\.jsonl|^trajectory\.json)$")
 _LOG_KEY = re.compile(

@@ -6,9 +6,9 @@ from typing import IO, Any, Literal, Protocol
 
 from msgspec import Struct, field
 
-from tidegauge.tasks.conversation.move import Move
-from tidegauge.tasks.outcome_words import Outcome, Stop
-from tidegauge.tasks.record import UNKNOWN_USAGE, Effect, Episode, Grading, Usage
+from tidegauge.tasks.record.conversation.move import Move
+from tidegauge.tasks.record.episode import UNKNOWN_USAGE, Effect, Episode, Grading, Usage
+from tidegauge.tasks.record.outcome_words import Outcome, Stop
 
 Mark = Literal["refused", "unreadable", "truncated"]
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from typing import get_args
 
 from tidegauge.pipeline.importers.contract import Mark, Trajectory
-from tidegauge.tasks.conversation.states import give_states
-from tidegauge.tasks.effects import annotate
-from tidegauge.tasks.outcome_words import Stop
-from tidegauge.tasks.record import Effect, Ending, Episode, Gap, Grading, LogRecord, Turn
+from tidegauge.tasks.record.conversation.states import give_states
+from tidegauge.tasks.record.effects import annotate
+from tidegauge.tasks.record.episode import Effect, Ending, Episode, Gap, Grading, LogRecord, Turn
+from tidegauge.tasks.record.outcome_words import Stop
 
 
 def to_episode(

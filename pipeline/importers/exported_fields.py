@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from tidegauge.pipeline.importers.contract import Unreadable
-from tidegauge.tasks.record import VERSION, Episode, Turn
+from tidegauge.tasks.record.episode import VERSION, Episode, Turn
 
 
 def other_fields(record: Episode | Turn, placed: Collection[str]) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from tidegauge.pipeline.importers.sources import Source
 from tidegauge.pipeline.importers.verdicts.files import Verdicts
 from tidegauge.pipeline.importers.verdicts.matching import MOST_LISTED, VerdictMatcher
 from tidegauge.pipeline.store.run_folder import BUFFER_BYTES
-from tidegauge.tasks.wording import counted
+from tidegauge.tasks.common.wording import counted
 
 MOST_NOTICES = 12
 

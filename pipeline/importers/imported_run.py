@@ -11,7 +11,7 @@ from tidegauge.pipeline.importers.convert import encodable_grading, ending_of
 from tidegauge.pipeline.importers.verdicts.nearby import Judgement
 from tidegauge.pipeline.store.lines import line_of
 from tidegauge.tasks.contract import Task
-from tidegauge.tasks.outcome_words import Outcome
+from tidegauge.tasks.record.outcome_words import Outcome
 
 _Fields = dict[str, msgspec.Raw]
 

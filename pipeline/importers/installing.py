@@ -17,7 +17,7 @@ from tidegauge.pipeline.store.manifest import Manifest
 from tidegauge.pipeline.store.ownership import remove_run
 from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
-from tidegauge.tasks.seeds import digest
+from tidegauge.tasks.common.seeds import digest
 
 
 class ImportSettings(NamedTuple):

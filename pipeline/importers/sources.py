@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tidegauge.pipeline.importers.trial_folder import Trial
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
 
 # MLflow keeps copies of our episodes.
 _NEVER_SEARCHED = {"mlflow-artifacts", "node_modules", "__pycache__"}

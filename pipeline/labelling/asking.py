@@ -8,10 +8,10 @@ from tidegauge.pipeline.episode.client import ModelClient
 from tidegauge.pipeline.labelling.excerpt import WEIGHTS, Excerpt, Passage, excerpt, turn_of
 from tidegauge.pipeline.spec.question import Question
 from tidegauge.pipeline.store.labels import Label
-from tidegauge.tasks.conversation.thinking import without_thinking
-from tidegauge.tasks.message import Message
-from tidegauge.tasks.record import Reply
-from tidegauge.tasks.seeds import digest
+from tidegauge.tasks.common.seeds import digest
+from tidegauge.tasks.record.conversation.thinking import without_thinking
+from tidegauge.tasks.record.episode import Reply
+from tidegauge.tasks.record.message import Message
 
 FEWEST_CHARACTERS = 1_000
 

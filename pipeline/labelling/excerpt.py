@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from tidegauge.tasks.conversation.thinking import without_thinking
-from tidegauge.tasks.message import INSTRUCTING
-from tidegauge.tasks.record import Episode, Turn
-from tidegauge.tasks.transcript import prompts
+from tidegauge.tasks.record.conversation.thinking import without_thinking
+from tidegauge.tasks.record.episode import Episode, Turn
+from tidegauge.tasks.record.message import INSTRUCTING
+from tidegauge.tasks.record.transcript import prompts
 
 SHORTEST_CUT = 120
 """Characters. Rather than cut passages to fewer, we leave out turns."""

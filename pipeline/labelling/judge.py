@@ -26,9 +26,9 @@ from tidegauge.pipeline.store.journal import CHARACTERS_PER_TOKEN
 from tidegauge.pipeline.store.labels import Label, LabelSet
 from tidegauge.pipeline.store.lines import Halt
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
-from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.record import Episode
-from tidegauge.tasks.seeds import derive_seed, digest
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.common.seeds import derive_seed, digest
+from tidegauge.tasks.record.episode import Episode
 
 SETTINGS = ("model", "concurrency", "max_sweep_cost", "max_outage", "seed", "dry_run")
 

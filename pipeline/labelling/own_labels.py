@@ -10,9 +10,9 @@ from tidegauge.pipeline.importers.logfile import LogFile
 from tidegauge.pipeline.importers.verdicts.files import VERDICTS, Entry, entries
 from tidegauge.pipeline.spec.question import Question
 from tidegauge.pipeline.store.run_folder import EpisodeKey
-from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.outcome_words import read_score
-from tidegauge.tasks.tables import cells
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.custom.tables import cells
+from tidegauge.tasks.record.outcome_words import read_score
 
 
 def own_labels(path: Path, question: Question, episodes: Iterable[EpisodeKey]) -> dict[EpisodeKey, str]:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from tidegauge.pipeline.spec.question import LONGEST_NAME, SHIPPED, Question, slug
 from tidegauge.pipeline.store.labels import LabelSet, RunLabels
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
 
 
 def question_from(text: str, choices: str | None, name: str | None, failed: bool) -> Question:

@@ -12,10 +12,10 @@ from typing import Literal
 from msgspec import Struct
 
 from tidegauge.pipeline.spec.nodes import attributed_to
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.common.seeds import digest
 from tidegauge.tasks.optional import METRICS
-from tidegauge.tasks.record import Episode
-from tidegauge.tasks.seeds import digest
+from tidegauge.tasks.record.episode import Episode
 
 Better = Literal["higher", "lower"]
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec import Struct, field
 
-from tidegauge.tasks.seeds import digest
+from tidegauge.tasks.common.seeds import digest
 
 MOST_FILES = 1000
 MOST_HASHED_BYTES = 64_000_000

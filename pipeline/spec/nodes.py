@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
 
 Node = dict[str, Any]
 

@@ -13,7 +13,7 @@ from tidegauge.pipeline.spec.keys import AGENT_ROLES, flattened
 from tidegauge.pipeline.spec.run import Definition, Looks, RunSpec
 from tidegauge.pipeline.spec.settings import SweepOptions
 from tidegauge.tasks.contract import Task, TaskSet
-from tidegauge.tasks.record import Ending
+from tidegauge.tasks.record.episode import Ending
 
 
 @dataclass(kw_only=True)

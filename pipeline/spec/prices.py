@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from tidegauge.tasks.record import Usage
+from tidegauge.tasks.record.episode import Usage
 
 
 class Rates(Struct, frozen=True, kw_only=True):

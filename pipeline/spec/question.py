@@ -5,8 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.record import Episode
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.record.episode import Episode
 
 Scope = Literal["all", "failed", "gave_up"]
 

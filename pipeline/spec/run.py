@@ -5,16 +5,16 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from tidegauge.controllers.parsing import Pick
+from tidegauge.controllers.llm.parsing import Pick
 from tidegauge.pipeline.spec.keys import AGENT_ROLES
 from tidegauge.pipeline.spec.nodes import Node
 from tidegauge.pipeline.spec.prices import Prices
 from tidegauge.pipeline.spec.settings import Budget, Growth, ModelOptions
-from tidegauge.tasks.record import Call, Effect, Turn, Usage
+from tidegauge.tasks.record.episode import Call, Effect, Turn, Usage
 from tidegauge.tasks.referee import Termination
 
-NO_MEMORY = "tidegauge.controllers.memory.NoMemory"
-WINDOW_MEMORY = "tidegauge.controllers.memory.WindowMemory"
+NO_MEMORY = "tidegauge.controllers.memory.plain.NoMemory"
+WINDOW_MEMORY = "tidegauge.controllers.memory.plain.WindowMemory"
 MASKED_PROMPT = "masked"
 """In place of the hash of a prompt that held a secret. Such answers are given in their order."""
 

@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import BeforeValidator, Field
 
 from tidegauge.pipeline.spec.nodes import Node, attributed_to
-from tidegauge.tasks.effects import tools_of
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.common.settings import Count, NonNegative, Positive, Share, configurable
+from tidegauge.tasks.record.effects import tools_of
 from tidegauge.tasks.referee import Termination
-from tidegauge.tasks.settings import Count, NonNegative, Positive, Share, configurable
 
 T = TypeVar("T")
 

@@ -10,10 +10,10 @@ from typing import Any
 
 from hydra.utils import get_object, instantiate
 
-from tidegauge.controllers.own_loop import OwnLoop, is_agent_function
+from tidegauge.controllers.functions.agent_function import OwnLoop, is_agent_function
 from tidegauge.pipeline.spec.nodes import Node, attributed_to
-from tidegauge.tasks.abilities import ChecksSetup, offers
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.abilities import ChecksSetup, offers
+from tidegauge.tasks.common.errors import UserError
 
 _ROOT = Path(__file__).resolve().parents[2]
 _NOT_USERS = [

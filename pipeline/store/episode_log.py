@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from tidegauge.pipeline.store.lines import Appender
-from tidegauge.tasks.record import Call
+from tidegauge.tasks.record.episode import Call
 
 Key = tuple[str, str, int]
 """The name of the run's folder, the task's id, and the repeat."""

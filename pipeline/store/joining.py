@@ -11,7 +11,7 @@ from tidegauge.pipeline.store.manifest import Manifest
 from tidegauge.pipeline.store.project_files import ProjectFiles
 from tidegauge.pipeline.store.run_folder import EpisodeKey, RunFolder
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
-from tidegauge.tasks.seeds import digest
+from tidegauge.tasks.common.seeds import digest
 
 
 def join(sources: Sequence[SweepFolder], out: SweepFolder) -> list[str]:

@@ -14,8 +14,8 @@ from tidegauge.controllers.models.contract import Request
 from tidegauge.controllers.models.conversation import Conversation
 from tidegauge.pipeline.spec.run import ModelSpec
 from tidegauge.pipeline.store.lines import Appender, Halt, RetryingAppender
-from tidegauge.tasks.record import Reply, Usage
-from tidegauge.tasks.seeds import digest
+from tidegauge.tasks.common.seeds import digest
+from tidegauge.tasks.record.episode import Reply, Usage
 
 # Ordinary text has about four. A budget should rather end early than late.
 CHARACTERS_PER_TOKEN = 3

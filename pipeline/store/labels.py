@@ -15,9 +15,9 @@ from tidegauge.pipeline.spec.question import Question
 from tidegauge.pipeline.store import lines
 from tidegauge.pipeline.store.records import decode
 from tidegauge.pipeline.store.run_folder import EpisodeKey, RunFolder
-from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.record import Episode
-from tidegauge.tasks.seeds import digest
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.common.seeds import digest
+from tidegauge.tasks.record.episode import Episode
 
 
 class Label(Struct, frozen=True, kw_only=True):

@@ -5,7 +5,7 @@ from msgspec import Struct
 from tidegauge.pipeline.spec.custom_metric import MetricDeclaration
 from tidegauge.pipeline.spec.prices import Prices
 from tidegauge.pipeline.spec.run import Definition, Looks
-from tidegauge.tasks.record import VERSION
+from tidegauge.tasks.record.episode import VERSION
 
 
 class Manifest(Struct, kw_only=True):

@@ -13,22 +13,34 @@ from msgspec.structs import replace
 
 from tidegauge.controllers.models.secrets import Secrets
 from tidegauge.pipeline.spec.file_marks import FileMarks
+from tidegauge.pipeline.spec.part_names import with_our_targets
 from tidegauge.pipeline.spec.run import NO_MEMORY, WINDOW_MEMORY
 from tidegauge.pipeline.store.cells import typed_alike
 from tidegauge.pipeline.store.manifest import Manifest
 from tidegauge.pipeline.store.masking import masked_task
 from tidegauge.tasks.contract import Task
-from tidegauge.tasks.conversation.move import Move
-from tidegauge.tasks.conversation.reading import answer, finish_reading
-from tidegauge.tasks.effects import tools_of
-from tidegauge.tasks.record import VERSION, Episode, Turn
+from tidegauge.tasks.record.conversation.move import Move
+from tidegauge.tasks.record.conversation.reading import answer, finish_reading
+from tidegauge.tasks.record.effects import tools_of
+from tidegauge.tasks.record.episode import VERSION, Episode, Turn
+
+_MOVED = {
+    "tidegauge.controllers.llm": "tidegauge.controllers.llm.controller",
+    "tidegauge.controllers.managed_memory": "tidegauge.controllers.memory.managed",
+    "tidegauge.controllers.memory": "tidegauge.controllers.memory.plain",
+    "tidegauge.controllers.outside.attached": "tidegauge.controllers.gateway.attached",
+    "tidegauge.controllers.outside.command": "tidegauge.controllers.gateway.command",
+    "tidegauge.tasks.cases": "tidegauge.tasks.custom.cases",
+    "tidegauge.tasks.gym": "tidegauge.tasks.custom.gym",
+    "tidegauge.tasks.unjudged": "tidegauge.tasks.custom.unjudged",
+}
 
 
 class Upgrade:
     """For the records of one run, whose manifest is `stored`."""
 
     def __init__(self, stored: Manifest) -> None:
-        self._stored, self._config = stored, stored.definition.config
+        self._stored, self._config = stored, with_our_targets(stored.definition.config, _present_path)
         self._secrets = Secrets(self._config)
 
     def manifest(self) -> Manifest:
@@ -87,6 +99,10 @@ def cells_of(sweep: Path, manifests: Iterable[Manifest]) -> dict[str, str]:
 def first_file_marks(sweep: Path) -> FileMarks:
     """For a sweep with no `files.json`. The oldest were played before the user's files were marked."""
     return FileMarks(inherited=any(sweep.glob("journal/*")) or any(sweep.glob("runs/*")))
+
+
+def _present_path(module: str, name: str) -> str:
+    return f"{_MOVED.get(module, module)}.{name}"
 
 
 def _number_lone_calls(turns: Iterable[Turn]) -> None:

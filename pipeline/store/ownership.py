@@ -8,7 +8,7 @@ from pathlib import Path
 from tidegauge.pipeline.store.journal import make_private
 from tidegauge.pipeline.store.manifest import Manifest
 from tidegauge.pipeline.store.records import is_whole
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
 
 _RUN = r"runs/[^/]+-[0-9a-f]{8}(-\d+)?"
 _JOURNAL = r"[0-9a-f]{24}-\d+\.jsonl"

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct
 
-from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.record import VERSION
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.record.episode import VERSION
 
 T = TypeVar("T")
 

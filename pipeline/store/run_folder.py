@@ -16,9 +16,9 @@ from tidegauge.pipeline.store.manifest import Manifest
 from tidegauge.pipeline.store.masking import MaskedTask
 from tidegauge.pipeline.store.migration import Upgrade
 from tidegauge.pipeline.store.records import HOW_TO_MEND, decode, is_whole, records_in
+from tidegauge.tasks.common.errors import UserError
 from tidegauge.tasks.contract import Task
-from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.record import VERSION, Ending, Episode, Turn
+from tidegauge.tasks.record.episode import VERSION, Ending, Episode, Turn
 
 EpisodeKey = tuple[str, int]
 

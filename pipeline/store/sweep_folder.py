@@ -23,7 +23,7 @@ from tidegauge.pipeline.store.manifest import Manifest
 from tidegauge.pipeline.store.ownership import claim
 from tidegauge.pipeline.store.records import Damaged, decode
 from tidegauge.pipeline.store.run_folder import RunFolder
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
 
 
 class SweepFolder:

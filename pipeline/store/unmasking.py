@@ -15,9 +15,9 @@ from tidegauge.pipeline.spec.keys import GROUPS, flattened, roles_in
 from tidegauge.pipeline.spec.nodes import Node
 from tidegauge.pipeline.store.masking import MaskedTask
 from tidegauge.pipeline.store.run_folder import RunFolder
+from tidegauge.tasks.common.errors import UserError
 from tidegauge.tasks.contract import Task, TaskSet
-from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.record import Episode
+from tidegauge.tasks.record.episode import Episode
 
 
 def unmasked(episode: Episode, folder: RunFolder) -> Episode:

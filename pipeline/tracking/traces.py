@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.tracking.protocol import TrackedRun
-from tidegauge.tasks.record import Episode, Turn
+from tidegauge.tasks.record.episode import Episode, Turn
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient

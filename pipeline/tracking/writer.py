@@ -23,7 +23,7 @@ from filelock import FileLock
 from tidegauge.pipeline.processes import exit_with_parent
 from tidegauge.pipeline.tracking import artifacts, traces
 from tidegauge.pipeline.tracking.protocol import Destination, Receipt, TrackedRun
-from tidegauge.tasks.seeds import digest
+from tidegauge.tasks.common.seeds import digest
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient

@@ -9,9 +9,9 @@ import msgspec
 from msgspec import Struct
 
 from tidegauge.tasks.alfworld.planner import read_goal
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.common.seeds import digest
 from tidegauge.tasks.contract import Task
-from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.seeds import digest
 
 Split = Literal["seen", "unseen"]
 

@@ -7,15 +7,15 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from tidegauge.tasks.abilities import Closes
 from tidegauge.tasks.alfworld.data import GOAL_MARK, malformed, read_game
 from tidegauge.tasks.alfworld.engine import Engine, Snapshot, on_engine_thread
 from tidegauge.tasks.alfworld.planner import plan, read_goal
-from tidegauge.tasks.blocking import NonBlocking
+from tidegauge.tasks.common.abilities import Closes
+from tidegauge.tasks.common.blocking import NonBlocking
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.common.seeds import digest
 from tidegauge.tasks.contract import Step
-from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.optional import HasExpert, ListsActions, ListsSafeActions
-from tidegauge.tasks.seeds import digest
 
 REFUSED = "Nothing happens. Your last observation still stands:"
 

@@ -3,13 +3,13 @@
 from importlib.util import find_spec
 from typing import ClassVar
 
-from tidegauge.tasks.abilities import ChecksSetup
 from tidegauge.tasks.alfworld.data import Split, find_split, list_games
 from tidegauge.tasks.alfworld.environment import HouseEnvironment
-from tidegauge.tasks.blocking import NonBlocking
+from tidegauge.tasks.common.abilities import ChecksSetup
+from tidegauge.tasks.common.blocking import NonBlocking
+from tidegauge.tasks.common.errors import missing_extra
+from tidegauge.tasks.common.settings import configurable
 from tidegauge.tasks.contract import Task
-from tidegauge.tasks.errors import missing_extra
-from tidegauge.tasks.settings import configurable
 
 
 @configurable

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 
-from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.blocksworld.planner import Goal, OutOfReach, good_plan, plan
 from tidegauge.tasks.blocksworld.rules import (
     Action,
@@ -14,6 +13,7 @@ from tidegauge.tasks.blocksworld.rules import (
     held_block,
     refusal,
 )
+from tidegauge.tasks.common.blocking import NonBlocking
 from tidegauge.tasks.contract import Step
 from tidegauge.tasks.optional import HasExpert, ListsActions, ListsSafeActions
 

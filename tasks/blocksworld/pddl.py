@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tidegauge.tasks.blocksworld.rules import HAND, TABLE, Fact, Problem, facts, placements, placing_facts
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
 
 MAX_BLOCKS = 50
 MAX_KILOBYTES = 100

@@ -7,7 +7,6 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.blocksworld.environment import BlocksEnvironment
 from tidegauge.tasks.blocksworld.pddl import read_problems
 from tidegauge.tasks.blocksworld.planner import Goal, good_plan, plan
@@ -21,11 +20,12 @@ from tidegauge.tasks.blocksworld.rules import (
     placements,
     placing_facts,
 )
+from tidegauge.tasks.common.blocking import NonBlocking
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.common.seeds import derive_seed
+from tidegauge.tasks.common.settings import configurable
 from tidegauge.tasks.contract import Task
-from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.optional import Advises
-from tidegauge.tasks.seeds import derive_seed
-from tidegauge.tasks.settings import configurable
 
 Blocks = Annotated[int, Field(ge=3, le=12)]
 Level = Annotated[int, Field(ge=1, le=18)]

@@ -8,8 +8,8 @@ from typing import Any, get_args
 import msgspec
 from msgspec import Struct, structs
 
-from tidegauge.tasks.calls import name_and_arguments
 from tidegauge.tasks.contract import Tool, UnreadableAction
+from tidegauge.tasks.record.tool_calls import name_and_arguments
 from tidegauge.tasks.referee import declaration
 
 

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from tidegauge.tasks.abilities import Closes
-from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.code import actions
 from tidegauge.tasks.code.actions import TOOLS, Action, GiveUp, List, Patch, Read, Run, Search, Test
 from tidegauge.tasks.code.grading import Grader
@@ -14,18 +12,20 @@ from tidegauge.tasks.code.problem import Problem
 from tidegauge.tasks.code.testing import TestRun, run_tests, steady
 from tidegauge.tasks.code.testing_output import run_in, runs
 from tidegauge.tasks.code.workspace import MOST_CHARACTERS, Refusal, Workspace
+from tidegauge.tasks.common.abilities import Closes
+from tidegauge.tasks.common.blocking import NonBlocking
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.common.seeds import derive_seed, digest
 from tidegauge.tasks.contract import Step, Tool, UnreadableAction
-from tidegauge.tasks.conversation.cleaning import cleaned
-from tidegauge.tasks.conversation.environment import Follows
-from tidegauge.tasks.conversation.move import Move
-from tidegauge.tasks.conversation.states import outcome_of
-from tidegauge.tasks.effects import annotated
-from tidegauge.tasks.effects.tools import known_effect
-from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.optional import HasExpert, HasFiles, HasTools, Judges, ReadsActions
+from tidegauge.tasks.record.conversation.cleaning import cleaned
+from tidegauge.tasks.record.conversation.environment import Follows
+from tidegauge.tasks.record.conversation.move import Move
+from tidegauge.tasks.record.conversation.states import outcome_of
+from tidegauge.tasks.record.effects import annotated
+from tidegauge.tasks.record.effects.tools import known_effect
 from tidegauge.tasks.sandbox.contract import Guest, HousesAgents, Service
 from tidegauge.tasks.sandbox.files import MAX_FILES, Files
-from tidegauge.tasks.seeds import derive_seed, digest
 
 RULES = """\
 You are an engineer working on a small Python project. Your actions:

@@ -10,8 +10,8 @@ from pathlib import Path
 import yaml
 
 from tidegauge.tasks.code.problem import Problem
+from tidegauge.tasks.common.errors import UserError
 from tidegauge.tasks.contract import Task
-from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.sandbox.files import MAX_BYTES, MAX_FILES, is_clutter, is_plain_path
 
 _KEYS = ("instruction", "kind", "test_command", "image")

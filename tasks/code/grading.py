@@ -12,10 +12,10 @@ from msgspec import Struct
 from tidegauge.tasks.code.grading_files import CANARY, CANARY_TESTS, graded_files, trusted_files
 from tidegauge.tasks.code.problem import Problem, overlay
 from tidegauge.tasks.code.testing import WHOLE_RUN, PytestRun, all_pass, run_pytest
-from tidegauge.tasks.record import TestResult
+from tidegauge.tasks.common.seeds import digest
+from tidegauge.tasks.record.episode import TestResult
 from tidegauge.tasks.sandbox.contract import Sandbox, SandboxError
 from tidegauge.tasks.sandbox.files import Files
-from tidegauge.tasks.seeds import digest
 
 _CACHED_RUNS = 1024
 

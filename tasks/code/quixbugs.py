@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from tidegauge.tasks.code.problem import Problem
+from tidegauge.tasks.common.errors import UserError
 from tidegauge.tasks.contract import Task
-from tidegauge.tasks.errors import UserError
 
 _MEND = "Set task.path to a complete clone of github.com/jkoppel/QuixBugs."
 

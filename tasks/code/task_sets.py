@@ -7,22 +7,22 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from tidegauge.tasks.abilities import ChecksSetup
-from tidegauge.tasks.blocking import NonBlocking
 from tidegauge.tasks.code.environment import CodeEnvironment
 from tidegauge.tasks.code.folders import read_problems
 from tidegauge.tasks.code.grading import Grader
 from tidegauge.tasks.code.problem import Problem
 from tidegauge.tasks.code.quixbugs import read_quixbugs
+from tidegauge.tasks.common.abilities import ChecksSetup
+from tidegauge.tasks.common.blocking import NonBlocking
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.common.settings import configurable
 from tidegauge.tasks.contract import Task
-from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.optional import ChecksTasks, HasSomeExperts, UsesImages
 from tidegauge.tasks.sandbox.containers.engine import Engine, EngineName, is_image_name
 from tidegauge.tasks.sandbox.containers.sandbox import DEFAULT_IMAGE, ContainerSandbox
 from tidegauge.tasks.sandbox.contract import Sandbox
 from tidegauge.tasks.sandbox.limits import limits_of
 from tidegauge.tasks.sandbox.local.sandbox import LocalSandbox
-from tidegauge.tasks.settings import configurable
 
 HERE = Path(__file__).parent
 

@@ -14,7 +14,7 @@ import msgspec
 from msgspec import Struct
 
 from tidegauge.tasks.code.problem import Problem
-from tidegauge.tasks.record import TestResult
+from tidegauge.tasks.record.episode import TestResult
 from tidegauge.tasks.sandbox.contract import WORKSPACE, Sandbox, SandboxError
 from tidegauge.tasks.sandbox.files import Files
 from tidegauge.tasks.sandbox.job import PYTHON

@@ -6,8 +6,8 @@ import re
 from msgspec.structs import replace
 
 from tidegauge.tasks.code.testing import TestRun, steady
-from tidegauge.tasks.effects.outcomes import summary, tail_of
-from tidegauge.tasks.record import Turn
+from tidegauge.tasks.record.effects.outcomes import summary, tail_of
+from tidegauge.tasks.record.episode import Turn
 
 
 def runs(test_command: str, action: str) -> bool:

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from functools import cached_property
 
 from tidegauge.tasks.code.problem import overlay
+from tidegauge.tasks.common.seeds import digest
 from tidegauge.tasks.sandbox.contract import WORKSPACE
 from tidegauge.tasks.sandbox.files import MAX_BYTES, MAX_FILES, Files, is_plain_path
-from tidegauge.tasks.seeds import digest
 
 MOST_CHARACTERS = 12_000
 MOST_LISTED = 60

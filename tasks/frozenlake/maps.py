@@ -5,9 +5,9 @@ from random import Random
 
 from msgspec import Struct
 
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.custom.tables.jsonl import read_rows
 from tidegauge.tasks.frozenlake.rules import Lake
-from tidegauge.tasks.tables.jsonl import read_rows
 
 Rows = tuple[str, ...]
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
-from tidegauge.tasks.blocking import NonBlocking
+from tidegauge.tasks.common.blocking import NonBlocking
 from tidegauge.tasks.contract import Step
 from tidegauge.tasks.optional import HasExpert, ListsActions, ListsSafeActions
 

@@ -5,15 +5,15 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from tidegauge.tasks.blocking import NonBlocking
+from tidegauge.tasks.common.blocking import NonBlocking
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.common.seeds import derive_seed
+from tidegauge.tasks.common.settings import Count, configurable
 from tidegauge.tasks.contract import Task
-from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.frozenlake.maps import MAX_SIDE, Rows, draw_map, read_maps
 from tidegauge.tasks.frozenlake.rules import Lake, LakeEnvironment
 from tidegauge.tasks.frozenlake.weather import Weather, WeatherEnvironment, WordsWeatherEnvironment
 from tidegauge.tasks.frozenlake.words import WordsEnvironment
-from tidegauge.tasks.seeds import derive_seed
-from tidegauge.tasks.settings import Count, configurable
 
 Side = Annotated[int, Field(ge=2, le=MAX_SIDE)]
 

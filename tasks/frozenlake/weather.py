@@ -7,10 +7,10 @@ from random import Random
 from msgspec import Struct
 from msgspec.structs import replace
 
+from tidegauge.tasks.common.seeds import derive_seed, digest
 from tidegauge.tasks.contract import Step
 from tidegauge.tasks.frozenlake.rules import ACTIONS, Cell, Lake, LakeEnvironment
 from tidegauge.tasks.frozenlake.words import WordsEnvironment
-from tidegauge.tasks.seeds import derive_seed, digest
 
 _OFFSETS = {"left": (0, -1), "right": (0, 1), "up": (-1, 0), "down": (1, 0)}
 _FREE_DRAWS = 20

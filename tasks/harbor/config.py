@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.settings import Count, NonNegative, Positive
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.common.settings import Count, NonNegative, Positive
 
 NetworkMode = Literal["no-network", "public", "allowlist"]
 User = Annotated[str, BeforeValidator(str)]

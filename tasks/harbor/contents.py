@@ -10,8 +10,8 @@ from typing import Literal
 
 from pathspec import GitIgnoreSpec
 
-from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.seeds import digest
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.common.seeds import digest
 
 Part = Literal["environment", "tests", "solution"]
 

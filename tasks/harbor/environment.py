@@ -7,17 +7,13 @@ from typing import ClassVar
 
 from msgspec.structs import replace
 
-from tidegauge.tasks.abilities import Closes
-from tidegauge.tasks.blocking import NonBlocking
-from tidegauge.tasks.calls import with_declarations
 from tidegauge.tasks.code import actions
 from tidegauge.tasks.code.actions import Run
+from tidegauge.tasks.common.abilities import Closes
+from tidegauge.tasks.common.blocking import NonBlocking
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.common.seeds import digest
 from tidegauge.tasks.contract import Step, Tool, UnreadableAction
-from tidegauge.tasks.conversation.environment import Follows
-from tidegauge.tasks.conversation.move import Move
-from tidegauge.tasks.conversation.states import outcome_of
-from tidegauge.tasks.effects import annotated
-from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.harbor.changes import Changes, changed_work
 from tidegauge.tasks.harbor.setup import Setup
 from tidegauge.tasks.harbor.verifier import Verifier
@@ -30,12 +26,16 @@ from tidegauge.tasks.optional import (
     Provisions,
     ReadsActions,
 )
+from tidegauge.tasks.record.conversation.environment import Follows
+from tidegauge.tasks.record.conversation.move import Move
+from tidegauge.tasks.record.conversation.states import outcome_of
+from tidegauge.tasks.record.effects import annotated
+from tidegauge.tasks.record.tool_calls import with_declarations
 from tidegauge.tasks.sandbox.containers.command import Shell
 from tidegauge.tasks.sandbox.containers.service import ContainerService, admit, mount_options
 from tidegauge.tasks.sandbox.containers.slots import slot
 from tidegauge.tasks.sandbox.contract import Guest, HousesAgents, Ran, Service
 from tidegauge.tasks.sandbox.files import Files
-from tidegauge.tasks.seeds import digest
 
 RULES = """\
 You are an engineer with a shell in a Linux container. Your actions:

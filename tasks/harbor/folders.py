@@ -11,8 +11,8 @@ import msgspec
 from msgspec import Struct
 from pydantic import ValidationError
 
+from tidegauge.tasks.common.errors import UserError
 from tidegauge.tasks.contract import Task
-from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.harbor.config import Config
 from tidegauge.tasks.harbor.contents import Contents, Part
 from tidegauge.tasks.sandbox.containers.engine import is_image_name

@@ -6,10 +6,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
-from tidegauge.tasks.abilities import ChecksSetup
-from tidegauge.tasks.blocking import NonBlocking
+from tidegauge.tasks.common.abilities import ChecksSetup
+from tidegauge.tasks.common.blocking import NonBlocking
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.common.settings import Count, Positive, configurable
+from tidegauge.tasks.common.wording import counted
 from tidegauge.tasks.contract import Task
-from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.harbor.environment import HarborEnvironment
 from tidegauge.tasks.harbor.folders import Problem, TaskFolder, folders_in
 from tidegauge.tasks.harbor.setup import Setup
@@ -17,8 +19,6 @@ from tidegauge.tasks.harbor.verifier import Verifier
 from tidegauge.tasks.optional import Advises, ChecksTasks, HasSomeExperts, UsesImages
 from tidegauge.tasks.sandbox.containers.engine import Engine, EngineName
 from tidegauge.tasks.sandbox.limits import limits_of
-from tidegauge.tasks.settings import Count, Positive, configurable
-from tidegauge.tasks.wording import counted
 
 _LIMITS = {"seconds": 600, "memory_mb": 4096, "processes": 4096, "file_mb": 16384, "output_kb": 16}
 _MOST_NAMED = 5

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tidegauge.tasks.harbor.setup import Setup
-from tidegauge.tasks.record import TestResult
+from tidegauge.tasks.record.episode import TestResult
 from tidegauge.tasks.sandbox.containers.container import Container
 from tidegauge.tasks.sandbox.containers.engine import ending_of
 from tidegauge.tasks.sandbox.contract import SandboxError

@@ -11,7 +11,7 @@ from typing import Protocol
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
 from tidegauge.tasks.sandbox.files import Files
 from tidegauge.tasks.sandbox.limits import Limits
 

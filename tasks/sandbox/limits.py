@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.settings import Count, Positive, configurable
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.common.settings import Count, Positive, configurable
 
 MB = 2**20
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 from math import isqrt
 
-from tidegauge.tasks.blocking import NonBlocking
+from tidegauge.tasks.common.blocking import NonBlocking
 from tidegauge.tasks.contract import Step
 from tidegauge.tasks.optional import HasExpert, ListsActions, ListsSafeActions
 from tidegauge.tasks.sudoku.planner import next_entry

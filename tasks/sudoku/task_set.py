@@ -5,11 +5,11 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from tidegauge.tasks.blocking import NonBlocking
+from tidegauge.tasks.common.blocking import NonBlocking
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.common.seeds import derive_seed
+from tidegauge.tasks.common.settings import Count, configurable
 from tidegauge.tasks.contract import Task
-from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.seeds import derive_seed
-from tidegauge.tasks.settings import Count, configurable
 from tidegauge.tasks.sudoku.environment import SudokuEnvironment
 from tidegauge.tasks.sudoku.rules import draw_puzzle
 

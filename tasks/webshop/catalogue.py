@@ -7,7 +7,7 @@ from random import Random
 import msgspec
 from msgspec import Struct
 
-from tidegauge.tasks.seeds import derive_seed
+from tidegauge.tasks.common.seeds import derive_seed
 from tidegauge.tasks.webshop.files import Files, read_table, stream_list, unreadable
 
 DEFAULT_PRICE = 100.0

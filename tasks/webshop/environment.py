@@ -1,9 +1,9 @@
 """One visit to the shop."""
 
-from tidegauge.tasks.blocking import NonBlocking
+from tidegauge.tasks.common.blocking import NonBlocking
+from tidegauge.tasks.common.seeds import digest
 from tidegauge.tasks.contract import Step
 from tidegauge.tasks.optional import HasExpert, ListsActions
-from tidegauge.tasks.seeds import digest
 from tidegauge.tasks.webshop import actions, pages
 from tidegauge.tasks.webshop.expert import Expert
 from tidegauge.tasks.webshop.goals import PRICE_CLAUSE, Goal

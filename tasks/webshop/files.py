@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
 
 T = TypeVar("T")
 

@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from tidegauge.tasks.seeds import derive_seed
+from tidegauge.tasks.common.seeds import derive_seed
 from tidegauge.tasks.webshop.catalogue import Annotation, Product
 from tidegauge.tasks.webshop.files import read_table, unreadable
 from tidegauge.tasks.webshop.store import Store

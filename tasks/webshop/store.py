@@ -10,8 +10,8 @@ from pathlib import Path
 import msgspec
 from filelock import FileLock
 
-from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.seeds import digest
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.common.seeds import digest
 from tidegauge.tasks.webshop.catalogue import Product, read_products
 from tidegauge.tasks.webshop.files import Files
 from tidegauge.tasks.webshop.search import MAX_HITS, Indexer, best_rows

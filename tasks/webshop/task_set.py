@@ -8,10 +8,10 @@ from typing import ClassVar
 
 import msgspec
 
-from tidegauge.tasks.blocking import NonBlocking
+from tidegauge.tasks.common.blocking import NonBlocking
+from tidegauge.tasks.common.errors import UserError, missing_extra
+from tidegauge.tasks.common.settings import configurable
 from tidegauge.tasks.contract import Task
-from tidegauge.tasks.errors import UserError, missing_extra
-from tidegauge.tasks.settings import configurable
 from tidegauge.tasks.webshop.environment import Shop
 from tidegauge.tasks.webshop.files import Files, find, find_files
 from tidegauge.tasks.webshop.goals import Goal, Split, human_goals, select, synthetic_goals

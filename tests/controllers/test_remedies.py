@@ -7,7 +7,7 @@ import pytest
 from tests.protocols import calls, speaking
 from tests.server import completion
 from tests.tasks.code.test_arena import ADD, FINISH, FIX, TEST, WRONG, in_turn
-from tidegauge.controllers.memory import HIDDEN
+from tidegauge.controllers.memory.plain import HIDDEN
 from tidegauge.pipeline.cli import main
 
 

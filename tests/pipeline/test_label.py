@@ -21,8 +21,8 @@ from tidegauge.pipeline.labelling.own_labels import own_labels
 from tidegauge.pipeline.spec.question import SHIPPED
 from tidegauge.pipeline.store.labels import Label, RunLabels
 from tidegauge.pipeline.store.sweep_folder import run_at
-from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.record import Reply
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.record.episode import Reply
 
 MET = ["--question", "request_met"]
 YES = "model_labelled_request_met_yes"

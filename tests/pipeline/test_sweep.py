@@ -11,9 +11,9 @@ from tests.sweeps import finish, start
 from tidegauge.pipeline.analysis.metrics.pooling import Ratio
 from tidegauge.pipeline.analysis.metrics.table import METRICS, Metric
 from tidegauge.pipeline.cli import main
-from tidegauge.tasks.record import Episode
+from tidegauge.tasks.record.episode import Episode
+from tidegauge.tasks.record.transcript import prompts
 from tidegauge.tasks.referee import UNREADABLE
-from tidegauge.tasks.transcript import prompts
 
 
 @pytest.fixture

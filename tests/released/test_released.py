@@ -15,7 +15,7 @@ from tests.server import failure
 from tests.sweeps import Launched, in_time_zone
 from tidegauge.pipeline.cli import main
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
-from tidegauge.tasks.record import VERSION
+from tidegauge.tasks.record.episode import VERSION
 
 STORED = Path(__file__).with_name("version_1")
 PLAYED = [*commands.SWEEPS, "fork"]

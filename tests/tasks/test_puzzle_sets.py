@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from omegaconf import OmegaConf
 
 from tidegauge.tasks.blocksworld.task_set import BlocksWorld
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
 from tidegauge.tasks.frozenlake.task_set import FrozenLake
 from tidegauge.tasks.sudoku.task_set import Sudoku
 

@@ -19,8 +19,8 @@ from tidegauge.controllers.models.codecs.fields import (
 )
 from tidegauge.controllers.models.contract import ModelFailure, Request
 from tidegauge.controllers.models.failures import as_text, blames_the_models_tool_call
-from tidegauge.tasks.message import Message, Opaque, ToolCall, is_cut_off
-from tidegauge.tasks.record import Reply
+from tidegauge.tasks.record.episode import Reply
+from tidegauge.tasks.record.message import Message, Opaque, ToolCall, is_cut_off
 
 ROUTE = "chat/completions"
 

@@ -6,7 +6,7 @@ from typing import Any, Literal, Protocol
 from msgspec import Struct
 
 from tidegauge.controllers.models.contract import Request
-from tidegauge.tasks.record import Reply
+from tidegauge.tasks.record.episode import Reply
 
 Json = dict[str, Any]
 

@@ -11,8 +11,8 @@ from msgspec import Struct
 
 from tidegauge.controllers.models.codecs.contract import Json
 from tidegauge.controllers.models.contract import Api
-from tidegauge.tasks.message import Message, Opaque, ToolCall
-from tidegauge.tasks.record import Reply
+from tidegauge.tasks.record.episode import Reply
+from tidegauge.tasks.record.message import Message, Opaque, ToolCall
 
 Piece = tuple[str | ToolCall | None, Json]
 """A text, a call or neither, and the rest of its block."""

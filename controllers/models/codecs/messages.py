@@ -19,9 +19,9 @@ from tidegauge.controllers.models.codecs.layout import Piece, laid_out, message_
 from tidegauge.controllers.models.contract import ModelFailure, Request
 from tidegauge.controllers.models.conversation import Conversation
 from tidegauge.controllers.models.failures import as_text
-from tidegauge.tasks.calls import arguments_of
-from tidegauge.tasks.message import INSTRUCTING, Message, ToolCall, is_cut_off
-from tidegauge.tasks.record import Reply
+from tidegauge.tasks.record.episode import Reply
+from tidegauge.tasks.record.message import INSTRUCTING, Message, ToolCall, is_cut_off
+from tidegauge.tasks.record.tool_calls import arguments_of
 
 ROUTE = "messages"
 VERSION = "2023-06-01"

@@ -19,8 +19,8 @@ from tidegauge.controllers.models.codecs.fields import (
 from tidegauge.controllers.models.codecs.layout import Piece, laid_out, message_of
 from tidegauge.controllers.models.contract import ModelFailure, Request
 from tidegauge.controllers.models.failures import as_text
-from tidegauge.tasks.message import Message, ToolCall
-from tidegauge.tasks.record import Reply
+from tidegauge.tasks.record.episode import Reply
+from tidegauge.tasks.record.message import Message, ToolCall
 
 ROUTE = "responses"
 

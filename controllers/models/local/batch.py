@@ -12,7 +12,7 @@ from torch import Tensor
 from tidegauge.controllers.models.contract import ModelUnusable
 from tidegauge.controllers.models.local.chat import Tokens
 from tidegauge.controllers.models.local.reader import Reader, Reading
-from tidegauge.tasks.record import Reply
+from tidegauge.tasks.record.episode import Reply
 
 Decoding = Generator[Tokens, Tensor, Reply]
 """Yields ever longer tokens, is sent the scores of the token after them, and returns the reply."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from jinja2 import TemplateError
 
 from tidegauge.controllers.models.contract import ModelUnusable
-from tidegauge.tasks.message import Message
+from tidegauge.tasks.record.message import Message
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase

@@ -17,7 +17,7 @@ from tidegauge.controllers.models.local import files as local_files
 from tidegauge.controllers.models.local.batch import Batch, Decoding
 from tidegauge.controllers.models.local.chat import Chat, Tokens
 from tidegauge.controllers.models.local.reader import reader_for
-from tidegauge.tasks.record import Reply
+from tidegauge.tasks.record.episode import Reply
 
 SCORED_PROMPTS = 1024
 

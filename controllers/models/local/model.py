@@ -10,11 +10,11 @@ from pydantic import Field
 
 from tidegauge.controllers.models.contract import ModelUnusable, Prepares, Request
 from tidegauge.controllers.models.local import files as local_files
-from tidegauge.tasks.abilities import ChecksSetup, Closes
-from tidegauge.tasks.blocking import NonBlocking
-from tidegauge.tasks.errors import UserError, missing_extra
-from tidegauge.tasks.record import Reply
-from tidegauge.tasks.settings import Count, NonNegative, configurable
+from tidegauge.tasks.common.abilities import ChecksSetup, Closes
+from tidegauge.tasks.common.blocking import NonBlocking
+from tidegauge.tasks.common.errors import UserError, missing_extra
+from tidegauge.tasks.common.settings import Count, NonNegative, configurable
+from tidegauge.tasks.record.episode import Reply
 
 # One thread for every local model: it keeps torch off the event loop, and the engine needs no locks.
 _THREAD = ThreadPoolExecutor(max_workers=1, thread_name_prefix="local-model")

@@ -26,7 +26,7 @@ from tidegauge.controllers.models.secrets.settings import (
     named_items,
     secrets_in,
 )
-from tidegauge.tasks.record import Episode
+from tidegauge.tasks.record.episode import Episode
 
 __all__ = ["HIDDEN", "Secrets", "variables_holding"]
 

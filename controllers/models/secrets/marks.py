@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from tidegauge.tasks.record import PREVIEW, Episode, Turn
+from tidegauge.tasks.record.episode import PREVIEW, Episode, Turn
 
 MARK = "[masked key %d]"
 ANY_MARK = re.compile(r"\[masked key (\d{1,9})\]")

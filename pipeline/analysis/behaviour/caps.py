@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from tidegauge.pipeline.analysis.behaviour.episode import Behaviour
 from tidegauge.pipeline.analysis.metrics.intervals import Interval, ratio_interval
-from tidegauge.tasks.seeds import digest
+from tidegauge.tasks.common.seeds import digest
 
 Rule = Literal["turns", "cost_usd"]
 

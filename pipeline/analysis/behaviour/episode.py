@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from tidegauge.pipeline.analysis.behaviour.habits import habits
 from tidegauge.pipeline.analysis.behaviour.spending import Spending, spending
 from tidegauge.pipeline.analysis.metrics.facts import Facts
-from tidegauge.tasks.effects.outcomes import error_in, tail_of
-from tidegauge.tasks.record import Ending, Episode
+from tidegauge.tasks.record.effects.outcomes import error_in, tail_of
+from tidegauge.tasks.record.episode import Ending, Episode
 
 LAST_LINES, LAST_TURNS = 3, 5
 """An error in one of these is one that the episode ended on."""

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 from tidegauge.pipeline.analysis.behaviour.episode import Behaviour
 from tidegauge.pipeline.analysis.metrics.score import Score
-from tidegauge.tasks.seeds import digest
+from tidegauge.tasks.common.seeds import digest
 
 EXAMPLES = 3
 

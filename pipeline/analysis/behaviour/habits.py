@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import islice
 from posixpath import basename
 
-from tidegauge.tasks.record import Episode
+from tidegauge.tasks.record.episode import Episode
 
 HABITS = {
     "edits_before_testing": "edits before running any test or check",

@@ -11,7 +11,7 @@ from tidegauge.pipeline.analysis.behaviour.episode import Behaviour
 from tidegauge.pipeline.analysis.behaviour.examples import EXAMPLES, Example, typical
 from tidegauge.pipeline.analysis.behaviour.spending import LONGEST_RESULT, MASK_WINDOW, WASTE, Spending, Tally
 from tidegauge.pipeline.analysis.metrics.table import TOLERATED_GAPS
-from tidegauge.tasks.record import Usage
+from tidegauge.tasks.record.episode import Usage
 
 Part = Literal[
     "outcome", "kind", "action", "prompts", "waste", "saving", "costliest episode", "costliest result"

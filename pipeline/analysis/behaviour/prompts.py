@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from tidegauge.tasks.record import Episode, Turn, Usage
+from tidegauge.tasks.record.episode import Episode, Turn, Usage
 
 INSTRUCTIONS, OWN_WORDS = "instructions and the task", "the agent's own words"
 
@@ -74,7 +74,7 @@ def _in_full(episode: Episode, usages: Sequence[Usage]) -> Iterator[Carried]:
 
 
 def _as_shown(episode: Episode) -> Iterator[Carried]:
-    """`tidegauge.tasks.transcript` explains the references."""
+    """`tidegauge.tasks.record.transcript` explains the references."""
     calls = [*episode.calls()]
     own = {
         "r": [len(call.reply.text) for call in calls],

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from itertools import accumulate, compress, pairwise
 from typing import NamedTuple
 
-from tidegauge.controllers.memory import HIDDEN
+from tidegauge.controllers.memory.plain import HIDDEN
 from tidegauge.pipeline.analysis.behaviour.habits import rereads
 from tidegauge.pipeline.analysis.behaviour.prompts import Carried, carried, unknown_tool
 from tidegauge.pipeline.analysis.metrics.facts import Facts
-from tidegauge.tasks.record import Turn, Usage
+from tidegauge.tasks.record.episode import Turn, Usage
 
 MASK_WINDOW = 10
 """The calls after which the estimate for `memory=mask` hides a result."""

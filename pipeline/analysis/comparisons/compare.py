@@ -17,8 +17,8 @@ from tidegauge.pipeline.analysis.metrics.table import METRICS
 from tidegauge.pipeline.analysis.results import describe
 from tidegauge.pipeline.analysis.run_result import RunResult, measure
 from tidegauge.pipeline.store.run_folder import RunFolder
-from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.wording import counted
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.common.wording import counted
 
 
 @dataclass(frozen=True, kw_only=True)

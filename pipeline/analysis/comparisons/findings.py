@@ -20,7 +20,7 @@ from tidegauge.pipeline.analysis.diagnosis.finding import thresholds
 from tidegauge.pipeline.analysis.metrics.intervals import interval_of
 from tidegauge.pipeline.analysis.naming.labels import VERSION
 from tidegauge.pipeline.analysis.run_result import RunResult
-from tidegauge.tasks.wording import counted
+from tidegauge.tasks.common.wording import counted
 
 
 class Effect(NamedTuple):

@@ -14,8 +14,8 @@ from tidegauge.pipeline.analysis.metrics.differences import Difference
 from tidegauge.pipeline.analysis.metrics.score import by_task
 from tidegauge.pipeline.analysis.metrics.table import METRICS, Metric
 from tidegauge.pipeline.analysis.run_result import RunResult
-from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.wording import counted
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.common.wording import counted
 
 _SIGNS: dict[str, Callable[[float, float], bool]] = {
     ">=": operator.ge,

@@ -10,7 +10,7 @@ from tidegauge.pipeline.analysis.metrics.intervals import interval_of
 from tidegauge.pipeline.analysis.metrics.score import by_task
 from tidegauge.pipeline.analysis.metrics.summary import summarize
 from tidegauge.pipeline.analysis.run_result import RunResult
-from tidegauge.tasks.wording import counted
+from tidegauge.tasks.common.wording import counted
 
 
 def leader(design: Design, task_set: str) -> Claim:

@@ -13,7 +13,7 @@ from tidegauge.pipeline.analysis.metrics.intervals import Z
 from tidegauge.pipeline.analysis.metrics.pooling import Ratio
 from tidegauge.pipeline.analysis.metrics.table import METRICS, Metric
 from tidegauge.pipeline.analysis.run_result import RunResult
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
 
 MOST_TASKS = 10_000_000
 SMALLEST_PILOT = 5

@@ -15,7 +15,7 @@ from tidegauge.pipeline.analysis.results import analyse
 from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
 
 _SETTING = re.compile(r"[\w.]+=")
 _FORMS = "Give two folders, or a sweep and two settings, such as: outputs/NAME model=big model=small"

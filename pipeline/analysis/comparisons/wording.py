@@ -8,7 +8,7 @@ from tidegauge.pipeline.analysis.metrics.differences import Difference
 from tidegauge.pipeline.analysis.metrics.pooling import Total
 from tidegauge.pipeline.analysis.naming.labels import parts_of
 from tidegauge.pipeline.analysis.run_result import RunResult
-from tidegauge.tasks.wording import counted, fine_dollars
+from tidegauge.tasks.common.wording import counted, fine_dollars
 
 NOUNS = {"success_rate": "success", "auv": "AUV", "cost_usd": "cost", "tokens": "tokens"}
 MOST_NAMED = 4

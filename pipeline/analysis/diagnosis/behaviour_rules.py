@@ -15,7 +15,7 @@ from tidegauge.pipeline.analysis.diagnosis.finding import Case, Finding
 from tidegauge.pipeline.analysis.diagnosis.suggestions import Suggestions
 from tidegauge.pipeline.analysis.metrics.intervals import Interval
 from tidegauge.pipeline.analysis.metrics.score import Score
-from tidegauge.tasks.wording import counted, dollars
+from tidegauge.tasks.common.wording import counted, dollars
 
 LOOPS = "It goes in circles"
 

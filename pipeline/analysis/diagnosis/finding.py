@@ -11,7 +11,7 @@ from tidegauge.pipeline.analysis.behaviour.profile import Profile
 from tidegauge.pipeline.analysis.metrics.score import Score
 from tidegauge.pipeline.spec.settings import Thresholds, split
 from tidegauge.pipeline.store.manifest import Manifest
-from tidegauge.tasks.wording import counted, dollars
+from tidegauge.tasks.common.wording import counted, dollars
 
 
 class Tried(NamedTuple):

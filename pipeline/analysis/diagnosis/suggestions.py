@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tidegauge.pipeline.analysis.diagnosis.finding import Case
 from tidegauge.pipeline.spec.keys import override_key
 
-_CODE = "tidegauge.tasks.code."
+_CODE, _CASES = "tidegauge.tasks.code.", "tidegauge.tasks.custom.cases.Cases"
 _WITH_AN_EXPERT = tuple(
     f"tidegauge.tasks.{name}." for name in ("frozenlake", "blocksworld", "sudoku", "alfworld", "webshop")
 )
@@ -38,8 +38,8 @@ class Suggestions:
         self._definition = definition = case.manifest.definition
         self._config = definition.config
         self._playable = not (definition.has_no_tasks or definition.forked or definition.baseline)
-        self.is_code: bool = self._config["task"].get("_target_", "").startswith(_CODE)
-        self.is_cases: bool = self._config["task"].get("_target_", "").startswith("tidegauge.tasks.cases.")
+        task_set: str = self._config["task"].get("_target_", "")
+        self.is_code, self.is_cases = task_set.startswith(_CODE), task_set == _CASES
 
     def remedies(self, *names: str) -> Suggestion | None:
         """Each on top of the remedies that the run has."""

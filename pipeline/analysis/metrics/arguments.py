@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tidegauge.pipeline.analysis.metrics.pooling import MeanAmount, MeanTurns, Total
 from tidegauge.pipeline.analysis.metrics.table import METRICS, Metric
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
 
 
 def metric_named(text: str, table: Mapping[str, Metric] = METRICS) -> Metric:

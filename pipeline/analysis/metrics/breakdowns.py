@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 from tidegauge.pipeline.analysis.metrics.facts import Facts
 from tidegauge.pipeline.analysis.metrics.intervals import Metrics, named, ratio_interval
 from tidegauge.pipeline.analysis.metrics.score import Score, by_task
-from tidegauge.tasks.record import Usage
+from tidegauge.tasks.record.episode import Usage
 
 MOST_KINDS = 12
 LONGEST_KIND = 40

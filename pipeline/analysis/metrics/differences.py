@@ -9,7 +9,7 @@ from tidegauge.pipeline.analysis.metrics.intervals import Counts, Interval, Metr
 from tidegauge.pipeline.analysis.metrics.pooling import MeanTurns, Sample, Total
 from tidegauge.pipeline.analysis.metrics.score import Score, by_task
 from tidegauge.pipeline.analysis.metrics.table import METRICS, Metric
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
 
 Pair = tuple[Score, Score]
 Verdict = Literal["better", "worse", "higher", "lower", "inconclusive"]

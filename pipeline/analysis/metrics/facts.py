@@ -5,11 +5,11 @@ from functools import cached_property
 from itertools import compress, count, pairwise, zip_longest
 from math import nan
 
-from tidegauge.controllers.parsing import holds_several_actions
+from tidegauge.controllers.llm.parsing import holds_several_actions
 from tidegauge.pipeline.analysis.metrics.intervals import Counts
 from tidegauge.pipeline.analysis.metrics.score import Area, Value
-from tidegauge.tasks.conversation.cleaning import cleaned
-from tidegauge.tasks.record import Episode, Gap, Turn
+from tidegauge.tasks.record.conversation.cleaning import cleaned
+from tidegauge.tasks.record.episode import Episode, Gap, Turn
 
 TURNS_AROUND_A_CHANGE = 3
 

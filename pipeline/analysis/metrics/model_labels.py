@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from tidegauge.pipeline.spec.custom_metric import Better, MetricDeclaration
 from tidegauge.pipeline.store.labels import RunLabels
-from tidegauge.tasks.record import Episode
-from tidegauge.tasks.wording import counted
+from tidegauge.tasks.common.wording import counted
+from tidegauge.tasks.record.episode import Episode
 
 
 class LabelMetrics:

@@ -7,7 +7,7 @@ from math import isnan, nan
 
 from tidegauge.pipeline.analysis.metrics.intervals import Counts
 from tidegauge.tasks.contract import Task
-from tidegauge.tasks.record import Ending, Gap
+from tidegauge.tasks.record.episode import Ending, Gap
 
 
 @dataclass(frozen=True, slots=True)

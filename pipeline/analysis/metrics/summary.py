@@ -11,7 +11,7 @@ from tidegauge.pipeline.analysis.metrics.intervals import Interval, Metrics, mea
 from tidegauge.pipeline.analysis.metrics.pooling import Total
 from tidegauge.pipeline.analysis.metrics.score import Score, by_task
 from tidegauge.pipeline.analysis.metrics.table import METRICS, Metric
-from tidegauge.tasks.wording import natural
+from tidegauge.tasks.common.wording import natural
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from tidegauge.pipeline.analysis.metrics.pooling import (
     Total,
 )
 from tidegauge.pipeline.analysis.metrics.score import Score, Value, by_task
-from tidegauge.tasks.record import Episode, Gap
+from tidegauge.tasks.record.episode import Episode, Gap
 
 TOLERATED_GAPS = 0.02
 """The share of episodes that may lack what a figure needs, before the figure is withheld."""

@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import TypeGuard, cast
 
 from tidegauge.pipeline.importers.contract import Format, Found, Harness, Log, Options, SpreadFormat
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
 
 HARNESSES = ("harbor", "terminal_bench")
 WITH_SCORERS = ("harbor", "inspect", "otel", "langfuse", "mlflow")

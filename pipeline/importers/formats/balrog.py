@@ -10,8 +10,8 @@ from tidegauge.pipeline.importers.contract import Found, Log, Notice, Options, S
 from tidegauge.pipeline.importers.parsing.fields import at, count, full_marks, has, number, string
 from tidegauge.pipeline.importers.parsing.files import below_root, beside, episode_name, whole
 from tidegauge.pipeline.importers.parsing.usage import spent
-from tidegauge.tasks.conversation.move import Move
-from tidegauge.tasks.tables.csv_table import MAX_CELL
+from tidegauge.tasks.custom.tables.csv_table import MAX_CELL
+from tidegauge.tasks.record.conversation.move import Move
 
 _HEADERS = (
     b"Step,Action,Reasoning,Observation,Reward,Done",

@@ -5,7 +5,7 @@ from typing import Any
 
 from tidegauge.pipeline.importers.contract import Log, Options, Unreadable
 from tidegauge.pipeline.importers.exported_fields import rejoined
-from tidegauge.tasks.record import Episode
+from tidegauge.tasks.record.episode import Episode
 
 
 def recognises(log: Log, options: Options) -> bool:

@@ -28,9 +28,9 @@ from tidegauge.pipeline.importers.parsing.fields import (
 from tidegauge.pipeline.importers.parsing.files import whole
 from tidegauge.pipeline.importers.parsing.trials import joined, mentions, notices, own_log, tail
 from tidegauge.pipeline.importers.parsing.usage import spent
-from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.outcome_words import Stop
-from tidegauge.tasks.record import UNKNOWN_USAGE, Episode, Grading, Usage
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.record.episode import UNKNOWN_USAGE, Episode, Grading, Usage
+from tidegauge.tasks.record.outcome_words import Stop
 
 _STOPS: dict[str, Stop] = {
     "AgentTimeoutError": "max_seconds",

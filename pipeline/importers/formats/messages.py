@@ -9,11 +9,11 @@ from tidegauge.pipeline.importers.parsing.chat import Chat, text_of
 from tidegauge.pipeline.importers.parsing.fields import at, full_marks, identifier, objects, string
 from tidegauge.pipeline.importers.parsing.files import damaged, entries, first, stem, within
 from tidegauge.pipeline.importers.parsing.usage import spent
-from tidegauge.tasks.conversation.actions import declared
-from tidegauge.tasks.conversation.reading import shows_exit_codes
-from tidegauge.tasks.message import INSTRUCTING
-from tidegauge.tasks.outcome_words import Outcome, read_score
-from tidegauge.tasks.record import Usage
+from tidegauge.tasks.record.conversation.actions import declared
+from tidegauge.tasks.record.conversation.reading import shows_exit_codes
+from tidegauge.tasks.record.episode import Usage
+from tidegauge.tasks.record.message import INSTRUCTING
+from tidegauge.tasks.record.outcome_words import Outcome, read_score
 
 _IDS = ("task_id", "instance_id", "id")
 _VERDICTS = ("resolved", "is_resolved", "success", "solved", "passed", "reward")

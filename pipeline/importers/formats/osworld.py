@@ -10,8 +10,8 @@ from typing import Any
 from tidegauge.pipeline.importers.contract import Log, Options, Trajectory, Unreadable
 from tidegauge.pipeline.importers.parsing.fields import decoded, full_marks
 from tidegauge.pipeline.importers.screenshots.states import ScreenStates, url_of
-from tidegauge.tasks.conversation.move import Move
-from tidegauge.tasks.outcome_words import Stop
+from tidegauge.tasks.record.conversation.move import Move
+from tidegauge.tasks.record.outcome_words import Stop
 
 _WORDS = {"DONE": "finish", "FAIL": "give_up", "WAIT": "wait"}
 _STOPS: dict[str | None, Stop] = {"finish": "finished", "give_up": "gave_up"}

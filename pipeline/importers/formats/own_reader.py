@@ -12,10 +12,10 @@ from tidegauge.pipeline.importers.contract import Log, Mark, Options, Trajectory
 from tidegauge.pipeline.importers.parsing.files import within
 from tidegauge.pipeline.spec.nodes import attributed_to
 from tidegauge.pipeline.spec.targets import import_from
-from tidegauge.tasks.conversation.move import Move
-from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.outcome_words import Stop
-from tidegauge.tasks.record import UNKNOWN_USAGE, Usage
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.record.conversation.move import Move
+from tidegauge.tasks.record.episode import UNKNOWN_USAGE, Usage
+from tidegauge.tasks.record.outcome_words import Stop
 
 _Count = Annotated[int, Meta(ge=0)]
 

@@ -10,10 +10,10 @@ from tidegauge.pipeline.importers.parsing.chat import Chat, text_of
 from tidegauge.pipeline.importers.parsing.fields import Object, at, decoded, has, number, objects, string
 from tidegauge.pipeline.importers.parsing.files import damaged, stem, whole
 from tidegauge.pipeline.importers.parsing.usage import spent
-from tidegauge.tasks.conversation.actions import command, rejected
-from tidegauge.tasks.conversation.move import Move
-from tidegauge.tasks.conversation.reading import answer
-from tidegauge.tasks.outcome_words import Stop
+from tidegauge.tasks.record.conversation.actions import command, rejected
+from tidegauge.tasks.record.conversation.move import Move
+from tidegauge.tasks.record.conversation.reading import answer
+from tidegauge.tasks.record.outcome_words import Stop
 
 _STOPS: dict[str, Stop | None] = {
     "submitted": "finished",

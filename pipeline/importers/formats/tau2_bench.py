@@ -19,9 +19,9 @@ from tidegauge.pipeline.importers.parsing.fields import (
 )
 from tidegauge.pipeline.importers.parsing.files import damaged, whole, within
 from tidegauge.pipeline.importers.parsing.usage import spent
-from tidegauge.tasks.conversation.actions import spoken
-from tidegauge.tasks.outcome_words import Stop
-from tidegauge.tasks.record import Grading
+from tidegauge.tasks.record.conversation.actions import spoken
+from tidegauge.tasks.record.episode import Grading
+from tidegauge.tasks.record.outcome_words import Stop
 
 _STOPS: dict[str, Stop] = {
     "agent_stop": "finished",

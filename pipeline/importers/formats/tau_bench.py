@@ -18,10 +18,10 @@ from tidegauge.pipeline.importers.parsing.fields import (
 )
 from tidegauge.pipeline.importers.parsing.files import damaged, entries, first, within
 from tidegauge.pipeline.importers.parsing.usage import spent
-from tidegauge.tasks.conversation.actions import call, spoken
-from tidegauge.tasks.conversation.move import Move
-from tidegauge.tasks.outcome_words import Stop
-from tidegauge.tasks.record import Grading
+from tidegauge.tasks.record.conversation.actions import call, spoken
+from tidegauge.tasks.record.conversation.move import Move
+from tidegauge.tasks.record.episode import Grading
+from tidegauge.tasks.record.outcome_words import Stop
 
 _POLICY = re.compile(r"#\s*(\w+) agent policy", re.IGNORECASE)
 _REFUSALS = ("Error:", "Unknown action")

@@ -23,8 +23,8 @@ from tidegauge.pipeline.importers.parsing.fields import at, count, identifier, o
 from tidegauge.pipeline.importers.parsing.files import beside, whole, within
 from tidegauge.pipeline.importers.parsing.trials import joined, mentions, notices, own_log, tail
 from tidegauge.pipeline.importers.parsing.usage import spent
-from tidegauge.tasks.outcome_words import Stop
-from tidegauge.tasks.record import Grading
+from tidegauge.tasks.record.episode import Grading
+from tidegauge.tasks.record.outcome_words import Stop
 
 _TRIAL_NAME = re.compile(r".+\.\d+-of-\d+\..+")
 _STOPS: dict[str | None, Stop] = {

@@ -6,8 +6,8 @@ import msgspec
 
 from tidegauge.pipeline.importers.contract import Log, Options, Unreadable
 from tidegauge.pipeline.importers.parsing.fields import has
-from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.record import VERSION, Episode
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.record.episode import VERSION, Episode
 
 
 def recognises(log: Log, options: Options) -> bool:

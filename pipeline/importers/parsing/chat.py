@@ -23,10 +23,10 @@ from tidegauge.pipeline.importers.parsing.fields import (
     string,
 )
 from tidegauge.pipeline.importers.parsing.usage import charge, of_call
-from tidegauge.tasks.conversation import actions, reading
-from tidegauge.tasks.conversation.move import Move
-from tidegauge.tasks.message import INSTRUCTING, Message, is_cut_off
-from tidegauge.tasks.record import Usage
+from tidegauge.tasks.record.conversation import actions, reading
+from tidegauge.tasks.record.conversation.move import Move
+from tidegauge.tasks.record.episode import Usage
+from tidegauge.tasks.record.message import INSTRUCTING, Message, is_cut_off
 
 FINISH_REASONS = ("finish_reason", "finishReason", "stop_reason", "stopReason")
 

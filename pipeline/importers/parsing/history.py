@@ -9,9 +9,9 @@ from pathlib import PureWindowsPath
 from tidegauge.controllers.models.failures import OVERFLOW
 from tidegauge.pipeline.importers.contract import Log, Mark, Notice, Trajectory
 from tidegauge.pipeline.importers.parsing.fields import Object, moment
-from tidegauge.tasks.conversation.move import Move
-from tidegauge.tasks.outcome_words import Stop
-from tidegauge.tasks.record import FREE, UNKNOWN_USAGE, Usage
+from tidegauge.tasks.record.conversation.move import Move
+from tidegauge.tasks.record.episode import FREE, UNKNOWN_USAGE, Usage
+from tidegauge.tasks.record.outcome_words import Stop
 
 BROKEN_LINES = Notice("Lines that are not valid JSON were left out, with any turns and tokens in them.")
 STRAY_SUBAGENT = Notice(

@@ -9,9 +9,9 @@ from itertools import count
 from tidegauge.pipeline.importers.contract import Log, Trajectory, TrialFolder
 from tidegauge.pipeline.importers.parsing.fields import at, decoded, moment, string
 from tidegauge.pipeline.importers.parsing.usage import of_call
-from tidegauge.tasks.conversation.actions import call, declared, rejected
-from tidegauge.tasks.conversation.move import Move
-from tidegauge.tasks.record import UNKNOWN_USAGE, Usage
+from tidegauge.tasks.record.conversation.actions import call, declared, rejected
+from tidegauge.tasks.record.conversation.move import Move
+from tidegauge.tasks.record.episode import UNKNOWN_USAGE, Usage
 
 NOT_PARSED = "Previous response had parsing errors"
 """Opens its answer to a reply that it rejected."""

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from tidegauge.pipeline.importers.contract import Found, Log, Notice, Trajectory, TrialFolder, Unreadable
 from tidegauge.pipeline.importers.parsing import terminus
-from tidegauge.tasks.record import Usage
+from tidegauge.tasks.record.episode import Usage
 
 TAIL_CHARACTERS = 4_000
 

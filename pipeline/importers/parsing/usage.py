@@ -9,8 +9,8 @@ from msgspec.structs import astuple, replace
 from tidegauge.controllers.models.codecs import chat, messages, responses
 from tidegauge.pipeline.importers.parsing.fields import count, number
 from tidegauge.pipeline.spec.prices import Prices
-from tidegauge.tasks.conversation.move import Move
-from tidegauge.tasks.record import UNKNOWN_USAGE, Usage
+from tidegauge.tasks.record.conversation.move import Move
+from tidegauge.tasks.record.episode import UNKNOWN_USAGE, Usage
 
 
 def of_call(usage: Any, cost: Any = None) -> Usage:

@@ -4,7 +4,7 @@ from hashlib import file_digest
 from typing import TYPE_CHECKING
 
 from tidegauge.pipeline.importers.contract import Log, Options
-from tidegauge.tasks.errors import missing_extra
+from tidegauge.tasks.common.errors import missing_extra
 
 if TYPE_CHECKING:
     from tidegauge.pipeline.importers.screenshots.similarity import Screens

@@ -15,7 +15,7 @@ from tidegauge.pipeline.importers.traces.conventions import (
 )
 from tidegauge.pipeline.importers.traces.duplicates import complete, merge_duplicates
 from tidegauge.pipeline.importers.traces.spans import Span, Trace
-from tidegauge.tasks.conversation.actions import is_handoff
+from tidegauge.tasks.record.conversation.actions import is_handoff
 
 
 def activities_of(traces: list[Trace]) -> list[list[Activity]]:

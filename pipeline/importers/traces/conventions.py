@@ -12,8 +12,8 @@ from tidegauge.pipeline.importers.parsing.fields import Object, as_list, at, str
 from tidegauge.pipeline.importers.traces.messages import finish_reason_in, messages_in, result_of, spelled
 from tidegauge.pipeline.importers.traces.spans import Span, parsed
 from tidegauge.pipeline.importers.traces.tokens import usage_of
-from tidegauge.tasks.message import Message, ToolCall
-from tidegauge.tasks.record import Usage
+from tidegauge.tasks.record.episode import Usage
+from tidegauge.tasks.record.message import Message, ToolCall
 
 SpanRole = Literal["model", "tool", "agent", "guardrail", "evaluator", "other"]
 

@@ -11,7 +11,7 @@ from urllib.request import url2pathname
 
 from tidegauge.controllers.models.secrets import Secrets
 from tidegauge.pipeline.processes import mlflow_environment
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient

@@ -12,9 +12,9 @@ from tidegauge.pipeline.importers.traces.conventions import ModelCall, ToolRun
 from tidegauge.pipeline.importers.traces.conversations import Request, conversations
 from tidegauge.pipeline.importers.traces.spans import Trace
 from tidegauge.pipeline.importers.traces.turns import TracedMove, turns_of
-from tidegauge.tasks.conversation.actions import declared
-from tidegauge.tasks.outcome_words import Stop
-from tidegauge.tasks.record import FREE, UNKNOWN_USAGE, Usage
+from tidegauge.tasks.record.conversation.actions import declared
+from tidegauge.tasks.record.episode import FREE, UNKNOWN_USAGE, Usage
+from tidegauge.tasks.record.outcome_words import Stop
 
 _OUT_OF_TURNS = re.compile(r"Max ?turns|GraphRecursionError|Recursion limit of|request_limit", re.IGNORECASE)
 _NO_CONTENT = Notice(

@@ -8,9 +8,9 @@ from typing import Any
 
 from tidegauge.pipeline.importers.parsing.fields import Object
 from tidegauge.pipeline.importers.traces.spans import Span, Trace, parsed
-from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.outcome_words import Outcome, read_score
-from tidegauge.tasks.tables import cells
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.custom.tables import cells
+from tidegauge.tasks.record.outcome_words import Outcome, read_score
 
 _METADATA = re.compile(
     r"(langfuse\.\w+\.|langsmith\.|ai\.telemetry\.)?metadata\.|traceloop\.association\.properties\."

@@ -7,7 +7,7 @@ from typing import Any
 from tidegauge.pipeline.importers.parsing.chat import FINISH_REASONS, finish_reason, text_of
 from tidegauge.pipeline.importers.parsing.fields import Object, as_list, at, first_of, listed, string
 from tidegauge.pipeline.importers.traces.spans import parsed
-from tidegauge.tasks.message import Message, Role, ToolCall
+from tidegauge.tasks.record.message import Message, Role, ToolCall
 
 _ROLES: dict[str, Role] = {
     **dict.fromkeys(("system", "developer"), "system"),

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from tidegauge.pipeline.importers.parsing.fields import Object, at, count, filled, number
 from tidegauge.pipeline.importers.parsing.usage import of_call
 from tidegauge.pipeline.importers.traces.spans import Span, parsed
-from tidegauge.tasks.record import Usage
+from tidegauge.tasks.record.episode import Usage
 
 _PREFIXES = ("gen_ai.usage.", "llm.token_count.", "llm.usage.", "ai.usage.")
 _NAMES = {

@@ -11,10 +11,10 @@ from tidegauge.pipeline.importers.parsing.usage import charge
 from tidegauge.pipeline.importers.traces.conventions import Activity, ModelCall, ToolRun
 from tidegauge.pipeline.importers.traces.messages import spelled
 from tidegauge.pipeline.importers.traces.spans import parsed
-from tidegauge.tasks.conversation import actions, reading
-from tidegauge.tasks.conversation.move import Move
-from tidegauge.tasks.message import Message, ToolCall, is_cut_off
-from tidegauge.tasks.record import FREE, Usage
+from tidegauge.tasks.record.conversation import actions, reading
+from tidegauge.tasks.record.conversation.move import Move
+from tidegauge.tasks.record.episode import FREE, Usage
+from tidegauge.tasks.record.message import Message, ToolCall, is_cut_off
 
 _CALLED_TOOLS = ("tool_call", "tool_calls", "tool-calls", "tool_use", "function_call")
 

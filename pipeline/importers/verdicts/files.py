@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 from tidegauge.pipeline.importers.contract import Unreadable
 from tidegauge.pipeline.importers.logfile import LogFile
 from tidegauge.pipeline.importers.parsing.fields import at
-from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.outcome_words import Outcome, read_score
-from tidegauge.tasks.record import Grading
-from tidegauge.tasks.tables import cells
-from tidegauge.tasks.tables.csv_table import SEPARATORS, BadRow, CsvTable, possible_headers
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.custom.tables import cells
+from tidegauge.tasks.custom.tables.csv_table import SEPARATORS, BadRow, CsvTable, possible_headers
+from tidegauge.tasks.record.episode import Grading
+from tidegauge.tasks.record.outcome_words import Outcome, read_score
 
 _IDS = ("task_id", "instance_id", "episode", "task", "id")
 VERDICTS = ("success", "resolved", "is_resolved", "verdict", "solved", "passed")

@@ -8,7 +8,7 @@ from tidegauge.pipeline.importers.batch_reader import Head
 from tidegauge.pipeline.importers.contract import Trajectory
 from tidegauge.pipeline.importers.verdicts.files import Verdicts
 from tidegauge.pipeline.importers.verdicts.nearby import OF_LOGS, Judgement, NearbyVerdicts, VerdictIndex
-from tidegauge.tasks.wording import counted
+from tidegauge.tasks.common.wording import counted
 
 MOST_LISTED = 5
 

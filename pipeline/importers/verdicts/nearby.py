@@ -11,8 +11,8 @@ from typing import NamedTuple
 from tidegauge.pipeline.importers.contract import Unreadable
 from tidegauge.pipeline.importers.logfile import LogFile
 from tidegauge.pipeline.importers.verdicts.files import Verdicts, harness_verdicts
-from tidegauge.tasks.outcome_words import Outcome
-from tidegauge.tasks.record import Grading
+from tidegauge.tasks.record.episode import Grading
+from tidegauge.tasks.record.outcome_words import Outcome
 
 MOST_FOLDERS = 20_000
 """Looked at below any one neighbour of a log."""

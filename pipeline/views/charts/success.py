@@ -10,7 +10,7 @@ from tidegauge.pipeline.views.charts.style import style_of
 from tidegauge.pipeline.views.names import name_of
 from tidegauge.pipeline.views.tables.cells import estimate
 from tidegauge.pipeline.views.text import plain
-from tidegauge.tasks.wording import natural
+from tidegauge.tasks.common.wording import natural
 
 MOST_KINDS = 12
 MOST_DOTS = 80

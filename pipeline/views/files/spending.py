@@ -12,7 +12,7 @@ from tidegauge.pipeline.spec.progress import Progress
 from tidegauge.pipeline.store import journal
 from tidegauge.pipeline.store.lines import replace
 from tidegauge.pipeline.views.terminal import spent
-from tidegauge.tasks.record import Usage
+from tidegauge.tasks.record.episode import Usage
 
 
 def write_savings(sweep: Path, runs: Sequence[RunResult]) -> str | None:

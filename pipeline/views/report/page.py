@@ -32,7 +32,7 @@ from tidegauge.pipeline.views.tables.runs import (
     warnings_of,
 )
 from tidegauge.pipeline.views.text import plain
-from tidegauge.tasks.wording import counted
+from tidegauge.tasks.common.wording import counted
 
 MOST_KINDS = 30
 MOST_EXAMPLES = 2

@@ -3,7 +3,7 @@
 from tidegauge.pipeline.analysis.metrics.custom import entry
 from tidegauge.pipeline.analysis.metrics.intervals import Metrics, interval_of
 from tidegauge.pipeline.views.tables import UNKNOWN, Cell
-from tidegauge.tasks.wording import dollars
+from tidegauge.tasks.common.wording import dollars
 
 MOST_DECIMALS = 6
 

@@ -11,7 +11,7 @@ from tidegauge.pipeline.views.names import name_of, row_names
 from tidegauge.pipeline.views.tables import UNKNOWN, Cell, Row, Table
 from tidegauge.pipeline.views.tables.cells import estimate
 from tidegauge.pipeline.views.text import plain
-from tidegauge.tasks.wording import natural
+from tidegauge.tasks.common.wording import natural
 
 DAGGER = "\N{DAGGER}"
 

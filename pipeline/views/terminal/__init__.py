@@ -18,7 +18,7 @@ from rich.text import Text
 from tidegauge.controllers.models.secrets import Secrets
 from tidegauge.pipeline.spec.progress import Progress, Wait
 from tidegauge.pipeline.views.text import plain
-from tidegauge.tasks.wording import counted, fine_dollars
+from tidegauge.tasks.common.wording import counted, fine_dollars
 
 SECONDS_BETWEEN_LOG_LINES = 15
 MOST_WAITS = 3

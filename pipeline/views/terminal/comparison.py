@@ -14,7 +14,7 @@ from tidegauge.pipeline.views.tables.differences import comparison_tables
 from tidegauge.pipeline.views.terminal import say
 from tidegauge.pipeline.views.terminal.tables import STYLES, print_table
 from tidegauge.pipeline.views.text import plain
-from tidegauge.tasks.wording import counted
+from tidegauge.tasks.common.wording import counted
 
 JSON_VERSION = 1
 MOST_LISTED = 8

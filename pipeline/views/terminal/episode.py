@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from tidegauge.controllers.outside.contract import SIDE_CALL
+from tidegauge.controllers.gateway.contract import SIDE_CALL
 from tidegauge.pipeline.store.labels import RunLabels
 from tidegauge.pipeline.views.text import plain
-from tidegauge.tasks.message import Message
-from tidegauge.tasks.record import Call, Episode, LogRecord, Turn
-from tidegauge.tasks.transcript import prompts
+from tidegauge.tasks.record.episode import Call, Episode, LogRecord, Turn
+from tidegauge.tasks.record.message import Message
+from tidegauge.tasks.record.transcript import prompts
 
 MARGIN = 11
 DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}

@@ -23,7 +23,7 @@ from tidegauge.pipeline.views.tables.runs import (
 )
 from tidegauge.pipeline.views.terminal.tables import fits, fitted
 from tidegauge.pipeline.views.text import plain
-from tidegauge.tasks.wording import counted
+from tidegauge.tasks.common.wording import counted
 
 MOST_KINDS = 8
 LAYOUTS = ((False, 3, True), (False, 3, False), (True, 3, True), (True, 3, False), (True, 2, False))

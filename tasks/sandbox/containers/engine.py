@@ -17,9 +17,9 @@ import msgspec
 from filelock import AsyncFileLock
 from msgspec import Struct
 
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.common.seeds import digest
 from tidegauge.tasks.sandbox.contract import SandboxError
-from tidegauge.tasks.seeds import digest
 
 EngineName = Literal["podman", "docker"]
 

@@ -10,6 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from tidegauge.tasks.common.seeds import digest
 from tidegauge.tasks.sandbox import job as jobs
 from tidegauge.tasks.sandbox.containers.command import Shell
 from tidegauge.tasks.sandbox.containers.container import ROOT_USER, Container, resource_options
@@ -20,7 +21,6 @@ from tidegauge.tasks.sandbox.files import Files
 from tidegauge.tasks.sandbox.job import NOBODY, Job, Layout, Started
 from tidegauge.tasks.sandbox.limits import Limits
 from tidegauge.tasks.sandbox.shown import PACKAGES, pytest_packages
-from tidegauge.tasks.seeds import digest
 
 DEFAULT_IMAGE = "docker.io/library/python:3.12-slim"
 

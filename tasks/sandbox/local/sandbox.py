@@ -13,8 +13,8 @@ from typing import BinaryIO, Literal
 
 import msgspec
 
-from tidegauge.tasks.blocking import run_to_end
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.blocking import run_to_end
+from tidegauge.tasks.common.errors import UserError
 from tidegauge.tasks.sandbox import job as jobs
 from tidegauge.tasks.sandbox.contract import ROOT, Guest, Ran, Sandbox, SandboxError
 from tidegauge.tasks.sandbox.files import Files

@@ -9,18 +9,18 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from tests.protocols import APIS, assert_official_reply, assert_official_request
-from tidegauge.controllers.action_schema import ACTION_SCHEMA
+from tidegauge.controllers.llm.action_schema import ACTION_SCHEMA
 from tidegauge.controllers.models.codecs import CODECS
 from tidegauge.controllers.models.codecs.contract import Parameters
 from tidegauge.controllers.models.contract import ContextOverflow, ModelFailure, Request, TransientFailure
 from tidegauge.controllers.models.conversation import Conversation
 from tidegauge.controllers.models.replies import read_response
 from tidegauge.controllers.models.secrets import Secrets
-from tidegauge.tasks.calls import arguments_of
+from tidegauge.tasks.common.seeds import digest
 from tidegauge.tasks.contract import Tool
-from tidegauge.tasks.message import Message, ToolCall
-from tidegauge.tasks.record import Reply
-from tidegauge.tasks.seeds import digest
+from tidegauge.tasks.record.episode import Reply
+from tidegauge.tasks.record.message import Message, ToolCall
+from tidegauge.tasks.record.tool_calls import arguments_of
 
 RECORDED = Path(__file__).with_name("llama_server")
 QUICK = settings(derandomize=True, max_examples=60, deadline=None)

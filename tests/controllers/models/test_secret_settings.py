@@ -10,7 +10,7 @@ from tests.controllers.models.test_secret_patterns import KEY, RANDOM, masked
 from tidegauge.controllers.models.secrets import Secrets
 from tidegauge.controllers.models.secrets.cutting import end_of, start_of
 from tidegauge.controllers.models.secrets.marks import behind_marks, fits
-from tidegauge.tasks.record import Episode, Turn
+from tidegauge.tasks.record.episode import Episode, Turn
 
 COMMIT, ORDER = "3e2e696d0c9f4b7a8e5d1c2b3a4f5e6d7c8b9a01", "0b9f6c1e-7d2a-4c3b-9e8f-5a6b7c8d9e0f"
 

@@ -15,8 +15,8 @@ from tidegauge.pipeline.analysis.metrics.table import score
 from tidegauge.pipeline.importers import logfile
 from tidegauge.pipeline.importers.contract import Trajectory
 from tidegauge.pipeline.importers.convert import to_episode
-from tidegauge.tasks.conversation.cleaning import cleaned
-from tidegauge.tasks.conversation.move import Move
+from tidegauge.tasks.record.conversation.cleaning import cleaned
+from tidegauge.tasks.record.conversation.move import Move
 
 EXPECTED = json.loads((PUBLIC / "expected.json").read_text())["entries"] if PUBLIC.exists() else {}
 

@@ -7,8 +7,8 @@ import pytest
 from tidegauge.pipeline.cli import main
 from tidegauge.pipeline.commands.export import export
 from tidegauge.pipeline.store.run_folder import RunFolder
-from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.record import Episode, Turn, Usage
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.record.episode import Episode, Turn, Usage
 
 TEXTS = ["=1+1", "'=1+1", "'", "-1", " @x", "\tx\r\ny\r", "", "NA", "007", 'a,"b";\0', "é\u2028"]
 AWKWARD = [

@@ -21,7 +21,7 @@ from tests.outside import AGENTS, counting, read, results, scripted, wait_until
 from tests.protocols import calls
 from tests.server import failure
 from tests.sweeps import Launched
-from tidegauge.controllers.memory import HIDDEN
+from tidegauge.controllers.memory.plain import HIDDEN
 from tidegauge.pipeline.cli import main
 from tidegauge.pipeline.processes import allow_open_files
 

@@ -6,7 +6,7 @@ import pytest
 from tests.pipeline.analysis.metrics.episodes import turn
 from tidegauge.pipeline.cli import main
 from tidegauge.pipeline.views.terminal.episode import Detail, episode_lines
-from tidegauge.tasks.record import Episode, Note, TestResult
+from tidegauge.tasks.record.episode import Episode, Note, TestResult
 
 
 @pytest.fixture

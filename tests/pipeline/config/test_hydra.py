@@ -7,7 +7,7 @@ from hydra.core.config_store import ConfigStore
 from tests.sweeps import Launched
 from tidegauge.pipeline.cli import main
 from tidegauge.pipeline.config.grid import Grid
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
 
 LAKE = ["task=frozenlake", "task.limit=1", "max_turns=2"]
 

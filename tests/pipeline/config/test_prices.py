@@ -10,7 +10,7 @@ from tests.protocols import APIS, speaking
 from tidegauge.pipeline.config.price_table import PriceTable
 from tidegauge.pipeline.spec.settings import ModelOptions
 from tidegauge.pipeline.store.sweep_folder import run_at
-from tidegauge.tasks.record import Reply, Usage
+from tidegauge.tasks.record.episode import Reply, Usage
 
 ONE = ["task.limit=1", "max_turns=1"]
 PRICES = ["model.input_price=3", "model.output_price=15"]

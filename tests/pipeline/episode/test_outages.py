@@ -12,7 +12,7 @@ from tests.server import Server, failure, wander
 from tidegauge.controllers.models.contract import ModelFailure, Request, TransientFailure
 from tidegauge.pipeline.episode.limit import ConcurrencyLimit
 from tidegauge.pipeline.episode.retry import GREETING, RetryPolicy
-from tidegauge.tasks.record import Reply
+from tidegauge.tasks.record.episode import Reply
 
 SMALL = ["task=frozenlake", "task.termination=self", "task.limit=6", "max_turns=4", "concurrency=2"]
 

@@ -14,8 +14,8 @@ from tests.pipeline.test_masking import leaks
 from tests.recording import Agent
 from tests.sweeps import Launched
 from tidegauge.pipeline.cli import main
-from tidegauge.tasks.record import Episode
-from tidegauge.tasks.transcript import prompts
+from tidegauge.tasks.record.episode import Episode
+from tidegauge.tasks.record.transcript import prompts
 
 
 def reported(folder="g", *options):

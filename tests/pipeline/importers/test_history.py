@@ -6,7 +6,7 @@ import pytest
 from tests.logs import PRODUCED
 from tidegauge.pipeline.importers.convert import to_episode
 from tidegauge.pipeline.importers.parsing.history import Conversation
-from tidegauge.tasks.conversation.move import Move
+from tidegauge.tasks.record.conversation.move import Move
 
 
 def test_a_person_who_breaks_in_after_a_tool_is_told_from_its_result():

@@ -6,11 +6,11 @@ import pytest
 
 from tests.logs import say, traj, write, write_lines
 from tests.pipeline.importers.formats.test_traces import chat
-from tests.tasks.conversation import logs
+from tests.tasks.record.conversation import logs
 from tidegauge.pipeline.labelling.own_labels import own_labels
 from tidegauge.pipeline.spec.question import SHIPPED
-from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.message import Message, ToolCall
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.record.message import Message, ToolCall
 
 MEANINGS = {
     "succeeded": (True, "solved"),

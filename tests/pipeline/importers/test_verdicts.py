@@ -4,8 +4,8 @@ import pytest
 
 import tidegauge
 from tests.logs import traj, write
-from tidegauge.tasks.conversation.move import Move
-from tidegauge.tasks.conversation.states import give_states
+from tidegauge.tasks.record.conversation.move import Move
+from tidegauge.tasks.record.conversation.states import give_states
 
 REPORT = {"resolved_ids": ["a"], "unresolved_ids": ["b"], "empty_patch_ids": ["c"], "incomplete_ids": ["d"]}
 

@@ -5,7 +5,7 @@ import pytest
 
 from tidegauge.pipeline.cli import main
 from tidegauge.pipeline.store.ownership import check_ours, remove_run
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
 
 RANDOM = ("controller=random", "task.limit=1")
 RELEASED = Path(__file__).parents[2] / "released"

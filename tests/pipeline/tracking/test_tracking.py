@@ -14,7 +14,7 @@ from tests.pipeline.analysis.metrics.episodes import turn
 from tidegauge.pipeline.analysis.metrics.table import score
 from tidegauge.pipeline.cli import main
 from tidegauge.pipeline.tracking.tracker import sample
-from tidegauge.tasks.record import Episode
+from tidegauge.tasks.record.episode import Episode
 
 
 def client(uri):

@@ -9,9 +9,9 @@ from tidegauge.pipeline.store.manifest import Manifest
 from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.views.report.page import write_report
 from tidegauge.tasks.contract import Task
-from tidegauge.tasks.record import Episode, Turn
+from tidegauge.tasks.record.episode import Episode, Turn
 
-MEMORIES = {"full": "tidegauge.controllers.memory.FullMemory", "none": NO_MEMORY}
+MEMORIES = {"full": "tidegauge.controllers.memory.plain.FullMemory", "none": NO_MEMORY}
 
 
 def walk(task, actions, success=False, **fields):
@@ -42,7 +42,7 @@ def manifest(
     controller="llm",
     **kind,
 ):
-    remembering = {"_target_": MEMORIES.get(memory, "tidegauge.controllers.memory.WindowMemory")}
+    remembering = {"_target_": MEMORIES.get(memory, "tidegauge.controllers.memory.plain.WindowMemory")}
     definition = Definition(
         identity=str(number),
         memory_arms=f"{task} {model}",

@@ -15,7 +15,7 @@ from tests.sweeps import SHARED, finish, start
 from tidegauge.pipeline.cli import main
 from tidegauge.tasks.alfworld.data import find_split, list_games
 from tidegauge.tasks.alfworld.task_set import AlfWorld
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
 
 OFFICIAL = SHARED / "benchmarks"
 needs_engine = pytest.mark.skipif(not find_spec("alfworld"), reason="needs the alfworld extra")

@@ -12,7 +12,7 @@ from tidegauge.tasks.blocksworld import environment as blocksworld_environment
 from tidegauge.tasks.blocksworld.planner import Goal, good_plan
 from tidegauge.tasks.blocksworld.rules import apply, facts, refusal
 from tidegauge.tasks.blocksworld.task_set import BlocksWorld
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
 
 PLANBENCH = SHARED / "benchmarks" / "blocksworld"
 INIT = "(handempty) (ontable a) (ontable b) (on c a) (clear b) (clear c)"

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from tidegauge.tasks.code.folders import read_problems
 from tidegauge.tasks.code.problem import Problem
+from tidegauge.tasks.common.errors import UserError
 from tidegauge.tasks.contract import Task
-from tidegauge.tasks.errors import UserError
 from tidegauge.tasks.sandbox.files import MAX_BYTES
 
 TASK = {

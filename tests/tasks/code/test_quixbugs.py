@@ -5,7 +5,7 @@ import pytest
 from tidegauge.tasks.code.grading import Grader
 from tidegauge.tasks.code.problem import Problem
 from tidegauge.tasks.code.quixbugs import read_quixbugs
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
 from tidegauge.tasks.sandbox.local.sandbox import LocalSandbox
 
 LOOK_ALIKE = {

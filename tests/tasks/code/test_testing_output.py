@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from tidegauge.tasks.code.testing_output import run_in, runs
-from tidegauge.tasks.conversation.move import Move
-from tidegauge.tasks.effects import annotated
+from tidegauge.tasks.record.conversation.move import Move
+from tidegauge.tasks.record.effects import annotated
 
 SUITE = "import unittest\nclass T(unittest.TestCase):\n    def test_a(self): self.assertEqual(1, {})\n"
 

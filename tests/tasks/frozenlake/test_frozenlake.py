@@ -5,10 +5,10 @@ from gymnasium.envs.toy_text import frozen_lake as gym
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tidegauge.tasks.common.errors import UserError
 from tidegauge.tasks.contract import Task
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.custom.tables import jsonl
 from tidegauge.tasks.frozenlake.task_set import FrozenLake
-from tidegauge.tasks.tables import jsonl
 
 CODES = {"left": gym.LEFT, "right": gym.RIGHT, "up": gym.UP, "down": gym.DOWN}
 MAPS = [task.data["map"] for task in FrozenLake(count=10, min_size=2, max_size=6).tasks()]

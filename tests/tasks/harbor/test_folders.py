@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.containers import write_task
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
 from tidegauge.tasks.harbor.contents import Contents
 from tidegauge.tasks.harbor.task_set import HarborTasks
 from tidegauge.tasks.sandbox.containers.engine import qualified

@@ -12,7 +12,7 @@ import pytest
 
 from tests.containers import IMAGE, require_podman
 from tests.sweeps import ROOT
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
 from tidegauge.tasks.sandbox.containers.engine import Engine
 from tidegauge.tasks.sandbox.containers.sandbox import ContainerSandbox
 from tidegauge.tasks.sandbox.contract import SandboxError

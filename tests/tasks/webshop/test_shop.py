@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tidegauge.pipeline.cli import main
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
 from tidegauge.tasks.webshop.task_set import WebShop
 
 for module in ("ijson", "rapidfuzz", "Stemmer"):

@@ -21,11 +21,11 @@ from tidegauge.pipeline.importers.parsing.fields import (
 from tidegauge.pipeline.importers.parsing.files import damaged, stem
 from tidegauge.pipeline.importers.parsing.usage import charge_more, spent
 from tidegauge.pipeline.importers.screenshots.states import ScreenStates, url_of
-from tidegauge.tasks.conversation.actions import call, declared, rejected, written
-from tidegauge.tasks.conversation.move import Move
-from tidegauge.tasks.conversation.reading import answer, shows_exit_codes
-from tidegauge.tasks.conversation.thinking import without_thinking
-from tidegauge.tasks.record import FREE, UNKNOWN_USAGE, Usage
+from tidegauge.tasks.record.conversation.actions import call, declared, rejected, written
+from tidegauge.tasks.record.conversation.move import Move
+from tidegauge.tasks.record.conversation.reading import answer, shows_exit_codes
+from tidegauge.tasks.record.conversation.thinking import without_thinking
+from tidegauge.tasks.record.episode import FREE, UNKNOWN_USAGE, Usage
 
 # Terminus sees a terminal, and no exit codes. Other agents' rejected replies are not in their ATIF.
 _MARKS: dict[str, tuple[Mark, ...]] = {"terminus-2": ("unreadable",), "claude-code": ("refused",)}

@@ -11,8 +11,8 @@ from tidegauge.pipeline.importers.formats.claude_code.lines import end_as_printe
 from tidegauge.pipeline.importers.parsing.fields import Object, at, moment, total
 from tidegauge.pipeline.importers.parsing.history import MISSING_SUBAGENT, Conversation, Request
 from tidegauge.pipeline.importers.parsing.usage import of_call
-from tidegauge.tasks.conversation.move import Move
-from tidegauge.tasks.record import Usage
+from tidegauge.tasks.record.conversation.move import Move
+from tidegauge.tasks.record.episode import Usage
 
 LAUNCHES = ("Task", "Agent")
 """The tool that starts a subagent, by its old name and its new one."""

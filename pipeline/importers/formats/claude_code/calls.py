@@ -10,10 +10,10 @@ from tidegauge.pipeline.importers.formats.claude_code.lines import blocks_of
 from tidegauge.pipeline.importers.parsing.fields import Object, at, count, string
 from tidegauge.pipeline.importers.parsing.history import Request, unpriced
 from tidegauge.pipeline.importers.parsing.usage import at_list_price, of_call
-from tidegauge.tasks.conversation.actions import call, spoken
-from tidegauge.tasks.conversation.move import Move
-from tidegauge.tasks.message import is_cut_off
-from tidegauge.tasks.record import FREE, Usage
+from tidegauge.tasks.record.conversation.actions import call, spoken
+from tidegauge.tasks.record.conversation.move import Move
+from tidegauge.tasks.record.episode import FREE, Usage
+from tidegauge.tasks.record.message import is_cut_off
 
 _EARLY_COUNT = Notice(
     "Claude Code logged the output tokens of some replies before they were complete, as some of its versions"

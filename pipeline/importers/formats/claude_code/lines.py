@@ -6,9 +6,9 @@ from typing import Any
 from tidegauge.pipeline.importers.parsing.chat import text_of
 from tidegauge.pipeline.importers.parsing.fields import Object, at, elapsed, listed, string
 from tidegauge.pipeline.importers.parsing.history import Request
-from tidegauge.tasks.conversation import reading
-from tidegauge.tasks.conversation.move import Move
-from tidegauge.tasks.outcome_words import Stop
+from tidegauge.tasks.record.conversation import reading
+from tidegauge.tasks.record.conversation.move import Move
+from tidegauge.tasks.record.outcome_words import Stop
 
 CLEAR = "<command-name>/clear</command-name>"
 INTERRUPT = "[Request interrupted by user"

@@ -10,7 +10,7 @@ from tidegauge.pipeline.importers.parsing import history
 from tidegauge.pipeline.importers.parsing.chat import text_of
 from tidegauge.pipeline.importers.parsing.fields import Object, at, moment, number, string
 from tidegauge.pipeline.importers.parsing.history import Conversation, Request
-from tidegauge.tasks.conversation.move import Move
+from tidegauge.tasks.record.conversation.move import Move
 
 
 class Place(NamedTuple):

@@ -15,10 +15,10 @@ from tidegauge.pipeline.importers.parsing.fields import (
     string,
 )
 from tidegauge.pipeline.importers.parsing.history import Request
-from tidegauge.tasks.conversation.actions import call
-from tidegauge.tasks.conversation.move import Move
-from tidegauge.tasks.conversation.reading import answer
-from tidegauge.tasks.record import Usage
+from tidegauge.tasks.record.conversation.actions import call
+from tidegauge.tasks.record.conversation.move import Move
+from tidegauge.tasks.record.conversation.reading import answer
+from tidegauge.tasks.record.episode import Usage
 
 _INJECTED = re.compile(
     r"<([\w ]{1,60})[^>]{0,500}>.*</\1>\Z|# AGENTS\.md instructions|</?image\b"

@@ -10,10 +10,10 @@ from tidegauge.pipeline.importers.formats.codex.response import add_move
 from tidegauge.pipeline.importers.parsing.chat import text_of
 from tidegauge.pipeline.importers.parsing.fields import Object, at, count
 from tidegauge.pipeline.importers.parsing.history import BROKEN_LINES, Conversation, lines_of
-from tidegauge.tasks.conversation.actions import call, spoken
-from tidegauge.tasks.conversation.move import Move
-from tidegauge.tasks.conversation.reading import answer
-from tidegauge.tasks.record import UNKNOWN_USAGE
+from tidegauge.tasks.record.conversation.actions import call, spoken
+from tidegauge.tasks.record.conversation.move import Move
+from tidegauge.tasks.record.conversation.reading import answer
+from tidegauge.tasks.record.episode import UNKNOWN_USAGE
 
 _PARTIAL = Notice(
     "`codex exec --json` leaves out the model, and so the cost; and also the requests, rejected patches and"

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 from tidegauge.pipeline.importers.parsing.history import Request
 from tidegauge.pipeline.importers.parsing.usage import charge
-from tidegauge.tasks.conversation.move import REPLY, Move
-from tidegauge.tasks.record import FREE, Usage
+from tidegauge.tasks.record.conversation.move import REPLY, Move
+from tidegauge.tasks.record.episode import FREE, Usage
 
 
 def add_move(moves: list[Move], move: Move) -> None:

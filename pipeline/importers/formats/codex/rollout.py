@@ -16,9 +16,9 @@ from tidegauge.pipeline.importers.parsing.history import (
     unpriced,
 )
 from tidegauge.pipeline.importers.parsing.usage import at_list_price
-from tidegauge.tasks.conversation.actions import spoken
-from tidegauge.tasks.conversation.move import Move
-from tidegauge.tasks.record import FREE, Usage
+from tidegauge.tasks.record.conversation.actions import spoken
+from tidegauge.tasks.record.conversation.move import Move
+from tidegauge.tasks.record.episode import FREE, Usage
 
 
 @dataclass

@@ -19,9 +19,9 @@ from tidegauge.pipeline.importers.parsing.fields import (
     string,
 )
 from tidegauge.pipeline.importers.parsing.files import damaged, whole, within
-from tidegauge.tasks.conversation.actions import declared
-from tidegauge.tasks.outcome_words import Stop
-from tidegauge.tasks.record import Usage
+from tidegauge.tasks.record.conversation.actions import declared
+from tidegauge.tasks.record.episode import Usage
+from tidegauge.tasks.record.outcome_words import Stop
 
 _ZIP = b"PK\x03\x04"
 _HEADERS = ("header.json", "_journal/start.json")

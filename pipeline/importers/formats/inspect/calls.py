@@ -21,8 +21,8 @@ from tidegauge.pipeline.importers.parsing.fields import (
     objects,
     string,
 )
-from tidegauge.tasks.message import Message, ToolCall
-from tidegauge.tasks.record import FREE, UNKNOWN_USAGE, Usage
+from tidegauge.tasks.record.episode import FREE, UNKNOWN_USAGE, Usage
+from tidegauge.tasks.record.message import Message, ToolCall
 
 _JUDGING = ("init", "scorers", "scorer")
 _OTHERS = ("scorer", "setup", "approval", "review", "sentinel", "environment", "grader", "user")

@@ -7,8 +7,8 @@ from typing import Any
 
 from tidegauge.pipeline.importers.contract import Notice, Stated
 from tidegauge.pipeline.importers.parsing.fields import Object, at, count, full_marks, listed, number, string
-from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.outcome_words import Outcome, read_verdict
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.record.outcome_words import Outcome, read_verdict
 
 _GRADES = {"c": 1, "p": 0.5, "i": 0, "n": 0}
 

@@ -9,8 +9,8 @@ from tidegauge.pipeline.importers.formats.inspect.calls import Sample, ids_of
 from tidegauge.pipeline.importers.parsing.chat import note_call
 from tidegauge.pipeline.importers.parsing.fields import Object, at, elapsed, first_of, listed, moment, string
 from tidegauge.pipeline.importers.parsing.usage import charge_more
-from tidegauge.tasks.conversation.move import Move
-from tidegauge.tasks.conversation.reading import Made, give_results, made_in
+from tidegauge.tasks.record.conversation.move import Move
+from tidegauge.tasks.record.conversation.reading import Made, give_results, made_in
 
 _REMOVED = "<base64-data-removed>"
 

@@ -12,10 +12,10 @@ from tidegauge.pipeline.importers.formats.mini_swe_agent.turns import Turns, is_
 from tidegauge.pipeline.importers.parsing.chat import Chat
 from tidegauge.pipeline.importers.parsing.fields import at, count, has, number, objects, string
 from tidegauge.pipeline.importers.parsing.files import damaged, first, stem, whole
-from tidegauge.tasks.conversation.actions import declared
-from tidegauge.tasks.conversation.move import Move
-from tidegauge.tasks.outcome_words import Stop
-from tidegauge.tasks.record import UNKNOWN_USAGE, Usage
+from tidegauge.tasks.record.conversation.actions import declared
+from tidegauge.tasks.record.conversation.move import Move
+from tidegauge.tasks.record.episode import UNKNOWN_USAGE, Usage
+from tidegauge.tasks.record.outcome_words import Stop
 
 _SUBMIT = re.compile("COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT|MINI_SWE_AGENT_FINAL_OUTPUT")
 _STOPS: dict[str, Stop | None] = {

@@ -19,11 +19,11 @@ from tidegauge.pipeline.importers.parsing.fields import (
     string,
 )
 from tidegauge.pipeline.importers.parsing.usage import of_call
-from tidegauge.tasks.conversation.actions import call, command, rejected, spoken
-from tidegauge.tasks.conversation.move import Move
-from tidegauge.tasks.conversation.reading import Made, give_results
-from tidegauge.tasks.effects.outcomes import exit_code
-from tidegauge.tasks.message import Message
+from tidegauge.tasks.record.conversation.actions import call, command, rejected, spoken
+from tidegauge.tasks.record.conversation.move import Move
+from tidegauge.tasks.record.conversation.reading import Made, give_results
+from tidegauge.tasks.record.effects.outcomes import exit_code
+from tidegauge.tasks.record.message import Message
 
 # Apart, since `re` finds a pattern that opens with a literal many times faster.
 _OPENINGS = re.compile(r"```(?:bash|mswea_bash_command)[ \t\r]*\n"), re.compile("<bash_code>")

@@ -21,8 +21,8 @@ from tidegauge.pipeline.importers.parsing.fields import (
 )
 from tidegauge.pipeline.importers.parsing.files import damaged, entries, first, stem, within
 from tidegauge.pipeline.importers.verdicts.files import grading_of
-from tidegauge.tasks.conversation.actions import declared
-from tidegauge.tasks.outcome_words import Stop
+from tidegauge.tasks.record.conversation.actions import declared
+from tidegauge.tasks.record.outcome_words import Stop
 
 _STOPS: dict[str, Stop | None] = {
     "^stuck$|got stuck|agentstuckinlooperror": None,

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from tidegauge.pipeline.importers.parsing.fields import at, number
-from tidegauge.tasks.conversation.move import Move
+from tidegauge.tasks.record.conversation.move import Move
 
 COMPLAINT = re.compile(
     r"(Parameter '[^\n]{1,200}' is (not allowed|expected)|Missing required (parameters|argument)"

@@ -11,10 +11,10 @@ from tidegauge.pipeline.importers.formats.openhands.usage import in_all, since
 from tidegauge.pipeline.importers.parsing.chat import text_of
 from tidegauge.pipeline.importers.parsing.fields import Object, at, elapsed, has, moment, string
 from tidegauge.pipeline.importers.parsing.usage import of_call
-from tidegauge.tasks.conversation.actions import call, command, rejected, spoken
-from tidegauge.tasks.conversation.move import Move
-from tidegauge.tasks.conversation.reading import answer
-from tidegauge.tasks.record import FREE
+from tidegauge.tasks.record.conversation.actions import call, command, rejected, spoken
+from tidegauge.tasks.record.conversation.move import Move
+from tidegauge.tasks.record.conversation.reading import answer
+from tidegauge.tasks.record.episode import FREE
 
 _NOT_ACTIONS = ("system", "recall", "change_agent_state", "condensation", "condensation_request", "null")
 _NOT_RESULTS = ("null", "agent_state_changed")

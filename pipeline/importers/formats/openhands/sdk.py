@@ -6,9 +6,9 @@ from tidegauge.pipeline.importers.contract import Unreadable
 from tidegauge.pipeline.importers.formats.openhands.events import COMPLAINT, History, command_failed
 from tidegauge.pipeline.importers.parsing.chat import text_of
 from tidegauge.pipeline.importers.parsing.fields import Object, at, elapsed, has, moment, string
-from tidegauge.tasks.conversation.actions import call, command, rejected, spoken
-from tidegauge.tasks.conversation.move import Move
-from tidegauge.tasks.conversation.reading import answer
+from tidegauge.tasks.record.conversation.actions import call, command, rejected, spoken
+from tidegauge.tasks.record.conversation.move import Move
+from tidegauge.tasks.record.conversation.reading import answer
 
 _SHELLS = ("terminal", "execute_bash")
 

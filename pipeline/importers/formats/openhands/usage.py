@@ -7,7 +7,7 @@ from msgspec.structs import astuple, replace
 
 from tidegauge.pipeline.importers.formats.openhands.events import History
 from tidegauge.pipeline.importers.parsing.fields import at, count, listed, number, string
-from tidegauge.tasks.record import FREE, UNKNOWN_USAGE, Usage
+from tidegauge.tasks.record.episode import FREE, UNKNOWN_USAGE, Usage
 
 
 def in_all(metrics: Any) -> Usage:

@@ -8,7 +8,7 @@ from tidegauge.pipeline.importers.formats.react import benchmarks
 from tidegauge.pipeline.importers.formats.react.lines import LABEL, PRINTS_PROMPT, episodes_of
 from tidegauge.pipeline.importers.parsing.fields import at, objects
 from tidegauge.pipeline.importers.parsing.files import is_given, stem, whole
-from tidegauge.tasks.conversation.actions import declared
+from tidegauge.tasks.record.conversation.actions import declared
 
 _PROSE = re.compile(r"^(?:#{1,6} |```|~~~|\.\. )|\"\"\"", re.MULTILINE)
 _QUESTION = re.compile(r"^Question:.*", re.MULTILINE)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from tidegauge.pipeline.importers.contract import Trajectory
-from tidegauge.tasks.conversation.actions import phrase, rejected
+from tidegauge.tasks.record.conversation.actions import phrase, rejected
 
 LABEL = re.compile(
     r"^(Question|Thought|Action Input|Action|Observation|Final Answer|(?:Act|Obs)(?= \d)|ohh\.\.\.)"

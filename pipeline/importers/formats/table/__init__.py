@@ -11,9 +11,9 @@ from tidegauge.pipeline.importers.exported_fields import rejoined
 from tidegauge.pipeline.importers.formats.table import columns, files, nested
 from tidegauge.pipeline.importers.formats.table.episodes import ActionRow, agreed, episodes
 from tidegauge.pipeline.importers.parsing.files import episode_name
-from tidegauge.tasks.conversation.move import Move
-from tidegauge.tasks.outcome_words import outcome_of
-from tidegauge.tasks.record import UNKNOWN_USAGE, Episode, Usage
+from tidegauge.tasks.record.conversation.move import Move
+from tidegauge.tasks.record.episode import UNKNOWN_USAGE, Episode, Usage
+from tidegauge.tasks.record.outcome_words import outcome_of
 
 
 def recognises(log: Log, options: Options) -> bool:

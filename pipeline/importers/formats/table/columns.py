@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
 from tidegauge.pipeline.importers.contract import Unreadable
-from tidegauge.tasks.tables.cells import plain, words
+from tidegauge.tasks.custom.tables.cells import plain, words
 
 REQUIRED = ("episode", "turn", "action", "observation")
 OF_EPISODE = ("task_id", "repeat", "task_kind", "success", "ending", "episode_record")

@@ -14,8 +14,8 @@ from msgspec import Struct
 from tidegauge.pipeline.importers.contract import Unreadable
 from tidegauge.pipeline.importers.formats.table.columns import shown
 from tidegauge.pipeline.importers.formats.table.files import Row
-from tidegauge.tasks.outcome_words import read_ending, read_truth, read_verdict
-from tidegauge.tasks.tables import cells
+from tidegauge.tasks.custom.tables import cells
+from tidegauge.tasks.record.outcome_words import read_ending, read_truth, read_verdict
 
 
 class ActionRow(Struct, array_like=True, gc=False):

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 from tidegauge.pipeline.importers.contract import Log, Unreadable
 from tidegauge.pipeline.importers.formats.table import columns
-from tidegauge.tasks.tables.cells import count, restored
-from tidegauge.tasks.tables.csv_table import BadRow, Cells, CsvTable, Header, possible_headers
+from tidegauge.tasks.custom.tables.cells import count, restored
+from tidegauge.tasks.custom.tables.csv_table import BadRow, Cells, CsvTable, Header, possible_headers
 
 Row = tuple[str, dict[str, Any]]
 """Where it is, in words, and its cells under our names."""

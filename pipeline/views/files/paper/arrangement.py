@@ -9,7 +9,7 @@ from tidegauge.pipeline.analysis.metrics.differences import paired
 from tidegauge.pipeline.analysis.naming.task_sets import by_task_set
 from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.views.names import agent_of
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
 
 Naming = Sequence[Sequence[str]]
 """Pairs of a name and the settings of the runs that take it. A name may come several times."""

@@ -9,7 +9,7 @@ from tidegauge.pipeline.views.files.paper.arrangement import Arrangement
 from tidegauge.pipeline.views.files.paper.notes import horizon_of, notes_on
 from tidegauge.pipeline.views.names import name_of
 from tidegauge.pipeline.views.text import plain
-from tidegauge.tasks.wording import counted
+from tidegauge.tasks.common.wording import counted
 
 WIDEST_COLUMN = 3.6
 """In inches. A wider figure spans both columns of a page."""

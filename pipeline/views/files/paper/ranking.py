@@ -14,7 +14,7 @@ from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.views.files.paper.arrangement import Arrangement
 from tidegauge.pipeline.views.tables import Cell
 from tidegauge.pipeline.views.tables.cells import estimate
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
 
 PER_EPISODE = " per episode"
 

@@ -11,7 +11,7 @@ from tidegauge.pipeline.views.files.paper.notes import horizon_of, notes_on, tas
 from tidegauge.pipeline.views.files.paper.ranking import PER_EPISODE, figure_of, in_dollars, ranks
 from tidegauge.pipeline.views.names import name_of
 from tidegauge.pipeline.views.tables.runs import warnings_of
-from tidegauge.tasks.wording import counted
+from tidegauge.tasks.common.wording import counted
 
 MISSING = "---"
 LONGEST_NAME = 32

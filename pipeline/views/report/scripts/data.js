@@ -47,7 +47,7 @@ const callsOf = (episode) => [
   ...episode.unfinished_calls,
 ];
 
-/** The messages that a call sent, rebuilt from references as in tasks/transcript.py. */
+/** The messages that a call sent, rebuilt from references as in tasks/record/transcript.py. */
 function promptOf(episode, wanted) {
   const calls = callsOf(episode);
   const sources = {

@@ -13,8 +13,8 @@ from hydra.utils import instantiate
 
 from tidegauge.controllers.models.contract import ContextOverflow, ModelUnusable, Request
 from tidegauge.controllers.models.local.model import _THREAD, Local
-from tidegauge.tasks.errors import UserError
-from tidegauge.tasks.message import Message
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.record.message import Message
 
 torch = pytest.importorskip("torch", reason="needs the 'local' extra")
 transformers = pytest.importorskip("transformers", reason="needs the 'local' extra")

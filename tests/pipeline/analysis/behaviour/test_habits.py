@@ -10,8 +10,8 @@ from tidegauge.pipeline.analysis.behaviour.habits import HABITS, habits, rereads
 from tidegauge.pipeline.analysis.metrics.facts import Facts
 from tidegauge.pipeline.importers.contract import Trajectory
 from tidegauge.pipeline.importers.convert import to_episode
-from tidegauge.tasks.conversation.actions import command
-from tidegauge.tasks.conversation.move import Move
+from tidegauge.tasks.record.conversation.actions import command
+from tidegauge.tasks.record.conversation.move import Move
 
 EDIT, READ = "sed -i s/a/b/ a.py", "cat a.py"
 FAILS = "pytest", "FAILED t.py::x - KeyError: 1\nE  KeyError: 1\n= 1 failed in 0.1s =", False

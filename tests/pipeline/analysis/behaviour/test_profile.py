@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from tests.logs import write, write_lines
 from tests.server import completion
-from tidegauge.controllers.memory import HIDDEN
+from tidegauge.controllers.memory.plain import HIDDEN
 from tidegauge.pipeline.analysis.behaviour.caps import Caps
 from tidegauge.pipeline.analysis.behaviour.episode import behaviour_of
 from tidegauge.pipeline.analysis.behaviour.habits import HABITS
@@ -23,9 +23,9 @@ from tidegauge.pipeline.cli import main
 from tidegauge.pipeline.importers.contract import Trajectory
 from tidegauge.pipeline.importers.convert import to_episode
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
-from tidegauge.tasks.conversation.move import Move
-from tidegauge.tasks.record import FREE, Grading, Usage
-from tidegauge.tasks.transcript import prompts
+from tidegauge.tasks.record.conversation.move import Move
+from tidegauge.tasks.record.episode import FREE, Grading, Usage
+from tidegauge.tasks.record.transcript import prompts
 
 
 def move(action, observation="", cost=1.0, **more):

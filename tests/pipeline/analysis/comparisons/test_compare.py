@@ -14,7 +14,7 @@ from tidegauge.pipeline.analysis.metrics.differences import difference
 from tidegauge.pipeline.analysis.metrics.intervals import ratio_difference
 from tidegauge.pipeline.analysis.metrics.table import METRICS
 from tidegauge.pipeline.cli import main
-from tidegauge.tasks.record import Usage
+from tidegauge.tasks.record.episode import Usage
 
 HORIZON = 20
 

@@ -5,7 +5,7 @@ import pytest
 from tests.pipeline.analysis.metrics.episodes import episode
 from tests.pipeline.views.reports import store
 from tidegauge.pipeline.cli import main
-from tidegauge.tasks.record import Usage
+from tidegauge.tasks.record.episode import Usage
 
 
 def agent(failed=(), broke=(), cost=0.1, tasks=200, repeat=0):

@@ -7,7 +7,7 @@ from tidegauge.pipeline.analysis.caveats import caveats
 from tidegauge.pipeline.analysis.metrics.summary import success_curve, summarize
 from tidegauge.pipeline.analysis.metrics.table import score
 from tidegauge.pipeline.analysis.run_result import RunResult
-from tidegauge.tasks.record import Episode, Turn
+from tidegauge.tasks.record.episode import Episode, Turn
 
 
 def turn(state="A", action="x", valid=True, progress=0.0, **fields):

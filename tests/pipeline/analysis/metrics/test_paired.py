@@ -2,7 +2,7 @@ import pytest
 
 from tests.pipeline.analysis.metrics.episodes import played, solved_at
 from tidegauge.pipeline.analysis.metrics.differences import memory_index, saturation_point
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
 
 
 def test_memory_index_averages_tasks_over_the_repeats_scored_in_both():

@@ -11,7 +11,7 @@ from tidegauge.pipeline.analysis.metrics.breakdowns import MOST_KINDS
 from tidegauge.pipeline.analysis.metrics.pooling import Total
 from tidegauge.pipeline.analysis.metrics.summary import success_curve, summarize
 from tidegauge.pipeline.analysis.metrics.table import METRICS
-from tidegauge.tasks.record import Usage
+from tidegauge.tasks.record.episode import Usage
 
 attempts = st.tuples(
     st.integers(0, 4),

@@ -29,8 +29,8 @@ from tidegauge.pipeline.importers.formats import (
 )
 from tidegauge.pipeline.importers.formats.inspect import archive
 from tidegauge.pipeline.importers.logfile import LogFile
-from tidegauge.tasks.conversation.actions import call
-from tidegauge.tasks.record import Usage
+from tidegauge.tasks.record.conversation.actions import call
+from tidegauge.tasks.record.episode import Usage
 
 READERS = [swe_agent, mini_swe_agent, atif, openhands, inspect, tau_bench, tau2_bench, messages, react]
 DATA = SHARED / "logs"

@@ -5,7 +5,7 @@ import socket
 import pytest
 
 from tidegauge.pipeline.importers.traces import download as mlflow_traces
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
 
 pytestmark = [pytest.mark.slow, pytest.mark.lowest]
 

@@ -11,7 +11,7 @@ from tidegauge.pipeline.importers.contract import Options, Unreadable
 from tidegauge.pipeline.importers.convert import to_episode
 from tidegauge.pipeline.importers.formats import osworld
 from tidegauge.pipeline.importers.logfile import LogFile
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
 
 SAMPLES = SHARED / "logs/osworld"
 CLICK = "pyautogui.click(5, 5)"

@@ -12,8 +12,8 @@ from tests.logs import write
 from tidegauge.pipeline.importers.contract import Options, Trajectory, Unreadable
 from tidegauge.pipeline.importers.formats import table
 from tidegauge.pipeline.importers.logfile import LogFile
-from tidegauge.tasks.conversation.move import Move
-from tidegauge.tasks.record import Usage
+from tidegauge.tasks.record.conversation.move import Move
+from tidegauge.tasks.record.episode import Usage
 
 HEADER = "episode,turn,action,observation,progress,success\n"
 CLEAN = HEADER + "a,1,NA,wall,0.5,\na,2,007,door,1,true\nb,1,left,wall,0,false\n"

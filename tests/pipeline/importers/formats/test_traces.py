@@ -10,7 +10,7 @@ from tests.logs import PRODUCED, PUBLIC, needs_public_logs, write, write_lines
 from tidegauge.pipeline.importers import formats
 from tidegauge.pipeline.importers.contract import Notice, Options, Trajectory, Unreadable
 from tidegauge.pipeline.importers.logfile import LogFile
-from tidegauge.tasks.errors import UserError
+from tidegauge.tasks.common.errors import UserError
 
 OSLO, ROME = 'weather({"city": "Oslo"})', 'weather({"city": "Rome"})'
 PLAYED = [OSLO, ROME, 'book({"city": "Rome"})', OSLO, OSLO, OSLO, "Go to Oslo."]

@@ -9,7 +9,7 @@ from tests.pipeline.test_label import MET, YES, reads, write_logs
 from tests.pipeline.views.reports import judged, solving, store, walk
 from tidegauge.pipeline.cli import main
 from tidegauge.pipeline.views.files.results_table import results_latex
-from tidegauge.tasks.record import Usage
+from tidegauge.tasks.record.episode import Usage
 
 ODD = "[τ_1] & 5% #{x} $y^~ \\z -- <é>"
 

@@ -14,7 +14,7 @@ from tidegauge.pipeline.analysis.metrics.table import score
 from tidegauge.pipeline.cli import main
 from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.views.report import sample
-from tidegauge.tasks.record import Call, Episode, Note, Reply, TestResult, Turn
+from tidegauge.tasks.record.episode import Call, Episode, Note, Reply, TestResult, Turn
 
 pytestmark = pytest.mark.slow
 

@@ -10,8 +10,8 @@ from tests.browser import browser, visit  # noqa: F401
 from tests.pipeline.views.reports import report, store, walk
 from tidegauge.pipeline.analysis.naming.short_labels import shortened
 from tidegauge.pipeline.tracking.traces import _telling
-from tidegauge.tasks.record import Usage
-from tidegauge.tasks.wording import natural
+from tidegauge.tasks.common.wording import natural
+from tidegauge.tasks.record.episode import Usage
 
 # ruff: noqa: F811
 

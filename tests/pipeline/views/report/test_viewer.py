@@ -20,8 +20,8 @@ from tidegauge.pipeline.cli import main
 from tidegauge.pipeline.spec.question import Question
 from tidegauge.pipeline.store.labels import Label, LabelSet, RunLabels
 from tidegauge.pipeline.store.run_folder import RunFolder
-from tidegauge.tasks.effects import annotate
-from tidegauge.tasks.record import LogRecord, Turn
+from tidegauge.tasks.record.effects import annotate
+from tidegauge.tasks.record.episode import LogRecord, Turn
 
 pytestmark = pytest.mark.slow
 

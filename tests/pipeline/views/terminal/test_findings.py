@@ -6,7 +6,7 @@ import pytest
 
 from tests.pipeline.views.reports import store, walk
 from tidegauge.pipeline.cli import main
-from tidegauge.tasks.record import Usage
+from tidegauge.tasks.record.episode import Usage
 
 
 @pytest.fixture

@@ -1,0 +1,169 @@
+"""The controller that starts any command as the agent, once for each episode."""
+
+import asyncio
+import secrets
+import signal
+from collections.abc import Awaitable, Sequence
+from contextlib import AsyncExitStack, suppress
+from typing import ClassVar, TypeVar
+
+from tidegauge.controllers.contract import Decision, Scene
+from tidegauge.controllers.gateway.contract import EpisodeEnded, Host, IsOutside, NeverCalled
+from tidegauge.controllers.gateway.dialogues import Dialogues
+from tidegauge.controllers.gateway.launcher import Launcher
+from tidegauge.controllers.gateway.mcp_tools import McpTools, answer_mcp, prompt_for, tools_of
+from tidegauge.controllers.gateway.own_tools import OwnTools
+from tidegauge.controllers.gateway.server import Gateway
+from tidegauge.controllers.gateway.session import Session
+from tidegauge.controllers.models.codecs.contract import Json
+from tidegauge.controllers.models.contract import Original
+from tidegauge.controllers.models.secrets.cutting import end_of, start_of
+from tidegauge.controllers.optional import Rehearses, SeesEnd
+from tidegauge.tasks.common.abilities import Closes, offers
+from tidegauge.tasks.common.blocking import NonBlocking
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.common.settings import configurable
+from tidegauge.tasks.contract import Tool
+from tidegauge.tasks.optional import HasConversation, HasFiles
+from tidegauge.tasks.record.conversation.environment import Follows
+from tidegauge.tasks.record.conversation.move import Exit
+from tidegauge.tasks.sandbox.contract import Ran, SandboxError
+
+SECONDS_TO_LEAVE = 2
+"""After its last turn, an agent has this long to end by itself."""
+MOST_STORED_CHARACTERS = 64_000
+_TICK_SECONDS = 0.1
+
+T = TypeVar("T")
+
+
+@configurable
+class CommandAgent(Launcher, NonBlocking, IsOutside, Rehearses, SeesEnd, Closes):
+    """conf/controller/command.yaml explains the settings."""
+
+    uses_model: ClassVar[bool] = True
+    uses_memory: ClassVar[bool] = True
+
+    def connect(self, host: Host) -> None:
+        self._host, self._dialogues = host, Dialogues()
+        self._stack, self._asks_on = AsyncExitStack(), asyncio.Event()
+        self._session: Session | None = None
+
+    async def rehearse(self, scene: Scene) -> None:
+        if offers(scene.environment, HasConversation):
+            raise UserError("This task set sends a prompt of its own, so an outside agent cannot play it.")
+        if self.mcp_arguments is None and not offers(scene.environment, Follows):
+            raise UserError("This agent cannot use MCP tools, so it plays only code tasks and task=cases.")
+        await self.try_sandbox(scene.environment)
+
+    async def decide(self, scene: Scene) -> Decision:
+        self._session = self._session or await self._start(scene)
+        return await self._session.decide(scene)
+
+    async def end(self, scene: Scene) -> None:
+        if self._session:
+            await self._session.end()
+            asks_on = asyncio.create_task(self._asks_on.wait())
+            self._stack.callback(asks_on.cancel)
+            await asyncio.wait(
+                [asks_on, self._service.ended], timeout=SECONDS_TO_LEAVE, return_when="FIRST_COMPLETED"
+            )
+
+    async def close(self) -> None:
+        if self._session:
+            self._session.close()
+        await self._stack.aclose()
+
+    async def _start(self, scene: Scene) -> Session:
+        environment, token = scene.environment, f"tg-{secrets.token_hex(16)}"
+        self._service = service = self.service(environment)
+        await self._stack.enter_async_context(service.started())
+        session: Session
+        tools: Sequence[Tool] = ()
+        if offers(environment, Follows):
+            snapshot = service.snapshot if offers(environment, HasFiles) else None
+            session, prompt = OwnTools(scene, self._host, self._dialogues, snapshot), environment.brief
+        else:
+            session = McpTools(scene, self._host, self._dialogues)
+            prompt, tools = prompt_for(scene), tools_of(environment)
+
+        async def answer(_: str, original: Original) -> Json:
+            return (await self._unless_ended(session.answer(*self._dialogues.read(original))))[1]
+
+        gateway = Gateway(
+            token,
+            self._host.model_id,
+            answer,
+            lambda message: self._unless_ended(answer_mcp(message, tools, session)),
+        )
+        await self._stack.enter_async_context(gateway.serving(service.listener))
+        self._stack.push_async_callback(self._stop)
+        address = f"http://127.0.0.1:{service.port}/e/{scene.seed:08x}"
+        self.launch(service, prompt, address, token, self._host, with_mcp=bool(tools))
+        self._stack.callback(asyncio.create_task(self._watch(session, gateway, environment)).cancel)
+        return session
+
+    async def _unless_ended(self, answering: Awaitable[T]) -> T:
+        """An agent that asks on after the end is stopped. An error would only have it print a traceback."""
+        try:
+            return await answering
+        except EpisodeEnded:
+            self._asks_on.set()
+            await asyncio.wait([self._service.ended])
+            raise
+
+    async def _watch(self, session: Session, gateway: Gateway, environment: object) -> None:
+        try:
+            ran = await self._ended(session)
+            if not session.requests and (gateway.last_refusal or not await self._answered(ran, environment)):
+                raise NeverCalled(_never_called(ran, gateway.last_refusal, self._service.advice))
+            if ran.status and gateway.last_refusal:
+                raise UserError(f"The agent failed after the gateway refused it: {gateway.last_refusal}")
+            await session.exited(Exit(ran.status, ran.channel))
+        except asyncio.CancelledError:
+            raise
+        except BaseException as failure:
+            session.fail(failure)
+
+    async def _answered(self, ran: Ran, environment: object) -> bool:
+        """A guardrail or a cache needs no model. In a workspace, an edit is an answer too."""
+        if ran.status or ran.channel.strip():
+            return not ran.status
+        return offers(environment, HasFiles) and await self._service.snapshot() != environment.files
+
+    async def _ended(self, session: Session) -> Ran:
+        while not (await asyncio.wait([self._service.ended], timeout=_TICK_SECONDS))[0]:
+            try:
+                self._host.check_time()
+            except BaseException:
+                if session.requests:
+                    raise
+                await self._service.stop()  # It may be waiting for a login, which is no failed task.
+        return self._service.ended.result()
+
+    async def _stop(self) -> None:
+        by_itself, record = self._service.ended.done(), self._host.record
+        with suppress(SandboxError):
+            ran = await self._service.stop()
+            record.status = ran.status if by_itself else None
+            record.stdout, record.stderr = _stored(ran.channel), _stored(ran.output)
+
+
+def _never_called(ran: Ran, refusal: str, sandbox_advice: str) -> str:
+    """On one line, since warnings show an error's last."""
+    end = end_of(" | ".join(filter(None, map(str.strip, f"{ran.channel}\n{ran.output}".splitlines()))), 300)
+    if refusal:
+        advice = f"The gateway refused it: {refusal} "
+    elif ran.status == 128 + signal.SIGKILL:
+        advice = "It was killed, as it is when max_seconds is spent. "
+    elif ran.status:
+        advice = sandbox_advice
+    else:
+        advice = "It must answer on its standard output, and use OPENAI_BASE_URL or ANTHROPIC_BASE_URL. "
+    output = f"Its output ends: {end}" if end else "It printed nothing."
+    return f"{NeverCalled.START} with status {ran.status}. {advice}{output}"
+
+
+def _stored(output: str) -> str:
+    half = MOST_STORED_CHARACTERS // 2
+    return output if len(output) <= 2 * half else f"{start_of(output, half)}\n[...]\n{end_of(output, half)}"

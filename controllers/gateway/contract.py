@@ -1,0 +1,64 @@
+"""What an outside agent's controller needs of the pipeline."""
+
+from abc import abstractmethod
+from typing import NamedTuple, Protocol
+
+from tidegauge.controllers.contract import Memory
+from tidegauge.controllers.gateway.hashing import Hashes
+from tidegauge.controllers.models.contract import Request
+from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.record.episode import AgentRecord, Reply
+
+SIDE_CALL = "aside"
+"""The purpose of a call that is no step of the main agent's, such as a subagent's, or one for a title."""
+
+
+class Answer(NamedTuple):
+    reply: Reply
+    id: str
+
+
+class Host(Protocol):
+    """One episode's model, memory and record. `asked` is a hash of a request as the agent wrote it."""
+
+    record: AgentRecord
+    model_id: str
+    key_variables: list[str]
+    """The environment's variables that hold the key of any model in the sweep."""
+
+    def new_memory(self) -> Memory: ...
+
+    def check_time(self) -> None:
+        """Raise if `max_seconds` is spent."""
+
+    def repeat(self, request: Request, asked: str, purpose: str) -> Answer | None:
+        """The stored answer, in a replay or before a fork."""
+
+    async def relay(self, request: Request, asked: str, purpose: str, sent: Hashes) -> Answer:
+        """`sent` are the hashes of what the server is sent."""
+
+
+class IsOutside(Protocol):
+    @abstractmethod
+    def connect(self, host: Host) -> None:
+        """Called before the first turn."""
+
+
+class Refusal(Exception):
+    """A request gets no reply, and the agent is told why. Sending it again will not help."""
+
+    def __init__(self, message: str, status: int = 400, code: str = "invalid_request") -> None:
+        super().__init__(message)
+        self.status, self.code = status, code
+
+
+class EpisodeEnded(Refusal):
+    def __init__(self, reason: str = "") -> None:
+        """A session does not know why the loop has ended it. Whoever holds the record gives the reason."""
+        super().__init__(f"tidegauge has ended this episode. {reason}".strip(), code="episode_ended")
+
+
+class NeverCalled(UserError):
+    """An agent that never reached the gateway was not set up right, and has failed no task."""
+
+    START = "The agent never called the gateway, and ended"

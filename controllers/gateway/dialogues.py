@@ -1,0 +1,195 @@
+"""Telling apart the conversations that reach the gateway. No protocol names them, so their content must."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from tidegauge.controllers.gateway.contract import Refusal
+from tidegauge.controllers.gateway.request import AgentRequest, mark_of
+from tidegauge.controllers.gateway.rewriting import Rewriter
+from tidegauge.controllers.gateway.translation import Translator
+from tidegauge.controllers.models.codecs.contract import Json
+from tidegauge.controllers.models.codecs.serving import SERVING
+from tidegauge.controllers.models.contract import Original
+from tidegauge.tasks.common.seeds import digest
+from tidegauge.tasks.record.conversation.actions import is_handoff
+from tidegauge.tasks.record.episode import Reply
+from tidegauge.tasks.record.message import ToolCall
+
+_KEPT_BY_THE_SERVER = "The gateway must see the whole conversation, so send it in each request, in place of"
+
+
+class Position(Struct, frozen=True, kw_only=True):
+    """Where a conversation stands. It holds hashes and no words, so it can be stored, and known again."""
+
+    task: str
+    examples: int
+    """The exchanges that its first request held already."""
+    is_side: bool | None = None
+    """It is a subagent's, or a side call's such as one for a title. None until its session has decided."""
+    length: int = 0
+    """Its exchanges so far. An agent that trims its own history sends only the last of them."""
+    seen: tuple[str, int] = ("", 0)
+    """A hash of its last request's last words, and how many exchanges that held."""
+    latest: str | None = None
+    """The mark of its last reply, until a request has gone on from that."""
+    last_marks: tuple[str, ...] = ()
+    """Of its last two replies. An agent that never got the last goes on from the one before."""
+    hands_off: bool = False
+    """Its last reply passed the work to another agent."""
+
+
+class Dialogue:
+    """One conversation of an agent with its model. A subagent, or a compacted history, is another.
+
+    Only this module moves its position. Its rewriter and its translator each keep their own state.
+    """
+
+    def __init__(self, position: Position, has_person: bool) -> None:
+        self.rewriter, self.translator = Rewriter(has_person), Translator()
+        self._position = position
+        self._marks = {*position.last_marks}
+        self._is_put_away = False
+        self._response: tuple[str, list[Json]] = "", []
+        """The id of its last response, and the history that this stands for."""
+
+    @property
+    def position(self) -> Position:
+        return self._position
+
+    @property
+    def has_replies(self) -> bool:
+        return bool(self._marks)
+
+    def begin(self, is_side: bool, examples: int) -> None:
+        self._position = replace(self._position, is_side=is_side, examples=examples)
+
+
+class Dialogues:
+    """With `has_person`, someone may be typing into them, as nobody can in a sweep."""
+
+    def __init__(self, has_person: bool = False) -> None:
+        self._has_person = has_person
+        self._by_task: defaultdict[str, list[Dialogue]] = defaultdict(list)
+        self._by_reply: dict[str, Dialogue] = {}
+        """By a reply's mark, and by a response's id."""
+        self._handoffs: dict[Dialogue, ToolCall] = {}
+        """Those that no agent has taken up yet."""
+
+    def read(self, original: Original) -> tuple[AgentRequest, Dialogue]:
+        try:
+            request = AgentRequest(original, self._history(original))
+            words = digest(request.typed.messages[-1].content)
+        except (LookupError, TypeError, AttributeError) as error:
+            raise Refusal(f"This is no valid request of the {original.api} protocol ({error!r}).") from error
+        count, alike = len(request.exchanges), self._by_task[task := digest(_task(request))]
+        mark = digest(request.exchanges[-1].mark) if count else ""
+        if not (dialogue := self._continued(request, mark, words, alike)):
+            alike.append(dialogue := Dialogue(Position(task=task, examples=count), self._has_person))
+        elif dialogue.position.task != task and dialogue not in alike:
+            alike.append(dialogue)
+        was = dialogue.position
+        goes_on = bool(count) and (count > was.seen[1] or was.latest == mark)
+        length = max(count, was.length + goes_on)
+        self._unlist(was.latest, dialogue)
+        self._handoffs.pop(dialogue, None)
+        dialogue._position = replace(
+            was, task=task, length=length, seen=(words, count), latest=None, hands_off=False
+        )
+        dialogue._is_put_away = False
+        return request, dialogue
+
+    def note_reply(self, dialogue: Dialogue, request: AgentRequest, reply: Reply, body: Json) -> None:
+        was, mark = dialogue.position, digest(mark_of(reply.text, reply.tool_calls))
+        if handoff := next((call for call in reply.tool_calls if is_handoff(call.name)), None):
+            self._handoffs[dialogue] = handoff
+        dialogue._position = replace(
+            was, latest=mark, last_marks=(*was.last_marks[-1:], mark), hands_off=bool(handoff)
+        )
+        dialogue._marks.add(mark)
+        self._by_reply[mark] = dialogue
+        if request.original.api == "responses" and request.original.body.get("store") is not False:
+            self._unlist(dialogue._response[0], dialogue)
+            dialogue._response = str(body.get("id")), [*request.items, *body["output"]]
+            self._by_reply[dialogue._response[0]] = dialogue
+
+    def put_away(self, dialogue: Dialogue) -> None:
+        """Free its texts. It is still known if it goes on."""
+        self._unlist(dialogue._response[0], dialogue)
+        self._handoffs.pop(dialogue, None)
+        dialogue.rewriter.forget_texts()
+        dialogue._marks, dialogue._response = {*dialogue.position.last_marks}, ("", [])
+        dialogue._is_put_away = True
+
+    def restore(self, position: Position) -> Dialogue:
+        self._by_task[position.task].append(dialogue := Dialogue(position, self._has_person))
+        self._by_reply |= {position.latest: dialogue} if position.latest else {}
+        self.put_away(dialogue)
+        return dialogue
+
+    def _unlist(self, key: str | None, dialogue: Dialogue) -> None:
+        if key and self._by_reply.get(key) is dialogue:
+            del self._by_reply[key]
+
+    def _history(self, original: Original) -> list[Json]:
+        items = original.body[SERVING[original.api].HISTORY]
+        items = [{"role": "user", "content": items}] if isinstance(items, str) else [*items]
+        if original.body.get("conversation") or original.body.get("background"):
+            raise Refusal(f"{_KEPT_BY_THE_SERVER} `conversation` and `background`.")
+        if not (previous := original.body.get("previous_response_id")):
+            return items
+        if not (dialogue := self._by_reply.get(previous)) or dialogue._response[0] != previous:
+            raise Refusal(f"{_KEPT_BY_THE_SERVER} a `previous_response_id` that is not the latest.")
+        return dialogue._response[1] + items
+
+    def _continued(
+        self, request: AgentRequest, mark: str, words: str, alike: Sequence[Dialogue]
+    ) -> Dialogue | None:
+        """`alike` are those with the same task, which may even have had the same replies."""
+        return (
+            self._with_its_history(request, mark, words, alike)
+            if request.exchanges
+            else self._after_a_complaint(request)
+        ) or self._handed_over(request, alike)
+
+    def _handed_over(self, request: AgentRequest, alike: Sequence[Dialogue]) -> Dialogue | None:
+        """The next agent gets the same task, or else a transcript in which the handoff is quoted."""
+        texts = [each.content for each in request.typed.messages]
+        for dialogue, call in self._handoffs.items():
+            if call.id and any(call.id in text and call.name in text for text in texts):
+                return dialogue
+        return next((each for each in reversed(alike) if each.position.hands_off), None)
+
+    def _after_a_complaint(self, request: AgentRequest) -> Dialogue | None:
+        """An agent may leave out a reply that it could not read, and add a complaint."""
+        earlier = self._by_task.get(digest(shorter), ()) if (shorter := _task(request)[:-1]) else ()
+        return next(
+            (each for each in reversed(earlier) if each.position.latest and not each._is_put_away), None
+        )
+
+    def _with_its_history(
+        self, request: AgentRequest, mark: str, words: str, alike: Sequence[Dialogue]
+    ) -> Dialogue | None:
+        messages, last, count = request.typed.messages, request.exchanges[-1], len(request.exchanges)
+        before = digest("".join(each.content for each in messages[: -len(last.messages)][-1:]))
+
+        def signs(dialogue: Dialogue) -> tuple[bool, ...]:
+            # Some agents reword our replies, as smolagents does, and are known by what came before.
+            position = dialogue.position
+            goes_on = position.seen == (before, count - 1)
+            tries_again = position.latest is None and position.seen == (words, count)
+            return position.latest == mark, goes_on, tries_again, mark in dialogue._marks
+
+        if (likeliest := max(reversed(alike), key=signs, default=None)) and any(signs(likeliest)):
+            return likeliest
+        # Its task is reworded from one request to the next, or has been trimmed away.
+        if (other := self._by_reply.get(mark)) and other.position.latest == mark:
+            return other if last.calls or other.position.seen[0] == before else None
+        return None
+
+
+def _task(request: AgentRequest) -> list[str]:
+    """Not the system text, which may state the time or the steps that are left."""
+    return [each.content for each in request.opening.messages if each.role == "user"]

@@ -1,0 +1,84 @@
+"""Two hashes of a request.
+
+Requests with one `exact_hash` share a reply, so it leaves out only what known agents stamp on their own.
+`timeless_hash` also leaves out today's date, the present time and durations. It tells that an agent which is
+played again is at the same point of a conversation, and never stands in for a call.
+"""
+
+import re
+import time
+from functools import lru_cache
+from typing import NamedTuple
+
+import msgspec
+
+from tidegauge.tasks.common.seeds import digest
+from tidegauge.tasks.record.conversation.cleaning import without_launch_marks
+
+_CACHE_MARK = re.compile(r',"cache_control":\{[^{}]*\}|"cache_control":\{[^{}]*\},')
+# Each with the words around it, since a tool of the user's may report a wall time that matters.
+_AGENTS_MARKS = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in [
+        (r"Chunk ID: \w+(?=\nWall time: )", "Chunk ID: #"),  # Codex
+        (r"Wall time: [\d.]+ seconds(?=\n(?:Output:|Process (?:exited|running) with))", "Wall time: #"),
+        (r"agentId: \w+ \(use SendMessage with to: '\w+'", "agentId: #"),  # Claude Code
+        (r"duration_ms: \d+(?=</usage>)", "duration_ms: #"),
+        (r'(task_id: |task id=\\")ses_[0-9A-Za-z]{26}\b', r"\1ses_#"),  # opencode
+        (r"127\.0\.0\.1:\d+/e/", "127.0.0.1:#/e/"),  # the gateway
+    ]
+]
+
+_DATES = ("%Y-%m-%d", "%a %b %d %Y", "%A, %B %d, %Y", "%B %d, %Y", "%d %B %Y")
+_RECENT_MINUTES = 10
+_CLOCK = re.compile(r"\d(?<![\d:]\d)\d:\d\d(?::\d\d(?:[.,]\d+)?)?")
+# As programs measure them, with hundredths or after a word that says so. "1.5 seconds" may be the task.
+_DURATION = re.compile(
+    r"\d(?:\d*\.\d\d+ ?(?:ms|s|secs?)|\d*\.\d{3,} seconds"
+    r"|(?:(?<=took \d)|(?<= in \d)|(?<=ime: \d)|(?<=psed \d)|(?<=sed: \d))[\d.]* ?(?:ms|s))\b"
+)
+_encode = msgspec.json.Encoder(order="deterministic").encode
+
+
+class Hashes(NamedTuple):
+    exact: str
+    timeless: str
+
+
+def exact_hash(value: object) -> str:
+    text = _as_text(value)
+    for pattern, replacement in _AGENTS_MARKS:
+        text = pattern.sub(replacement, text)
+    return digest(text)
+
+
+def timeless_hash(value: object) -> str:
+    return timeless_text_hash(_as_text(value))
+
+
+def timeless_text_hash(text: str) -> str:
+    now = time.time()
+    return digest(_DURATION.sub("(a while)", without_clock(without_launch_marks(text), now, now)))
+
+
+def without_clock(text: str, began: float, ended: float) -> str:
+    """Less the dates and the times that a clock showed in this period."""
+    dates, minutes = _shown(int(began // 60), int(ended // 60))
+    for today in dates:
+        text = text.replace(today, "(today)")
+    return _CLOCK.sub(lambda clock: "(now)" if clock[0][:5] in minutes else clock[0], text)
+
+
+def _as_text(value: object) -> str:
+    return _CACHE_MARK.sub("", _encode(value).decode()).replace("\\n", "\n")
+
+
+@lru_cache(16)
+def _shown(first_minute: int, last_minute: int) -> tuple[list[str], set[str]]:
+    """How the dates and the minutes are spelt, here and in the sandbox."""
+    zones, ends = (time.localtime, time.gmtime), (first_minute, last_minute)
+    dates = (time.strftime(form, zone(60 * end)) for form in _DATES for zone in zones for end in ends)
+    minutes = range(first_minute - _RECENT_MINUTES, last_minute + 1)
+    return [*dict.fromkeys(dates)], {
+        time.strftime("%H:%M", zone(60 * each)) for each in minutes for zone in zones
+    }

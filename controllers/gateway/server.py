@@ -1,0 +1,213 @@
+"""The HTTP side of the gateway: routes, the token, errors and streaming. It knows nothing of episodes."""
+
+import asyncio
+import json
+import re
+import socket
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
+from contextlib import asynccontextmanager, suppress
+from hmac import compare_digest
+from typing import Any
+from urllib.parse import unquote
+
+import msgspec
+from aiohttp import web
+
+from tidegauge.controllers.gateway.contract import Refusal
+from tidegauge.controllers.gateway.hashing import timeless_hash
+from tidegauge.controllers.models.codecs import CODECS
+from tidegauge.controllers.models.codecs.contract import Json
+from tidegauge.controllers.models.codecs.serving import SERVING
+from tidegauge.controllers.models.contract import ModelFailure, Original
+
+LARGEST_REQUEST_MB = 64
+KEEP_ALIVE_SECONDS = 15
+
+# Anthropic's SDK adds /v1 to its base URL, and OpenAI's expects it there, so it may come twice or not at all.
+_PATH = re.compile(
+    r"(?:/e/(?P<name>.+?))?(?:/v1){0,2}/(?P<route>chat/completions|responses|messages(?:/count_tokens)?|models|mcp/[^/]+)/?"
+)
+_APIS = {codec.ROUTE: api for api, codec in CODECS.items()}
+_PASSED_HEADERS = ("anthropic-beta", "anthropic-version", "openai-beta")
+_ERROR_TYPES = {
+    401: "authentication_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    502: "api_error",
+}
+
+Answerer = Callable[[str, Original], Coroutine[Any, Any, Json]]
+"""It is given the NAME of a path that starts with /e/NAME."""
+
+
+class Gateway:
+    def __init__(
+        self,
+        token: str,
+        model_id: str,
+        answer: Answerer,
+        mcp: Callable[[Json], Awaitable[Json | None]] | None = None,
+    ) -> None:
+        self.last_refusal = ""
+        """Why the last request could not be served, if it was the gateway that could not."""
+        self._token, self._model_id, self._answer, self._mcp = token.encode(), model_id, answer, mcp
+        self._answering: set[asyncio.Task[Any]] = set()
+        self._undelivered: dict[tuple[str, str], asyncio.Task[Json]] = {}
+
+    @asynccontextmanager
+    async def serving(self, listener: socket.socket, most_connections: int = 1024) -> AsyncIterator[None]:
+        """Further connections wait their turn, and cost no descriptor meanwhile."""
+
+        async def handle(http: web.BaseRequest) -> web.StreamResponse:
+            response = await self._handle(http)
+            if len(server.connections) > most_connections // 2:  # Idle ones must not take every place.
+                response.force_close()
+            return response
+
+        server = web.Server(handle, access_log=None, handler_cancellation=True)
+        runner = web.ServerRunner(server, shutdown_timeout=0.1)
+        await runner.setup()
+        listener.setblocking(False)
+        listener.listen(socket.SOMAXCONN)
+        accepting = asyncio.create_task(_accept(listener, server, most_connections))
+        try:
+            yield
+        finally:
+            for task in (accepting, *self._answering):
+                task.cancel()
+            await asyncio.wait([accepting])
+            listener.close()
+            await runner.cleanup()
+
+    async def _handle(self, http: web.BaseRequest) -> web.StreamResponse:
+        self.last_refusal = ""
+        try:
+            return await self._route(http)
+        except Refusal as refusal:
+            self.last_refusal = "" if isinstance(refusal.__cause__, ModelFailure) else str(refusal)
+            # Both official SDKs read this header. Whatever could be tried again has been, by us.
+            return _json(
+                {"type": "error", "error": _error(refusal)}, refusal.status, {"x-should-retry": "false"}
+            )
+
+    async def _route(self, http: web.BaseRequest) -> web.StreamResponse:
+        found = _PATH.fullmatch(http.rel_url.raw_path)
+        route, _, token = found["route"].partition("mcp/") if found else ("", "", "")
+        bearer = http.headers.get("authorization", "").partition(" ")[2]
+        tokens = token, bearer, http.headers.get("x-api-key", ""), http.headers.get("api-key", "")
+        if not any(compare_digest(each.encode(errors="replace"), self._token) for each in tokens):
+            raise Refusal("The request's API key is not the gateway's token.", 401, "invalid_api_key")
+        if route == "models":
+            model = {
+                "id": self._model_id,
+                "object": "model",
+                "type": "model",
+                "created": 0,
+                "owned_by": "tidegauge",
+            }
+            return _json({"object": "list", "data": [model], "has_more": False})
+        if not found or (token and not self._mcp):
+            served = "chat/completions, responses and messages"
+            raise Refusal(f"The gateway serves {served}, but not {http.path[-80:]}.", 404, "not_found")
+        if http.method != "POST":
+            return web.Response(status=405, headers={"allow": "POST"})
+        content = await _read(http)
+        body = _parsed(content)
+        if token and self._mcp:
+            answer = await asyncio.shield(self._started(self._mcp(body)))
+            return _json(answer) if answer else web.Response(status=202)
+        if route.endswith("count_tokens"):
+            return _json({"input_tokens": len(content) // 4})
+        headers = {name: http.headers[name] for name in _PASSED_HEADERS if name in http.headers}
+        return await self._complete(http, unquote(found["name"] or ""), Original(_APIS[route], body, headers))
+
+    async def _complete(self, http: web.BaseRequest, name: str, original: Original) -> web.StreamResponse:
+        """An agent that times out sends its request again. It then gets the reply that was paid for."""
+        answer = self._undelivered.pop((name, timeless_hash(original)), None) if self._undelivered else None
+        answer = answer or self._started(self._answer(name, original))
+        try:
+            if original.body.get("stream"):
+                return await _stream(http, original, answer)
+            return _json(await asyncio.shield(answer))
+        except (asyncio.CancelledError, ConnectionError):
+            self._undelivered[name, timeless_hash(original)] = answer
+            raise
+
+    def _started(self, work: Awaitable[Any]) -> asyncio.Task[Any]:
+        self._answering.add(task := asyncio.ensure_future(work))
+        task.add_done_callback(self._answering.discard)
+        task.add_done_callback(lambda done: done.cancelled() or done.exception())  # Nobody may be waiting.
+        return task
+
+
+async def _accept(listener: socket.socket, server: web.Server, most: int) -> None:
+    """asyncio's own server accepts until the process has no descriptor left for its files."""
+    loop, opening = asyncio.get_running_loop(), set[asyncio.Task[Any]]()
+    while True:
+        if len(server.connections) + len(opening) < most:
+            with suppress(OSError):
+                connection, _ = await loop.sock_accept(listener)
+                opening.add(task := loop.create_task(loop.connect_accepted_socket(server, connection)))
+                task.add_done_callback(opening.discard)
+                continue
+        await asyncio.sleep(0.01)
+
+
+async def _stream(
+    http: web.BaseRequest, original: Original, answer: asyncio.Task[Json]
+) -> web.StreamResponse:
+    """The whole reply is journaled before any of it is sent."""
+    serving, headers = (
+        SERVING[original.api],
+        {"content-type": "text/event-stream", "cache-control": "no-cache"},
+    )
+    await asyncio.wait([answer], timeout=KEEP_ALIVE_SECONDS)
+    if answer.done():
+        return web.Response(body=_events(serving.events(answer.result(), original.body)), headers=headers)
+    response = web.StreamResponse(headers=headers)
+    await response.prepare(http)
+    while not answer.done():
+        await response.write(b": waiting for the model\n\n")
+        await asyncio.wait([answer], timeout=KEEP_ALIVE_SECONDS)
+    try:
+        await response.write(_events(serving.events(answer.result(), original.body)))
+    except Refusal as refusal:
+        await response.write(_events([serving.failure_event(_error(refusal))]))
+    return response
+
+
+def _events(events: Iterable[Json | str]) -> bytes:
+    lines = []
+    for each in events:
+        name = f"event: {each['type']}\n" if isinstance(each, dict) and "type" in each else ""
+        lines.append(f"{name}data: {each if isinstance(each, str) else json.dumps(each)}\n\n")
+    return "".join(lines).encode()
+
+
+async def _read(http: web.BaseRequest) -> bytes:
+    content = bytearray()
+    while chunk := await http.content.readany():
+        content += chunk
+        if len(content) > LARGEST_REQUEST_MB * 10**6:
+            raise Refusal(f"The request is over the gateway's limit of {LARGEST_REQUEST_MB} MB.", 413)
+    return bytes(content)
+
+
+def _parsed(content: bytes) -> Json:
+    with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return msgspec.json.decode(content, type=dict)
+    try:
+        # An agent that cuts a result inside an emoji sends half a surrogate pair, which no file can store.
+        whole = json.dumps(json.loads(content), ensure_ascii=False).encode(errors="replace")
+        return msgspec.json.decode(whole, type=dict)
+    except (ValueError, RecursionError, msgspec.DecodeError) as error:
+        raise Refusal(f"The request is not a JSON object ({error}).") from error
+
+
+def _json(body: Json, status: int = 200, headers: dict[str, str] | None = None) -> web.Response:
+    return web.json_response(body, status=status, headers=headers)
+
+
+def _error(refusal: Refusal) -> Json:
+    kind = _ERROR_TYPES.get(refusal.status, "invalid_request_error")
+    return {"type": kind, "code": refusal.code, "message": str(refusal), "param": None}

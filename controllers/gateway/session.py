@@ -1,0 +1,181 @@
+"""One episode of an outside agent: its requests are answered, and its actions go to the episode's loop."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Iterator
+
+from tidegauge.controllers.contract import Decision, Scene
+from tidegauge.controllers.gateway.contract import SIDE_CALL, Answer, EpisodeEnded, Host, Refusal
+from tidegauge.controllers.gateway.dialogues import Dialogue, Dialogues
+from tidegauge.controllers.gateway.request import AgentRequest, Part
+from tidegauge.controllers.models.codecs.contract import Json
+from tidegauge.controllers.models.contract import ContextOverflow, ModelFailure
+from tidegauge.tasks.record.conversation.actions import is_handoff
+from tidegauge.tasks.record.conversation.move import Exit
+from tidegauge.tasks.record.episode import Reply
+from tidegauge.tasks.record.tool_calls import arguments_of
+
+# Agents know an overflow by their own provider's words, and may then compact their history and go on.
+_OVERFLOW = "prompt is too long. This model's maximum context length is exceeded."
+_FAULTS_OF_A_REQUEST = (400, 413, 422)
+_SHORTEST_DELEGATION = 12
+
+
+class Session(ABC):
+    """What the two kinds of turn share. `passing` are the failures that the agent may recover from."""
+
+    passing: type[ModelFailure] = ContextOverflow
+
+    def __init__(self, scene: Scene, host: Host, dialogues: Dialogues) -> None:
+        self.requests = 0
+        self._scene, self._host, self._dialogues = scene, host, dialogues
+        self._decided: asyncio.Queue[list[Decision]] = asyncio.Queue()
+        self._deciding = asyncio.Event()
+        self._one_at_a_time = asyncio.Lock()
+        self._in_flight: set[asyncio.Task[Answer]] = set()
+        self._advice: dict[str, str] = {}
+        self._failure: BaseException | None = None
+        self.unrecovered: ModelFailure | None = None
+        self._over = self._offers_tools = False
+        self._recent: deque[tuple[Part, Reply]] = deque(maxlen=2)
+        self._examples = 0
+
+    async def decide(self, scene: Scene) -> Decision:
+        self._advice |= {note.source: note.text for note in scene.notes if note.shown}
+        if not (scene.queued or self._failure):
+            if self._decided.empty():
+                self._deciding.set()
+            scene.queued += await self._decided.get()
+        if self._failure and not scene.queued:
+            await self.end()
+            raise self._failure
+        return scene.queued.pop(0)
+
+    async def answer(self, request: AgentRequest, dialogue: Dialogue) -> tuple[Reply, Json]:
+        self.requests += 1
+        if dialogue.position.is_side is None:
+            # Where requests cannot be strung together, their whole history must not pass for examples.
+            examples = dialogue.position.examples
+            self._examples = min(examples, self._examples) if self._recent else examples
+            dialogue.begin(self._is_side(request), self._examples)
+        self._offers_tools |= request.offers_tools
+        try:
+            if dialogue.position.is_side:
+                return await self._ask(request, dialogue)
+            return await self._answer_main(request, dialogue)
+        except (Refusal, asyncio.CancelledError):
+            raise
+        except BaseException as failure:
+            if not isinstance(failure, self.passing):
+                self.fail(failure)
+                raise EpisodeEnded from failure
+            self.unrecovered = self.unrecovered if dialogue.position.is_side else failure
+            if isinstance(failure, ContextOverflow):
+                raise Refusal(f"{_OVERFLOW} {failure}", code="context_length_exceeded") from failure
+            if failure.status in _FAULTS_OF_A_REQUEST:
+                raise Refusal(str(failure)) from failure
+            raise Refusal(str(failure), 502, "server_error") from failure
+
+    @property
+    def is_between_turns(self) -> bool:
+        """Whether the loop has recorded all the turns that it was handed, and waits for more."""
+        return self._deciding.is_set() and not self._over
+
+    @abstractmethod
+    async def exited(self, exit: Exit) -> None: ...
+
+    def fail(self, failure: BaseException) -> None:
+        """End the episode on this, without another turn."""
+        self._failure = self._failure or failure
+        self._over = True
+        self._decided.put_nowait([])
+
+    async def end(self) -> None:
+        """Refuse further requests. Those in flight are paid for, so their replies are waited for."""
+        self._over = True
+        self._deciding.set()
+        await asyncio.gather(*self._in_flight, return_exceptions=True)
+
+    def close(self) -> None:
+        self._over = True
+        self._deciding.set()
+        for call in self._in_flight:
+            call.cancel()
+
+    @abstractmethod
+    async def _answer_main(self, request: AgentRequest, dialogue: Dialogue) -> tuple[Reply, Json]: ...
+
+    def _hand_over(self, decisions: list[Decision]) -> None:
+        self._deciding.clear()
+        self._decided.put_nowait(decisions)
+
+    async def _caught_up(self) -> None:
+        """Wait until the loop has recorded the turns so far, checked the budgets, and heard the remedies."""
+        if not self._over:
+            await self._deciding.wait()
+        if self._over:
+            raise EpisodeEnded
+
+    async def _ask(self, request: AgentRequest, dialogue: Dialogue) -> tuple[Reply, Json]:
+        if self._over:
+            raise EpisodeEnded
+        recovers_from = self.unrecovered
+        self._in_flight.add(call := asyncio.create_task(self._relay(request, dialogue)))
+        call.add_done_callback(self._in_flight.discard)
+        reply, body = dialogue.translator.for_the_agent(await call, request)
+        self._dialogues.note_reply(dialogue, request, reply, body)
+        if self.unrecovered is recovers_from:
+            self.unrecovered = None
+        if not dialogue.position.is_side:
+            self._recent.append((request.opening, reply))
+        return reply, body
+
+    async def _relay(self, request: AgentRequest, dialogue: Dialogue) -> Answer:
+        position = dialogue.position
+        purpose, advice = (SIDE_CALL, {}) if position.is_side else ("act", dict(self._advice))
+        if stored := self._host.repeat(request.typed, request.asked, purpose):
+            return stored
+        sent = await dialogue.rewriter.rewritten(
+            request,
+            position.length,
+            position.examples,
+            self._scene,
+            self._host.new_memory,
+            [*advice.values()],
+        )
+        answer = await self._host.relay(
+            dialogue.translator.portable(sent), request.asked, purpose, sent.hashes
+        )
+        self._advice = {source: text for source, text in self._advice.items() if advice.get(source) != text}
+        if answer.reply.body is None and not answer.reply.malformed:
+            record = self._host.record
+            record.dropped = sorted({*record.dropped, *sent.serving.untranslated(sent.original.body)})
+        return answer
+
+    def _is_side(self, first: AgentRequest) -> bool:
+        """A conversation with no tools beside one with tools, or one whose task a tool call has just set."""
+        if self._recent and any(is_handoff(call.name) for call in self._recent[-1][1].tool_calls):
+            return False
+        if not first.offers_tools:
+            return self._offers_tools
+        return not first.exchanges and any(
+            _delegates(text, opening, first.opening)
+            for opening, reply in self._recent
+            for text in _texts_in(reply)
+        )
+
+
+def _delegates(argument: str, caller: Part, called: Part) -> bool:
+    task = called.text("user").rstrip()
+    if caller.text("system", "developer") != called.text("system", "developer"):
+        return argument in task
+    # An agent that has searched for its own task, and then starts over, has called no subagent.
+    return task.endswith(argument) and argument not in caller.text("user")
+
+
+def _texts_in(reply: Reply) -> Iterator[str]:
+    for call in reply.tool_calls:
+        for value in (arguments_of(call) or {}).values():
+            if isinstance(value, str) and len(value.strip()) >= _SHORTEST_DELEGATION:
+                yield value.strip()

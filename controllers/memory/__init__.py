@@ -1,0 +1,1 @@
+"""What a model is shown of its earlier turns."""

@@ -1,0 +1,103 @@
+"""Memories that choose, condense or drop what a full history would show."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import ClassVar
+
+from tidegauge.controllers.contract import Exchange, Scene
+from tidegauge.controllers.llm.prompt import load_prompt
+from tidegauge.controllers.optional import ForAnyAgent
+from tidegauge.tasks.common.blocking import NonBlocking
+from tidegauge.tasks.common.settings import Count, configurable
+from tidegauge.tasks.record.conversation.cleaning import cleaned
+from tidegauge.tasks.record.conversation.thinking import without_thinking
+from tidegauge.tasks.record.message import Message
+
+
+@configurable
+class SummaryMemory(NonBlocking, ForAnyAgent):
+    """The model condenses its history every few turns, and then sees the summary and the turns since."""
+
+    calls_per_turn: ClassVar[int] = 1
+
+    every: Count = 5
+    prompt: str = "summary"
+
+    def __post_init__(self) -> None:
+        self._prompt = load_prompt(self.prompt)
+        self._summary: list[Exchange] = []
+        self._covered = self._asked_at = 0
+
+    @property
+    def fingerprint(self) -> object:
+        return self._prompt.sources
+
+    async def recall(self, scene: Scene) -> Sequence[Exchange]:
+        if len(scene.history) - self._asked_at >= self.every:
+            self._asked_at = len(scene.history)
+            text = self._prompt.render(
+                rules=scene.environment.rules,
+                goal=scene.environment.goal,
+                summary=self._summary[0].said if self._summary else "",
+                history=scene.history[self._covered :],
+            )
+            reply = await scene.model.ask([Message("user", text)], purpose="summary")
+            # An empty summary, as from a reply cut off while thinking, must not wipe what is known.
+            if summary := without_thinking(reply.text).strip():
+                self._covered = len(scene.history)
+                # As an exchange of its own, so that roles still alternate.
+                question = f"Sum up your first {self._covered} turns."
+                self._summary = [Exchange(self._covered, "", question, summary, "", "", True)]
+        return [*self._summary, *scene.history[self._covered :]]
+
+
+@configurable
+class ImportanceMemory(NonBlocking):
+    """Within a budget of turns, the last one and those that mattered most, with a tie going to the later."""
+
+    budget: Count = 6
+
+    def recall(self, scene: Scene) -> Sequence[Exchange]:
+        history = scene.history
+        reached = [*(past.state for past in history[1:]), scene.state]
+        states = {past.state for past in history[:1]}
+        results: dict[tuple[str, str], str] = {}
+        weights = {}
+        for past, state in zip(history, reached, strict=False):
+            before = results.get((past.state, past.action))
+            results[past.state, past.action] = result = cleaned(past.result)
+            changed = bool(past.changed) or before not in (None, result)
+            weights[past] = 2 * changed + 2 * (past.failed and before != result) + (state not in states)
+            states.add(state)
+        mattered = sorted(
+            (past for past in history[:-1] if weights[past]), key=lambda p: (-weights[p], -p.turn)
+        )
+        return [*sorted(mattered[: self.budget - 1], key=lambda past: past.turn), *history[-1:]]
+
+
+@configurable
+class ForgettingMemory(NonBlocking):
+    """The history, less what is stale, contradicted or refuted."""
+
+    def recall(self, scene: Scene) -> Sequence[Exchange]:
+        # To take an action is to believe that it works. Each result confirms or refutes that.
+        standing: Counter[str] = Counter()
+        for past in scene.history:
+            standing[past.action] += -1 if past.failed else 1
+
+        kept: list[Exchange] = []
+        redone: set[tuple[str, str]] = set()
+        refuted: set[str] = set()
+        changed_since = False
+        for past in reversed(scene.history):
+            # What was read or tested before the workspace changed may no longer be so.
+            stale = changed_since and not past.changed
+            superseded = (past.state, past.action) in redone
+            if not (stale or superseded or past.action in refuted):
+                kept.append(past)
+            redone.add((past.state, past.action))
+            # Of a refuted belief only the latest refutation stays, as a warning.
+            if past.failed and standing[past.action] < 0:
+                refuted.add(past.action)
+            changed_since |= bool(past.changed)
+        return kept[::-1]

@@ -1,0 +1,1 @@
+"""`tidegauge gateway`: episodes that somebody else starts, recorded as their requests come."""

@@ -1,0 +1,211 @@
+"""Playing one episode of `tidegauge gateway`, from its start or from where its log stands."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from itertools import islice
+
+import msgspec
+from msgspec.structs import replace
+
+from tidegauge.controllers.contract import Controller, Exchange, Scene
+from tidegauge.controllers.gateway.attached import AttachedAgent
+from tidegauge.controllers.gateway.contract import EpisodeEnded
+from tidegauge.controllers.gateway.dialogues import Dialogue, Dialogues
+from tidegauge.controllers.gateway.own_tools import OwnTools, Unanswered
+from tidegauge.controllers.gateway.request import AgentRequest
+from tidegauge.controllers.models.codecs.contract import Json
+from tidegauge.controllers.models.contract import ContextOverflow
+from tidegauge.controllers.models.secrets.marks import renew_previews
+from tidegauge.pipeline.episode.client import CallContext
+from tidegauge.pipeline.episode.meter import Meter, OverBudget
+from tidegauge.pipeline.episode.runner import EpisodeRunner, _Parts
+from tidegauge.pipeline.execution.gateway.conversation_log import (
+    ConversationLog,
+    Head,
+    Standing,
+    Update,
+    undelivered,
+)
+from tidegauge.pipeline.spec.run import RunSpec
+from tidegauge.tasks.contract import Task, TaskSet
+from tidegauge.tasks.record.episode import Episode, Reply, Turn
+
+Watch = Callable[[_Parts, Meter, Episode], AbstractContextManager[None]]
+
+
+class LiveRunner(EpisodeRunner):
+    """Lets a live episode see its own record while it is played."""
+
+    def __init__(self, spec: RunSpec, task_set: TaskSet) -> None:
+        super().__init__(spec, task_set)
+        self.watches: dict[Controller, Watch] = {}
+
+    def masked(self, update: Update, met: set[bytes]) -> Update:
+        written = msgspec.json.encode(update)
+        if (hidden := self._secrets.hide_in_part(written, met)) == written:
+            return update
+        masked = msgspec.json.decode(hidden, type=Update)
+        renew_previews(masked.turns, update.turns)
+        return masked
+
+    async def _play(
+        self, parts: _Parts, meter: Meter, episode: Episode, retraced: Sequence[Turn] | None
+    ) -> None:
+        with self.watches.pop(parts.controller)(parts, meter, episode):
+            await super()._play(parts, meter, episode, retraced)
+
+
+class LiveEpisode:
+    """`numbers` and `openings` are the attempt's, and grow as requests come."""
+
+    scene: Scene
+
+    def __init__(
+        self,
+        runner: LiveRunner,
+        log: ConversationLog,
+        head: Head,
+        dialogues: Dialogues,
+        numbers: dict[Dialogue, int],
+        openings: set[str],
+    ) -> None:
+        self.has_left = False
+        self.started = asyncio.Event()
+        """Whoever plays it also sets this if it cannot start."""
+        self._runner, self._log, self._head = runner, log, head
+        self._numbers, self._openings = numbers, openings
+        self._agent = AttachedAgent(dialogues, self._save)
+        self._session: OwnTools | None = None
+        self._secrets_met: set[bytes] = set()
+        self._heard: set[Dialogue] = set()
+        """Those whose positions are to be saved."""
+
+    async def play(self, context: CallContext, first: AgentRequest) -> None:
+        """Until a budget or an error ends it, or its agent has left. The log then holds all of it."""
+        log, head, journal = self._log, self._head, context.journal
+        self._take_back_reply_to(first)
+        # A request that comes again is sampled again.
+        used = {call.key for call in log.so_far().calls()} if log.head else ()
+        journal.entries = {key: each for key, each in journal.entries.items() if each.request not in used}
+        self._journal_size = journal.size()
+        self._last = Update(standing=log.standing, calls_kept=len(log.calls))
+        self._runner.watches[self._agent] = self._watching
+        played = await self._runner.play(Task(head.task_id, head.prompt), head.repeat, context, self._agent)
+        self._last.standing = replace(
+            self._last.standing,
+            seconds=log.standing.seconds,  # The silence since then is no part of its last turn.
+            ending=played.ending,
+            error=played.error,
+            is_over=not self.has_left or played.ending.startswith("max_"),
+            journal_size=None,
+        )
+        log.add(self._runner.masked(self._last, self._secrets_met))
+
+    async def answer(self, request: AgentRequest, dialogue: Dialogue) -> tuple[Reply, Json]:
+        self._heard.add(dialogue)
+        await self.started.wait()
+        if not self._session:
+            raise EpisodeEnded
+        try:
+            return await self._session.answer(request, dialogue)
+        finally:
+            self._heard.add(dialogue)
+            if self._session.is_between_turns:
+                self._save()
+
+    async def leave(self) -> None:
+        """The calls in flight are paid for, so they are waited for."""
+        self.has_left = True
+        await self.started.wait()
+        if self._session:
+            await self._session.left(OverBudget("unknown"))
+
+    def cancel_calls(self) -> None:
+        self._agent.close()
+
+    def _take_back_reply_to(self, request: AgentRequest) -> None:
+        """An agent that asks for its last reply again never got it. The journal will answer."""
+        log, standing = self._log, self._log.standing
+        if log.calls and (last := log.calls[-1]).asked == request.asked:
+            waiting = {self._numbers[dialogue] for dialogue in self._heard}
+            unanswered = {
+                number: each for number, each in standing.unanswered.items() if number not in waiting
+            }
+            taken = [*standing.undelivered, undelivered(last)]
+            standing = replace(standing, unanswered=unanswered, undelivered=taken)
+            log.add(Update(standing=standing, calls_kept=len(log.calls) - 1))
+
+    @contextmanager
+    def _watching(self, parts: _Parts, meter: Meter, episode: Episode) -> Iterator[None]:
+        assert parts.host
+        self.scene, self._meter, self._episode, self._record = parts.scene, meter, episode, parts.host.record
+        self._session = self._agent.start(self.scene)
+        if self._log.head:
+            self._go_on_from(self._log.so_far(), self._log.standing, self._session)
+        try:
+            yield
+        finally:
+            self._last = self._news()
+
+    def _go_on_from(self, earlier: Episode, standing: Standing, session: OwnTools) -> None:
+        self._meter.go_on_from(earlier, self._runner.spec.models["model"])
+        self._episode.turns += map(replace, earlier.turns)
+        scene, record = self.scene, self._record
+        record.dropped, record.flags_failures = standing.agent.dropped, standing.agent.flags_failures
+        for turn in earlier.turns:
+            said = turn.calls[-1].reply.text if turn.calls else ""
+            past = scene.turn, turn.state, scene.observation, said, turn.action, turn.observation, turn.valid
+            scene.history.append(Exchange(*past, feedback=turn.observation))
+            scene.observation, scene.view, scene.state = turn.observation, "", standing.state
+        by_number = {number: dialogue for dialogue, number in self._numbers.items()}
+        session.go_on_from(
+            {by_number[number]: each for number, each in standing.unanswered.items()},
+            offers_tools=any(call.reply.tool_calls for call in earlier.calls()),
+        )
+
+    def _save(self) -> None:
+        self._log.add(self._runner.masked(self._news(), self._secrets_met))
+        self.started.set()
+
+    def _standing(self) -> Standing:
+        assert self._session
+        before, failure = self._log.standing, self._session.unrecovered
+        is_same_turn = before.started_at and len(self._log.turns) == len(self._episode.turns)
+        overflowed = isinstance(failure, ContextOverflow) and self._episode.turns
+        return Standing(
+            state=self.scene.state,
+            notes=[*self.scene.notes],
+            started_at=before.started_at if is_same_turn else round(time.time(), 3),
+            seconds=round(self._meter.seconds_so_far(), 4),
+            unanswered={self._numbers[each]: _brief(last) for each, last in self._session.unanswered.items()},
+            openings=frozenset(self._openings),
+            ending="context_overflow" if overflowed else "error" if failure else "unknown",
+            error=str(failure) if failure and not overflowed else None,
+            agent=replace(self._record),
+            undelivered=before.undelivered,
+            journal_size=self._journal_size,
+        )
+
+    def _news(self) -> Update:
+        log, calls, transcript = self._log, self._meter.calls_so_far(), self._meter.transcript
+        turns = [replace(turn, progress=None) for turn in self._episode.turns[len(log.turns) :]]
+        kept, heard, self._heard = 0 if turns else len(log.calls), self._heard, set()
+        return Update(
+            standing=self._standing(),
+            head=None if log.head else self._head,
+            turns=turns,
+            calls_kept=kept,
+            calls=calls[kept:],
+            texts=transcript.texts[len(log.texts) :],
+            images=[*islice(transcript.images, len(log.images), None)],
+            positions={self._numbers[each]: each.position for each in heard},
+        )
+
+
+def _brief(unanswered: Unanswered) -> Unanswered:
+    reply = unanswered.reply
+    return unanswered._replace(
+        reply=Reply(reply.text, tool_calls=reply.tool_calls, truncated=reply.truncated)
+    )

@@ -1,0 +1,280 @@
+"""Making episodes of the conversations that reach `tidegauge gateway`."""
+
+import asyncio
+import re
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from tidegauge.controllers.contract import Scene
+from tidegauge.controllers.gateway.contract import EpisodeEnded, Refusal
+from tidegauge.controllers.gateway.dialogues import Dialogue, Dialogues
+from tidegauge.controllers.gateway.hashing import timeless_text_hash
+from tidegauge.controllers.gateway.request import AgentRequest
+from tidegauge.controllers.models.codecs.contract import Json
+from tidegauge.controllers.models.contract import ModelFailure, Original
+from tidegauge.pipeline.episode.meter import MOST_CALLS_IN_A_TURN
+from tidegauge.pipeline.episode.spending import ModelAccount
+from tidegauge.pipeline.execution.gateway.conversation_log import ConversationLog, Head, logs_in
+from tidegauge.pipeline.execution.gateway.live_episode import LiveEpisode, LiveRunner
+from tidegauge.pipeline.execution.model_access import ModelAccess
+from tidegauge.pipeline.spec.plan import Plan
+from tidegauge.pipeline.spec.progress import Progress
+from tidegauge.pipeline.store.lines import Appender, Halt
+from tidegauge.pipeline.store.run_folder import RunFolder
+from tidegauge.pipeline.store.sweep_folder import SweepFolder
+from tidegauge.tasks.common.seeds import digest
+from tidegauge.tasks.record.episode import Reply
+
+Show = Callable[[str, Scene | None, Reply | str], None]
+"""It is given an episode's name, its scene, and a reply or why there was none."""
+
+_DURATION = re.compile(r"(?<![\d.])[\d.]+ ?(?:ms|s|secs?|seconds)\b")
+_SHUTTING_DOWN = "The gateway is shutting down."
+
+
+@dataclass(eq=False)
+class _Attempt:
+    """An episode that is live, or is stored and may yet go on."""
+
+    head: Head
+    log_path: Path
+    numbers: dict[Dialogue, int] = field(default_factory=dict)
+    openings: set[str] = field(default_factory=set)
+    refused: set[str] = field(default_factory=set)
+    heard_at: float = field(default_factory=time.time)
+    waiting: int = 0
+    live: LiveEpisode | None = None
+    is_stored: bool = False
+    has_turns: bool = False
+    is_under_way: bool = False
+    """As it was stored, a tool was running, or its agent built a new prompt for each call."""
+    why_over: str | None = None
+
+    @property
+    def label(self) -> str:
+        return self.head.task_id + f" (repeat {self.head.repeat})" * bool(self.head.repeat)
+
+    def is_over_with(self, first: AgentRequest, patience: float) -> bool:
+        """Whether a conversation that begins so is another attempt at the task."""
+        if (opening := _opening(first)) in self.openings:
+            return True
+        if self.live:
+            return False
+        if time.time() - self.heard_at > patience:
+            return True
+        if self.why_over:
+            return not first.exchanges and opening not in self.refused
+        return not self.is_under_way
+
+
+class _Account(ModelAccount):
+    def check(self) -> None:
+        """A sweep would stop, and play the episode again later. Here it must be kept as it stands."""
+        try:
+            super().check()
+        except Halt as halt:
+            refusal = ModelFailure(str(halt))
+            refusal.status = 400
+            raise refusal from halt
+
+
+class Recorder:
+    def __init__(self, plan: Plan, sweep: SweepFolder, folder: RunFolder, show: Show) -> None:
+        [run] = plan.runs
+        self.progress = Progress()
+        self.patience = plan.options.step_timeout or float("inf")
+        """The seconds of silence after which an episode is stored."""
+        self._folder, self._spec, self._show = folder, run.spec, show
+        self._owner = None if plan.options.share_replies else folder.owner
+        self._runner = LiveRunner(run.spec, run.task_set)
+        self._episodes = Appender(folder.path / "parts" / "gateway.jsonl")
+        self._repeats: Counter[str] = Counter()
+        for task_id, repeat in folder.endings():
+            self._repeats[task_id] = max(self._repeats[task_id], repeat + 1)
+        self._dialogues: defaultdict[str, Dialogues] = defaultdict(lambda: Dialogues(has_person=True))
+        self._attempts: dict[Dialogue, _Attempt] = {}
+        self._playing: dict[_Attempt, asyncio.Task[None]] = {}
+        self._latest: dict[str, _Attempt] = {}
+        self._unheard: defaultdict[tuple[str, str], list[_Attempt]] = defaultdict(list)
+        """By their name and their opening: those whose first reply was paid for, and never delivered."""
+        self._closing = False
+        model = run.spec.models["model"]
+        self._model = ModelAccess(plan, model, sweep.path, sweep.scratch, self.progress, _Account)
+        self._spending = self._model.spending
+        for path in (logs := logs_in(folder.path)):
+            self._remember(ConversationLog.read(path, self._spending.stop))
+        self._log_numbers = count(int(logs[-1].stem) + 1 if logs else 1)
+
+    async def answer(self, name: str, original: Original) -> Json:
+        if self._closing:
+            raise Refusal(_SHUTTING_DOWN, 503, "server_error")
+        request, dialogue = self._dialogues[name].read(original)
+        attempt = self._attempts.get(dialogue) or self._attempt_for(name, request, dialogue)
+        attempt.waiting += 1
+        # The gateway outlives an outage, and a request that the server refused.
+        self._model.policy.stopped = None
+        try:
+            live = await self._live(attempt, request, dialogue)
+            try:
+                reply, body = await live.answer(request, dialogue)
+            except EpisodeEnded:
+                await self._stored(attempt)
+                raise EpisodeEnded(attempt.why_over or str(self._spending.halt or _SHUTTING_DOWN)) from None
+            attempt.has_turns = bool(live.scene.history)
+            self._show(attempt.label, live.scene, reply)
+            if self._spending.halt:
+                self._show(attempt.label, None, str(self._spending.halt))
+            return body
+        except Refusal as refusal:
+            attempt.openings.discard(opening := _opening(request))
+            attempt.refused.add(opening)
+            self._show(attempt.label, None, str(refusal))
+            raise
+        finally:
+            attempt.waiting, attempt.heard_at = attempt.waiting - 1, time.time()
+
+    async def store_idle(self) -> None:
+        """While nothing can be written, episodes are safest where they are."""
+        if not self._spending.halt:
+            since = time.time() - self.patience
+            await asyncio.gather(
+                *(self._store(each, since) for each in self._playing if each.heard_at < since)
+            )
+
+    def cancel_calls(self) -> None:
+        for attempt in self._playing:
+            if attempt.live:
+                attempt.live.cancel_calls()
+
+    async def close(self) -> None:
+        self._closing = True
+        await asyncio.gather(*map(self._store, self._playing))
+        self._episodes.close()
+        await self._model.close()
+
+    def _remember(self, log: ConversationLog) -> None:
+        if not (head := log.head):
+            return
+        attempt = _Attempt(head, log.path, openings={*log.standing.openings}, is_stored=True)
+        attempt.heard_at = log.standing.started_at + log.standing.seconds
+        for number, position in sorted(log.positions.items()):
+            dialogue = self._dialogues[head.name].restore(position)
+            self._attempts[dialogue], attempt.numbers[dialogue] = attempt, number
+        self._put_away(attempt, log)
+        self._latest |= {head.name: attempt} if head.name else {}
+        for opening in () if log.turns or log.calls else attempt.openings:
+            self._unheard[head.name, opening].append(attempt)
+
+    def _attempt_for(self, name: str, request: AgentRequest, dialogue: Dialogue) -> _Attempt:
+        opening, attempt = _opening(request), self._latest.get(name)
+        if unheard := self._unheard.get((name, opening)):
+            attempt = unheard.pop()
+        elif not attempt or attempt.is_over_with(request, self.patience):
+            # With no name, the same prompt is the same task, which lets two runs be paired.
+            prompt = "\n\n".join(each.content for each in request.typed.messages if each.role == "user")
+            task_id = name or f"task-{_with_durations(timeless_text_hash(prompt), prompt)[:8]}"
+            head = Head(name, task_id, self._repeats[task_id], prompt, self._spec.budget.max_turns)
+            attempt = _Attempt(head, self._folder.path / "conversations" / f"{next(self._log_numbers)}.open")
+            self._repeats[task_id] += 1
+        self._latest |= {name: attempt} if name else {}
+        if not attempt.has_turns:
+            attempt.openings.add(opening)
+        self._attempts[dialogue] = attempt
+        attempt.numbers[dialogue] = next(reversed(attempt.numbers.values()), 0) + 1
+        return attempt
+
+    async def _live(self, attempt: _Attempt, request: AgentRequest, dialogue: Dialogue) -> LiveEpisode:
+        if attempt.live and attempt.live.has_left:
+            await self._stored(attempt)
+        if attempt.live:
+            return attempt.live
+        if attempt.why_over:
+            raise EpisodeEnded(attempt.why_over)
+        if self._closing:
+            raise Refusal(_SHUTTING_DOWN, 503, "server_error")
+        if self._spending.halt or not (log := self._log_of(attempt)):
+            raise Refusal(str(self._spending.halt))
+        dialogues = self._dialogues[attempt.head.name]
+        attempt.head = head = log.head or attempt.head
+        attempt.live = live = LiveEpisode(
+            self._runner, log, head, dialogues, attempt.numbers, attempt.openings
+        )
+        self._playing[attempt] = asyncio.create_task(self._play(attempt, live, log, request))
+        return live
+
+    def _log_of(self, attempt: _Attempt) -> ConversationLog | None:
+        """Where the run's folder or the log has been removed, what was paid for is being lost."""
+        try:
+            (self._folder.path / "run.json").stat()
+            if not attempt.is_stored:
+                return ConversationLog(attempt.log_path, self._spending.stop)
+            log = ConversationLog.read(attempt.log_path, self._spending.stop)
+            log.reopen()
+        except OSError as error:
+            self._spending.stop(Halt(f"Cannot write {error.filename}: {error.strerror}."))
+            return None
+        return log
+
+    async def _play(
+        self, attempt: _Attempt, live: LiveEpisode, log: ConversationLog, first: AgentRequest
+    ) -> None:
+        head = attempt.head
+        try:
+            with closing(self._model.journal(self._spec.journal, head.task_id, head.repeat)) as journal:
+                await live.play(self._model.context(journal, self._owner), first)
+            attempt.is_stored = log.store(self._episodes, self._spec.tools)
+        except Halt as halt:
+            self._spending.stop(halt)
+        except OSError as error:
+            self._spending.stop(Halt(f"Cannot write {error.filename}: {error.strerror}."))
+        finally:
+            live.started.set()
+            self._put_away(attempt, log)
+            del self._playing[attempt]
+
+    def _put_away(self, attempt: _Attempt, log: ConversationLog) -> None:
+        standing, mains = log.standing, sum(not dialogue.position.is_side for dialogue in attempt.numbers)
+        attempt.live, attempt.has_turns = None, bool(log.turns)
+        attempt.log_path = log.path if attempt.is_stored else log.path.with_suffix(".open")
+        attempt.is_under_way = mains > 1 or any(
+            each.reply.tool_calls for each in standing.unanswered.values()
+        )
+        attempt.why_over = self._why_over(log) if standing.is_over else None
+        if attempt.is_stored:
+            attempt.head = replace(attempt.head, prompt="")
+        for dialogue in attempt.numbers:
+            self._dialogues[attempt.head.name].put_away(dialogue)
+
+    def _why_over(self, log: ConversationLog) -> str:
+        ending, budget = log.standing.ending, self._spec.budget
+        if ending == "max_turns" and len(log.turns) < budget.max_turns:
+            return f"It made {MOST_CALLS_IN_A_TURN} calls in one turn."
+        if hasattr(budget, ending):
+            return f"Its budget is spent: {ending} is {getattr(budget, ending)}."
+        return f"It ended in an error: {(log.standing.error or ending).strip().splitlines()[-1]}"
+
+    async def _store(self, attempt: _Attempt, silent_since: float | None = None) -> None:
+        if attempt.live and not (silent_since and (attempt.waiting or attempt.heard_at >= silent_since)):
+            await attempt.live.leave()
+            await self._stored(attempt)
+
+    async def _stored(self, attempt: _Attempt) -> None:
+        if playing := self._playing.get(attempt):
+            await asyncio.shield(playing)
+
+
+def _opening(request: AgentRequest) -> str:
+    return _with_durations(request.asked, request.task)
+
+
+def _with_durations(timeless: str, prompt: str) -> str:
+    """A timeless hash leaves out durations, but two prompts that differ in one are two tasks."""
+    durations = _DURATION.findall(prompt) if timeless != digest(prompt) else None
+    return digest(timeless, durations) if durations else timeless

@@ -1,0 +1,1 @@
+"""Small things that all three packages use."""

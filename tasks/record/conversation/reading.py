@@ -1,0 +1,118 @@
+"""From messages to moves: each tool call is paired with its result, and each plain reply with its answer."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from hashlib import blake2b
+from itertools import groupby
+
+from tidegauge.tasks.record.conversation import actions
+from tidegauge.tasks.record.conversation.move import REPLY, Move
+from tidegauge.tasks.record.conversation.states import give_states
+from tidegauge.tasks.record.conversation.thinking import without_thinking
+from tidegauge.tasks.record.effects import annotate
+from tidegauge.tasks.record.effects.outcomes import exit_code, reports_failure
+from tidegauge.tasks.record.effects.reading import is_command, only_looks
+from tidegauge.tasks.record.episode import Effect, Episode
+from tidegauge.tasks.record.message import INSTRUCTING, Message
+
+Spelling = Callable[[str], Move]
+"""It makes a move of a reply that calls no tool."""
+Made = tuple[str | None, Move]
+"""A move, after the id of its tool call. One that was written in words has None."""
+
+
+def moves_in(
+    reply: Message, answers: Sequence[Message] = (), plain: Spelling = actions.written
+) -> list[Move]:
+    """`answers` are the messages that followed the reply."""
+    give_results(made := made_in(reply, plain), answers)
+    return [move for _, move in made]
+
+
+def moves_of(
+    messages: Sequence[Message], plain: Spelling = actions.written
+) -> Iterator[tuple[int, Move, int | None]]:
+    """Each move of a whole conversation, between the places of its reply and of its result."""
+    runs = [[*run] for _, run in groupby(range(len(messages)), lambda n: messages[n].role == "assistant")]
+    for replies, answers in zip(runs, [*runs[1:], []], strict=True):
+        if messages[replies[0]].role == "assistant":
+            places = [(n, each) for n in replies for each in made_in(messages[n], plain)]
+            results = give_results([each for _, each in places], [messages[n] for n in answers])
+            for (place, (_, move)), result in zip(places, results, strict=True):
+                yield place, move, None if result is None else answers[result]
+
+
+def finish_reading(episode: Episode, tools: Mapping[str, Effect]) -> Episode:
+    """Only a whole episode shows what each turn did, and so which of them moved a conversation's state on."""
+    annotate(episode, tools)
+    if episode.agent and episode.agent.stateless:
+        give_states(episode.turns)
+    return episode
+
+
+def made_in(reply: Message, plain: Spelling = actions.written) -> list[Made]:
+    said = without_thinking(reply.content).strip()
+    return [
+        (call.id, actions.call(call.name, call.arguments, "" if place else said))
+        for place, call in enumerate(reply.tool_calls)
+    ] or [(None, plain(said) if said else actions.rejected(said))]
+
+
+def give_results(made: Sequence[Made], answers: Sequence[Message]) -> list[int | None]:
+    """Returns the place of each move's result among the answers."""
+    results = _results([call_id for call_id, _ in made], answers)
+    for number, places in results.items():
+        move, messages = made[number][1], [answers[place] for place in places]
+        answer(move, "\n\n".join(map(text_of, messages)), any(each.is_error for each in messages) or None)
+        move.screenshot = picture_in(messages)
+    if not (last := made[-1][1]).screenshot:
+        # Chat Completions has no pictures in a tool's result, so they follow in a user's message.
+        last.screenshot = picture_in([each for each in answers if each.role == "user"])
+    return [results[number][-1] if number in results else None for number in range(len(made))]
+
+
+def answer(move: Move, result: str, failed: bool | None = None) -> None:
+    """`failed` is what a log records, if anything. Otherwise the result tells, unless a person gave it.
+
+    Of a command, False is its exit status. Of another tool, it only says that nothing was raised.
+    """
+    move.observation = result
+    if not failed and move.kind != REPLY and (failed is None or not is_command(move.action)):
+        failed = reports_failure(result, lambda: only_looks(move.as_turn()))
+    move.valid = move.valid and not failed
+
+
+def shows_exit_codes(moves: Sequence[Move]) -> bool:
+    return any(exit_code(move.observation) is not None for move in moves if move.kind != REPLY)
+
+
+def text_of(message: Message) -> str:
+    """A picture becomes a short mark, which is the same only for the same one."""
+    marks = (
+        f"[image {blake2b(url.encode(errors='replace'), digest_size=6).hexdigest()}]"
+        for url in message.images
+    )
+    return "\n".join(filter(None, [message.content, *marks]))
+
+
+def _results(ids: Sequence[str | None], answers: Sequence[Message]) -> dict[int, list[int]]:
+    """By the number of a move: the places of the messages that answer it."""
+    results: dict[int, list[int]] = {}
+    waiting = {number: call_id for number, call_id in enumerate(ids) if call_id is not None}
+    given = {place: each.call_id for place, each in enumerate(answers) if each.role == "tool"}
+    for place, answered in given.items():
+        # Some servers give no ids, and some use one again and again.
+        fitting = (n for n, asked in waiting.items() if asked == answered or not (asked and answered))
+        if (number := next(fitting, None)) is not None:
+            results[number] = [place]
+            del waiting[number]
+    if not results and len(waiting) == len(given):  # The agent has ids of its own.
+        results = {number: [place] for number, place in zip(waiting, given, strict=True)}
+    # An agent that keeps no real calls in its history tells the result in words.
+    if not results and (told := [n for n, each in enumerate(answers) if each.role not in INSTRUCTING]):
+        results[len(ids) - 1] = told
+    return results
+
+
+def picture_in(messages: Sequence[Message]) -> str | None:
+    urls = (url for each in reversed(messages) for url in reversed(each.images))
+    return next((url for url in urls if url.startswith("data:")), None)

@@ -1,0 +1,311 @@
+"""The record of an episode: all that playing produces, and all that metrics and views read."""
+
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
+from msgspec import Struct, field
+from msgspec.structs import astuple
+
+from tidegauge.tasks.record.loops import loop_turns, repeat_turns
+from tidegauge.tasks.record.message import Opaque, ToolCall
+
+VERSION = 2
+PREVIEW = 200
+"""The characters of a long action that stand for it."""
+
+Ending = Literal[
+    "solved",
+    "failed",
+    "finished",
+    "gave_up",
+    "max_turns",
+    "max_tokens",
+    "max_seconds",
+    "max_cost",
+    "context_overflow",
+    "error",
+    "unknown",
+]
+
+
+Effect = Literal["read", "search", "edit", "run", "test", "message", "think", "finish", "other"]
+Check = Literal["test", "code", "tool"]
+"""Tests; a script or inline code; any other program that could show a fault, such as a compiler."""
+Risk = Literal["destructive", "older_test", "stale"]
+
+
+class Usage(Struct, frozen=True):
+    """What calls consumed. None is unknown, and makes every sum that it enters unknown."""
+
+    calls: int | None = 0
+    prompt_tokens: int | None = 0
+    completion_tokens: int | None = 0
+    cost_usd: float | None = 0.0
+    cached_tokens: int | None = None
+    """The part of `prompt_tokens` that was read from the server's cache."""
+    cache_write_tokens: int | None = None
+    """The part of `prompt_tokens` that was written to it."""
+    reasoning_tokens: int | None = None
+    """The part of `completion_tokens` that went into reasoning."""
+
+    @property
+    def tokens(self) -> int | None:
+        prompt, completion = self.prompt_tokens, self.completion_tokens
+        return None if prompt is None or completion is None else prompt + completion
+
+    @staticmethod
+    def total(usages: Iterable["Usage"]) -> "Usage":
+        columns = zip(*map(astuple, [FREE, *usages]), strict=True)
+        return Usage(*(None if None in column else sum(column) for column in columns))
+
+
+FREE = Usage(0, 0, 0, 0.0, 0, 0, 0)
+UNKNOWN_USAGE = Usage(None, None, None, None)
+
+
+class Reply(Struct, frozen=True, omit_defaults=True):
+    """What a model answered."""
+
+    text: str
+    reasoning: str | None = None
+    tool_calls: tuple[ToolCall, ...] = ()
+    truncated: bool = False
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    model: str | None = None
+    """The name that the server reports, which may not be the one asked for."""
+    malformed: bool = False
+    """The server rejected what the model wrote as a tool call."""
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    opaque: Opaque | None = None
+    body: str | None = None
+    """The server's own JSON, where it answers an outside agent in its protocol. Only the journal keeps it."""
+
+    def usage(self, cost_usd: float | None = None) -> Usage:
+        parts = self.cached_tokens, self.cache_write_tokens, self.reasoning_tokens
+        return Usage(1, self.prompt_tokens, self.completion_tokens, cost_usd, *parts)
+
+
+class TestResult(Struct, frozen=True):
+    __test__ = False
+
+    test: str
+    outcome: Literal["passed", "failed", "skipped"]
+    error: str | None = None
+
+
+class Note(Struct, frozen=True, omit_defaults=True):
+    """Something that a supervisor or a remedy told the model."""
+
+    source: str
+    text: str
+    shown: bool = True
+    """False for what is only put on record."""
+
+
+class Call(Struct, kw_only=True, omit_defaults=True):
+    """One request to a model. `tidegauge.tasks.record.transcript` writes and reads `kept` and `added`."""
+
+    key: str
+    """Where the reply is in the journal."""
+    role: str = "model"
+    purpose: str = "act"
+    kept: int = 0
+    """The prompt starts with this many messages of the call before."""
+    added: list[str]
+    """The rest of the prompt, as references to texts that the episode already holds."""
+    prompt_chars: int
+    reply: Reply
+    cost_usd: float | None = None
+    turn: int = 0
+    """For a call that the environment made: in which turn, or 0 in its reset."""
+    asked: str = ""
+    """For an outside agent's call: a hash of its request, before any memory or remedy had changed it."""
+
+    @property
+    def usage(self) -> Usage:
+        return self.reply.usage(self.cost_usd)
+
+
+class Turn(Struct, kw_only=True, omit_defaults=True):
+    """One decision and what it brought."""
+
+    state: str
+    """A key for the state before the action."""
+    action: str
+    """A long one is cut to a preview, and is whole in `whole_action`."""
+    observation: str
+    valid: bool
+    progress: float | None
+    whole_action: str | None = None
+    kind: str | None = None
+    effect: Effect | None = None
+    """What the action does, whichever tool it used. None for a move in a game or an unreadable reply."""
+    files: list[str] = field(default_factory=list)
+    """Those that it read or changed."""
+    failed: bool = False
+    """It was refused, or it ran and reported a failure."""
+    error: str | None = None
+    """The line of its output that names that failure, cleaned."""
+    check: Check | None = None
+    """What it ran, after any edit of its own, that could show whether the work is right."""
+    creates: bool = False
+    """All that it changed are files that the agent made."""
+    risks: list[Risk] = field(default_factory=list)
+    unreadable: bool = False
+    """No action could be read, and `action` is the raw reply."""
+    truncated: bool = False
+    changed: bool | None = None
+    passed: bool | None = None
+    tests: list[TestResult] = field(default_factory=list)
+    verdict_tests: list[TestResult] = field(default_factory=list)
+    """The hidden tests' results, where an episode was cut off after this turn and then judged."""
+    diff: str | None = None
+    shifted: bool = False
+    out_of_turns: bool = False
+    """The environment's own limit on turns ended the episode here."""
+    image: int | None = None
+    """The observation's, as a place in `Episode.images`."""
+    metrics: dict[str, float] = field(default_factory=dict)
+    """The numbers that the step reported."""
+    call_number: int = 0
+    """Which of a reply's several tool calls it plays, counted from 1. The reply is in the first's turn."""
+    said: str = ""
+    """In an imported log, the agent's words beside the action. Ours are in `calls`."""
+    user_lines: int = 0
+    """In an imported log, how many lines at the end of a tool's result a person wrote, breaking in."""
+    usage: Usage | None = None
+    """In an imported log, what the calls behind it consumed, if the log says. Ours is in `calls`."""
+    notes: list[Note] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
+    started_at: float | None = None
+    seconds: float | None = None
+
+    @property
+    def is_failed_edit(self) -> bool:
+        """Where a command writes a script and runs it, a failure is the script's."""
+        return self.effect == "edit" and self.failed and self.check is None
+
+    @property
+    def made_an_edit(self) -> bool:
+        return self.effect == "edit" and not self.is_failed_edit
+
+
+class AgentRecord(Struct, kw_only=True, omit_defaults=True):
+    """What an outside agent did beside its turns."""
+
+    status: int | None = None
+    """Its exit status. None if it was stopped, or if something else launched it."""
+    stdout: str = ""
+    stderr: str = ""
+    dropped: list[str] = field(default_factory=list)
+    """The parts of its requests that the server's protocol has no place for."""
+    changed_at: int | None = None
+    """The turn from which its requests were no longer the stored ones."""
+    flags_failures: bool = False
+    """Its protocol has a flag for a failed call."""
+    stateless: bool = False
+    """Nothing was known of its world but the conversation, which therefore gives the states."""
+
+
+Gap = Literal["turns", "content", "stop", "status", "refused", "unreadable", "truncated"]
+"""What a log may be unable to show. The figures that rest on it are unknown."""
+
+
+class Grading(Struct, kw_only=True, omit_defaults=True):
+    """What a benchmark's grader found, beside its verdict."""
+
+    target_tests: dict[str, bool] = field(default_factory=dict)
+    """Whether each test passed that the agent had to make pass."""
+    other_tests: dict[str, bool] = field(default_factory=dict)
+    """Whether each test passed that it had to keep passing."""
+    output: str = ""
+    """The end of what the grader printed."""
+
+
+class LogRecord(Struct, kw_only=True, omit_defaults=True):
+    """What an imported log holds beside its turns."""
+
+    file: str = ""
+    system_prompt: str = ""
+    patch: str | None = None
+    """The one that was submitted."""
+    grading: Grading | None = None
+    exit_status: str | None = None
+    """How the episode ended, in the producer's own word, such as `agent_timeout`."""
+    harness_output: str = ""
+    """The end of what the harness printed around the agent."""
+    cost_estimated: bool = False
+    """The log gave tokens, and the cost is that of list prices."""
+    lacks: list[Gap] = field(default_factory=list)
+
+
+class Episode(Struct, kw_only=True):
+    """One attempt at a task."""
+
+    version: int = VERSION
+    task_id: str
+    repeat: int = 0
+    task_hash: str | None = None
+    task_kind: str | None = None
+    ending: Ending
+    success: bool | None
+    """None when unscored."""
+    error: str | None = None
+    usage: Usage = Usage()
+    """The agent's. `environment_calls` are not in it."""
+    opening: str = ""
+    """The observation before the first turn."""
+    opening_progress: float | None = None
+    opening_image: int | None = None
+    turns: list[Turn] = field(default_factory=list)
+    unfinished_calls: list[Call] = field(default_factory=list)
+    """Calls of a last turn that never came to an action."""
+    texts: list[str] = field(default_factory=list)
+    """Pieces of prompts that are neither an observation nor a reply."""
+    images: list[str] = field(default_factory=list)
+    """URLs, most often `data:` ones."""
+    environment_calls: list[Call] = field(default_factory=list)
+    """To a simulated user, or to a model in any other role that the task set has."""
+    metrics: dict[str, float | None] = field(default_factory=dict)
+    """What the user's functions made of it. None where one does not apply."""
+    scored_in_play: dict[str, bool | float | None] = field(default_factory=dict)
+    """What those functions returned before its secrets were masked, by a hash of each function."""
+    agent: AgentRecord | None = None
+    log: LogRecord | None = None
+
+    def lacks(self, gap: Gap) -> bool:
+        return self.log is not None and gap in self.log.lacks
+
+    def turn_usages(self) -> list[Usage]:
+        """What each turn consumed. A log may give the episode's total alone."""
+        if self.log is None and (self.usage.calls == 0 or any(True for _ in self.calls())):
+            return [Usage.total(call.usage for call in turn.calls) for turn in self.turns]
+        return [turn.usage or UNKNOWN_USAGE for turn in self.turns]
+
+    def calls(self) -> Iterator[Call]:
+        for turn in self.turns:
+            yield from turn.calls
+        yield from self.unfinished_calls
+
+    def calls_of(self, role: str) -> list[Call]:
+        return [call for call in self.environment_calls if call.role == role]
+
+    def finish_turn(self) -> int | None:
+        """The last turn, if the agent ended there as if done: by submitting, or with a reply in words."""
+        last = self.turns[-1] if self.turns else None
+        if (
+            not last
+            or last.kind == "give_up"
+            or self.ending not in ("solved", "failed", "finished", "unknown")
+        ):
+            return None
+        return len(self.turns) if last.kind == "finish" or last.effect in ("finish", "message") else None
+
+    def loop_marks(self) -> list[bool]:
+        return loop_turns([(turn.state, turn.action) for turn in self.turns])
+
+    def repeat_marks(self) -> list[bool]:
+        return repeat_turns([(turn.state, turn.action) for turn in self.turns])
