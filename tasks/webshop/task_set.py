@@ -48,7 +48,7 @@ class WebShop(NonBlocking):
         if task.data["catalogue"] != self.store.fingerprint:
             raise UserError(
                 f"Task {task.id} was made from other data than {self._files.products} and the files with it. "
-                "Restore them (title_nouns.json counts too), or start a sweep under a new name."
+                "Restore them (title_nouns.json counts too), or launch the sweep again on the present data."
             )
         return Shop(self.store, msgspec.convert(task.data["goal"], Goal), self.seed)
 

@@ -36,7 +36,7 @@ class Signs:
                 "The server cuts long prompts",
                 "prompt_tokens stopped growing while the history grew.",
                 share(self.unbroken, lambda s: s.ending != "solved").examples,
-                "Give the server a longer context, and play again under a new name.",
+                "Give the server a longer context, and launch again with a new model.label.",
             )
         yield _above(
             "Episodes end in error",
