@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from tidegauge.pipeline import publish
 from tidegauge.pipeline.analysis.results import analyse
 from tidegauge.pipeline.analysis.run_result import RunResult
+from tidegauge.pipeline.custom_metrics import apply_custom_metrics
 from tidegauge.pipeline.execution.gateway.finishing import finish_runs
 from tidegauge.pipeline.processes import terminate_like_ctrl_c
-from tidegauge.pipeline.scoring import score_runs
 from tidegauge.pipeline.spec.custom_metric import CustomMetric
 from tidegauge.pipeline.spec.settings import MlflowOptions
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
@@ -33,7 +33,7 @@ def rebuild(
     if not sweep.runs():
         raise UserError(f"No call was answered in {sweep.path}, so there is nothing to report.")
     with tracking(_mlflow_options(sweep, mlflow), sweep) as tracker:
-        failures = score_runs(sweep.runs(), metrics)
+        failures = apply_custom_metrics(sweep.runs(), metrics)
         return _publish(sweep, horizon, tracker) and not failures
 
 

@@ -6,12 +6,12 @@ from typing import NamedTuple
 from tidegauge.pipeline import publish
 from tidegauge.pipeline.analysis.results import analyse
 from tidegauge.pipeline.config.plan import make_plan
+from tidegauge.pipeline.custom_metrics import score_launch
 from tidegauge.pipeline.execution.launch import Launch
 from tidegauge.pipeline.execution.preflight import rehearse
 from tidegauge.pipeline.execution.versions import presumably_done
 from tidegauge.pipeline.execution.workers.file_reads import noting_reads
 from tidegauge.pipeline.processes import terminate_like_ctrl_c
-from tidegauge.pipeline.scoring import score_launch
 from tidegauge.pipeline.spec.cell import SweepRequest
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.pipeline.tracking.tracker import Tracker, tracking

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from tidegauge.controllers.contract import Decision, Scene
 from tidegauge.controllers.gateway.contract import Host, IsOutside
 from tidegauge.controllers.gateway.dialogues import Dialogues
-from tidegauge.controllers.gateway.own_tools import OwnTools
+from tidegauge.controllers.gateway.own_tools import OwnToolsSession
 from tidegauge.controllers.models.contract import ModelFailure
 from tidegauge.controllers.optional import SeesEnd
 from tidegauge.tasks.common.abilities import Closes
@@ -14,7 +14,7 @@ from tidegauge.tasks.common.blocking import NonBlocking
 
 class AttachedAgent(NonBlocking, IsOutside, SeesEnd, Closes):
     uses_model = True
-    session: OwnTools | None = None
+    session: OwnToolsSession | None = None
 
     def __init__(
         self, dialogues: Dialogues | None = None, on_waiting: Callable[[], None] = lambda: None
@@ -25,8 +25,8 @@ class AttachedAgent(NonBlocking, IsOutside, SeesEnd, Closes):
     def connect(self, host: Host) -> None:
         self._host = host
 
-    def start(self, scene: Scene) -> OwnTools:
-        self.session = OwnTools(scene, self._host, self._dialogues)
+    def start(self, scene: Scene) -> OwnToolsSession:
+        self.session = OwnToolsSession(scene, self._host, self._dialogues)
         # We cannot start it again, so after an outage it is left to try again by itself.
         self.session.passing = ModelFailure
         return self.session

@@ -12,7 +12,7 @@ from tidegauge.controllers.gateway.contract import EpisodeEnded, Host, IsOutside
 from tidegauge.controllers.gateway.dialogues import Dialogues
 from tidegauge.controllers.gateway.launcher import Launcher
 from tidegauge.controllers.gateway.mcp_tools import McpTools, answer_mcp, prompt_for, tools_of
-from tidegauge.controllers.gateway.own_tools import OwnTools
+from tidegauge.controllers.gateway.own_tools import OwnToolsSession
 from tidegauge.controllers.gateway.server import Gateway
 from tidegauge.controllers.gateway.session import Session
 from tidegauge.controllers.models.codecs.contract import Json
@@ -82,7 +82,7 @@ class CommandAgent(Launcher, NonBlocking, IsOutside, Rehearses, SeesEnd, Closes)
         tools: Sequence[Tool] = ()
         if offers(environment, Follows):
             snapshot = service.snapshot if offers(environment, HasFiles) else None
-            session, prompt = OwnTools(scene, self._host, self._dialogues, snapshot), environment.brief
+            session, prompt = OwnToolsSession(scene, self._host, self._dialogues, snapshot), environment.brief
         else:
             session = McpTools(scene, self._host, self._dialogues)
             prompt, tools = prompt_for(scene), tools_of(environment)

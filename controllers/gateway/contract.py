@@ -31,7 +31,7 @@ class Host(Protocol):
     def check_time(self) -> None:
         """Raise if `max_seconds` is spent."""
 
-    def repeat(self, request: Request, asked: str, purpose: str) -> Answer | None:
+    def stored_answer(self, request: Request, asked: str, purpose: str) -> Answer | None:
         """The stored answer, in a replay or before a fork."""
 
     async def relay(self, request: Request, asked: str, purpose: str, sent: Hashes) -> Answer:

@@ -34,7 +34,7 @@ class Unanswered(NamedTuple):
     offered_tools: bool
 
 
-class OwnTools(Session):
+class OwnToolsSession(Session):
     def __init__(
         self, scene: Scene, host: Host, dialogues: Dialogues, snapshot: Snapshot | None = None
     ) -> None:

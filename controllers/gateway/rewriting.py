@@ -1,7 +1,6 @@
 """Applying a memory and the remedies' notes to a request. What is not edited stays exactly as it came."""
 
 import dataclasses
-import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, cast
 
@@ -14,10 +13,9 @@ from tidegauge.controllers.optional import Shortens
 from tidegauge.tasks.common.abilities import offers
 from tidegauge.tasks.common.seeds import digest
 from tidegauge.tasks.contract import Environment
+from tidegauge.tasks.record.conversation.cleaning import without_reminders
 
 SUMMARY = "A summary of your earlier turns:"
-
-_REMINDER = re.compile("<system-reminder>.*?</system-reminder>", re.S)  # Claude Code's own
 
 
 class _Setting(NamedTuple):
@@ -119,7 +117,7 @@ class Rewriter:
 
 def _interjection(part: Part) -> str:
     """What a person said after the results of its calls."""
-    return _REMINDER.sub("", part.text("user")).strip() if part.calls else ""
+    return without_reminders(part.text("user")) if part.calls else ""
 
 
 def _exchange(turn: int, part: Part) -> Exchange:

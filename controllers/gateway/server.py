@@ -14,7 +14,7 @@ import msgspec
 from aiohttp import web
 
 from tidegauge.controllers.gateway.contract import Refusal
-from tidegauge.controllers.gateway.hashing import timeless_hash
+from tidegauge.controllers.gateway.hashing import exact_hash
 from tidegauge.controllers.models.codecs import CODECS
 from tidegauge.controllers.models.codecs.contract import Json
 from tidegauge.controllers.models.codecs.serving import SERVING
@@ -123,14 +123,15 @@ class Gateway:
 
     async def _complete(self, http: web.BaseRequest, name: str, original: Original) -> web.StreamResponse:
         """An agent that times out sends its request again. It then gets the reply that was paid for."""
-        answer = self._undelivered.pop((name, timeless_hash(original)), None) if self._undelivered else None
-        answer = answer or self._started(self._answer(name, original))
+        answer = self._undelivered.pop((name, exact_hash(original)), None) if self._undelivered else None
+        if not answer or (answer.done() and (answer.cancelled() or answer.exception())):
+            answer = self._started(self._answer(name, original))
         try:
             if original.body.get("stream"):
                 return await _stream(http, original, answer)
             return _json(await asyncio.shield(answer))
         except (asyncio.CancelledError, ConnectionError):
-            self._undelivered[name, timeless_hash(original)] = answer
+            self._undelivered[name, exact_hash(original)] = answer
             raise
 
     def _started(self, work: Awaitable[Any]) -> asyncio.Task[Any]:

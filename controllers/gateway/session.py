@@ -1,4 +1,8 @@
-"""One episode of an outside agent: its requests are answered, and its actions go to the episode's loop."""
+"""One episode of an outside agent: its requests are answered, and its actions go to the episode's loop.
+
+Two tasks meet here. That of a request (`answer`) makes decisions of the previous reply and its results, hands
+them over and waits. That of the loop (`decide`) records them as turns. Only then is the model called.
+"""
 
 import asyncio
 from abc import ABC, abstractmethod
@@ -31,7 +35,7 @@ class Session(ABC):
         self.requests = 0
         self._scene, self._host, self._dialogues = scene, host, dialogues
         self._decided: asyncio.Queue[list[Decision]] = asyncio.Queue()
-        self._deciding = asyncio.Event()
+        self._loop_is_waiting = asyncio.Event()
         self._one_at_a_time = asyncio.Lock()
         self._in_flight: set[asyncio.Task[Answer]] = set()
         self._advice: dict[str, str] = {}
@@ -45,7 +49,7 @@ class Session(ABC):
         self._advice |= {note.source: note.text for note in scene.notes if note.shown}
         if not (scene.queued or self._failure):
             if self._decided.empty():
-                self._deciding.set()
+                self._loop_is_waiting.set()
             scene.queued += await self._decided.get()
         if self._failure and not scene.queued:
             await self.end()
@@ -80,7 +84,7 @@ class Session(ABC):
     @property
     def is_between_turns(self) -> bool:
         """Whether the loop has recorded all the turns that it was handed, and waits for more."""
-        return self._deciding.is_set() and not self._over
+        return self._loop_is_waiting.is_set() and not self._over
 
     @abstractmethod
     async def exited(self, exit: Exit) -> None: ...
@@ -94,12 +98,12 @@ class Session(ABC):
     async def end(self) -> None:
         """Refuse further requests. Those in flight are paid for, so their replies are waited for."""
         self._over = True
-        self._deciding.set()
+        self._loop_is_waiting.set()
         await asyncio.gather(*self._in_flight, return_exceptions=True)
 
     def close(self) -> None:
         self._over = True
-        self._deciding.set()
+        self._loop_is_waiting.set()
         for call in self._in_flight:
             call.cancel()
 
@@ -107,13 +111,13 @@ class Session(ABC):
     async def _answer_main(self, request: AgentRequest, dialogue: Dialogue) -> tuple[Reply, Json]: ...
 
     def _hand_over(self, decisions: list[Decision]) -> None:
-        self._deciding.clear()
+        self._loop_is_waiting.clear()
         self._decided.put_nowait(decisions)
 
     async def _caught_up(self) -> None:
         """Wait until the loop has recorded the turns so far, checked the budgets, and heard the remedies."""
         if not self._over:
-            await self._deciding.wait()
+            await self._loop_is_waiting.wait()
         if self._over:
             raise EpisodeEnded
 
@@ -134,7 +138,7 @@ class Session(ABC):
     async def _relay(self, request: AgentRequest, dialogue: Dialogue) -> Answer:
         position = dialogue.position
         purpose, advice = (SIDE_CALL, {}) if position.is_side else ("act", dict(self._advice))
-        if stored := self._host.repeat(request.typed, request.asked, purpose):
+        if stored := self._host.stored_answer(request.typed, request.asked, purpose):
             return stored
         sent = await dialogue.rewriter.rewritten(
             request,

@@ -11,6 +11,7 @@ from tidegauge.controllers.models.secrets import Secrets
 from tidegauge.pipeline import publish
 from tidegauge.pipeline.analysis.results import analyse
 from tidegauge.pipeline.commands import Arg, CommandLine, Horizon, Metrics, Mlflow, Out, Status
+from tidegauge.pipeline.custom_metrics import apply_custom_metrics
 from tidegauge.pipeline.execution.workers.pool import local_workers, worker_count
 from tidegauge.pipeline.importers import formats
 from tidegauge.pipeline.importers.contract import Options
@@ -23,7 +24,6 @@ from tidegauge.pipeline.importers.traces.download import download
 from tidegauge.pipeline.importers.verdicts.files import Verdicts, given_verdicts
 from tidegauge.pipeline.importers.workers import read_all
 from tidegauge.pipeline.processes import terminate_like_ctrl_c
-from tidegauge.pipeline.scoring import score_runs
 from tidegauge.pipeline.spec.custom_metric import metrics_named
 from tidegauge.pipeline.spec.progress import Progress
 from tidegauge.pipeline.spec.settings import MlflowOptions
@@ -90,7 +90,7 @@ def analyze(
                 settings = ImportSettings(options, _horizon(runs, horizon), task_set, shlex.join(command))
                 for path in imported:
                     install(path, sweep, settings)
-                failures = score_runs(sweep.runs(), custom)
+                failures = apply_custom_metrics(sweep.runs(), custom)
                 (sweep.path / "by_kind.csv").unlink(missing_ok=True)
                 publish.results(sweep, analyse(sweep.runs()), tracker, shlex.join(command))
     except OSError as error:

@@ -200,14 +200,14 @@ def _publish(plan: Plan, sweep: SweepFolder, progress: Progress) -> None:
     # Not before: these would double the memory that the gateway serves with.
     from tidegauge.pipeline import publish
     from tidegauge.pipeline.analysis.results import analyse
-    from tidegauge.pipeline.scoring import score_runs
+    from tidegauge.pipeline.custom_metrics import apply_custom_metrics
     from tidegauge.pipeline.tracking.tracker import tracking
 
     if not (folders := sweep.runs()):
         say("No call was answered, so there is nothing to report.")
         return
     with tracking(plan.options.tracking, sweep) as tracker:
-        progress.stops += score_runs(folders, plan.runs[0].metrics)
+        progress.stops += apply_custom_metrics(folders, plan.runs[0].metrics)
         runs = analyse(folders)
         publish.spending(sweep, runs, progress)
         publish.results(sweep, runs, tracker, shlex.join(["tidegauge", "report", str(sweep.path)]))

@@ -124,9 +124,8 @@ class ModelClient:
             try:
                 journal.add(entry)
             except Halt as halt:
-                spending.stop(
-                    halt
-                )  # At once, since other episodes go on calling while this one is torn down.
+                # At once, since other episodes go on calling while this one is torn down.
+                spending.stop(halt)
                 raise
             return entry
 

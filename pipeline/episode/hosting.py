@@ -58,7 +58,7 @@ class AgentHost:
         }
         self._first_new: int | None = None
 
-    def repeat(self, request: Request, asked: str, purpose: str) -> contract.Answer | None:
+    def stored_answer(self, request: Request, asked: str, purpose: str) -> contract.Answer | None:
         if not (stored := self._stored.get(asked) or self._stored.get(MASKED_PROMPT)):
             return None
         answer = stored.pop(0)

@@ -6,8 +6,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from time import perf_counter, time
 
-from msgspec.structs import replace
-
 from tidegauge.pipeline.spec.keys import AGENT_ROLES
 from tidegauge.pipeline.spec.run import ModelSpec
 from tidegauge.pipeline.spec.settings import Budget
@@ -43,7 +41,7 @@ class OpenCall:
     def without_texts(self) -> Call:
         """What an answered call consumed, for an episode whose record is lost with its process."""
         assert self.entry
-        reply = replace(self.entry.reply, text="", reasoning=None, tool_calls=(), opaque=None)
+        reply = self.entry.reply.without_texts()
         size, purpose = self.entry.prompt_chars, self.position[1]
         return Call(
             key="",

@@ -3,7 +3,14 @@
 import asyncio
 import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
+from contextlib import (
+    AbstractContextManager,
+    AsyncExitStack,
+    asynccontextmanager,
+    closing,
+    nullcontext,
+    suppress,
+)
 from functools import partial
 from typing import NamedTuple
 
@@ -43,13 +50,17 @@ MOST_FALSE_STARTS = 3
 _NOT_STARTED = f"This episode was not started, because {MOST_FALSE_STARTS} others had ended like this:"
 
 
-class _Parts(NamedTuple):
+class Parts(NamedTuple):
     controller: Controller
     remedies: list[Remedy]
     referee: Referee
     scene: Scene
     host: AgentHost | None
     close_controller: Callable[[], Awaitable[None]]
+
+
+Watch = Callable[[Parts, Meter, Episode], AbstractContextManager[object]]
+"""It is entered around the loop, and so sees the record while it grows."""
 
 
 def unplayed(task: Task, repeat: int, error: str | None = None) -> Episode:
@@ -78,7 +89,7 @@ class EpisodeRunner:
         self._new_controller = factory(spec.controller)
         self._new_memory = factory(spec.memory)
         self._new_remedies = [factory(node) for node in spec.remedies.values()]
-        self._secrets = Secrets(spec.nodes)
+        self.secrets = Secrets(spec.nodes)
         self._false_starts: list[str] | None = []
         """An outside agent's errors, until it has once reached the gateway or answered. Then None."""
 
@@ -90,6 +101,7 @@ class EpisodeRunner:
         controller: Controller | None = None,
         answers: Sequence[Answer] = (),
         retraced: Sequence[Turn] | None = None,
+        watch: Watch = lambda *_: nullcontext(),
     ) -> Episode:
         """Returns the episode with its secrets masked. With no `context`, no model can be called.
 
@@ -105,7 +117,7 @@ class EpisodeRunner:
         try:
             async with self._set_up(task, repeat, meter, context, controller, answers, in_play=True) as parts:
                 host = parts.host
-                await self._play_and_judge(parts, meter, episode, retraced)
+                await self._play_and_judge(parts, meter, episode, retraced, watch)
         except OverBudget as over:
             # An outside agent that makes so many calls in one turn is lost in a subagent, or never acts.
             episode.ending = "max_turns" if host and over.ending == "error" else over.ending
@@ -117,11 +129,11 @@ class EpisodeRunner:
             else:
                 episode.error = f"{FIRST_PROMPT_TOO_LONG} {error}"
         except (ModelFailure, RoleFailure, SandboxError, UserError) as error:
-            episode.ending, episode.error = "error", self._secrets.hide(str(error))
+            episode.ending, episode.error = "error", self.secrets.hide(str(error))
         except Hung as hung:
             episode.ending, episode.error = "error", f"Task {task.id} {hung}"
         except (Exception, SystemExit):
-            episode.ending, episode.error = "error", self._secrets.hide(traceback.format_exc())
+            episode.ending, episode.error = "error", self.secrets.hide(traceback.format_exc())
         episode.success = None if episode.ending == "error" else episode.ending == "solved"
         episode.unfinished_calls, episode.texts = meter.end_turn()[0], meter.transcript.texts
         episode.environment_calls, episode.images = meter.environment_calls, [*meter.transcript.images]
@@ -142,7 +154,7 @@ class EpisodeRunner:
 
     async def _masked(self, episode: Episode) -> Episode:
         """This is the last moment at which the user's functions can score the true text."""
-        masked = self._secrets.hide_in_episode(episode)
+        masked = self.secrets.hide_in_episode(episode)
         if masked is not episode and episode.ending != "error":
             with suppress(UserError):  # A worker cannot import what a notebook defines.
                 metrics = metrics_named(self.spec.metrics, self.task_set)
@@ -167,14 +179,15 @@ class EpisodeRunner:
             return [*near_misses(scene.environment, OF_ENVIRONMENTS)]
 
     async def _play_and_judge(
-        self, parts: _Parts, meter: Meter, episode: Episode, retraced: Sequence[Turn] | None
+        self, parts: Parts, meter: Meter, episode: Episode, retraced: Sequence[Turn] | None, watch: Watch
     ) -> None:
         async def is_solved() -> bool:
             await parts.close_controller()  # An outside agent must be gone before the tests arrive.
             return await solved_unfinished(parts.referee, episode)
 
         try:
-            await self._play(parts, meter, episode, retraced)
+            with watch(parts, meter, episode):
+                await self._play(parts, meter, episode, retraced)
             solved = await is_solved()
         except (OverBudget, ContextOverflow, EndOfRecord) as cut_off:
             if not (solved := (episode.turns or isinstance(cut_off, OverBudget)) and await is_solved()):
@@ -183,7 +196,7 @@ class EpisodeRunner:
             episode.ending = "solved"
 
     async def _play(
-        self, parts: _Parts, meter: Meter, episode: Episode, retraced: Sequence[Turn] | None
+        self, parts: Parts, meter: Meter, episode: Episode, retraced: Sequence[Turn] | None
     ) -> None:
         controller, remedies, referee, scene, host, _ = parts
         player = Remedied(controller, remedies) if remedies else controller
@@ -214,7 +227,7 @@ class EpisodeRunner:
         controller: Controller | None = None,
         answers: Sequence[Answer] = (),
         in_play: bool = False,
-    ) -> AsyncIterator[_Parts]:
+    ) -> AsyncIterator[Parts]:
         # The seeds ignore the settings being compared, so that all arms are sampled alike.
         # A fork samples its agent afresh, and leaves the environment's seed as it was.
         seed = derive_seed(self.spec.seed, task.id, repeat)
@@ -269,4 +282,4 @@ class EpisodeRunner:
                 thread=thread,
             )
             remedies = [new() for new in self._new_remedies]
-            yield _Parts(player, remedies, referee, scene, host, closing_controller.aclose)
+            yield Parts(player, remedies, referee, scene, host, closing_controller.aclose)

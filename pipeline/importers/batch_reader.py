@@ -25,7 +25,7 @@ _LOG_KEY = re.compile(
 )
 
 
-class Head(Struct, kw_only=True):
+class EpisodeHead(Struct, kw_only=True):
     """What the parent must know of one line of the spool."""
 
     task_id: str
@@ -48,7 +48,7 @@ class Contents(Struct):
     spool: Path
     format: str | None = None
     """None for a file that is no log."""
-    heads: list[Head] = field(default_factory=list)
+    heads: list[EpisodeHead] = field(default_factory=list)
     links: list[str] | None = None
     """For a file that waits to be read together with those that share one of these."""
     stated: list[Stated] = field(default_factory=list)
@@ -69,14 +69,14 @@ def read_batch(batch: Batch, root: Path, insisted: str | None, options: Options,
     return contents
 
 
-def stored(
+def encoded(
     found: Trajectory | Episode, file: Path, secrets: Secrets, tools: Mapping[str, Effect] = {}
-) -> tuple[Head, bytes]:
+) -> tuple[EpisodeHead, bytes]:
     episode = found if isinstance(found, Episode) else to_episode(found, found.repeat or 0, str(file), tools)
     line = secrets.hide_in_json(msgspec.json.encode(episode))
     # Structs take any value, and one of the wrong type would later spoil the whole run.
     episode = msgspec.json.decode(line, type=Episode)
-    head = Head(
+    head = EpisodeHead(
         task_id=episode.task_id,
         task_kind=episode.task_kind,
         repeat=found.repeat,
@@ -94,7 +94,7 @@ def stored(
 
 def _episodes(
     batch: Batch, root: Path, insisted: str | None, options: Options, contents: Contents, secrets: Secrets
-) -> Iterator[tuple[Head, bytes]]:
+) -> Iterator[tuple[EpisodeHead, bytes]]:
     log = LogFile(batch.path, root)
     try:
         if batch.trial:
@@ -110,7 +110,7 @@ def _episodes(
             elif isinstance(found, Notice):
                 contents.notices.append(Notice(secrets.hide(encodable(found.text)), found.is_fault))
             else:
-                yield stored(found, batch.path, secrets, options.tools)
+                yield encoded(found, batch.path, secrets, options.tools)
     except UserError as error:
         raise UserError(secrets.hide(encodable(str(error)))) from None
     except Unreadable as error:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tidegauge.controllers.models.secrets import Secrets
-from tidegauge.pipeline.importers.batch_reader import Contents, Head, stored
+from tidegauge.pipeline.importers.batch_reader import Contents, EpisodeHead, encoded
 from tidegauge.pipeline.importers.contract import Stated
 from tidegauge.pipeline.importers.imported_run import ImportedRun
 from tidegauge.pipeline.importers.sources import Source
@@ -47,7 +47,7 @@ class ImportedPath:
                         runs[head.run or ""].formats[str(contents.format)] += 1
             contents.spool.unlink()
         for file, trajectory in self.verdicts.unlogged(given_is_shared) if len(runs) == 1 else ():
-            self.runs[0].add(*stored(trajectory, file, self._secrets), None)
+            self.runs[0].add(*encoded(trajectory, file, self._secrets), None)
 
     def faults(self) -> list[str]:
         files = {each.path: _cause(each.fault, len(each.heads)) for each in self.contents if each.fault}
@@ -139,7 +139,7 @@ def _first_of(first: Path, files: int) -> str:
     return f"{first} and {files - 1:,} more" if files > 1 else str(first)
 
 
-def _latest(heads: Sequence[Head]) -> list[Head]:
+def _latest(heads: Sequence[EpisodeHead]) -> list[EpisodeHead]:
     """Of each attempt's versions, the one that counts."""
     versions = defaultdict(list)
     for head in heads:

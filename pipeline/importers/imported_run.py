@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from tidegauge.controllers.models.secrets import Secrets
-from tidegauge.pipeline.importers.batch_reader import Head
+from tidegauge.pipeline.importers.batch_reader import EpisodeHead
 from tidegauge.pipeline.importers.convert import encodable_grading, ending_of
 from tidegauge.pipeline.importers.verdicts.nearby import Judgement
 from tidegauge.pipeline.store.lines import line_of
@@ -31,7 +31,7 @@ class ImportedRun:
         self._secrets = secrets
         draft.mkdir(parents=True)
 
-    def add(self, head: Head, line: bytes, judgement: Judgement | None) -> None:
+    def add(self, head: EpisodeHead, line: bytes, judgement: Judgement | None) -> None:
         given = judgement.outcome if judgement else Outcome(head.success)
         success, stands = given.success, given == Outcome(head.success)
         ending = head.ending if stands else ending_of(success, given.stop or head.stop)
@@ -55,7 +55,7 @@ class ImportedRun:
         with (self.draft / "episodes.jsonl").open("ab") as file:
             file.write(line_of(fields | changes))
 
-    def _repeat(self, head: Head) -> int:
+    def _repeat(self, head: EpisodeHead) -> int:
         """The log's own number, unless it has none or that is taken."""
         taken, repeat = self.repeats[head.task_id], head.repeat
         if repeat is None or repeat in taken:

@@ -75,10 +75,9 @@ class Entry(Struct, kw_only=True):
 _decode = msgspec.json.Decoder(Entry).decode
 
 
-def key_of(model: str, request: Request, position: object, owner: str | None = None) -> str:
+def key_of(model: str, request: Request, position: object) -> str:
     """Stored journals are read by these keys, so they must never change."""
-    key = digest(model, position, Conversation.of(request.messages).hash, replace(request, messages=()))
-    return f"{key} {owner}" if owner else key
+    return digest(model, position, Conversation.of(request.messages).hash, replace(request, messages=()))
 
 
 class Journal:

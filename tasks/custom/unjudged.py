@@ -3,6 +3,7 @@
 from tidegauge.tasks.common.blocking import NonBlocking
 from tidegauge.tasks.contract import Step, Task
 from tidegauge.tasks.record.conversation.environment import Stateless
+from tidegauge.tasks.record.conversation.states import START
 
 
 class UnjudgedTasks(NonBlocking):
@@ -21,4 +22,4 @@ class Unjudged(NonBlocking, Stateless):
         self.goal = prompt
 
     def reset(self, seed: int) -> Step:
-        return Step(observation=self.goal, state="start")
+        return Step(observation=self.goal, state=START)

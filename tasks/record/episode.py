@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from msgspec import Struct, field
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from tidegauge.tasks.record.loops import loop_turns, repeat_turns
 from tidegauge.tasks.record.message import Opaque, ToolCall
@@ -83,6 +83,9 @@ class Reply(Struct, frozen=True, omit_defaults=True):
     body: str | None = None
     """The server's own JSON, where it answers an outside agent in its protocol. Only the journal keeps it."""
 
+    def without_texts(self) -> "Reply":
+        return replace(self, text="", reasoning=None, tool_calls=(), opaque=None)
+
     def usage(self, cost_usd: float | None = None) -> Usage:
         parts = self.cached_tokens, self.cache_write_tokens, self.reasoning_tokens
         return Usage(1, self.prompt_tokens, self.completion_tokens, cost_usd, *parts)
@@ -138,6 +141,7 @@ class Turn(Struct, kw_only=True, omit_defaults=True):
     """A long one is cut to a preview, and is whole in `whole_action`."""
     observation: str
     valid: bool
+    """False if it was refused, or a tool reported an error. `failed` adds tests, less empty searches."""
     progress: float | None
     whole_action: str | None = None
     kind: str | None = None
@@ -187,6 +191,13 @@ class Turn(Struct, kw_only=True, omit_defaults=True):
     def is_failed_edit(self) -> bool:
         """Where a command writes a script and runs it, a failure is the script's."""
         return self.effect == "edit" and self.failed and self.check is None
+
+    @property
+    def result(self) -> str:
+        """Its observation, less the words of a person who broke in."""
+        if not self.user_lines:
+            return self.observation
+        return "\n".join(self.observation.split("\n")[: -self.user_lines]).rstrip()
 
     @property
     def made_an_edit(self) -> bool:

@@ -8,8 +8,8 @@ from typing import NoReturn
 
 from msgspec.structs import replace
 
-from tidegauge.pipeline.execution.gateway.conversation_log import (
-    ConversationLog,
+from tidegauge.pipeline.execution.gateway.live_log import (
+    LiveEpisodeLog,
     head_of,
     logs_in,
     undelivered,
@@ -69,7 +69,7 @@ def _store_open_logs(sweep: SweepFolder, folder: RunFolder) -> None:
 
     with closing(Appender(folder.path / "parts" / "gateway.jsonl")) as episodes:
         for path in logs_in(folder.path, "open"):
-            log = ConversationLog.read(path, fail)
+            log = LiveEpisodeLog.read(path, fail)
             if log.head and (size := log.standing.journal_size) is not None:
                 journal = Journal(sweep.path, folder.manifest.journal, log.head.task_id, log.head.repeat)
                 known = {call.key for call in (*log.so_far().calls(), *log.standing.undelivered)}

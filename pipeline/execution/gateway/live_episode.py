@@ -2,59 +2,34 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 
 import msgspec
 from msgspec.structs import replace
 
-from tidegauge.controllers.contract import Controller, Exchange, Scene
+from tidegauge.controllers.contract import Exchange, Scene
 from tidegauge.controllers.gateway.attached import AttachedAgent
 from tidegauge.controllers.gateway.contract import EpisodeEnded
 from tidegauge.controllers.gateway.dialogues import Dialogue, Dialogues
-from tidegauge.controllers.gateway.own_tools import OwnTools, Unanswered
+from tidegauge.controllers.gateway.own_tools import OwnToolsSession, Unanswered
 from tidegauge.controllers.gateway.request import AgentRequest
 from tidegauge.controllers.models.codecs.contract import Json
 from tidegauge.controllers.models.contract import ContextOverflow
 from tidegauge.controllers.models.secrets.marks import renew_previews
 from tidegauge.pipeline.episode.client import CallContext
 from tidegauge.pipeline.episode.meter import Meter, OverBudget
-from tidegauge.pipeline.episode.runner import EpisodeRunner, _Parts
-from tidegauge.pipeline.execution.gateway.conversation_log import (
-    ConversationLog,
+from tidegauge.pipeline.episode.runner import EpisodeRunner, Parts
+from tidegauge.pipeline.execution.gateway.live_log import (
     Head,
+    LiveEpisodeLog,
     Standing,
     Update,
     undelivered,
 )
-from tidegauge.pipeline.spec.run import RunSpec
-from tidegauge.tasks.contract import Task, TaskSet
-from tidegauge.tasks.record.episode import Episode, Reply, Turn
-
-Watch = Callable[[_Parts, Meter, Episode], AbstractContextManager[None]]
-
-
-class LiveRunner(EpisodeRunner):
-    """Lets a live episode see its own record while it is played."""
-
-    def __init__(self, spec: RunSpec, task_set: TaskSet) -> None:
-        super().__init__(spec, task_set)
-        self.watches: dict[Controller, Watch] = {}
-
-    def masked(self, update: Update, met: set[bytes]) -> Update:
-        written = msgspec.json.encode(update)
-        if (hidden := self._secrets.hide_in_part(written, met)) == written:
-            return update
-        masked = msgspec.json.decode(hidden, type=Update)
-        renew_previews(masked.turns, update.turns)
-        return masked
-
-    async def _play(
-        self, parts: _Parts, meter: Meter, episode: Episode, retraced: Sequence[Turn] | None
-    ) -> None:
-        with self.watches.pop(parts.controller)(parts, meter, episode):
-            await super()._play(parts, meter, episode, retraced)
+from tidegauge.tasks.contract import Task
+from tidegauge.tasks.record.episode import Episode, Reply
 
 
 class LiveEpisode:
@@ -64,8 +39,8 @@ class LiveEpisode:
 
     def __init__(
         self,
-        runner: LiveRunner,
-        log: ConversationLog,
+        runner: EpisodeRunner,
+        log: LiveEpisodeLog,
         head: Head,
         dialogues: Dialogues,
         numbers: dict[Dialogue, int],
@@ -77,7 +52,7 @@ class LiveEpisode:
         self._runner, self._log, self._head = runner, log, head
         self._numbers, self._openings = numbers, openings
         self._agent = AttachedAgent(dialogues, self._save)
-        self._session: OwnTools | None = None
+        self._session: OwnToolsSession | None = None
         self._secrets_met: set[bytes] = set()
         self._heard: set[Dialogue] = set()
         """Those whose positions are to be saved."""
@@ -91,8 +66,9 @@ class LiveEpisode:
         journal.entries = {key: each for key, each in journal.entries.items() if each.request not in used}
         self._journal_size = journal.size()
         self._last = Update(standing=log.standing, calls_kept=len(log.calls))
-        self._runner.watches[self._agent] = self._watching
-        played = await self._runner.play(Task(head.task_id, head.prompt), head.repeat, context, self._agent)
+        task = Task(head.task_id, head.prompt)
+        # Only its ending is taken from this. The episode that is stored is built from the log.
+        played = await self._runner.play(task, head.repeat, context, self._agent, watch=self._watching)
         self._last.standing = replace(
             self._last.standing,
             seconds=log.standing.seconds,  # The silence since then is no part of its last turn.
@@ -101,7 +77,7 @@ class LiveEpisode:
             is_over=not self.has_left or played.ending.startswith("max_"),
             journal_size=None,
         )
-        log.add(self._runner.masked(self._last, self._secrets_met))
+        log.add(self._masked(self._last))
 
     async def answer(self, request: AgentRequest, dialogue: Dialogue) -> tuple[Reply, Json]:
         self._heard.add(dialogue)
@@ -138,7 +114,7 @@ class LiveEpisode:
             log.add(Update(standing=standing, calls_kept=len(log.calls) - 1))
 
     @contextmanager
-    def _watching(self, parts: _Parts, meter: Meter, episode: Episode) -> Iterator[None]:
+    def _watching(self, parts: Parts, meter: Meter, episode: Episode) -> Iterator[None]:
         assert parts.host
         self.scene, self._meter, self._episode, self._record = parts.scene, meter, episode, parts.host.record
         self._session = self._agent.start(self.scene)
@@ -149,7 +125,7 @@ class LiveEpisode:
         finally:
             self._last = self._news()
 
-    def _go_on_from(self, earlier: Episode, standing: Standing, session: OwnTools) -> None:
+    def _go_on_from(self, earlier: Episode, standing: Standing, session: OwnToolsSession) -> None:
         self._meter.go_on_from(earlier, self._runner.spec.models["model"])
         self._episode.turns += map(replace, earlier.turns)
         scene, record = self.scene, self._record
@@ -166,8 +142,16 @@ class LiveEpisode:
         )
 
     def _save(self) -> None:
-        self._log.add(self._runner.masked(self._news(), self._secrets_met))
+        self._log.add(self._masked(self._news()))
         self.started.set()
+
+    def _masked(self, update: Update) -> Update:
+        written = msgspec.json.encode(update)
+        if (hidden := self._runner.secrets.hide_in_part(written, self._secrets_met)) == written:
+            return update
+        masked = msgspec.json.decode(hidden, type=Update)
+        renew_previews(masked.turns, update.turns)
+        return masked
 
     def _standing(self) -> Standing:
         assert self._session

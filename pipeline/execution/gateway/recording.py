@@ -20,9 +20,10 @@ from tidegauge.controllers.gateway.request import AgentRequest
 from tidegauge.controllers.models.codecs.contract import Json
 from tidegauge.controllers.models.contract import ModelFailure, Original
 from tidegauge.pipeline.episode.meter import MOST_CALLS_IN_A_TURN
+from tidegauge.pipeline.episode.runner import EpisodeRunner
 from tidegauge.pipeline.episode.spending import ModelAccount
-from tidegauge.pipeline.execution.gateway.conversation_log import ConversationLog, Head, logs_in
-from tidegauge.pipeline.execution.gateway.live_episode import LiveEpisode, LiveRunner
+from tidegauge.pipeline.execution.gateway.live_episode import LiveEpisode
+from tidegauge.pipeline.execution.gateway.live_log import Head, LiveEpisodeLog, logs_in
 from tidegauge.pipeline.execution.model_access import ModelAccess
 from tidegauge.pipeline.spec.plan import Plan
 from tidegauge.pipeline.spec.progress import Progress
@@ -59,11 +60,11 @@ class _Attempt:
 
     @property
     def label(self) -> str:
-        return self.head.task_id + f" (repeat {self.head.repeat})" * bool(self.head.repeat)
+        return f"{self.head.task_id} (repeat {self.head.repeat})" if self.head.repeat else self.head.task_id
 
     def is_over_with(self, first: AgentRequest, patience: float) -> bool:
         """Whether a conversation that begins so is another attempt at the task."""
-        if (opening := _opening(first)) in self.openings:
+        if (opening := _opening_hash(first)) in self.openings:
             return True
         if self.live:
             return False
@@ -93,7 +94,7 @@ class Recorder:
         """The seconds of silence after which an episode is stored."""
         self._folder, self._spec, self._show = folder, run.spec, show
         self._owner = None if plan.options.share_replies else folder.owner
-        self._runner = LiveRunner(run.spec, run.task_set)
+        self._runner = EpisodeRunner(run.spec, run.task_set)
         self._episodes = Appender(folder.path / "parts" / "gateway.jsonl")
         self._repeats: Counter[str] = Counter()
         for task_id, repeat in folder.endings():
@@ -109,7 +110,7 @@ class Recorder:
         self._model = ModelAccess(plan, model, sweep.path, sweep.scratch, self.progress, _Account)
         self._spending = self._model.spending
         for path in (logs := logs_in(folder.path)):
-            self._remember(ConversationLog.read(path, self._spending.stop))
+            self._remember(LiveEpisodeLog.read(path, self._spending.stop))
         self._log_numbers = count(int(logs[-1].stem) + 1 if logs else 1)
 
     async def answer(self, name: str, original: Original) -> Json:
@@ -125,7 +126,7 @@ class Recorder:
             try:
                 reply, body = await live.answer(request, dialogue)
             except EpisodeEnded:
-                await self._stored(attempt)
+                await self._wait_until_stored(attempt)
                 raise EpisodeEnded(attempt.why_over or str(self._spending.halt or _SHUTTING_DOWN)) from None
             attempt.has_turns = bool(live.scene.history)
             self._show(attempt.label, live.scene, reply)
@@ -133,7 +134,7 @@ class Recorder:
                 self._show(attempt.label, None, str(self._spending.halt))
             return body
         except Refusal as refusal:
-            attempt.openings.discard(opening := _opening(request))
+            attempt.openings.discard(opening := _opening_hash(request))
             attempt.refused.add(opening)
             self._show(attempt.label, None, str(refusal))
             raise
@@ -145,7 +146,7 @@ class Recorder:
         if not self._spending.halt:
             since = time.time() - self.patience
             await asyncio.gather(
-                *(self._store(each, since) for each in self._playing if each.heard_at < since)
+                *(self._end_episode(each, since) for each in self._playing if each.heard_at < since)
             )
 
     def cancel_calls(self) -> None:
@@ -155,11 +156,11 @@ class Recorder:
 
     async def close(self) -> None:
         self._closing = True
-        await asyncio.gather(*map(self._store, self._playing))
+        await asyncio.gather(*map(self._end_episode, self._playing))
         self._episodes.close()
         await self._model.close()
 
-    def _remember(self, log: ConversationLog) -> None:
+    def _remember(self, log: LiveEpisodeLog) -> None:
         if not (head := log.head):
             return
         attempt = _Attempt(head, log.path, openings={*log.standing.openings}, is_stored=True)
@@ -167,13 +168,13 @@ class Recorder:
         for number, position in sorted(log.positions.items()):
             dialogue = self._dialogues[head.name].restore(position)
             self._attempts[dialogue], attempt.numbers[dialogue] = attempt, number
-        self._put_away(attempt, log)
+        self._release_memory(attempt, log)
         self._latest |= {head.name: attempt} if head.name else {}
         for opening in () if log.turns or log.calls else attempt.openings:
             self._unheard[head.name, opening].append(attempt)
 
     def _attempt_for(self, name: str, request: AgentRequest, dialogue: Dialogue) -> _Attempt:
-        opening, attempt = _opening(request), self._latest.get(name)
+        opening, attempt = _opening_hash(request), self._latest.get(name)
         if unheard := self._unheard.get((name, opening)):
             attempt = unheard.pop()
         elif not attempt or attempt.is_over_with(request, self.patience):
@@ -192,7 +193,7 @@ class Recorder:
 
     async def _live(self, attempt: _Attempt, request: AgentRequest, dialogue: Dialogue) -> LiveEpisode:
         if attempt.live and attempt.live.has_left:
-            await self._stored(attempt)
+            await self._wait_until_stored(attempt)
         if attempt.live:
             return attempt.live
         if attempt.why_over:
@@ -209,13 +210,13 @@ class Recorder:
         self._playing[attempt] = asyncio.create_task(self._play(attempt, live, log, request))
         return live
 
-    def _log_of(self, attempt: _Attempt) -> ConversationLog | None:
+    def _log_of(self, attempt: _Attempt) -> LiveEpisodeLog | None:
         """Where the run's folder or the log has been removed, what was paid for is being lost."""
         try:
             (self._folder.path / "run.json").stat()
             if not attempt.is_stored:
-                return ConversationLog(attempt.log_path, self._spending.stop)
-            log = ConversationLog.read(attempt.log_path, self._spending.stop)
+                return LiveEpisodeLog(attempt.log_path, self._spending.stop)
+            log = LiveEpisodeLog.read(attempt.log_path, self._spending.stop)
             log.reopen()
         except OSError as error:
             self._spending.stop(Halt(f"Cannot write {error.filename}: {error.strerror}."))
@@ -223,7 +224,7 @@ class Recorder:
         return log
 
     async def _play(
-        self, attempt: _Attempt, live: LiveEpisode, log: ConversationLog, first: AgentRequest
+        self, attempt: _Attempt, live: LiveEpisode, log: LiveEpisodeLog, first: AgentRequest
     ) -> None:
         head = attempt.head
         try:
@@ -236,10 +237,10 @@ class Recorder:
             self._spending.stop(Halt(f"Cannot write {error.filename}: {error.strerror}."))
         finally:
             live.started.set()
-            self._put_away(attempt, log)
+            self._release_memory(attempt, log)
             del self._playing[attempt]
 
-    def _put_away(self, attempt: _Attempt, log: ConversationLog) -> None:
+    def _release_memory(self, attempt: _Attempt, log: LiveEpisodeLog) -> None:
         standing, mains = log.standing, sum(not dialogue.position.is_side for dialogue in attempt.numbers)
         attempt.live, attempt.has_turns = None, bool(log.turns)
         attempt.log_path = log.path if attempt.is_stored else log.path.with_suffix(".open")
@@ -252,7 +253,7 @@ class Recorder:
         for dialogue in attempt.numbers:
             self._dialogues[attempt.head.name].put_away(dialogue)
 
-    def _why_over(self, log: ConversationLog) -> str:
+    def _why_over(self, log: LiveEpisodeLog) -> str:
         ending, budget = log.standing.ending, self._spec.budget
         if ending == "max_turns" and len(log.turns) < budget.max_turns:
             return f"It made {MOST_CALLS_IN_A_TURN} calls in one turn."
@@ -260,17 +261,17 @@ class Recorder:
             return f"Its budget is spent: {ending} is {getattr(budget, ending)}."
         return f"It ended in an error: {(log.standing.error or ending).strip().splitlines()[-1]}"
 
-    async def _store(self, attempt: _Attempt, silent_since: float | None = None) -> None:
+    async def _end_episode(self, attempt: _Attempt, silent_since: float | None = None) -> None:
         if attempt.live and not (silent_since and (attempt.waiting or attempt.heard_at >= silent_since)):
             await attempt.live.leave()
-            await self._stored(attempt)
+            await self._wait_until_stored(attempt)
 
-    async def _stored(self, attempt: _Attempt) -> None:
+    async def _wait_until_stored(self, attempt: _Attempt) -> None:
         if playing := self._playing.get(attempt):
             await asyncio.shield(playing)
 
 
-def _opening(request: AgentRequest) -> str:
+def _opening_hash(request: AgentRequest) -> str:
     return _with_durations(request.asked, request.task)
 
 

@@ -37,7 +37,7 @@ _TEXTS = ("text", "input_text", "output_text", "refusal")
 
 
 class Chat:
-    """A log's list of messages or of Responses items. Each may have a time, a usage and a stop reason."""
+    """A log's list of messages or of Responses items. A message may have a time, usage and stop reason."""
 
     def __init__(self, entries: list[Object]) -> None:
         self._entries: list[Object] = []
@@ -77,7 +77,8 @@ class Chat:
     def has_flags(self) -> bool:
         """Whether a failed call would be flagged. Anthropic's have `is_error` only where it is true."""
         return any(
-            _is_anthropic(entry)
+            message.is_error
+            or _is_anthropic(entry)
             or {"is_error", "error"} & entry.keys()
             or entry.get("status") in ("success", "error")
             for entry, message in zip(self._entries, self.messages, strict=True)

@@ -9,7 +9,7 @@ from pathlib import PureWindowsPath
 from tidegauge.controllers.models.failures import OVERFLOW
 from tidegauge.pipeline.importers.contract import Log, Mark, Notice, Trajectory
 from tidegauge.pipeline.importers.parsing.fields import Object, moment
-from tidegauge.tasks.record.conversation.move import Move
+from tidegauge.tasks.record.conversation.move import REPLY, Move
 from tidegauge.tasks.record.episode import FREE, UNKNOWN_USAGE, Usage
 from tidegauge.tasks.record.outcome_words import Stop
 
@@ -23,7 +23,7 @@ _OUT_OF_CONTEXT = re.compile(r"context.(limit|window|length)", re.IGNORECASE)
 
 
 @dataclass(eq=False)
-class Request:
+class PersonsRequest:
     """What the person asked, and all that followed until they spoke again."""
 
     text: str = ""
@@ -62,15 +62,15 @@ class Conversation:
     id: str
     folder: str | None = None
     system_prompt: str = ""
-    requests: list[Request] = field(default_factory=list)
+    requests: list[PersonsRequest] = field(default_factory=list)
     marks: set[Mark] = field(default_factory=lambda: {"refused"})
     cost_estimated: bool = True
 
-    def ask(self, text: str = "", started_at: float | None = None) -> Request:
-        self.requests.append(Request(text, started_at))
+    def ask(self, text: str = "", started_at: float | None = None) -> PersonsRequest:
+        self.requests.append(PersonsRequest(text, started_at))
         return self.requests[-1]
 
-    def request_at(self, time: float | None) -> Request:
+    def request_at(self, time: float | None) -> PersonsRequest:
         begun = [each for each in self.requests if (each.started_at or 0) <= (time or float("inf"))]
         return max(reversed(begun or self.requests[:1]), key=lambda each: each.started_at or 0)
 
@@ -78,7 +78,7 @@ class Conversation:
         requests = [each for each in self.requests if not each.is_empty]
         # A warm-up or a compaction may be paid for before the person has said anything.
         if unasked := [usage for each in self.requests if each.is_empty for usage in each.spent]:
-            requests = requests or [Request()]
+            requests = requests or [PersonsRequest()]
             requests[0].spent += unasked
         if all(each.started_at for each in requests):  # forks were read one after the other
             requests.sort(key=lambda each: each.started_at or 0)
@@ -88,7 +88,7 @@ class Conversation:
         elif requests:
             yield self._episode(self.id, requests)
 
-    def _episode(self, task_id: str, requests: Sequence[Request]) -> Trajectory:
+    def _episode(self, task_id: str, requests: Sequence[PersonsRequest]) -> Trajectory:
         opening, moves = _joined(requests)
         spent = [usage for request in requests for usage in request.spent]
         usage = Usage.total(spent) if spent or not moves else UNKNOWN_USAGE
@@ -132,7 +132,7 @@ def unpriced(model: str | None) -> Notice:
     return Notice(f"{subject}, so the cost of the episodes that called it is unknown.")
 
 
-def _joined(requests: Sequence[Request]) -> tuple[str, list[Move]]:
+def _joined(requests: Sequence[PersonsRequest]) -> tuple[str, list[Move]]:
     """The person's words are part of what the move before them brought."""
     moves: list[Move] = []
     heard: dict[int, list[str]] = {}
@@ -143,11 +143,11 @@ def _joined(requests: Sequence[Request]) -> tuple[str, list[Move]]:
     for after, texts in heard.items():
         move, words = moves[after - 1], "\n\n".join(filter(None, texts))
         move.observation = "\n\n".join(filter(None, [move.observation, words]))
-        move.user_lines = words.count("\n") + 1 if words and move.kind != "reply" else 0
+        move.user_lines = words.count("\n") + 1 if words and move.kind != REPLY else 0
     return "\n\n".join(filter(None, opening)), moves
 
 
-def _answered(request: Request) -> Stop | None:
-    if request.exit_status or not request.moves or request.moves[-1].kind != "reply":
+def _answered(request: PersonsRequest) -> Stop | None:
+    if request.exit_status or not request.moves or request.moves[-1].kind != REPLY:
         return None
     return "max_tokens" if request.moves[-1].truncated else "finished"

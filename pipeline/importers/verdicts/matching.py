@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from tidegauge.pipeline.importers.batch_reader import Head
+from tidegauge.pipeline.importers.batch_reader import EpisodeHead
 from tidegauge.pipeline.importers.contract import Trajectory
 from tidegauge.pipeline.importers.verdicts.files import Verdicts
 from tidegauge.pipeline.importers.verdicts.nearby import OF_LOGS, Judgement, NearbyVerdicts, VerdictIndex
@@ -27,7 +27,7 @@ class VerdictMatcher:
         self._overruled = 0
         self._remarks: list[str] = []
 
-    def on(self, path: Path, head: Head) -> Judgement | None:
+    def on(self, path: Path, head: EpisodeHead) -> Judgement | None:
         """None leaves the episode with the log's own verdict, if it has one."""
         judgement = next(iter(self._given.on(head.task_id)), None)
         if judgement:

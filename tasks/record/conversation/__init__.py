@@ -1,1 +1,4 @@
-"""The one reading of a conversation: how messages become turns, whether they arrive live or lie in a log."""
+"""The one reading of a conversation: how messages become turns, live and from a log.
+
+A log that is a stream of events, as Claude Code's is, pairs calls with results itself. It shares the rest.
+"""

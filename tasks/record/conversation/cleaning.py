@@ -72,6 +72,15 @@ def without_launch_marks(text: str) -> str:
     return _LISTED_FILE.sub(r"\1 # ", text) if "rw" in text else text
 
 
+def without_reminders(text: str) -> str:
+    """Claude Code adds these to a person's words and to results."""
+    kept, *rest = text.split("<system-reminder>")
+    for part in rest:
+        _, closed, after = part.partition("</system-reminder>")
+        kept += after if closed else f"<system-reminder>{part}"
+    return kept.strip()
+
+
 def _without(patterns: Iterable[tuple[re.Pattern[str], str]], text: str) -> str:
     for pattern, replacement in patterns:
         text = pattern.sub(replacement, text)

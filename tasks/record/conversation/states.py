@@ -7,7 +7,9 @@ from datetime import date
 from hashlib import blake2b
 from itertools import islice
 
-from tidegauge.tasks.record.conversation.cleaning import cleaned_result
+from msgspec.structs import replace
+
+from tidegauge.tasks.record.conversation.cleaning import cleaned_result, without_reminders
 from tidegauge.tasks.record.conversation.move import Move
 from tidegauge.tasks.record.effects.outcomes import exit_code, summary, tail_of
 from tidegauge.tasks.record.episode import Turn
@@ -49,6 +51,8 @@ class States:
         """Each new edit moves the state on, however silent it is."""
         if made_an_edit:
             self._edits.add(move.action)
+        if move.observation.endswith(("</system-reminder>", "</system-reminder>\n")):
+            move = replace(move, observation=without_reminders(move.observation))
         self._thought = move.kind == "think"
         # A rejected reply does nothing to the world, and its complaint is a stock answer too.
         self._last = None if self._thought or move.unreadable else move

@@ -53,9 +53,9 @@ class _Annotator:
         self._has_statuses = _has_statuses(episode) and not keeps_no_status
 
     def note(self, turn: Turn, given: Sequence[Part]) -> None:
-        reported = not turn.valid or bool(_OUR_STATUS.match(turn.observation))
+        reported = not turn.valid or bool(_OUR_STATUS.match(turn.result))
         if not self._has_statuses and given[-1].effect not in ("read", "search"):
-            reported = reported or outcomes.reports_failure(turn.observation)
+            reported = reported or outcomes.reports_failure(turn.result)
         self._files.begin_turn(turn.diff)
         # A failure is put down to the last program that ran, so the edits before it were made.
         last_run = max((n for n, part in enumerate(given) if part.check), default=0)
@@ -70,7 +70,7 @@ class _Annotator:
         turn.effect = effect_of(parts)
         shown = [part for part in parts if (part.effect == "edit") == (turn.effect == "edit")]
         turn.files = [*dict.fromkeys(path for part in shown for path in part.files)]
-        if reported and turn.effect == "edit" and _NOT_CURRENT.search(turn.observation, 0, 300):
+        if reported and turn.effect == "edit" and _NOT_CURRENT.search(turn.result, 0, 300):
             risks.add("stale")
         turn.risks = sorted(risks)
         self._note_outcome(turn, _check_among(parts), reported)
@@ -93,15 +93,13 @@ class _Annotator:
             self._edits.append((turn, touched or None))
 
     def _note_outcome(self, turn: Turn, check: Part | None, reported: bool) -> None:
-        if reported and outcomes.was_called_off(turn.observation):
+        if reported and outcomes.was_called_off(turn.result):
             check = None
         was_tested = not self._infers and turn.passed is not None
         seen = check.check if check else None
         turn.check = "test" if was_tested and (turn.kind == "test" or not seen) else seen
-        found_nothing = (
-            reported and turn.effect in ("search", "read") and outcomes.is_silent(turn.observation)
-        )
-        tail = outcomes.tail_of(turn.observation) if check or reported or was_tested else ""
+        found_nothing = reported and turn.effect in ("search", "read") and outcomes.is_silent(turn.result)
+        tail = outcomes.tail_of(turn.result) if check or reported or was_tested else ""
         if self._infers:
             turn.passed = self._passed(check, tail, reported) if check and check.check != "tool" else None
         turn.failed = (reported and not found_nothing) or turn.passed is False
@@ -123,7 +121,7 @@ class _Annotator:
 def _has_statuses(episode: Episode) -> bool:
     """Whether a command that failed would have been reported as such."""
     if episode.lacks("status") or (episode.agent and not episode.agent.flags_failures):
-        return any(outcomes.exit_code(turn.observation) is not None for turn in episode.turns)
+        return any(outcomes.exit_code(turn.result) is not None for turn in episode.turns)
     return not episode.lacks("refused")
 
 

@@ -119,17 +119,22 @@ def test_a_slow_stream_is_kept_alive_and_may_still_fail(monkeypatch, api):
         asyncio.run(run(refuse))
 
 
-def test_a_request_that_is_sent_again_after_a_timeout_is_paid_for_once():
+@pytest.mark.parametrize(("again", "calls"), [("p99 = 12.50 ms", 1), ("p99 = 950.25 ms", 2)])
+def test_only_the_same_request_gets_the_reply_that_timed_out(again, calls):
+    def asking(text):
+        return HELLO | {"messages": [{"role": "user", "content": text}]}
+
     async def run():
         ready = asyncio.Event()
         async with serving(ready.wait) as (url, asked):
             client = openai.AsyncOpenAI(base_url=f"{url}/v1", api_key="token", max_retries=0)
-            first = asyncio.create_task(client.chat.completions.create(**HELLO))
+            first = asyncio.create_task(client.chat.completions.create(**asking("p99 = 12.50 ms")))
             while not asked:
                 await asyncio.sleep(0.01)
             first.cancel()
             await client.models.list()  # By its answer, the gateway has seen the connection close.
             ready.set()
-            return (await client.chat.completions.create(**HELLO)).choices[0].message.content, len(asked)
+            reply = await client.chat.completions.create(**asking(again))
+            return reply.choices[0].message.content, len(asked)
 
-    assert asyncio.run(run()) == ("Hi", 1)
+    assert asyncio.run(run()) == ("Hi", calls)

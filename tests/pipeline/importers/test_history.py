@@ -32,3 +32,12 @@ def test_a_history_that_was_saved_as_one_array_is_read_like_its_lines(analyze, h
     assert [each | {"log": None} for each in saved.episodes] == [
         each | {"log": None} for each in expected.episodes
     ]
+
+
+def test_what_a_person_pastes_is_no_part_of_a_test_run():
+    conversation, test = Conversation("c"), 'Bash({"command": "pytest"})'
+    conversation.ask("Mend it.").moves += [Move(action=test, observation="3 passed in 0.1s", kind="Bash")]
+    conversation.ask("In CI I get:\nFAILED tests/a.py::test_x")
+    [trajectory] = conversation.episodes(per_request=False)
+    [turn] = to_episode(trajectory, 0).turns
+    assert (turn.check, turn.passed, turn.failed) == ("test", True, False)

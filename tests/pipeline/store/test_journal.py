@@ -41,7 +41,7 @@ def test_a_key_names_its_request_whatever_was_asked_before(asked):
 def test_keys_are_those_that_stored_journals_hold():
     messages = Message("system", "Rules."), Message("user", "Zürich")
     assert key_of("model", Request(messages, 7), PLACE) == "9394468d68a6f321273002a2"
-    assert key_of("model", Request((), 7, choices=("a",)), PLACE, "run") == "b96cedfa72c977d4bd784506 run"
+    assert key_of("model", Request((), 7, choices=("a",)), PLACE) == "b96cedfa72c977d4bd784506"
 
 
 def test_only_its_owner_can_read_a_journal_also_one_that_was_open_to_all(sweep, serve):

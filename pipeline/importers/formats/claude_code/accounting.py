@@ -9,7 +9,7 @@ from tidegauge.pipeline.importers.contract import Notice
 from tidegauge.pipeline.importers.formats.claude_code.calls import Call
 from tidegauge.pipeline.importers.formats.claude_code.lines import end_as_printed, end_on_api_failure
 from tidegauge.pipeline.importers.parsing.fields import Object, at, moment, total
-from tidegauge.pipeline.importers.parsing.history import MISSING_SUBAGENT, Conversation, Request
+from tidegauge.pipeline.importers.parsing.history import MISSING_SUBAGENT, Conversation, PersonsRequest
 from tidegauge.pipeline.importers.parsing.usage import of_call
 from tidegauge.tasks.record.conversation.move import Move
 from tidegauge.tasks.record.episode import Usage
@@ -23,14 +23,14 @@ _UNLOGGED = Notice("Claude Code's own total cost is more than 1% above that of t
 class Accounts:
     def __init__(self) -> None:
         self.stated_cost = 0.0
-        self.printed: dict[Request, Usage | None] = {}
+        self.printed: dict[PersonsRequest, Usage | None] = {}
         """The totals in a printed transcript, whose replies were printed before their output was counted."""
         self._calls: dict[Any, Call] = {}
-        self._latest: dict[Request, Call] = {}
+        self._latest: dict[PersonsRequest, Call] = {}
         self._last_result: Object = {}
 
     def note(
-        self, line: Object, request: Request, is_main: bool, launcher: Move | None, is_new: bool
+        self, line: Object, request: PersonsRequest, is_main: bool, launcher: Move | None, is_new: bool
     ) -> Call | None:
         """None for a message that Claude Code wrote in the model's place."""
         message, time = line.get("message") or {}, moment(line.get("timestamp"))
@@ -49,7 +49,7 @@ class Accounts:
         self._calls[key].take(message, time)
         return self._calls[key]
 
-    def close(self, result: Object, request: Request) -> None:
+    def close(self, result: Object, request: PersonsRequest) -> None:
         self.printed[request] = _printed_total(result, self._last_result)
         self._last_result = result
         if not request.stop:
@@ -78,7 +78,7 @@ class Accounts:
                 conversation.marks.add("truncated")
         yield from self._gaps([request for each in conversations for request in each.requests], others)
 
-    def _gaps(self, requests: list[Request], subagents_calls: list[Call]) -> Iterator[Notice]:
+    def _gaps(self, requests: list[PersonsRequest], subagents_calls: list[Call]) -> Iterator[Notice]:
         logged = {id(call.launcher) for call in subagents_calls}
         moves = (move for request in requests if request not in self.printed for move in request.moves)
         if any(move.kind in LAUNCHES and move.valid and id(move) not in logged for move in moves):
@@ -88,7 +88,7 @@ class Accounts:
             yield _UNLOGGED
 
 
-def _restate(request: Request, stated: Usage) -> None:
+def _restate(request: PersonsRequest, stated: Usage) -> None:
     """Not all of a subagent's calls are printed."""
     printed = Usage.total(request.spent)
     is_whole = printed.prompt_tokens == stated.prompt_tokens

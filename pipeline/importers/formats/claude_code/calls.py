@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from tidegauge.pipeline.importers.contract import Notice
 from tidegauge.pipeline.importers.formats.claude_code.lines import blocks_of
 from tidegauge.pipeline.importers.parsing.fields import Object, at, count, string
-from tidegauge.pipeline.importers.parsing.history import Request, unpriced
+from tidegauge.pipeline.importers.parsing.history import PersonsRequest, unpriced
 from tidegauge.pipeline.importers.parsing.usage import at_list_price, of_call
 from tidegauge.tasks.record.conversation.actions import call, spoken
 from tidegauge.tasks.record.conversation.move import Move
@@ -25,7 +25,7 @@ _MOST_CHARACTERS_A_TOKEN = 20
 
 @dataclass
 class Call:
-    request: Request
+    request: PersonsRequest
     started_at: float | None
     is_main: bool
     launcher: Move | None = None

@@ -5,8 +5,9 @@ from typing import Any
 
 from tidegauge.pipeline.importers.parsing.chat import text_of
 from tidegauge.pipeline.importers.parsing.fields import Object, at, elapsed, listed, string
-from tidegauge.pipeline.importers.parsing.history import Request
+from tidegauge.pipeline.importers.parsing.history import PersonsRequest
 from tidegauge.tasks.record.conversation import reading
+from tidegauge.tasks.record.conversation.cleaning import without_reminders
 from tidegauge.tasks.record.conversation.move import Move
 from tidegauge.tasks.record.outcome_words import Stop
 
@@ -38,21 +39,21 @@ def typed(line: Object) -> str:
         return ""
     if any(block.get("type") == "tool_result" for block in blocks):
         return ""
-    texts = (_without_reminders(text_of(block)) for block in blocks)
+    texts = (without_reminders(text_of(block)) for block in blocks)
     text = "\n".join(text for text in texts if text and not _NOT_TYPED.match(text))
     # A slash command that goes to the model opens with its message; a local one opens with its name.
     return " ".join(_COMMAND.findall(text)).strip() if text.startswith("<command-message>") else text
 
 
 def answer(move: Move, result: Object, line: Object) -> None:
-    reading.answer(move, _without_reminders(text_of(result.get("content"))), result.get("is_error"))
+    reading.answer(move, without_reminders(text_of(result.get("content"))), result.get("is_error"))
     move.seconds = elapsed(move.started_at, line.get("timestamp"))
     for block in blocks_of(result.get("content")):
         if block.get("type") == "image" and (data := string(at(block, "source", "data"))):
             move.screenshot = f"data:{at(block, 'source', 'media_type')};base64,{data}"
 
 
-def end_on_api_failure(request: Request, line: Object) -> None:
+def end_on_api_failure(request: PersonsRequest, line: Object) -> None:
     """For a message that stands in for a reply."""
     text, status = text_of(at(line, "message", "content")), string(line.get("error")) or "api_error"
     if status == "max_output_tokens" or "output token maximum" in text:
@@ -61,7 +62,7 @@ def end_on_api_failure(request: Request, line: Object) -> None:
         request.break_off(status, text, str(line.get("errorDetails")))
 
 
-def end_as_printed(request: Request, result: Object) -> None:
+def end_as_printed(request: PersonsRequest, result: Object) -> None:
     status = string(result.get("subtype"))
     if status in _LIMITS:
         request.end(_LIMITS[status], status)
@@ -69,11 +70,3 @@ def end_as_printed(request: Request, result: Object) -> None:
         request.end("finished", status)
     else:
         request.end("error", status, text_of(result.get("result") or result.get("errors")) or status)
-
-
-def _without_reminders(text: str) -> str:
-    kept, *rest = text.split("<system-reminder>")
-    for part in rest:
-        _, closed, after = part.partition("</system-reminder>")
-        kept += after if closed else f"<system-reminder>{part}"
-    return kept.strip()

@@ -9,7 +9,7 @@ from tidegauge.pipeline.importers.formats.claude_code.accounting import LAUNCHES
 from tidegauge.pipeline.importers.parsing import history
 from tidegauge.pipeline.importers.parsing.chat import text_of
 from tidegauge.pipeline.importers.parsing.fields import Object, at, moment, number, string
-from tidegauge.pipeline.importers.parsing.history import Conversation, Request
+from tidegauge.pipeline.importers.parsing.history import Conversation, PersonsRequest
 from tidegauge.tasks.record.conversation.move import Move
 
 
@@ -17,8 +17,9 @@ class Place(NamedTuple):
     """Where a line belongs. Its children belong there too, whichever branch or file they are in."""
 
     conversation: Conversation
-    request: Request
-    launcher: Move | None = None
+    request: PersonsRequest
+    move: Move | None = None
+    """The tool call that it answers, or that launched its subagent."""
 
 
 class Sessions:
@@ -127,7 +128,7 @@ class Sessions:
                 self._reply(line | {"message": came | {"model": self._side_model}}, place, is_main=False)
 
     def _reply(self, line: Object, place: Place, is_main: bool, is_new: bool = True) -> None:
-        call = self._accounts.note(line, place.request, is_main, place.launcher, is_new)
+        call = self._accounts.note(line, place.request, is_main, place.move, is_new)
         for block in lines.blocks_of(at(line, "message", "content")):
             if call and block.get("type") == "tool_use":
                 move = call.tool_calls[str(block.get("id"))] if call.is_main else call.launcher
@@ -138,8 +139,8 @@ class Sessions:
     def _results(self, line: Object) -> None:
         for block in lines.blocks_of(at(line, "message", "content")):
             place = self._places.get(block.get("tool_use_id"))
-            if place and place.launcher:
-                lines.answer(place.launcher, block, line)
+            if place and place.move:
+                lines.answer(place.move, block, line)
                 if agent := string(at(line, "toolUseResult", "agentId")):
                     self._places.setdefault(agent, place)
                     self.subagents.add(agent)

@@ -14,7 +14,7 @@ from tidegauge.pipeline.importers.parsing.fields import (
     has,
     string,
 )
-from tidegauge.pipeline.importers.parsing.history import Request
+from tidegauge.pipeline.importers.parsing.history import PersonsRequest
 from tidegauge.tasks.record.conversation.actions import call
 from tidegauge.tasks.record.conversation.move import Move
 from tidegauge.tasks.record.conversation.reading import answer
@@ -75,7 +75,7 @@ def event_failed(event: Object) -> bool:
     return bool(flagged or event.get("exit_code")) or event.get("status") in ("failed", "declined")
 
 
-def end_on(error: Any, request: Request) -> None:
+def end_on(error: Any, request: PersonsRequest) -> None:
     request.break_off(string(at(error, "codex_error_info")) or "error", text_of(at(error, "message")))
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from tidegauge.pipeline.importers.parsing.history import Request
+from tidegauge.pipeline.importers.parsing.history import PersonsRequest
 from tidegauge.pipeline.importers.parsing.usage import charge
 from tidegauge.tasks.record.conversation.move import REPLY, Move
 from tidegauge.tasks.record.episode import FREE, Usage
@@ -29,7 +29,7 @@ class Response:
         move.started_at, self.has_begun = time, True
         add_move(self.moves, move)
 
-    def add_to(self, request: Request) -> None:
+    def add_to(self, request: PersonsRequest) -> None:
         if self.moves:
             request.moves += self.moves
             request.end(None, None)  # it went on after any error or interrupt

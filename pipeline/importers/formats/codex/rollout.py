@@ -11,7 +11,7 @@ from tidegauge.pipeline.importers.parsing.fields import Object, at, count, decod
 from tidegauge.pipeline.importers.parsing.history import (
     BROKEN_LINES,
     Conversation,
-    Request,
+    PersonsRequest,
     lines_of,
     unpriced,
 )
@@ -25,10 +25,10 @@ from tidegauge.tasks.record.episode import FREE, Usage
 class Seen:
     """What the related rollouts have held so far."""
 
-    steps: dict[int, Request] = field(default_factory=dict)
+    steps: dict[int, PersonsRequest] = field(default_factory=dict)
     """By a hash of all that led to each, since a copy has new times and a message may have no id."""
     counts: set[str] = field(default_factory=set)
-    launchers: dict[Any, tuple[Request, Move | None]] = field(default_factory=dict)
+    launchers: dict[Any, tuple[PersonsRequest, Move | None]] = field(default_factory=dict)
     """By the id of the subagent's thread."""
     notices: set[Notice] = field(default_factory=set)
 

@@ -150,8 +150,9 @@ def test_different_results_are_no_loop(both_ways, steps):
         lambda n: tool("pay", f"Error: declined ({an_id(n)})"),
         lambda n: tool("search", f"No results (request id: {an_id(n)}, took {n}1 ms)"),
         lambda n: bash("pytest", FAILING.format(n)),
+        lambda n: bash("ls", f"a.py\n\n<system-reminder>{n} tasks are open.</system-reminder>"),
     ],
-    ids=["an error's id", "a request's id", "a test run's time"],
+    ids=["an error's id", "a request's id", "a test run's time", "a reminder"],
 )
 def test_one_result_with_other_ids_and_times_is_a_loop(both_ways, step):
     row, _ = both_ways({"a": [*map(step, range(10))]})

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import msgspec
 from msgspec import Struct, field
-from msgspec.structs import replace
 
 from tidegauge.controllers.gateway.dialogues import Position
 from tidegauge.controllers.gateway.own_tools import Unanswered, decisions_in
@@ -75,7 +74,7 @@ class _First(Struct):
 _decode = msgspec.json.Decoder(Update).decode
 
 
-class ConversationLog:
+class LiveEpisodeLog:
     def __init__(self, path: Path, on_failure: Callable[[Halt], None]) -> None:
         self.path, self.standing = path, Standing()
         self.head: Head | None = None
@@ -88,7 +87,7 @@ class ConversationLog:
         self._file = RetryingAppender(path.with_suffix(".open"), on_failure)
 
     @classmethod
-    def read(cls, path: Path, on_failure: Callable[[Halt], None]) -> "ConversationLog":
+    def read(cls, path: Path, on_failure: Callable[[Halt], None]) -> "LiveEpisodeLog":
         log = cls(path, on_failure)
         with path.open("rb") as file:
             for line in file:
@@ -175,7 +174,7 @@ def head_of(path: Path) -> Head | None:
 
 def undelivered(paid: Entry | Call) -> Call:
     """Only what it consumed. The journal's words have not been through the secret filter."""
-    reply = replace(paid.reply, text="", reasoning=None, tool_calls=(), opaque=None)
+    reply = paid.reply.without_texts()
     key, cost = paid.key.partition(" ")[0], None if reply.usage().tokens is None else paid.cost_usd
     return Call(key=key, added=[], prompt_chars=paid.prompt_chars, reply=reply, cost_usd=cost)
 

@@ -30,7 +30,7 @@ def score_launch(folders: Sequence[RunFolder], launched: Mapping[Path, PlannedRu
     return failures
 
 
-def score_runs(folders: Sequence[RunFolder], metrics: Sequence[CustomMetric]) -> list[str]:
+def apply_custom_metrics(folders: Sequence[RunFolder], metrics: Sequence[CustomMetric]) -> list[str]:
     return [failure for folder in folders for failure in score_run(folder, metrics)]
 
 
