@@ -1,6 +1,6 @@
 """Finding an expected answer in an output: by whole words, and numbers by their value."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from decimal import Decimal
 from unicodedata import normalize
 
@@ -20,7 +20,9 @@ _SAME_AS = str.maketrans(
 )
 _EMPHASIS = regex.compile(r"(?<![\w*])(\*{1,3}|_{1,3}|`)(?!\s|\1)(.{1,300}?)(?<!\s)\1(?![\w*])")
 _NO_LETTER = regex.compile(
-    r"""(?: (?<=(?:^|[.!?:"])[\W_]{0,9}) A\ (?=[\p{Ll}\d]) | \ba\ (?=\w) | \b[Ii]\ (?=\p{Ll}) )
+    r"""(?: (?: (?<=(?:^|[.!?:"])[\W_]{0,9}) A\ (?=[\p{Ll}\d]) | \ba\ (?=\w) )
+            (?!(?: as|but|which|was|would|should|could|(?:must|will|may|might)\ be|given\ th(?:e|at|is) )\s)
+          | \b[Ii]\ (?=\p{Ll}) )
         (?!(?:is|has|and|or|because|since|seems|appears|fits|matches)\b)""",
     regex.X | regex.M,
 )
@@ -35,11 +37,13 @@ _RUN = regex.compile(
     [〇零一二三四五六七八九十百千万亿]+ | {_UNSPACED}\p{{M}}*
     | (?:[lLd]|qu)'(?=\p{{L}}) | (?<={_PART})'s\b           # l'Italie, Italy's
     | \p{{L}}[/&]\p{{L}}\b                                  # N/A, Q&A
+    | °[CF]\b
     | (?: (?<!{_PART}|[-+)%]) [-+] (?=\.?\d) )?             # a sign, and not a dash
-      (?: (?<!{_PART}|\.) \. (?=\d) )?
+      (?: (?<!{_PART}|\.) \. (?=\d) | [√∛] )?
       {_PART}++
       (?: (?: - | '(?!s\b) | \.(?=\p{{Ll}}) | (?<=\p{{Lu}})\.(?=\p{{Lu}})
-            | (?<=\d)[.,:/^](?=\d) | (?<=\d){_THOUSANDS}(?=\d{{3}}) | (?<=\d[eE])\+ )
+            | (?<=\d)[.,:/^](?=\d) | (?<=\d){_THOUSANDS}(?=\d{{3}}) | (?<=\d[eE])\+
+            | \+(?=[\w.+-]{{1,64}}@) )                      # jim+bob@x.com
           {_PART}++ )*+
       (?: (?<=\p{{L}}) (?: \+\+ | [+\#](?!\w) ) )?          # C++, C#, A+
     | \S
@@ -48,18 +52,43 @@ _RUN = regex.compile(
 )
 _WHOLE = rf"0|(?!0)(?:\d+|\d{{1,3}}(?:{_THOUSANDS}\d{{3}})+|\d\d?(?:,\d\d)+,\d{{3}})"
 _NUMBER = rf"[-+]?(?:(?:{_WHOLE})(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d{{1,3}})?"
-_UNIT = r"[kcm]m|[km]?g|m?s|h|min|ml|lbs?|oz|ft|mph|px|[kKMGT]B|[ap]m|[AP]M"
+_CURRENCY = "USD|EUR|GBP|JPY|CNY|INR|CHF|CAD|AUD"
+_UNIT = (
+    r"[kcm]m|[km]?g|m?s|h|ml|lbs?|oz|ft|mph|px|[kKMGT]B|[ap]m|[AP]M"
+    rf"|(?:sec|second|min|minute|hr|hour|day|week|month|yr|year|mile|dollar|euro|cent)s?|{_CURRENCY}"
+)
 _IS_NUMBER = regex.compile(_NUMBER)
 # Runs that hold several tokens. Any other is one word, as are 1.8.2, 8:30, 1/8, 007 and ORD-1234.
 _SEVERAL = regex.compile(
     rf"""
     (?<part>{_NUMBER})(?<part>-)(?<part>{_NUMBER}|\p{{Ll}}[\p{{Ll}}-]*)     # 8-10, 30-day
-    | (?<part>[-+]?[\d.,:-]*\d)(?<part>{_UNIT})                             # 8kg, 8:30pm
+    | (?<part>[-+]?[\d.,:\u2009-]*\d)(?<part>{_UNIT})                       # 8kg, 8:30pm
     | (?<part>-?[\d.]+)(?:(?<part>,)(?<part>[\d.]+)){{2,}}                  # 1,2,3
     | (?<part>v)(?<part>\d+(?:\.\d+){{2,}})                                 # v1.8.2
+    | (?<part>{_CURRENCY})(?<part>{_NUMBER})                                # USD8
     """,
     regex.X,
 )
+_FEW_DIGITS = r"(?<![\w.,:/]|\w-)\d{1,3}"
+_RESPELLINGS: list[tuple[str, str | Callable[[regex.Match], str]]] = [
+    (r"\u2013(?=\p{Sc}?\d)", "-"),
+    (r"(?<!\w)-(\p{Sc})(?=\.?\d)", r"\1-"),  # -$5 is $-5.
+    (r"(?<=\d{4}-\d\d-\d\d)T(?=\d\d:)", " "),  # A date and a time.
+    # LaTeX: 1{,}200, 1\,200, \sqrt{8}, 2^{8} and 3\frac{1}{2}.
+    (r"(?<=\d)(?:\{,\}|\\,)(?=\d)", ","),
+    (r"\\sqrt\{([\w.]+)\}", r"√\1"),
+    (r"\^\{(\d+)\}", r"^\1"),
+    (r"(?<=\d)(?=\\[dt]?frac)", " "),
+    (r"\\[dt]?frac\{([^{}]+)\}\{([^{}]+)\}", r"\1/\2"),
+    # Spaces inside one number: 1 / 8, 3 1/2 and 1 200.
+    (r"(?<=\d) / (?=\d)", "/"),
+    (rf"({_FEW_DIGITS}) (?=\d\d?/\d\d?(?![\d/])|[¼-¾⅐-⅞])", r"\1-"),
+    (rf"{_FEW_DIGITS}(?: \d{{3}}(?!\d))+", lambda number: number[0].replace(" ", "\u2009")),
+    # Commas between numbers: (4,5) and [100,200,300], but not [1,000,000].
+    (r"(?<=[(\[]-?[\d.]{1,30}),(?=(?!0\d)[\d.]{1,30}\]|\d\d?\))", ", "),
+    (r"\[-?[\d.]++(?:,(?!0\d)-?[\d.]++)++\]", lambda items: items[0].replace(",", ", ")),
+]
+"""Applied in order, so that `_RUN` has one spelling of each thing to read."""
 
 
 def normalised(text: str) -> str:
@@ -82,11 +111,9 @@ def contains(output: str, expected: str, ignore_case: bool = False) -> bool:
 
 def _tokens(text: str) -> Iterator[Token]:
     """Words, numbers and marks of punctuation."""
-    text = regex.sub(r"\u2013(?=\p{Sc}?\d)", "-", normalised(text))
-    text = regex.sub(r"(?<!\w)-(\p{Sc})(?=\.?\d)", r"\1-", text)  # -$5 is $-5.
-    text = regex.sub(
-        r"(?<=[(\[]-?[\d.]{1,30}),(?=[\d.]{1,30}\]|\d\d?\))", ", ", text
-    )  # 4,5 is a pair in [4,5].
+    text = normalised(text)
+    for pattern, spelling in _RESPELLINGS:
+        text = regex.sub(pattern, spelling, text)
     for run in _RUN.findall(text):
         yield from _read(run)
 

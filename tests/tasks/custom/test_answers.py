@@ -1,6 +1,7 @@
 """Finding an expected answer in an output."""
 
 from decimal import Decimal
+from time import process_time
 
 import pytest
 from hypothesis import given, settings
@@ -98,6 +99,26 @@ CASES = [
     ("巴黎", ["首都是巴黎。", "是**巴黎**吧"], ["巴西"]),
     ("八", ["有八个"], ["有十八个"]),
     ("Paris", ["首都はParisです"], ["Parisian"]),
+    ("8", [r"\boxed{8}", "$8/month"], [r"\frac{1}{8}", r"\dfrac{8}{9}", "1 / 8", "8 / 9"]),
+    ("8", ["√64 = 8"], ["√8", r"\sqrt{8}", "2^{8}"]),
+    ("1/8", [r"\frac{1}{8}", "1 / 8"], [r"-\frac{1}{8}", "3 1/8"]),
+    ("3", ["3 1/2/2024", "3, 1/2"], ["3 1/2", "3 ½", r"3\frac{1}{2}"]),
+    ("3 1/2", ["3 1/2 cups", r"3\frac{1}{2}"], ["31/2"]),
+    ("200", ["in 2024 200 came", "ORD-1 200"], ["1{,}200", r"1\,200", "1 200", "1\u2009200", "[1,200,000]"]),
+    ("1200", ["1{,}200", r"1\,200", "1 200", "1 200kg"], ["1 2000", "1 200 000"]),
+    ("100", ["[100,200,300]", "[-5,100,2.5]"], ["100,200,300", "[100,000]"]),
+    ("C", ["25°, so C"], ["25°C"]),
+    ("25", ["25°C"], []),
+    ("bob@x.com", ["to bob@x.com."], ["jim+bob@x.com", "jim.bob@x.com"]),
+    ("42", ["42USD", "USD42"], ["42nd", "42million", "42abc"]),
+    ("30", ["30days", "30mins"], ["130days"]),
+    ("2024-01-05", ["2024-01-05T10:00", "2024-01-05T10:00:00Z"], ["2024-01-15T10:00"]),
+    (
+        "A",
+        ["Answer: A given the facts", "Answer: A as shown", "A would be correct.", "A must be right"],
+        ["C. A given number is even", "C. A would-be thief", "C. A must for all"],
+    ),
+    ("I", [], ["I would say B", "I was for B"]),
     ("서울", ["서울입니다"], []),
     ("ปารีส", ["คือปารีสครับ"], []),
 ]
@@ -106,6 +127,15 @@ CASES = [
 @pytest.mark.parametrize(("expected", "holding", "lacking"), CASES)
 def test_whole_words_and_numbers_by_their_value(expected, holding, lacking):
     assert [output for output in holding + lacking if contains(output, expected)] == holding
+
+
+@pytest.mark.parametrize(
+    "piece", ["1", "1,", " 111", "1 / ", "[1,", "a+", r"\frac{", r"\sqrt{1", "1-", "A as "]
+)
+def test_a_long_output_is_read_in_linear_time(piece):
+    start = process_time()
+    assert not contains(f"[{piece * 30_000}", "I")
+    assert process_time() - start < 5
 
 
 def test_where_case_is_ignored_the_article_is_still_no_option():
