@@ -1,17 +1,23 @@
 """Running the user's scoring functions over stored episodes, and storing what they return."""
 
 import dataclasses
+import re
 import traceback
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import BrokenExecutor
+from contextlib import suppress
+from importlib import import_module
 from math import isfinite
 from pathlib import Path
+from pickle import PicklingError
 from typing import Any
 
 import msgspec
 from msgspec import structs
 
 from tidegauge.controllers.models.secrets import Secrets
+from tidegauge.pipeline.execution.workers.pool import map_locally
 from tidegauge.pipeline.spec.custom_metric import CustomMetric, MetricDeclaration
 from tidegauge.pipeline.spec.plan import PlannedRun
 from tidegauge.pipeline.store.run_folder import RunFolder
@@ -19,27 +25,57 @@ from tidegauge.pipeline.store.unmasking import unmasked
 from tidegauge.tasks.common.wording import counted
 from tidegauge.tasks.record.episode import Episode
 
+_Job = tuple[Path, Sequence[CustomMetric]]
+
 
 def score_launch(folders: Sequence[RunFolder], launched: Mapping[Path, PlannedRun]) -> list[str]:
     """Earlier runs on the task set are scored anew too, so that a table holds one version of a metric."""
     by_task_set = {run.spec.task["_target_"]: run.metrics for run in launched.values()}
-    failures = []
+    jobs = []
     for folder in folders:
         alike = by_task_set.get(folder.manifest.definition.config["task"].get("_target_"), ())
-        failures += score_run(folder, launched[folder.path].metrics if folder.path in launched else alike)
-    return failures
+        jobs.append((folder.path, launched[folder.path].metrics if folder.path in launched else alike))
+    return _score_apart(jobs)
 
 
 def apply_custom_metrics(folders: Sequence[RunFolder], metrics: Sequence[CustomMetric]) -> list[str]:
-    return [failure for folder in folders for failure in score_run(folder, metrics)]
+    """Open the folders anew afterwards, since these may hold the manifests from before."""
+    return _score_apart([(folder.path, metrics) for folder in folders])
 
 
-def score_run(folder: RunFolder, metrics: Sequence[CustomMetric]) -> list[str]:
+def _score_apart(jobs: Sequence[_Job]) -> list[str]:
+    """In another process, so that a function that crashes costs only its own values in that run."""
+    modules = {getattr(each.score, "__module__", "") for _, metrics in jobs for each in metrics if each.score}
+    if not modules or "__main__" in modules:  # A notebook's function may need the notebook's state.
+        return _score_runs(jobs)
+    try:
+        return map_locally(_score_runs, [jobs], 1)[0]
+    except (PicklingError, BrokenExecutor) as error:
+        if isinstance(error, PicklingError) or "un-serialize" in str(error):  # It cannot be sent there.
+            return _score_runs(jobs)
+        status = re.search(r"\w+\(-?\d+\)", str(error))
+    singly = [(path, [metric]) for path, metrics in jobs for metric in metrics]
+    if len(singly) > 1:
+        return [failure for job in singly for failure in _score_apart([job])]
+    [(path, metrics)] = singly
+    return _score_run(
+        RunFolder(path), metrics, f"crashed its process{f' with {status[0]}' if status else ''}"
+    )
+
+
+def _score_runs(jobs: Sequence[_Job]) -> list[str]:
+    for function in (each.score for _, metrics in jobs for each in metrics if each.score):
+        with suppress(Exception):  # A lambda arrives without its module, whose source `key_for` reads.
+            import_module(function.__module__)
+    return [failure for path, metrics in jobs for failure in _score_run(RunFolder(path), metrics)]
+
+
+def _score_run(folder: RunFolder, metrics: Sequence[CustomMetric], crash: str | None = None) -> list[str]:
     """Returns a sentence for each function that failed. The episodes that it failed on have no value."""
     if not metrics:
         return []
     folder.merge()
-    scorer = _Scorer(metrics := _apart_from_steps(metrics, folder), folder)
+    scorer = _Scorer(metrics := _apart_from_steps(metrics, folder), folder, crash)
     earlier = folder.manifest.metrics
     if any(each.score or (each.name in earlier and earlier[each.name].by_function) for each in metrics):
         folder.replace_episodes(map(scorer.scored, folder.episodes()))
@@ -63,8 +99,8 @@ def _apart_from_steps(metrics: Sequence[CustomMetric], folder: RunFolder) -> lis
 
 
 class _Scorer:
-    def __init__(self, metrics: Sequence[CustomMetric], folder: RunFolder) -> None:
-        self._metrics, self._folder = metrics, folder
+    def __init__(self, metrics: Sequence[CustomMetric], folder: RunFolder, crash: str | None) -> None:
+        self._metrics, self._folder, self._crash = metrics, folder, crash
         self._failures: defaultdict[str, list[str]] = defaultdict(list)
         self._types: defaultdict[str, set[str]] = defaultdict(set)
 
@@ -72,7 +108,7 @@ class _Scorer:
         true = msgspec.json.encode(unmasked(episode, self._folder))
         for metric in self._metrics:
             episode.metrics.pop(metric.name, None)
-            if metric.score and episode.ending != "error":
+            if metric.score and episode.ending != "error" and not self._crash:
                 try:
                     if episode.scored_in_play and (key := metric.key_for(episode)) in episode.scored_in_play:
                         value = episode.scored_in_play[key]
@@ -94,6 +130,10 @@ class _Scorer:
             if failures := self._failures[metric.name]:
                 count, first = counted(len(failures), "episode"), Secrets().excerpt(failures[0])
                 declaration.failure = f"The metric {metric.name} failed on {count}, first on {first}."
+            elif self._crash:
+                declaration.failure = (
+                    f"The metric {metric.name} {self._crash}, so its run has no value for it."
+                )
             yield metric.name, declaration
 
     def _checked(self, metric: CustomMetric, value: Any) -> float | None:

@@ -208,6 +208,6 @@ def _publish(plan: Plan, sweep: SweepFolder, progress: Progress) -> None:
         return
     with tracking(plan.options.tracking, sweep) as tracker:
         progress.stops += apply_custom_metrics(folders, plan.runs[0].metrics)
-        runs = analyse(folders)
+        runs = analyse(sweep.runs())
         publish.spending(sweep, runs, progress)
         publish.results(sweep, runs, tracker, shlex.join(["tidegauge", "report", str(sweep.path)]))

@@ -13,6 +13,7 @@ from tidegauge.pipeline.analysis.metrics.pooling import MeanAmount, Sample
 from tidegauge.pipeline.cli import main
 
 SCORING = """
+import os, signal, threading
 from tidegauge import CustomMetric
 
 def length(episode):
@@ -32,6 +33,13 @@ def fragile(episode):
 def auv(episode):
     return 5
 
+def deadly(episode):
+    if episode.task_id == "t3" and len(episode.turns) > 1:
+        os.kill(os.getpid(), signal.SIGKILL)
+    return 1
+
+lock = threading.Lock()
+unsendable = CustomMetric("unsendable", lambda episode: lock.locked() + 2)
 wrong_rooms = length
 shaky = CustomMetric("shaky", fragile, better="higher", range=(0, 1))
 """
@@ -113,6 +121,32 @@ def test_a_function_that_fails_leaves_its_episodes_unknown_and_no_gate_passes(pl
     assert "shaky failed on 1 episode, first on task t3: ZeroDivisionError" in " ".join(launched.out.split())
     assert {row["scored"] for row in launched.rows} == {"20"}
     assert [gate("shaky"), gate("shaky>=0.99")] == [3, 3]
+
+
+@pytest.mark.slow
+def test_a_function_that_crashes_costs_only_its_own_values_in_that_run(play):
+    launched, _ = play("metrics=[scoring.deadly,scoring.length]")
+    assert launched.status == 3
+    assert "The metric deadly crashed its process with SIGKILL(-9)" in " ".join(launched.out.split())
+    assert [(row["deadly"], row["length"]) for row in launched.rows] == [("1.0", "1.0"), ("", "3.0")]
+    assert gate("deadly>=0.5") == 2
+
+
+def test_a_function_that_cannot_be_sent_to_another_process_is_run_in_this_one(play):
+    assert {row["unsendable"] for row in play("metrics=[scoring.unsendable]")[0].rows} == {"2.0"}
+
+
+def test_a_notebooks_function_keeps_the_notebooks_state(play, monkeypatch):
+    notebook = {"__name__": "__main__", "seen": []}
+    exec("def count(episode): seen.append(episode); return 4", notebook)
+    monkeypatch.setattr("__main__.count", notebook["count"], raising=False)
+    assert {row["count"] for row in play("metrics=[__main__.count]")[0].rows} == {"4.0"}
+    assert len(notebook["seen"]) == 40
+
+
+def test_no_process_is_started_for_metrics_that_have_no_function(play, monkeypatch):
+    monkeypatch.delattr("tidegauge.pipeline.custom_metrics.map_locally")
+    assert play("metrics=[hotel.wrong_rooms]")[0].status == 0
 
 
 @pytest.mark.parametrize("name", ["scoring.nothing", "nowhere.length", "scoring", "3"])
