@@ -1,8 +1,9 @@
-"""Two hashes of a request.
+"""The hashes of a request.
 
-Requests with one `exact_hash` share a reply, so it leaves out only what known agents stamp on their own.
-`timeless_hash` also leaves out today's date, the present time and durations. It tells that an agent which is
-played again is at the same point of a conversation, and never stands in for a call.
+Requests with one `exact` hash share a reply, so it leaves out only what known agents stamp on their own.
+`resumable` also leaves out today's date and the time that a test runner took. By it, an agent that was
+interrupted finds the replies that it was itself given. `timeless` also leaves out the present time and
+durations. It tells that an agent which is played again is at the same point, and finds no reply.
 """
 
 import re
@@ -37,19 +38,26 @@ _DURATION = re.compile(
     r"\d(?:\d*\.\d\d+ ?(?:ms|s|secs?)|\d*\.\d{3,} seconds"
     r"|(?:(?<=took \d)|(?<= in \d)|(?<=ime: \d)|(?<=psed \d)|(?<=sed: \d))[\d.]* ?(?:ms|s))\b"
 )
+_TIME_OF_TESTS = re.compile(r"(\d (?:passed|failed|skipped|errors?|warnings?|tests?)) in \d+\.\d+s\b")
+_SECONDS = re.compile(r" in \d")  # It opens with a literal, and so is many times quicker to look for.
 _encode = msgspec.json.Encoder(order="deterministic").encode
 
 
 class Hashes(NamedTuple):
     exact: str
     timeless: str
+    resumable: str = ""
+
+
+def hashes_of(value: object) -> Hashes:
+    text = _without_marks(whole := _as_text(value))
+    steady = _without_dates(without_time_of_tests(text), now := time.time(), now)
+    exact = digest(text)
+    return Hashes(exact, timeless_text_hash(whole), exact if steady == text else digest(steady))
 
 
 def exact_hash(value: object) -> str:
-    text = _as_text(value)
-    for pattern, replacement in _AGENTS_MARKS:
-        text = pattern.sub(replacement, text)
-    return digest(text)
+    return digest(_without_marks(_as_text(value)))
 
 
 def timeless_hash(value: object) -> str:
@@ -61,12 +69,26 @@ def timeless_text_hash(text: str) -> str:
     return digest(_DURATION.sub("(a while)", without_clock(without_launch_marks(text), now, now)))
 
 
+def without_time_of_tests(text: str) -> str:
+    return _TIME_OF_TESTS.sub(r"\1", text) if _SECONDS.search(text) else text
+
+
 def without_clock(text: str, began: float, ended: float) -> str:
     """Less the dates and the times that a clock showed in this period."""
-    dates, minutes = _shown(int(began // 60), int(ended // 60))
-    for today in dates:
-        text = text.replace(today, "(today)")
+    text, (_, minutes) = _without_dates(text, began, ended), _shown(int(began // 60), int(ended // 60))
     return _CLOCK.sub(lambda clock: "(now)" if clock[0][:5] in minutes else clock[0], text)
+
+
+def _without_dates(text: str, began: float, ended: float) -> str:
+    for today in _shown(int(began // 60), int(ended // 60))[0]:
+        text = text.replace(today, "(today)")
+    return text
+
+
+def _without_marks(text: str) -> str:
+    for pattern, replacement in _AGENTS_MARKS:
+        text = pattern.sub(replacement, text)
+    return text
 
 
 def _as_text(value: object) -> str:

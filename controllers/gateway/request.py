@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 import msgspec
 from msgspec.structs import replace
 
-from tidegauge.controllers.gateway.hashing import Hashes, exact_hash, timeless_hash
+from tidegauge.controllers.gateway.hashing import Hashes, hashes_of, timeless_hash
 from tidegauge.controllers.models.codecs import CODECS
 from tidegauge.controllers.models.codecs.contract import Json
 from tidegauge.controllers.models.codecs.serving import SERVING
@@ -31,6 +31,7 @@ class Part:
         """`fields` are those of a request that holds only this part."""
         history = SERVING[api].HISTORY
         self.items: list[Json] = fields[history]
+        self._settings = {key: fields[key] for key in fields.keys() - {history, "system", "instructions"}}
         self.typed = CODECS[api].read_request(fields)
         self.messages = self.typed.messages
         self.calls = [call for message in self.messages for call in message.tool_calls]
@@ -44,13 +45,18 @@ class Part:
         ]
         self.asked = timeless_hash([words, sorted(tool.name for tool in self.typed.tools)])
         content = [api, fields | {history: [*map(_without_id, self.items)]}]
-        self.hashes = Hashes(exact_hash(content), timeless_hash(content))
+        self.hashes = hashes_of(content)
 
     @staticmethod
     def of(api: Api, fields: Json) -> "Part":
         """Each request repeats the last, so a part is read once and shared for as long as one holds it."""
         key = api, sha256(msgspec.json.encode(fields)).digest()
         return _PARTS.get(key) or _PARTS.setdefault(key, Part(api, fields))
+
+    @cached_property
+    def settings(self) -> str:
+        """Of an opening: a hash of what a stored prompt does not show, such as tools and temperature."""
+        return timeless_hash(self._settings)
 
     def text(self, *roles: str) -> str:
         return "\n\n".join(each.content for each in self.messages if each.role in roles)
@@ -104,8 +110,9 @@ class AgentRequest:
     def hashes(self) -> Hashes:
         """Of all that could change the reply, which a beta that a header turns on could."""
         betas = [value for name, value in sorted(self.original.headers.items()) if name.endswith("-beta")]
-        exact, timeless = zip(*(part.hashes for part in self.parts), strict=True)
-        return Hashes(digest(exact, *betas), digest(timeless))
+        exact, timeless, resumable = zip(*(part.hashes for part in self.parts), strict=True)
+        key = digest(exact, *betas)
+        return Hashes(key, digest(timeless), key if resumable == exact else digest(resumable, *betas))
 
     def with_items(self, items: Sequence[Json]) -> "AgentRequest":
         if items == self.items:

@@ -24,6 +24,7 @@ from tidegauge.tasks.record.tool_calls import arguments_of
 _OVERFLOW = "prompt is too long. This model's maximum context length is exceeded."
 _FAULTS_OF_A_REQUEST = (400, 413, 422)
 _SHORTEST_DELEGATION = 12
+_MOST_SETTINGS = 20
 
 
 class Session(ABC):
@@ -64,6 +65,8 @@ class Session(ABC):
             self._examples = min(examples, self._examples) if self._recent else examples
             dialogue.begin(self._is_side(request), self._examples)
         self._offers_tools |= request.offers_tools
+        if (settings := request.opening.settings) not in self._host.record.settings:
+            self._host.record.settings = sorted([*self._host.record.settings, settings])[:_MOST_SETTINGS]
         try:
             if dialogue.position.is_side:
                 return await self._ask(request, dialogue)

@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from itertools import islice
@@ -26,6 +26,7 @@ from tidegauge.pipeline.spec.inputs import Inputs
 from tidegauge.pipeline.spec.keys import flattened
 from tidegauge.pipeline.spec.nodes import Node
 from tidegauge.pipeline.spec.plan import Plan, PlannedRun
+from tidegauge.pipeline.spec.targets import is_users_file
 from tidegauge.pipeline.store.inputs import name_of, state_of
 from tidegauge.pipeline.store.ownership import holds_a_sweep
 from tidegauge.tasks.common.abilities import offers
@@ -34,6 +35,11 @@ from tidegauge.tasks.optional import UsesImages
 
 # An outside agent is played again whatever these find, so they need not find everything.
 MOST_SCANNED_FILES, MOST_SCANNED_BYTES = 2000, 1_000_000
+MOST_NAMED_BYTES = 100_000_000
+_SCRIPTS = (".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb")
+_PATH = re.compile(r"""(?:(?<=["'`])|(?<=\s)(?=\.\.?/))([\w./-]{2,200})(?=["'`\s)]|$)""")
+_FILE_NAME = re.compile(r"\w\.(?:md|txt|json|jsonl|ya?ml|toml|csv|ini|cfg|env|flag|lock|j2)\Z")
+_VARIABLE = re.compile(r"""(?:\$\{?|process\.env\.|(?:environ|getenv)(?:\.get)?[(\[]["'])([A-Za-z_]\w*)""")
 _UNSCANNED = re.compile(r"\.(?!env).*|__pycache__|node_modules|.*\.(log|out)")
 # A new key, or another shell, is no other agent.
 _UNTELLING_VARIABLE = re.compile(
@@ -57,7 +63,8 @@ def find_inputs(plan: Plan) -> None:
 class _Finder:
     def __init__(self, plan: Plan) -> None:
         self._results = Path(plan.options.output_dir).expanduser().resolve()
-        self._state_of, self._scanned, self._words_in = cache(state_of), cache(self._scan), cache(_words_in)
+        self._state_of, self._scanned, self._text_of = cache(state_of), cache(self._scan), cache(_text_of)
+        self._named_in = cache(self._files_named_in)
         self._packages = _packages(map(Path, sys.path))
         self._modules: dict[str, dict[str, Path]] = {}
         self.accounted_for = {
@@ -69,11 +76,16 @@ class _Finder:
         modules = {name_of(path) for node in nodes for path in self._modules_of(node).values()}
         named = (at(name) for node in nodes for name in (*named_paths(node), *users_prompts(node)))
         files = modules | {name_of(path) for path in named if os.path.isfile(path)}  # noqa: PTH113 (any text)
+        scripts = {name for name in files if name in modules or (agent and _is_script(name))}
+        sources = [*map(self._text_of, sorted(scripts))]
+        suspected = {name for script in scripts if roams or not agent for name in self._named_in(script)}
         if agent and roams:
             folders = {Path.cwd(), *agent.guest.mounts, *(Path(each).absolute().parent for each in files)}
-            files |= {name for folder in folders for name in self._scanned(folder)} - self.accounted_for
-        words = {word for each in modules for word in self._words_in(each)}
-        words.update(re.findall(r"\w+", repr([value for node in nodes for _, value in flattened(node)])))
+            suspected |= {name for folder in folders for name in self._scanned(folder)}
+        run.suspected = suspected - files - self.accounted_for
+        sources.append(repr([value for node in nodes for _, value in flattened(node)]))
+        words = {word for text in sources for word in re.findall(r"\w+", text)}
+        variables = {*filter(str.isupper, words), *_VARIABLE.findall("\n".join(sources))}
         installation = agent.guest.installation if agent else ()
         packages = self._packages | _packages(
             folder for each in installation for folder in each.glob("python3*/site-packages")
@@ -82,11 +94,11 @@ class _Finder:
         fork = run.spec.fork and [*run.spec.fork.turns.values()]
         return {
             "run": {"settings": digest(run.definition.identity, fork, [*map(_notebook_code, nodes)])},
-            "file": {name: self._state_of(name) for name in sorted(files)},
+            "file": {name: self._state_of(name) for name in sorted(files | run.suspected)},
             "variable": {
                 name: digest(os.environ.get(name))
-                for name in sorted(words if modules else ())
-                if name.isupper() and not _UNTELLING_VARIABLE.fullmatch(name)
+                for name in sorted(variables if scripts or (agent and roams) else ())
+                if not _UNTELLING_VARIABLE.fullmatch(name)
             },
             "package": {name: packages[name] for name in sorted(words & packages.keys() - {"tidegauge"})},
             "image": dict(run.task_set.images(run.tasks)) if offers(run.task_set, UsesImages) else {},
@@ -97,6 +109,23 @@ class _Finder:
         if (key := digest(node)) not in self._modules:
             self._modules[key] = imported_modules(node)
         return self._modules[key]
+
+    def _files_named_in(self, script: str) -> list[str]:
+        """Also those that are not there, since the script may ask whether they are."""
+        beside = Path(script).absolute().parent
+        bases, texts = {Path.cwd(), beside, beside.parent}, {*_PATH.findall(self._text_of(script))}
+        return [name for base in bases for text in texts for name in self._files_at(base, text)]
+
+    def _files_at(self, base: Path, text: str) -> list[str]:
+        path = Path(os.path.normpath(base / text))
+        with suppress(OSError):
+            if path.is_dir():  # A plain word may be a folder's name by chance.
+                is_named = re.search("[./]", text) and not text.startswith("/")
+                return self._scanned(path) if is_named and not Path.cwd().is_relative_to(path) else []
+            counts = path.stat().st_size <= MOST_NAMED_BYTES if path.exists() else _FILE_NAME.search(text)
+            if counts and is_users_file(str(path)) and not path.is_relative_to(self._results):
+                return [name_of(path)]
+        return []
 
     def _scan(self, folder: Path) -> list[str]:
         return [*map(name_of, islice(self._files_under(folder), MOST_SCANNED_FILES))]
@@ -133,8 +162,14 @@ def _incidental_paths(run: PlannedRun) -> Iterator[Path]:
         yield from (at(node[key]) for key in keys if isinstance(node.get(key), str))
 
 
-def _words_in(module: str) -> Sequence[str]:
-    return re.findall(r"\w+", Path(module).read_text(errors="replace"))
+def _text_of(script: str) -> str:
+    return Path(script).read_text(errors="replace")
+
+
+def _is_script(file: str) -> bool:
+    with suppress(OSError), Path(file).open("rb") as opened:
+        return file.endswith(_SCRIPTS) or opened.read(2) == b"#!"
+    return False
 
 
 def _packages(folders: Iterable[Path]) -> Inputs:

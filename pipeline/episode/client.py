@@ -50,6 +50,7 @@ class ModelClient:
         self._policy = context.policies[model.identity]
         self._prompts: defaultdict[str, Conversation] = defaultdict(Conversation)
         self._relayed: Counter[str] = Counter()
+        self._resumable: dict[str | None, Entry] | None = None
         self._loop, self._loop_thread = asyncio.get_running_loop(), threading.current_thread()
 
     @property
@@ -90,9 +91,11 @@ class ModelClient:
         self._relayed.update({*sent})
         seed = derive_seed(self._seed, asked, self._relayed[sent.timeless])
         blank = Request((), self._seed)
-        keys = Hashes(*(key_of(self._model.identity, blank, (each, self._relayed[each])) for each in sent))
+        key_for = {each: key_of(self._model.identity, blank, (each, self._relayed[each])) for each in {*sent}}
+        keys = Hashes(*(key_for[each] for each in sent))
+        resumable = keys.resumable if keys.resumable != keys.exact else None
         request = replace(request, messages=prompt, seed=seed)
-        return await self._answer(call, request, keys, Relayed(agent, call.position[0]))
+        return await self._answer(call, request, keys, Relayed(agent, call.position[0], None, resumable))
 
     async def _answer(
         self, call: OpenCall, request: Request, keys: Hashes, relayed: Relayed | None = None
@@ -100,7 +103,7 @@ class ModelClient:
         context = self._context
         with self._meter.asking():
             if context.stored:
-                entry = context.stored.answer(self._role, *keys)
+                entry = context.stored.answer(self._role, keys.exact, keys.timeless)
             else:
                 entry = await self._journaled(request, keys, relayed)
         self._meter.end_call(call, entry, self._model)
@@ -108,11 +111,24 @@ class ModelClient:
             context.on_answer(call)
         return entry
 
+    def _given_before(self, relayed: Relayed | None) -> Entry | None:
+        """The reply that this very agent got at this point, on another day or after a quicker test run."""
+        if not (relayed and relayed.resumable):
+            return None
+        if self._resumable is None:
+            self._resumable = {
+                each.relayed.resumable: each
+                for key, each in self._context.journal.entries.items()
+                if each.relayed and each.relayed.agent == relayed.agent
+                if key.partition(" ")[2] == (self._context.owner or "")
+            }
+        return self._resumable.get(relayed.resumable)
+
     async def _journaled(self, request: Request, keys: Hashes, relayed: Relayed | None) -> Entry:
         _, spending, journal, owner, *_ = self._context
         key = f"{keys.exact} {owner}" if owner else keys.exact
         async with journal.locks[key]:
-            if entry := journal.entries.get(key):
+            if entry := journal.entries.get(key) or self._given_before(relayed):
                 spending.progress.reused += 1
                 return entry
             entry = Entry.of(key, self._model, request, *await self._policy.send(request))

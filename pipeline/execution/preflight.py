@@ -6,6 +6,8 @@ from concurrent.futures import BrokenExecutor
 from contextlib import suppress
 from functools import partial
 
+from omegaconf import DictConfig
+
 from tidegauge.controllers.models.contract import Prepares
 from tidegauge.pipeline.episode.runner import EpisodeRunner
 from tidegauge.pipeline.episode.watchdog import Hung, Watchdog
@@ -14,7 +16,7 @@ from tidegauge.pipeline.spec.keys import in_role
 from tidegauge.pipeline.spec.nodes import attributed_to
 from tidegauge.pipeline.spec.plan import Plan
 from tidegauge.pipeline.spec.run import ModelSpec, RunSpec, distinct
-from tidegauge.pipeline.spec.targets import factory, import_from, imported_folders
+from tidegauge.pipeline.spec.targets import adopt, factory, hydra_config, import_from, imported_folders
 from tidegauge.tasks.common.abilities import offers
 from tidegauge.tasks.common.blocking import awaited, run_to_end
 from tidegauge.tasks.common.errors import UserError
@@ -34,14 +36,19 @@ def rehearse(plan: Plan) -> None:
     if apart:
         runs = [(run.spec, run.tasks[:MOST_REHEARSED]) for run in apart]
         with suppress(BrokenExecutor):
-            [notices] = map_locally(partial(_rehearse_apart, timeout, imported_folders), [runs], 1)
+            job = partial(_rehearse_apart, timeout, imported_folders, hydra_config())
+            [notices] = map_locally(job, [runs], 1)
             plan.notices += notices
 
 
 def _rehearse_apart(
-    timeout: float | None, folders: Sequence[str], runs: Sequence[tuple[RunSpec, Sequence[Task]]]
+    timeout: float | None,
+    folders: Sequence[str],
+    hydra: DictConfig | None,
+    runs: Sequence[tuple[RunSpec, Sequence[Task]]],
 ) -> list[str]:
     import_from(*folders)
+    adopt(hydra)
     nodes = {digest(spec.task): spec.task for spec, _ in runs}
     task_sets = {key: factory(node)() for key, node in nodes.items()}
     return [

@@ -1,10 +1,11 @@
 """Whether a finished episode is what today's code would play. No model is called to find out."""
 
 import re
+from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from itertools import pairwise
 
-from tidegauge.controllers.gateway.hashing import without_clock
+from tidegauge.controllers.gateway.hashing import without_clock, without_time_of_tests
 from tidegauge.tasks.record.conversation.cleaning import cleaned, without_launch_marks
 from tidegauge.tasks.record.episode import Episode
 
@@ -12,24 +13,30 @@ Fact = tuple[object, ...]
 """A place in an episode, and what stands there."""
 
 _WORD = re.compile(r"[\w.]+|[^\w\s]")
-_TIME_OF_TESTS = re.compile(r"\b(passed|failed|skipped|errors?|warnings?|tests?|ran) in \d+\.\d+s\b")
 
 
 async def still_holds(
     stored: Episode, likenesses: Mapping[str, str], play: Callable[[], Awaitable[Episode]], strict: bool
 ) -> bool:
-    """A check is `strict` once an input is known to have changed, and any difference then counts.
+    """A check is `strict` once a known input has changed, and any difference then counts.
 
     Otherwise an agent may differ from play to play by the clock, a random id or a measured time. So it is
     played twice, and has changed if both plays show the same new thing.
     """
-    before, again = facts(stored, likenesses), await play()
+
+    async def played() -> Episode:
+        episode = await play()
+        if episode.agent and not (stored.agent and stored.agent.settings):
+            episode.agent.settings = []
+        return episode
+
+    before, again = facts(stored, likenesses), await played()
     if facts(again, {}) == before:
         return True
     if strict:
         return False
-    news = _details(again, {}) - _details(stored, likenesses)
-    return not (news and news & _details(await play(), {}))
+    news = _details(again, {}) - (known := _details(stored, likenesses))
+    return not (news and news & (_details(await played(), {}) - known))
 
 
 def facts(episode: Episode, likenesses: Mapping[str, str] | None = None) -> set[Fact]:
@@ -40,12 +47,14 @@ def facts(episode: Episode, likenesses: Mapping[str, str] | None = None) -> set[
 def _facts(episode: Episode, likenesses: Mapping[str, str] | None) -> Iterator[Fact]:
     yield "task", episode.task_hash
     yield "ending", episode.ending
+    yield "length", (len(episode.turns), len([*episode.calls()]), len(episode.images))
     yield "opening", episode.opening
     yield "progress", episode.opening_progress
     yield from (("prompt", text) for text in episode.texts)
     yield from (("image", url) for url in episode.images)
     if episode.agent:
         yield "output", cleaned(episode.agent.stdout)
+        yield from (("settings", each) for each in episode.agent.settings if likenesses is not None)
     first_met: dict[str, int] = {}
     for number, turn in enumerate(episode.turns):
         yield (number, "observation"), turn.observation
@@ -62,15 +71,16 @@ def _facts(episode: Episode, likenesses: Mapping[str, str] | None) -> Iterator[F
             yield "request", likenesses.get(call.key, call.key)
 
 
-def _details(episode: Episode, likenesses: Mapping[str, str]) -> set[Fact]:
-    """Its facts down to pairs of words, so that a random id does not hide a change beside it."""
+def _details(episode: Episode, likenesses: Mapping[str, str]) -> Counter[Fact]:
+    """Its facts down to runs of three words, so that a random id does not hide a change beside it."""
     times = [(turn.started_at or 0) + (turn.seconds or 0) for turn in episode.turns] or [0]
     began = episode.turns[0].started_at or 0 if episode.turns else 0
-    details: set[Fact] = set()
+    details: Counter[Fact] = Counter()
     for place, value in _facts(episode, likenesses):
         if isinstance(value, str):
-            value = _TIME_OF_TESTS.sub(r"\1", without_clock(without_launch_marks(value), began, max(times)))
-            words = _WORD.findall(value)
-            details.update((place, each) for each in (*words, *pairwise(["", *words, ""])))
-        details.add((place, value))
+            value = without_time_of_tests(without_clock(without_launch_marks(value), began, max(times)))
+            words = ["", *_WORD.findall(value), ""]
+            runs = *words[1:-1], *pairwise(words), *zip(words, words[1:], words[2:], strict=False), len(words)
+            details.update((place, each) for each in runs)
+        details[place, value] += 1
     return details

@@ -46,7 +46,8 @@ class StoredVersion:
 
     def to_recheck(self) -> OpenRun:
         episodes = [(self._tasks[task_id], repeat) for task_id, repeat in sorted(self.in_doubt)]
-        return OpenRun.of(self.folder, self.run, episodes, strict=bool(self.edits))
+        strict = any(each.name not in self.run.suspected for each in self.edits)
+        return OpenRun.of(self.folder, self.run, episodes, strict=strict)
 
     @property
     def holds(self) -> bool:

@@ -34,6 +34,8 @@ class PlannedRun:
     looks: Looks | None = None
     inputs: dict[str, Inputs] = field(default_factory=dict)
     """By their kind."""
+    suspected: set[str] = field(default_factory=set)
+    """The files among them that only lie nearby, or whose names stand in its code."""
     runs_users_code: bool = False
     """In the process that plays it."""
     sees_all_inputs: bool = False

@@ -8,7 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from hydra.core.hydra_config import HydraConfig
 from hydra.utils import get_object, instantiate
+from omegaconf import DictConfig
 
 from tidegauge.controllers.functions.agent_function import OwnLoop, is_agent_function
 from tidegauge.pipeline.spec.nodes import Node, attributed_to
@@ -33,6 +35,15 @@ def import_from(*folders: str | Path) -> None:
             sys.path.insert(0, path)
         if path not in imported_folders:
             imported_folders.append(path)
+
+
+def hydra_config() -> DictConfig | None:
+    return HydraConfig.instance().cfg  # type: ignore[return-value]
+
+
+def adopt(config: DictConfig | None) -> None:
+    """In a worker, so that a user's code can ask Hydra what it can ask in the launching process."""
+    HydraConfig.instance().cfg = config  # type: ignore[assignment]
 
 
 def is_users_file(path: str) -> bool:

@@ -24,12 +24,17 @@ class InputRecord:
         self.path = run / "inputs.jsonl"
 
     def read(self) -> list[Input]:
+        """Less the files that the run writes, which are noted with no state."""
+        found = self._all()
+        written = {each.name for each in found if each.state is None}
+        return [each for each in found if each.name not in written]
+
+    def _all(self) -> list[Input]:
         found = []
         for line in self.path.read_bytes().splitlines() if self.path.exists() else ():
             with suppress(msgspec.DecodeError):  # A kill tore it, before any episode could rest on it.
                 found.append(msgspec.json.decode(line, type=Input))
-        written = {each.name for each in found if each.state is None}
-        return [each for each in dict.fromkeys(found) if each.name not in written]
+        return [*dict.fromkeys(found)]
 
     def changed(self, present: Mapping[str, Inputs]) -> list[Input]:
         """Files are read anew. Any other input counts if the `present` ones of its kind have its name."""
@@ -48,6 +53,7 @@ class InputRecord:
         read = {each.name for each in self.read() if each.kind == "file" and each.name not in known}
         inputs = [Input("file", name, state_of(name)) for name in sorted(read)]
         inputs += (Input(kind, *each) for kind, states in present.items() for each in states.items())
+        inputs += (each for each in self._all() if each.state is None)
         replace(self.path, map(line_of, inputs))
 
     def forget_outputs(self, planned: Inputs) -> None:

@@ -29,6 +29,8 @@ class Relayed(Struct):
     turn: int
     body: str | None = None
     """The server's own JSON, if it spoke the agent's protocol."""
+    resumable: str | None = None
+    """The key without the date and the times of test runs, if it has any. It serves only this `agent`."""
 
 
 class Entry(Struct, kw_only=True):

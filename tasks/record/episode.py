@@ -213,6 +213,8 @@ class AgentRecord(Struct, kw_only=True, omit_defaults=True):
     stderr: str = ""
     dropped: list[str] = field(default_factory=list)
     """The parts of its requests that the server's protocol has no place for."""
+    settings: list[str] = field(default_factory=list)
+    """Hashes of what its requests held beside their messages."""
     changed_at: int | None = None
     """The turn from which its requests were no longer the stored ones."""
     flags_failures: bool = False

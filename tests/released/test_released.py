@@ -66,6 +66,13 @@ def episodes(launched):
     return {run: played for run, (_, played) in launched.outcome().items()}
 
 
+def less_derived_states(episode):
+    """An outside agent's are derived anew by the migration."""
+    for turn in episode["turns"] if "agent" in episode else ():
+        del turn["state"]
+    return episode
+
+
 def with_the_fields_of(before, now):
     """A later release may add fields, but keeps each stored one and its value."""
     if isinstance(before, dict):
@@ -126,7 +133,8 @@ def test_the_gateway_goes_on_with_what_it_stored(serve):
         ("db", 0),
         ("queue", 0),
     ]
-    assert (now.episodes()[0]["turns"], len(server.requests)) == (before.episodes()[0]["turns"], 6)
+    turns = less_derived_states(before.episodes()[0])["turns"]
+    assert (with_the_fields_of(turns, now.episodes()[0]["turns"]), len(server.requests)) == (turns, 6)
 
 
 @pytest.mark.parametrize("name", [each for each in PLAYED if each not in (*LOOSELY_KEYED, "own_client")])
@@ -162,9 +170,7 @@ def test_a_command_that_writes_migrates_the_sweep_and_keeps_every_value(name):
     assert main(["report", str(sweep), "--no-mlflow"]) == 0
     assert (versions_in(STORED / name), versions_in(sweep)) == ({1}, {VERSION})
     before, now = episodes(stored(name)), episodes(Launched(0, "", "", sweep))
-    for episode in (each for run in before.values() for each in run if each.get("agent")):
-        for turn in episode["turns"]:
-            del turn["state"]  # An outside agent's states are derived anew.
+    before = {run: [*map(less_derived_states, played)] for run, played in before.items()}
     assert with_the_fields_of(before, now) == before
     assert files_in(sweep / "journal") == files_in(STORED / name / "journal")
 

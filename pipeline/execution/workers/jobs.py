@@ -13,11 +13,12 @@ from typing import Literal
 from joblib import cpu_count
 from msgspec import Struct, field
 from msgspec.structs import replace
+from omegaconf import DictConfig
 
 from tidegauge.pipeline.spec.plan import PlannedRun
 from tidegauge.pipeline.spec.run import ModelSpec, RunSpec
 from tidegauge.pipeline.spec.settings import SweepOptions
-from tidegauge.pipeline.spec.targets import imported_folders
+from tidegauge.pipeline.spec.targets import hydra_config, imported_folders
 from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.tasks.contract import Task
 
@@ -72,6 +73,7 @@ class Job(Struct):
     options: SweepOptions
     cwd: Path
     import_folders: list[str]
+    hydra: DictConfig | None = field(default_factory=hydra_config)
     launcher: int = field(default_factory=os.getpid)
     """The process that cut it."""
     purpose: Purpose = "play"

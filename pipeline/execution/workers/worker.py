@@ -24,7 +24,7 @@ from tidegauge.pipeline.processes import allow_open_files
 from tidegauge.pipeline.spec.keys import in_role
 from tidegauge.pipeline.spec.progress import Progress
 from tidegauge.pipeline.spec.run import ModelSpec, distinct
-from tidegauge.pipeline.spec.targets import factory, import_from
+from tidegauge.pipeline.spec.targets import adopt, factory, import_from
 from tidegauge.pipeline.store import progress_files
 from tidegauge.pipeline.store.episode_log import EpisodeLog
 from tidegauge.pipeline.store.journal import Journal
@@ -44,6 +44,7 @@ def play_job(job: Job) -> Progress:
     os.chdir(job.cwd)
     os.environ["TIDEGAUGE_CORES"] = str(job.cores)
     import_from(*job.import_folders)
+    adopt(job.hydra)
     _allow_open_files(job)
     try:
         with recording_reads(job.runs.values(), job.accounted_for):

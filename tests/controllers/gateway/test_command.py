@@ -52,7 +52,7 @@ def test_each_tool_call_is_a_turn_and_the_output_is_judged(sweep, serve):
         ("done", "finish", True, None),
     ]
     assert episode["turns"][1]["observation"].startswith("entry 2 ")
-    assert episode["agent"] == {"status": 0, "stdout": "done\n"}
+    assert (episode["agent"]["status"], episode["agent"]["stdout"]) == (0, "done\n")
     assert (launched.row["calls"], launched.row["tokens"]) == ("6", "660")
     assert {request["model"] for request in server.requests} == {"scripted"}
 
@@ -401,7 +401,7 @@ def test_an_edited_case_is_never_given_the_old_ones_reply(sweep, serve):
     server = serve(lambda body: body["messages"][1]["content"].split()[1])
     for seconds in ("0.25s", "0.75s"):
         launched = sweep(*command("plain.py"), *cases((f"Say {seconds}", seconds)), *server.settings)
-    assert [row["success_rate"] for row in launched.rows] == ["1.0", "1.0"]
+        assert launched.row["success_rate"] == "1.0"
 
 
 def test_an_environment_is_played_through_mcp(sweep, serve, lake):
@@ -457,8 +457,8 @@ def test_typed_tools_are_mcp_tools(sweep, serve):
 def test_a_replay_starts_the_agent_again_and_names_the_turn_that_changed(sweep, serve, capfd, monkeypatch):
     server = serve(counting(4))
     agent = own(
-        "timed = lambda n: lookup(n) + f' {time.time() % 9:.3f}s ' + os.environ.get('X', '') * (n > 1)\n"
-        "print(play({'lookup': timed}))"
+        "changing = lambda n: lookup(n) + os.environ.get('X', '') * (n > 1)\n"
+        "print(play({'lookup': changing}))"
     )
     settings = [*agent, *cases(), "memory=mask", "memory.window=1", "memory.every=1", *server.settings]
     launched = sweep(*settings)
@@ -478,7 +478,7 @@ def test_a_replay_starts_the_agent_again_and_names_the_turn_that_changed(sweep, 
     assert len(server.requests) == 5 + 3
 
 
-def test_an_edit_to_the_agent_makes_a_new_run_that_pays_only_for_what_differs(sweep, serve):
+def test_an_edit_to_the_agent_makes_a_new_version_that_pays_only_for_what_differs(sweep, serve):
     server = serve(counting(2))
     settings = [*own("print(play({'lookup': lookup}))"), *cases(), *server.settings]
     first = sweep(*settings)
@@ -486,7 +486,8 @@ def test_an_edit_to_the_agent_makes_a_new_run_that_pays_only_for_what_differs(sw
         "files "
     )
     Path("plain.py").write_text(Path("plain.py").read_text().replace('"." * 200', '"." * 200 * n'))
-    assert (len(sweep(*settings).rows), len(server.requests)) == (2, 3 + 1)
+    assert (len(sweep(*settings).rows), len(server.requests)) == (1, 3 + 1)
+    assert len([*first.folder.glob("runs/*")]) == 2
 
 
 @pytest.mark.parametrize("through_mcp", [False, True])

@@ -29,6 +29,11 @@ def counts(episodes, name=""):
     return len(episodes), actions, sum(verdicts) if verdicts else None
 
 
+def known_actions(entry):
+    """ATIF's known counts leave out a closing reply, which is a turn here as it is live."""
+    return max(entry["actions"], entry["agent_turns"]) if entry["format"] == "atif" else entry["actions"]
+
+
 READABLE = [name for name in EXPECTED if "ADaPT" not in name]
 
 
@@ -37,7 +42,7 @@ READABLE = [name for name in EXPECTED if "ADaPT" not in name]
 def test_a_real_log_gives_its_counts(analyze, name):
     result, entry = analyze(PUBLIC / name), EXPECTED[name]
     assert result.status == 0
-    assert counts(result.episodes, name) == (entry["episodes"], entry["actions"], entry["successes"])
+    assert counts(result.episodes, name) == (entry["episodes"], known_actions(entry), entry["successes"])
 
 
 @needs_public_logs
@@ -53,7 +58,7 @@ def test_a_real_folder_gives_the_sum_of_its_logs(analyze, folder):
     logged = [each for each in result.episodes if "turns" not in each["log"].get("lacks", ())]
     assert counts(logged, folder) == (
         sum(entry["episodes"] for entry in entries),
-        sum(entry["actions"] for entry in entries),
+        sum(map(known_actions, entries)),
         sum(known) if known else None,
     )
 

@@ -90,7 +90,9 @@ SOURCES = {
         "words.py",
         "WORD = '{}'",
     ),
+    "a file in a hidden folder": ("open(os.path.join('.config', 'p.md')).read()", ".config/p.md", "{}"),
     "a variable": ("os.environ['POLICY']", None, None),
+    "a variable in lower case": ("os.environ.get('policy')", None, None),
 }
 
 
@@ -99,9 +101,10 @@ def source(request, monkeypatch):
     """An expression that reads a text, and a function that edits that text."""
     expression, file, form = SOURCES[request.param]
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    variable = "POLICY" if "POLICY" in expression else "policy"
     return (
         expression,
-        lambda text: write(file, form.format(text)) if file else monkeypatch.setenv("POLICY", text),
+        lambda text: write(file, form.format(text)) if file else monkeypatch.setenv(variable, text),
     )
 
 
@@ -118,6 +121,90 @@ def test_an_edit_to_what_an_outside_agent_reads_is_played(sweep, serve, source, 
     edit("3")
     edited = sweep(*settings)
     assert (success(edited), folders(edited), len(server.requests)) == ([0], 2, 8)
+
+
+NOISE = "str(__import__('uuid').uuid4())"
+# Nothing shows that the agent reads it.
+UNSEEN = "open('../..'[:2] + '/hid' + 'den').read()"
+
+
+@pytest.mark.parametrize("edited", ["A 3 days. B 3 days. C 30 days. 30", "A 30 days. B 3 days. 30"])
+def test_an_edit_that_brings_no_new_word_is_played_beside_a_random_id(sweep, serve, edited):
+    server = serve(scripted(echoing))
+    settings = [*server.settings, *support(f"{NOISE} + ' ' + {UNSEEN}")]
+    for text, calls_so_far in (("A 30 days. B 3 days. C 30 days. 30", 4), (edited, 8)):
+        write("../hidden", text)
+        sweep(*settings)
+        assert len(server.requests) == calls_so_far
+
+
+def test_an_edited_tool_description_is_played_beside_a_random_id(sweep, serve):
+    server = serve(scripted(echoing))
+    agent = own(
+        f"tool = {{'type': 'function', 'function': {{'name': 'look', 'description': {UNSEEN}}}}}\n"
+        f"body = {{'messages': [{{'role': 'user', 'content': {NOISE}}}], 'tools': [tool]}}\n"
+        "post(os.environ['OPENAI_BASE_URL'] + '/chat/completions', body, os.environ['OPENAI_API_KEY'])"
+    )
+    for description, calls_so_far in (("Look it up.", 1), ("Look it up.", 1), ("Never call this.", 2)):
+        write("../hidden", description)
+        sweep(*server.settings, *agent, *cases())
+        assert len(server.requests) == calls_so_far
+
+
+def test_a_file_that_only_lies_beside_a_noisy_agent_costs_nothing(sweep, serve):
+    server = serve(scripted(echoing))
+    for note in "ab":
+        write("notes.md", note)
+        launched = sweep(*server.settings, *support(f"{NOISE} + ' 30'"))
+    assert (success(launched), folders(launched), len(server.requests)) == ([1], 1, 4)
+
+
+def test_an_outside_agent_with_no_calls_is_played_again_after_an_edit(sweep, serve, source):
+    expression, edit = source
+    settings = [*serve().settings, *own(f"print({expression})"), *cases(("How long?", "30"))]
+    for text, solved in (("30", 1), ("3", 0)):
+        edit(text)
+        assert success(sweep(*settings)) == [solved]
+
+
+def test_a_shell_scripts_variable_is_an_input(sweep, serve, monkeypatch):
+    write("agent.sh", 'echo "$days"')
+    settings = [
+        *serve().settings,
+        "controller=command",
+        "controller.command=sh agent.sh",
+        *cases(("?", "30")),
+    ]
+    for days, solved in (("30", 1), ("3", 0)):
+        monkeypatch.setenv("days", days)
+        assert success(sweep(*settings)) == [solved]
+
+
+def test_a_file_whose_absence_the_agent_tests_is_an_input(sweep):
+    settings = doors("'shut' if os.path.exists('broken.flag') else 'open'")
+    assert success(sweep(*settings)) == [1]
+    write("broken.flag", "")
+    assert success(sweep(*settings)) == [0]
+
+
+def test_a_log_that_another_sweep_adds_to_is_no_edit(sweep):
+    settings = doors()
+    for name in "ssts":
+        sweep(*settings, f"name={name}")
+    assert len(Path("bill.txt").read_text()) == 60
+
+
+@pytest.mark.parametrize(
+    ("found", "paid_again"),
+    [("f'3 passed in {time.time() % 9:.4f}s'", 0), ("f'p99 = {time.time() % 9:.4f} ms'", 2)],
+    ids=["the time of a test run", "a measured time"],
+)
+def test_an_interrupted_episode_goes_on_from_its_own_replies(sweep, serve, found, paid_again):
+    server = serve(scripted(echoing))
+    settings = [*server.settings, *support("time.strftime('%Y-%m-%d')", found)]
+    next(sweep(*settings).folder.glob("runs/*/episodes.jsonl")).unlink()
+    sweep(*settings)
+    assert len(server.requests) == 4 + paid_again
 
 
 def test_an_agent_that_pays_for_its_own_calls_is_played_again_only_after_an_edit(sweep, source):
@@ -155,6 +242,15 @@ def test_finished_episodes_are_kept_on_another_day_and_new_ones_are_asked_with_i
         launched = sweep(*settings)
     assert (success(launched), folders(launched), len(server.requests)) == ([1], 1, 4)
     assert len({each["messages"][0]["content"] for each in server.requests}) == 2
+
+
+def test_an_interrupted_episode_goes_on_for_free_on_another_day(sweep, serve, monkeypatch):
+    server = serve(scripted(echoing))
+    for zone in ("EAST-14", "WEST+12"):
+        with in_time_zone(zone, monkeypatch):
+            launched = sweep(*server.settings, *support("time.strftime('%Y-%m-%d') + ' 30'"))
+        next(launched.folder.glob("runs/*/episodes.jsonl")).unlink()
+    assert len(server.requests) == 4
 
 
 def test_an_agent_that_now_crashes_does_not_keep_its_old_results(sweep, serve):
@@ -258,8 +354,8 @@ def test_a_dry_run_does_not_count_on_episodes_from_before_an_edit(sweep):
 
 
 def test_a_live_services_new_answers_are_played_unless_the_check_is_turned_off(sweep, serve):
-    write("../search.txt", "days")
-    settings = [*serve(scripted(echoing)).settings, *support(found="open('../search.txt').read()")]
+    write("../hidden", "days")
+    settings = [*serve(scripted(echoing)).settings, *support(found=UNSEEN)]
     sweep(*settings)
-    write("../search.txt", "weeks")
+    write("../hidden", "weeks")
     assert (success(sweep(*settings, "recheck=false")), success(sweep(*settings))) == ([1], [0])

@@ -104,6 +104,7 @@ def test_the_users_code_finds_hydra_and_its_plugins_set_up_and_can_print(home, p
         "        from hydra.utils import get_original_cwd\n"
         "        print('Started in', get_original_cwd())\n"
         "    def decide(self, scene):\n"
+        "        self.rehearse(scene)\n"
         "        print('Plugged:', os.environ.get('PLUGGED'))\n"
         "        return 'give_up'\n"
     )

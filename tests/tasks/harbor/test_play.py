@@ -264,13 +264,14 @@ def test_progress_runs_the_tests_in_a_copy(play):
     assert not podman("images", "--all", "--quiet", *filters)
 
 
-def test_a_resumed_episode_pays_for_no_reply_again_though_its_output_has_times(sweep, serve):
+@pytest.mark.parametrize(("output", "paid"), [("ls", 1), ("echo took 0.$RANDOM$RANDOM s", 2)])
+def test_a_longer_run_shares_replies_until_an_output_differs(sweep, serve, output, paid):
     write_task()
-    server = serve(typing("touch a; ls -l; date; echo took 0.$RANDOM$RANDOM s", GREET))
+    server = serve(typing(f"touch a; {output}", GREET))
     assert sweep(*HARBOR, *model(server), "max_turns=2").status == 0
     asked = len(server.requests)
     longer = sweep(*HARBOR, *model(server), "max_turns=5")
-    assert len(server.requests) == asked + 1 and {row["success_rate"] for row in longer.rows} == {"1.0"}
+    assert len(server.requests) == asked + paid and {row["success_rate"] for row in longer.rows} == {"1.0"}
 
 
 def test_replay_needs_trust_and_a_fork_goes_on(sweep, serve, capfd):
