@@ -15,7 +15,7 @@ from zlib import crc32
 import msgspec
 
 from tidegauge.controllers.models.secrets.marks import ANY_ENCODED_MARK, MARK, renew_previews
-from tidegauge.controllers.models.secrets.names import is_distinct, is_placeholder, is_secret, likelihood
+from tidegauge.controllers.models.secrets.names import holds_secret, is_distinct, is_placeholder, kind_of
 from tidegauge.controllers.models.secrets.patterns import Span, secret_spans
 from tidegauge.controllers.models.secrets.settings import (
     HIDDEN,
@@ -126,14 +126,14 @@ def variables_holding(config: object) -> list[str]:
     return [
         name
         for name, value in os.environ.items()
-        if (value.strip() in secrets and likelihood(name) != "none")
+        if (value.strip() in secrets and kind_of(name) != "none")
         or any(len(secret) >= (16 if secret.isalpha() else 8) and secret in value for secret in secrets)
     ]
 
 
 def _in_environment() -> Iterator[str]:
     for name, value in os.environ.items():
-        yield from [value.strip()] if is_secret(name, value.strip()) else in_address(value)
+        yield from [value.strip()] if holds_secret(name, value.strip()) else in_address(value)
 
 
 def _is_reference(value: str) -> bool:

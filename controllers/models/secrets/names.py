@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Literal
 
 Likelihood = Literal["certain", "possible", "none"]
+Kind = Literal["certain", "short for password", "about a password", "possible", "none"]
 
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # These meet a name as small words, joined by underscores.
@@ -19,6 +20,16 @@ _CERTAIN = re.compile(
     r"|(db|smtp|mysql|redis|admin)_(pass|pwd))\Z"
 )
 _POSSIBLE = re.compile(r"(\A|_)(key|token|secret|password|pass|pat|auth|credentials?)(\Z|_)")
+_STAGES = re.compile(r"(_(prod|production|dev|development|staging|stage|test|qa|local|live|old|new|v))+\Z")
+_KINDS: dict[Kind, str] = {
+    "none": r"(to|first|second|last|one|single|multi|forward|backward|render|compiler|must|should)_pass$"
+    r"|_(hasher|algorithm|scheme|policy|pattern|regex|field|column|label|version|commit|hash|digest|at)$",
+    "short for password": r"(^|_)(db|pg|ssh)?(pass|pwd)$",
+    "about a password": r"pass(wd|word|phrase)_",
+    "possible": r"(^|_)((api)?key|tokens?|secrets?|pwd|creds|webhook)(_|$)",
+}
+_LOGIN_NAME = re.compile(r"(auth|credentials?|creds)\Z")
+LOGIN = re.compile(r"([^:/]+:)(?!\d+\Z)([^/].*)")
 _PLACEHOLDER = re.compile(
     r"(?i:pass|pwd|passwd|password|secret|token|value|empty|none|null|true|false|dummy|unused|anything|ollama"
     r"|not.needed|your[_-].*|[x*.]*)|[a-z_]*password[a-z_]*\d?|\$\{.*|\$[A-Z_]+|\{\w+\}|<.*>"
@@ -30,9 +41,43 @@ _HEXADECIMAL = re.compile(r"[0-9a-f-]{32,}")
 _RUNS = re.compile(r"[a-z]+|[A-Z]+|\d+")
 
 
+def holds_secret(name: str, value: str) -> bool:
+    """The one rule for a variable, a setting, a flag or a header, in a config or in a text."""
+    kind = kind_of(name)
+    if kind == "none":
+        return False
+    if is_secret(stem := _stem(name), value):
+        return True
+    if "webhook" in stem:
+        return any(map(looks_like_a_key, re.split(r"[/=&]", value)))
+    if value.startswith(("/", "~/", "./", "../")) or re.search(r"\s|:[/\\]", value):
+        return False
+    if kind == "short for password":
+        return len(value) >= 6 and not re.fullmatch(r"\d*\.\d+%?|(?i:passed|failed|enabled|disabled)", value)
+    if kind == "about a password":
+        return is_distinct(value)
+    is_login = _LOGIN_NAME.search(stem) and LOGIN.fullmatch(value)
+    is_short_key = len(value) >= 10 and value.isalnum() and len(_RUNS.findall(value)) > 0.6 * len(value)
+    return bool(is_login) or is_short_key or looks_like_a_key(value)
+
+
+@lru_cache(maxsize=4096)
+def kind_of(name: str) -> Kind:
+    """What the name alone says. The less it says, the more a value has to look like a secret."""
+    stem = _stem(name)
+    if _ORDINARY.search(stem) or likelihood(stem) == "certain":
+        return likelihood(stem)
+    return next((kind for kind, words in _KINDS.items() if re.search(words, stem)), likelihood(stem))
+
+
+def _stem(name: str) -> str:
+    """`API_KEYS_PROD_2` is an `api_key`, and `WEBHOOK_URL` a `webhook`."""
+    words = _STAGES.sub("", "_".join(_WORDS.findall(name)).lower())
+    return re.sub(r"(?<=key)s\Z|(?<=password)s\Z|(?<=webhook)_url\Z", "", words)
+
+
 @lru_cache(maxsize=4096)
 def likelihood(name: str) -> Likelihood:
-    """That a variable, a setting, a flag or a header of this name holds a secret."""
     words = "_".join(_WORDS.findall(name)).lower()
     if _ORDINARY.search(words):
         return "none"
@@ -40,6 +85,7 @@ def likelihood(name: str) -> Likelihood:
 
 
 def is_secret(name: str, value: str) -> bool:
+    """The plain cases. A model's identity rests on these, so add new ones to `holds_secret` instead."""
     match likelihood(name):
         case "certain":
             return looks_like_a_key(value) or not _PATH.fullmatch(value)

@@ -10,10 +10,10 @@ from itertools import groupby
 
 from tidegauge.controllers.models.secrets.marks import ANY_ENCODED_MARK
 from tidegauge.controllers.models.secrets.names import (
+    holds_secret,
     is_distinct,
     is_placeholder,
-    is_secret,
-    likelihood,
+    kind_of,
     looks_like_a_key,
     looks_random,
 )
@@ -54,18 +54,38 @@ _IN_CONTEXT = [
         # A private key's lines may have numbers or headers between them, and its end may be cut off.
         rb'PRIVATE KEY(?: BLOCK)?-----((?:(?:(?!-----)[^"\\]|\\.){0,120}?(?<!\\)[A-Za-z0-9+/=]{40,}+)++'
         rb"(?:(?:\\+[nrt]|[^\x20-\x7e]|[ \d:-]){1,20}[A-Za-z0-9+/=]{4,39}(?=\\))?)",
-        rb"""://[^\s:/@"'\\]{0,256}:([^\s/@"'\\$<{*?][^\s/@"'\\?]{2,256})@""",
+        # An address with a password, one with a key for a user, and the webhooks of Slack, Discord and Teams.
+        rb"""://(?:[^\s:/@"'\\]{0,256}:([^\s/@"'\\$<{*?][^\s/@"'\\?]{2,256})@|(?=[a-zA-Z]*+\d)(\w{20,256}+)@"""
+        rb"|(?:hooks\.slack\.com|discord(?:app)?\.com/api/webhooks|[\w-]{1,64}+\.webhook\.office\.com)"
+        rb"/(?:[\w@-]{1,80}+/){1,5}(?![xX]+\b)([\w-]{20,}+))",
     )
 ]
 
 _QUOTE = rb"""(?:\\++"|')"""
-_VALUE = rb"""(?:%b([^\s"'\\$<{\[][^\s"'\\]{5,}+)|([\w+/=~!@#%%^*.-]{6,}+)(?![(\[]))""" % _QUOTE
-_ASSIGNED = _QUOTE + rb"?\]?(?:: str)? {0,40}(?:=>|[=: ]) {0,3}" + _VALUE
-# These meet the text in lower case.
-_BY_NAME = [
-    *(re.compile(name + _ASSIGNED) for name in (b"key", b"token", b"secret", b"passw(?:or)?d")),
-    *(re.compile(scheme + b" " + _VALUE) for scheme in (b"bearer", b"basic")),
-]
+# Punctuation belongs to a value, unless the next name follows it, as in a query.
+_BARE = rb"[\w+/=~!@#%^*.-](?:[\w+/=~!@#%^*.$-]++|[&?|:<>](?=[\w/$!@#%^*])(?![\w-]*+=))*+"
+_VALUE = rb"""(?=[^\s]{6})(?:%b([^\s"'\\$<{\[][^\s"'\\]{5,}+)|(%b))""" % (_QUOTE, _BARE)
+_ASSIGNED = rb"(?:[\w-]{0,40}+%b?\]?(?:: str)? {0,40}+(?:=>|[=:])|%b? ++) {0,3}%b" % (_QUOTE, _QUOTE, _VALUE)
+# These meet the text in lower case, and only find the places to judge. Each is a pass over the text, so words
+# share one: key, token and webhook; password, pwd and pat; secret and credentials; auth.
+_NAME_PARTS = (
+    rb"k(?:ey|en(?<=token)|(?<=webhook))",
+    rb"p(?:ass(?:w(?:or)?d)?|wd|at(?<=_pat))",
+    rb"cre(?:t(?<=secret)|d)",
+    rb"uth(?!or)",
+)
+_BY_NAME = [re.compile(part + _ASSIGNED) for part in _NAME_PARTS]
+_BY_SCHEME = re.compile(rb"b(?:earer|asic) " + _VALUE)
+_COOKIES = re.compile(rb"""kie(?<=cookie)%b?(?:: ?|=)%b?([^"'\\]++)""" % (_QUOTE, _QUOTE))
+_COOKIE = re.compile(rb"=([^\s;]{16,})")
+_PASSWORD = re.compile(r"pass|pwd", re.I)
+_ARROW = "→".encode()  # Some tools put it, or a tab, after a line's number.
+_LINE_START = re.compile(rb'(?:\\n|(?<!\\)"|export |\d\\t|%b)\Z' % _ARROW)
+_WHOLE_WORD = re.compile(rb"""(?:(?!%b)[^\s"'\\])++""" % _ARROW)
+_FIRST_PART = re.compile(rb"""[^\s"'\\&?|:<>;,$]++[(\[]?""")
+_CODE = re.compile(
+    r"[A-Za-z_][\w.]*+[(\[](?:[\w.,=-]*+[)\]][\w.,;()\[\]]*+)?|[a-z_]++(?:\.[A-Za-z_]\w*+)++[,;)]?"
+)
 _NAME_BREAK = re.compile(rb"\\.|[^\w-]")
 _WORD_BREAK = re.compile(rb"(?:\A|[^A-Za-z0-9\\]|\\[nrtbf\\]|\\u\w{4}|%\w\w|\[[\d;]{0,12}[mK])\Z")
 _OPEN_ESCAPE = re.compile(rb"(?<!\\)(?:\\\\)*+\\(?:u\w{0,3})?\Z")
@@ -102,40 +122,66 @@ def _by_pattern(encoded: bytes) -> Iterator[Span]:
             found.span() for found in pattern.finditer(encoded) if _starts_a_word(encoded, found.start())
         )
     for pattern in _IN_CONTEXT:
-        yield from (
-            found.span(1) for found in pattern.finditer(encoded) if not is_placeholder(_text(found[1]))
-        )
+        spans = (found.span(found.lastindex or 0) for found in pattern.finditer(encoded))
+        yield from (span for span in spans if not is_placeholder(_text(encoded[slice(*span)])))
     lower = encoded.lower()
     for pattern in _BY_NAME:
-        yield from (
-            found.span(found.lastindex or 0)
-            for found in pattern.finditer(lower)
-            if _is_assigned_secret(encoded, found)
-        )
+        yield from filter(None, (_assigned_secret(encoded, found) for found in _assignments(pattern, lower)))
+    in_headers = [
+        *_BY_SCHEME.finditer(lower),
+        *(found for line in _COOKIES.finditer(lower) for found in _COOKIE.finditer(lower, *line.span(1))),
+    ]
+    spans = (found.span(found.lastindex or 0) for found in in_headers)
+    yield from (span for span in spans if looks_like_a_key(_text(encoded[slice(*span)])))
 
 
-def _is_assigned_secret(encoded: bytes, found: re.Match[bytes]) -> bool:
+def _assignments(pattern: re.Pattern[bytes], lower: bytes) -> Iterator[re.Match[bytes]]:
+    """Also one in another's value, as in `--pass-args=password=x`. To look deeper would not be linear."""
+    place = 0
+    while found := pattern.search(lower, place):
+        inner = pattern.search(lower, found.start(found.lastindex or 0), found.end() + 200)
+        yield found
+        if inner and inner.start() < found.end():
+            yield (found := pattern.match(lower, inner.start()) or found)
+        place = found.end()
+
+
+def _assigned_secret(encoded: bytes, found: re.Match[bytes]) -> Span | None:
+    start, (first, last), is_quoted = found.start(), found.span(found.lastindex or 0), found.lastindex == 1
+    opening = _NAME_BREAK.split(encoded[max(start - 40, 0) : start])[-1]
+    ending = _NAME_BREAK.split(encoded[start:first])[0]
+    if kind_of(name := _text(opening + ending)) == "none":
+        return None
+    sign, start = encoded[start + len(ending) : first].strip(b"\\\"'"), start - len(opening)
+    # On a line of its own, as in a .env file, a value may hold any punctuation.
+    is_line = sign == b"=" and bool(_LINE_START.search(encoded, max(start - 8, 0), start))
+    is_variable = sign == b"=" and (name.isupper() or (is_line and bool(_PASSWORD.search(name))))
+    reach = len(encoded) if is_line else last + (encoded[last : last + 1] in b"([")
+    for extent in (_WHOLE_WORD, _FIRST_PART):
+        end = last if is_quoted else (extent.match(encoded, first, reach) or found).end()
+        value = _text(encoded[first:end])
+        if len(value) < 6 or is_placeholder(value) or value.lower() == name.lower():
+            return None
+        if not is_quoted and _CODE.fullmatch(value) and not (value[-1].isalnum() and looks_like_a_key(value)):
+            return None
+        if (is_variable or _is_no_code(name, sign, value, is_quoted)) and holds_secret(name, value):
+            return first, end
+    return None
+
+
+def _is_no_code(name: str, sign: bytes, value: str, is_quoted: bool) -> bool:
     """Source code is full of `token = next_token`, and that must stay as it is."""
-    start, (first, last) = found.start(), found.span(found.lastindex or 0)
-    between, value, is_quoted = encoded[start:first], _text(encoded[first:last]), found.lastindex == 1
-    word = between[:3].lower()
-    is_variable = between.isupper() and between.rstrip(b"\\\"'").endswith(b"=") and b" " not in between
-    if (len(value) < (12 if is_quoted else 16) and word != b"pas" and not is_variable) or is_placeholder(
-        value
-    ):
-        return False
-    if word in (b"bea", b"bas"):
-        return looks_like_a_key(value)
-    name = _text(_NAME_BREAK.split(encoded[max(start - 40, 0) : start])[-1] + _NAME_BREAK.split(between)[0])
-    if is_variable and (is_quoted or "." not in value) and value.upper() != name:
-        return is_secret(name, value)
-    is_assigned = b"=" in between or b":" in between
-    if word == b"pas":
-        return is_assigned and (is_quoted or (len(value) >= 8 and looks_random(value)))
-    if is_assigned and is_quoted and likelihood(name) == "certain" and re.search(r"\d", value):
-        return is_distinct(value) and is_secret(name, value)
-    is_telling = likelihood(name) == "certain" or (name.isupper() and "_" in name)
-    return is_telling and looks_like_a_key(value) and is_secret(name, value)
+    kind, is_assigned = kind_of(name), b"=" in sign or b":" in sign
+    is_mixed = is_distinct(value) and bool(re.search(r"\d", value))
+    if _PASSWORD.search(name) and kind != "possible":
+        is_name = re.fullmatch(r"[a-z_\d]+", value) and ("_" in value or b" =" in sign)
+        is_password = (len(value) >= 8 and looks_random(value)) or (is_mixed and not is_name)
+        is_test_result = name == "PASS"
+        return is_assigned and not is_test_result and (is_password or (is_quoted and kind == "certain"))
+    if is_assigned and is_quoted and kind == "certain" and len(value) >= 12 and is_mixed:
+        return True
+    is_telling = "certain" in (kind, kind_of(name.rpartition("_")[0])) or (name.isupper() and "_" in name)
+    return is_telling and looks_like_a_key(value)
 
 
 def _is_no_word(secret: bytes) -> bool:

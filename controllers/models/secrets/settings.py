@@ -6,7 +6,13 @@ from base64 import b64encode
 from collections.abc import Iterator
 from urllib.parse import unquote
 
-from tidegauge.controllers.models.secrets.names import is_distinct, is_placeholder, is_secret, likelihood
+from tidegauge.controllers.models.secrets.names import (
+    LOGIN,
+    holds_secret,
+    is_distinct,
+    is_placeholder,
+    likelihood,
+)
 
 HIDDEN = "***"
 
@@ -45,7 +51,7 @@ def secrets_in(node: object, name: str = "") -> Iterator[str]:
 
 
 def is_secret_setting(name: str, value: object) -> bool:
-    return type(value) in (str, int) and value != "" and is_secret(name, str(value))
+    return type(value) in (str, int) and value != "" and holds_secret(name, str(value))
 
 
 def named_items(items: list[object], name: str) -> Iterator[tuple[object, str]]:
@@ -93,9 +99,9 @@ def _named_values(text: str) -> Iterator[tuple[int, int]]:
         )
         if not found["quote"] and _is_in_brackets(text, start):
             value = re.split(r"[,\]}]", value)[0]
-        if name in _USER_FLAGS and (login := re.fullmatch(r"([^:/]+:)(?!\d+\Z)([^/].*)", value)):
+        if name in _USER_FLAGS and (login := LOGIN.fullmatch(value)):
             name, value, start = "password", login[2], start + login.end(1)
-        if is_secret(name, value) and not is_placeholder(value) and not value.startswith("{"):
+        if holds_secret(name, value) and not is_placeholder(value) and not value.startswith("{"):
             yield start, start + len(value)
 
 
