@@ -17,7 +17,8 @@ class Prompt:
     def __init__(self, path: Path, ours: Sequence[Path] = (OURS,)) -> None:
         self.path = path
         self.users_files: dict[str, Path] = {}
-        self._loader = FileSystemLoader([path.parent] * (path.parent != OURS) + [*ours], encoding="utf-8-sig")
+        folders = ours if path.parent == OURS else [path.parent, *ours]
+        self._loader = FileSystemLoader(folders, encoding="utf-8-sig")
         self._jinja = Environment(
             loader=self._loader,
             undefined=StrictUndefined,

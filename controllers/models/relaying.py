@@ -42,10 +42,9 @@ def advising(request: Request) -> Iterator[None]:
     except ModelUnusable as failure:
         if request.original:
             said = str(failure).replace("Set model.action_format=text.", "Choose a server that supports it.")
-            refused = failure.status in (400, 422)
-            failure.args = (
-                said + " To remove a field that the agent sends: +model.extra_body.FIELD=null." * refused,
-            )
+            if failure.status in (400, 422):
+                said += " To remove a field that the agent sends: +model.extra_body.FIELD=null."
+            failure.args = (said,)
         raise
 
 

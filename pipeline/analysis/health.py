@@ -138,9 +138,8 @@ class Health:
         found = [f"In {count} of its episodes: {caveat}" for caveat, count in self._caveats.most_common(3)]
         if self._errors:
             [(commonest, _)] = self._errors.most_common(1)
-            kinds = f" There are {len(self._errors)} messages, and the commonest is:" * (
-                len(self._errors) > 1
-            )
+            different = len(self._errors)
+            kinds = f" There are {different} messages, and the commonest is:" if different > 1 else ""
             found.append(f"{self._errors.total()} of its episodes ended in error.{kinds} {commonest[:500]}")
         found += [*self.agent.warnings(), *self._logs.warnings()]
         if self.prompts_cut:

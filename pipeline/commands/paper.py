@@ -97,7 +97,8 @@ def _write(out: Path, table: PaperTable, arrangement: Arrangement, width: float)
         raise UserError(f"{out / theirs[0]} is not tidegauge's to overwrite. Name another --out.")
     own_files.renew(names)
     # LaTeX finds files from the main file's folder, and one paper may hold several of these folders.
-    prefix, key = f"{out.name}/" * (out != Path.cwd()), re.sub(r"[^A-Za-z0-9]+", "-", out.name)
+    prefix = "" if out == Path.cwd() else f"{out.name}/"
+    key = re.sub(r"[^A-Za-z0-9]+", "-", out.name)
     lines.replace(out / "table.tex", [table.written(f"tab:{key}").encode()])
     say(rf"\input{{{prefix}table}}  % \ref{{tab:{key}}}", stderr=False)
     for name, panels in drawn.items():

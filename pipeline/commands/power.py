@@ -135,10 +135,8 @@ def _spending(tasks: int, spread: Spread, pilot: Sequence[RunResult], cost: floa
         amounts.append(f"about {tokens * episodes:,.0f} tokens")
     if cost := mean("cost_usd") if cost is None else cost:
         amounts.append(f"about ${cost * episodes:,.2f}")
-    yield (
-        f"That is {', '.join(amounts)}."
-        + " With --cost, the dollars that an episode takes, this gives the price." * (cost is None)
-    )
+    hint = " With --cost, the dollars that an episode takes, this gives the price." if cost is None else ""
+    yield f"That is {', '.join(amounts)}.{hint}"
 
 
 def _share(text: str, flag: str) -> float:

@@ -110,22 +110,21 @@ def _runs(sweep: Path, folders: Sequence[RunFolder], selection: Selection) -> It
         run = RunLabels(folder)
         verdicts = [episode.success for episode, _ in selection.episodes(run)]
         counts = len(verdicts), verdicts.count(True), verdicts.count(None)
-        name = label + " (baseline)" * folder.manifest.definition.baseline
-        name += " (model-labelled)" * any(each.verdict for each in run.sets.values())
+        name = f"{label} (baseline)" if folder.manifest.definition.baseline else label
+        name += " (model-labelled)" if any(each.verdict for each in run.sets.values()) else ""
         rows.append([name, *counts, shlex.quote(str(sweep / "runs" / folder.path.name))])
     yield from _columns(["Run", "Episodes", "Solved", "Unscored", "Folder"], rows)
 
 
 def _episodes(folder: RunFolder, selection: Selection) -> Iterator[Text]:
     run = RunLabels(folder)
-    rows = [
-        [each.task_id, each.repeat, ending(each), len(each.turns), sum(each.loop_marks())]
-        + [" ".join(f"{label.name}={label.answer}" for label in its_labels)] * bool(run.sets)
-        for each, its_labels in selection.episodes(run)
-    ]
+    titles, rows = ["Task", "Repeat", "Ending", "Turns", "Loop turns"], []
+    for each, its_labels in selection.episodes(run):
+        row = [each.task_id, each.repeat, ending(each), len(each.turns), sum(each.loop_marks())]
+        answers = " ".join(f"{label.name}={label.answer}" for label in its_labels)
+        rows.append([*row, answers] if run.sets else row)
     if rows:
-        titles = ["Task", "Repeat", "Ending", "Turns", "Loop turns"] + ["Model-labelled"] * bool(run.sets)
-        yield from _columns(titles, rows)
+        yield from _columns([*titles, "Model-labelled"] if run.sets else titles, rows)
     yield from _verdict_note(run)
     yield Text(f"{len(rows)} of {len(folder.endings())} episodes.", "dim")
 

@@ -81,7 +81,9 @@ def _database(folder: Path | None) -> Path:
         )
     else:
         folder = folder or Path("outputs")
-        places = [folder, folder / "mlflow.db", *([folder.parent / "mlflow.db"] * (folder / "runs").is_dir())]
+        places = [folder, folder / "mlflow.db"]
+        if (folder / "runs").is_dir():
+            places.append(folder.parent / "mlflow.db")
     if database := next((place for place in places if place.is_file()), None):
         return database.absolute()
     raise UserError(f"No mlflow.db in {folder or places[0].parent}. Run a sweep, or name its output_dir.")

@@ -103,7 +103,10 @@ def _cut(text: str, most: int) -> str:
 def _written(shown: Sequence[Passage]) -> str:
     lines, before = [], 0
     for turn, its in groupby(shown, key=lambda each: each.turn):
-        lines += [f"[{turn - before - 1} turns left out]"] * (turn > before + 1)
-        lines += [f"Turn {turn}"] * (turn > 0) + [f"{each.heading}: {each.text}" for each in its]
+        if turn > before + 1:
+            lines.append(f"[{turn - before - 1} turns left out]")
+        if turn:
+            lines.append(f"Turn {turn}")
+        lines += (f"{each.heading}: {each.text}" for each in its)
         before = turn
     return "\n".join(lines)

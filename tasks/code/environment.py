@@ -60,7 +60,7 @@ class CodeEnvironment(
     tools: Sequence[Tool] = TOOLS
 
     def __init__(self, problem: Problem, grader: Grader, require_verification: bool) -> None:
-        self.rules = RULES + VERIFICATION * require_verification
+        self.rules = RULES + VERIFICATION if require_verification else RULES
         self.goal = problem.instruction.strip()
         self._problem = problem
         self._grader = grader.for_episode(problem.image)
@@ -73,9 +73,9 @@ class CodeEnvironment(
     @property
     def brief(self) -> str:
         text = BRIEF.format(instruction=self.goal, test_command=self._problem.test_command or "pytest")
-        return (
-            text + "\nRun the tests after your last change, and see them pass." * self._require_verification
-        )
+        if self._require_verification:
+            text += "\nRun the tests after your last change, and see them pass."
+        return text
 
     async def reset(self, seed: int) -> Step:
         self._seed = seed

@@ -74,7 +74,8 @@ def _parts(diff: str, default: str) -> Iterator[_FileDiff]:
     part, hunk = _FileDiff(default, default), None
     for line, following in zip(lines, [*lines[1:], ""], strict=True):
         if line.startswith("--- ") and following.startswith("+++ "):
-            yield from [part] * bool(part.hunks)
+            if part.hunks:
+                yield part
             source, target = (each[4:].partition("\t")[0].strip() for each in (line, following))
             part, hunk = _FileDiff(source, target), None
         elif header := _HUNK.match(line):
@@ -85,11 +86,14 @@ def _parts(diff: str, default: str) -> Iterator[_FileDiff]:
         elif line.startswith("\\"):
             hunk.unterminated = not following.startswith("+")
         elif line[:1] in ("", " ", "-", "+"):
-            hunk.old += [line[1:]] * (line[:1] != "+")
-            hunk.new += [line[1:]] * (line[:1] != "-")
+            if not line.startswith("+"):
+                hunk.old.append(line[1:])
+            if not line.startswith("-"):
+                hunk.new.append(line[1:])
         else:
             raise Refusal(f"Each line of a hunk starts with a space, - or +, unlike {line[:60]!r}.")
-    yield from [part] * bool(part.hunks)
+    if part.hunks:
+        yield part
 
 
 def _applied(text: str, hunks: list[_Hunk], path: str) -> str:

@@ -84,7 +84,7 @@ class Workspace:
             for number, line in enumerate(self.files[path].decode(errors="replace").split("\n"), 1)
             if query.lower() in line.lower()
         ]
-        more = [f"... and {len(matches) - MOST_MATCHES} more."] * (len(matches) > MOST_MATCHES)
+        more = [f"... and {len(matches) - MOST_MATCHES} more."] if len(matches) > MOST_MATCHES else []
         return "\n".join(matches[:MOST_MATCHES] + more) or "No line holds that text."
 
     def diff_from(self, old: "Workspace") -> str:

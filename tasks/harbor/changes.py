@@ -69,8 +69,8 @@ class Changes:
         shown = [path for path in paths if old[path] != new[path] and None not in (old[path], new[path])]
         texts = [Workspace({_printable(p)[1:]: each[p] or b"" for p in shown}) for each in (old, new)]
         named = sorted(map(_printable, {*paths} - {*shown}))
-        more = f", and {len(named) - 5} more" * (len(named) > 5)
-        others = f"Changed: {', '.join(named[:5])}{more}" * bool(named)
+        more = f", and {len(named) - 5} more" if len(named) > 5 else ""
+        others = f"Changed: {', '.join(named[:5])}{more}" if named else ""
         return "\n".join(filter(None, [texts[1].diff_from(texts[0]), others]))
 
     async def _in_volumes(self) -> dict[str, str]:

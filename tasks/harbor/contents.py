@@ -56,7 +56,8 @@ class Contents:
         for entry in sorted(folder.iterdir()):
             name, path = f"{at}{entry.name}", self._followed(entry, tops)
             is_folder = path.is_dir() and not path.is_symlink()
-            if entry.name in (_IGNORE_FILE, *_LEFT_BY_TOOLS) or _is_ignored(name + "/" * is_folder, rules):
+            is_ignored = _is_ignored(f"{name}/" if is_folder else name, rules)
+            if is_ignored or entry.name in (_IGNORE_FILE, *_LEFT_BY_TOOLS):
                 continue
             yield name, path
             if is_folder:

@@ -70,7 +70,8 @@ class HarborEnvironment(
     def __init__(
         self, setup: Setup, verifier: Verifier, tasks_folder: Path, at_once: int, tracks_progress: bool
     ) -> None:
-        self.rules, self.goal = RULES + NO_NETWORK * (not setup.has_network), setup.problem.instruction
+        self.rules = RULES if setup.has_network else RULES + NO_NETWORK
+        self.goal = setup.problem.instruction
         self._setup, self._verifier, self._tasks_folder = setup, verifier, tasks_folder
         self._at_once, self._tracks_progress = at_once, tracks_progress
         self._stack = AsyncExitStack()
@@ -196,5 +197,5 @@ class HarborEnvironment(
 
 
 def _told(ran: Ran) -> str:
-    stopped = "\n[Stopped at the time limit.]" * ran.timed_out
+    stopped = "\n[Stopped at the time limit.]" if ran.timed_out else ""
     return f"Exit status {ran.status}.\n{ran.output}".rstrip() + stopped

@@ -124,7 +124,7 @@ class HarborTasks(NonBlocking, ChecksSetup, ChecksTasks, Advises, HasSomeExperts
         modes = folder.config.network_modes if self.network is None else set()
         partly = len(modes) > 1 or "allowlist" in modes
         network = "a network for some hosts or phases only (network_mode; task.network overrides it)"
-        return [*folder.unsupported(), *[network] * partly]
+        return [*folder.unsupported(), network] if partly else folder.unsupported()
 
     def _skipped(self) -> list[str]:
         return [
@@ -135,4 +135,6 @@ class HarborTasks(NonBlocking, ChecksSetup, ChecksTasks, Advises, HasSomeExperts
         told = [
             f"{n} needs {' and '.join(self._unsupported(self._folders[n]))}." for n in names[:_MOST_NAMED]
         ]
-        return " ".join(told) + f" There are {len(names) - _MOST_NAMED} more." * (len(names) > _MOST_NAMED)
+        if len(names) > _MOST_NAMED:
+            told.append(f"There are {len(names) - _MOST_NAMED} more.")
+        return " ".join(told)

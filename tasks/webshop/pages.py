@@ -73,7 +73,8 @@ def text(place: Place, store: Store, instruction: str, score: float) -> str:
 
 
 def _results(place: Place, store: Store) -> list[str]:
-    pieces = [f"Page {place.page} (Total results: {len(place.hits or ())})", PREV * (place.page > 1), NEXT]
+    buttons = [PREV, NEXT] if place.page > 1 else [NEXT]
+    pieces = [f"Page {place.page} (Total results: {len(place.hits or ())})", *buttons]
     for asin in place.listed:
         product = store[asin]
         pieces += [asin, product.title, product.price_tag]

@@ -41,12 +41,12 @@ def episode_lines(episode: Episode, detail: Detail) -> Iterator[Text]:
         ending(episode),
         f". Turns: {len(marks)}, of them in loops: {sum(marks)}.",
     )
-    asides = {role: prompts(episode, role) for role in {call.role for call in episode.environment_calls}}
+    shown_to = {role: prompts(episode, role) for role in {call.role for call in episode.environment_calls}}
 
     def environment_calls(turn: int) -> Iterator[Text]:
         for call in episode.environment_calls if with_prompts else ():
             if call.turn == turn:
-                yield from _calls([call], asides[call.role])
+                yield from _calls([call], shown_to[call.role])
 
     # Each prompt builds on the one before, so those of the turns that are left out are read too.
     opening = [

@@ -41,7 +41,9 @@ class Container:
         variables: Mapping[str, str] = {},
     ) -> AsyncIterator["Container"]:
         arguments = ["run", "--interactive", "--rm", f"--name={self.name}", f"--label={TEMPORARY}=true"]
-        arguments += ("--hostname=sandbox", "--stop-timeout=0", *options, *["--network=none"] * (not network))
+        arguments += ("--hostname=sandbox", "--stop-timeout=0", *options)
+        if not network:
+            arguments.append("--network=none")
         # As arguments, the variables' values could be read by every user of this machine.
         script = f"{exports(variables)}{_FIRST_PROCESS}"
         own = self.image.config.entrypoint if entrypoint else None

@@ -138,7 +138,8 @@ def _job(container: Container, argv: Sequence[str], files: Files, beside: Files,
 
 
 async def _carry_out(container: Container, job: Job, limits: Limits, wipe: bool = False) -> Ran:
-    argv = [*["sh", "-c", _WIPE, "sh"] * wipe, *jobs.init_command(_PYTHON)]
+    init = jobs.init_command(_PYTHON)
+    argv = ["sh", "-c", _WIPE, "sh", *init] if wipe else init
 
     def start(job: Job, stack: ExitStack) -> Started:
         stdin, lifeline = jobs.pipe(stack)

@@ -21,6 +21,7 @@ from tidegauge.tasks.sandbox.limits import Limits
 
 _LONGEST_REPORT = 2**28
 _SECONDS_TO_STOP = 15
+_ADVICE = "If it lacks a file in the sandbox, name its folder in controller.mounts. "
 
 
 class LocalService(Service):
@@ -35,7 +36,7 @@ class LocalService(Service):
     ) -> None:
         self._describe, self._start, self._limits = describe, start, limits
         self.confined = confined
-        self.advice = "If it lacks a file in the sandbox, name its folder in controller.mounts. " * confined
+        self.advice = _ADVICE if confined else ""
         self._snapshots: asyncio.Queue[Files] = asyncio.Queue()
 
     @asynccontextmanager

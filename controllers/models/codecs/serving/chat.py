@@ -53,7 +53,7 @@ def untranslated(body: Json) -> Iterable[str]:
     has_schema = "json_schema" in within(body, "response_format")
     parts = (part for message in body["messages"] for part in blocks_of(message.get("content")))
     return (
-        other_keys(body, [*_TRANSLATED, *["response_format"] * has_schema])
+        other_keys(body, [*_TRANSLATED, "response_format"] if has_schema else _TRANSLATED)
         | other_kinds(body.get("tools") or (), ["function"], "tools")
         | other_kinds(parts, ["text", "image_url", "refusal"], "content")
     )

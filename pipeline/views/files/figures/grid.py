@@ -26,7 +26,8 @@ def draw_grid(charts: Sequence[Chart], width: float, *paths: Path, titled: bool 
     down, row_columns = ceil(len(charts) / across), int(ROW_LABEL_SHARE * width / LETTER)
     titles = wrapped([chart.panel for chart in charts], int((width / across - 0.45) / LETTER))
     height = down * max(_panel_height(chart, width / across, row_columns) for chart in charts) + 0.2
-    height += down * TEXT_LINE * _lines_in(titles) * (len(charts) > 1) + 0.4 * titled
+    title_lines = _lines_in(titles) if len(charts) > 1 else 0
+    height += down * TEXT_LINE * title_lines + (0.4 if titled else 0)
     numbered = any(map(is_numbered, charts))
     with canvas(width, height, small_type=True) as figure:
         panels = [figure.add_subplot(down, across, place + 1) for place in range(len(charts))]

@@ -59,9 +59,8 @@ def _size(chart: Chart) -> tuple[float, float]:
         return CELLS_ACROSS * CELL_WIDTH * 1.15, rows * (CELL_HEIGHT + title) - title
     if chart.rows:
         return WIDTH, _rows_height(chart)
-    height = max(
-        HEIGHT, chart.legend * sum(TEXT_LINE * (label.count("\n") + 1.25) for label in _labels(chart))
-    )
+    legend = sum(TEXT_LINE * (label.count("\n") + 1.25) for label in _labels(chart))
+    height = max(HEIGHT, legend) if chart.legend else HEIGHT
     return max(WIDTH, height), height
 
 
