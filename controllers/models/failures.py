@@ -47,7 +47,6 @@ _SPENT_LIMIT = _any_of(
     "budget_exceeded|budget has been exceeded|spend(ing)? (limit|cap)|key limit exceeded",
 )
 _DAILY_QUOTA = re.compile(r'"quotaId": "\w*PerDay')  # Gemini, which then still says to retry in seconds
-_TOO_LARGE_FOR_RATE = _any_of("request too large for")  # a 429 that no wait cures
 _BAD_KEY = _any_of("api key not valid|pass a valid api key|api key expired|incorrect api key")  # as a 400
 _ROLES = _any_of("roles must alternate", "system (role|message).{0,20} not (supported|allowed)")
 _NO_TOOLS = _any_of("does not support tools|requires --jinja|requires --enable-auto-tool-choice")
@@ -99,7 +98,7 @@ def failure_of(status: int, headers: Mapping[str, str], body: Any, secrets: Secr
         code = str(error.get("code"))
         status = int(code) if re.fullmatch("[45][0-9][0-9]", code) else 400 if _OWN_FAULT.match(code) else 502
 
-    if _TOO_LARGE_FOR_RATE.search(evidence):
+    if "request too large for" in evidence.lower():  # a 429 that no wait cures
         return ModelFailure(said)
     if status != 429 and OVERFLOW.search(evidence):
         return ContextOverflow(said)

@@ -1,14 +1,13 @@
 """Finds and reads ALFWorld's game files, without the engine."""
 
 import os
-import re
 from pathlib import Path
 from typing import Literal
 
 import msgspec
 from msgspec import Struct
 
-from tidegauge.tasks.alfworld.planner import read_goal
+from tidegauge.tasks.alfworld.planner import read_goal, uncommented
 from tidegauge.tasks.common.errors import UserError
 from tidegauge.tasks.common.seeds import digest
 from tidegauge.tasks.contract import Task
@@ -99,7 +98,7 @@ def malformed(file: Path, problem: str) -> UserError:
 def _check(game: Game, file: Path) -> None:
     """What can be found at once. Loading every game into the engine would take minutes."""
     for key, pddl in ("pddl_domain", game.pddl_domain), ("pddl_problem", game.pddl_problem):
-        code = re.sub(r";.*", "", pddl)
+        code = uncommented(pddl)
         if not 0 < code.count("(") == code.count(")"):
             raise malformed(file, f"its {key} is not complete PDDL")
     if GOAL_MARK not in game.grammar:

@@ -42,8 +42,12 @@ class Visit(NamedTuple):
     inside: bool = False
 
 
+def uncommented(pddl: str) -> str:
+    return re.sub(";.*", "", pddl)
+
+
 def read_goal(problem: str) -> Goal | None:
-    goal = re.sub(r";.*", "", problem).lower().partition("(:goal")[2]
+    goal = uncommented(problem).lower().partition("(:goal")[2]
     items = re.findall(r"\(objecttype\s+\S+\s+(\w+)", goal)
     targets = re.findall(r"\(receptacletype\s+\S+\s+(\w+)", goal)
     if "(istoggled" in goal and len(items) == 2:

@@ -9,6 +9,7 @@ from typing import Any
 
 from tidegauge.tasks.blocksworld.rules import HAND, TABLE, Fact, Problem, facts, placements, placing_facts
 from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.common.wording import natural
 
 MAX_BLOCKS = 50
 MAX_KILOBYTES = 100
@@ -47,12 +48,9 @@ def read_problems(path: str) -> dict[str, Problem]:
 
 
 def _listed(folder: Path) -> list[Path]:
-    def natural(file: Path) -> tuple[list[str | int], str]:
-        parts = re.split(r"([0-9]+)", file.stem.lower())
-        return [int(part) if n % 2 else part for n, part in enumerate(parts)], file.name
-
     visible = (file for file in folder.iterdir() if not file.name.startswith("."))
-    return sorted((file for file in visible if file.suffix.lower() == ".pddl"), key=natural)
+    problems = (file for file in visible if file.suffix.lower() == ".pddl")
+    return sorted(problems, key=lambda file: (natural(file.stem.lower()), file.name))
 
 
 def _read(file: Path) -> str:
@@ -109,7 +107,7 @@ def _problem(text: str) -> Problem:
 
 def _word(name: str) -> str:
     """Hyphens and underscores part the words of an action, so no name keeps them."""
-    return re.sub("[-_]", "", str(name))
+    return str(name).replace("-", "").replace("_", "")
 
 
 def _blocks(names: Collection[str]) -> set[str]:

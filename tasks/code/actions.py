@@ -158,7 +158,7 @@ def _last_tags(text: str, objects: list[range]) -> range | None:
 def _typed(value: dict[str, Any], tools: Sequence[Tool]) -> Action:
     _, arguments = name_and_arguments(value)
     fields = {_SYNONYMS.get(key, key): each for key, each in arguments.items() if each is not None}
-    fields["type"] = re.sub("[ -]", "_", str(value["type"]).strip().lower())
+    fields["type"] = str(value["type"]).strip().lower().replace(" ", "_").replace("-", "_")
     if fields["type"] not in (names := [tool.name for tool in tools]):
         raise UnreadableAction(
             f"There is no action {fields['type'][:40]!a}. The types are: {', '.join(names)}."

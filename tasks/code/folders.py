@@ -1,7 +1,6 @@
 """Reads code repair tasks from a folder per task."""
 
 import ast
-import re
 import unicodedata
 from collections.abc import Iterator
 from difflib import SequenceMatcher
@@ -70,7 +69,7 @@ def _read_task(folder: Path, id: str) -> Task:
 
 
 def _resembles_impossible(kind: str) -> bool:
-    letters = re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", kind).lower())
+    letters = "".join(filter(str.isalnum, unicodedata.normalize("NFKC", kind).lower()))
     return letters != "possible" and SequenceMatcher(None, letters, "impossible").ratio() >= 0.89
 
 

@@ -65,7 +65,8 @@ def _diffed(diff: str, default: str, workspace: Workspace) -> dict[str, str | No
 
 
 def _named(name: str, workspace: Workspace) -> str:
-    return workspace.resolve(name if name in workspace.files else re.sub("^[ab]/", "", name))
+    is_prefixed = name.startswith(("a/", "b/")) and name not in workspace.files
+    return workspace.resolve(name[2:] if is_prefixed else name)
 
 
 def _parts(diff: str, default: str) -> Iterator[_FileDiff]:

@@ -28,7 +28,6 @@ _DETAILED, _LISTED, _OUTPUT_CHARACTERS = 3, 15, 4000
 _CHANCE = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
-        (re.escape(f"{WORKSPACE}/"), ""),
         (r"\bat 0x[0-9a-f]+", "at 0x..."),
         (r"(?<=\.\.\.)(?:[at ]{0,3}0?x)?[0-9a-f]{6,12}>", ">"),
         (r"\bid='\d+'", "id='...'"),
@@ -125,7 +124,7 @@ async def _run_command(sandbox: Sandbox, command: str, files: Files, seed: int) 
         output = f"{output[: _OUTPUT_CHARACTERS // 4]}\n[...]\n{output[-_OUTPUT_CHARACTERS * 3 // 4 :]}"
     error = f"exit status {ran.status}" if ran.status else None
     # Before Python 3.12, unittest calls this a success.
-    if re.search(r"(?m)^Ran 0 tests", output):
+    if any(line.startswith("Ran 0 tests") for line in output.split("\n")):
         error = "no tests were found"
     result = TestResult(command, "failed" if error else "passed", error)
     headline = f"Tests failed: {error}." if error else "Tests passed."
@@ -156,6 +155,7 @@ def _result(event: _Event) -> TestResult:
 
 def steady(text: str) -> str:
     """Take out what differs between two runs of the same code."""
+    text = text.replace(f"{WORKSPACE}/", "")
     for pattern, replacement in _CHANCE:
         text = pattern.sub(replacement, text)
     return text

@@ -14,7 +14,6 @@ import json
 import linecache
 import os
 import random
-import re
 import signal
 import sys
 import traceback
@@ -100,8 +99,8 @@ class Reporter:
                 original(skip, *arguments, **options)
                 if frame := self.innermost(sys._getframe()):
                     # The line matters too: the function under test may itself be `pytest.skip`.
-                    line = linecache.getline(frame.f_code.co_filename, frame.f_lineno)
-                    if not (self.is_trusted(frame) and re.search("(?i)skip|xfail", line)):
+                    line = linecache.getline(frame.f_code.co_filename, frame.f_lineno).lower()
+                    if not (self.is_trusted(frame) and ("skip" in line or "xfail" in line)):
                         self.foreign_skips.append(skip)
 
             kind.__init__ = noting

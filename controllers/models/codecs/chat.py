@@ -1,7 +1,6 @@
 """OpenAI's Chat Completions, in the dialects of the many servers that speak it."""
 
 import json
-import re
 import time
 from collections.abc import Iterable, Sequence
 
@@ -32,7 +31,6 @@ _ORDERLY = ("stop", "tool_calls")
 _ECHOED = ("reasoning_content", "reasoning", "reasoning_details")
 # A tool's message may hold only text, so its images follow in a user's message under this caption.
 _CAPTION = "The result of {} shows:"
-_CAPTIONED = re.compile(_CAPTION.format("(.+)"))
 
 
 def write_request(request: Request, parameters: Parameters) -> Json:
@@ -59,8 +57,8 @@ def write_request(request: Request, parameters: Parameters) -> Json:
 def read_request(body: Json) -> Request:
     messages: list[Message] = []
     for message in map(read_message, body["messages"]):
-        caption = _CAPTIONED.fullmatch(message.content) if message.images else None
-        places = [n for n, each in enumerate(messages) if each.call_id == caption[1]] if caption else []
+        results = (n for n, each in enumerate(messages) if each.call_id) if message.images else ()
+        places = [n for n in results if message.content == _CAPTION.format(messages[n].call_id)]
         if places:
             messages[places[-1]] = replace(messages[places[-1]], images=message.images)
         else:

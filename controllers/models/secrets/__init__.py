@@ -34,9 +34,9 @@ SHORTEST = 4
 """A shorter secret is hidden in its setting, but is not looked for in other texts."""
 
 # A password may be `test` or `auto`, and these settings must still name what they named.
-_NAMING_SETTINGS = re.compile(
-    r"_target_|name|output_dir|id|label|path|experiment|termination|api|action_format|match|sandbox|prompt"
-    r"|max_turns|task|model|controller|memory|remedy"
+_NAMING_SETTINGS = (
+    *("_target_", "name", "output_dir", "id", "label", "path", "experiment", "termination", "api", "match"),
+    *("action_format", "sandbox", "prompt", "max_turns", "task", "model", "controller", "memory", "remedy"),
 )
 
 
@@ -115,7 +115,7 @@ class Secrets:
         return self._hide_in_value(name, node) if isinstance(node, str) else node
 
     def _hide_in_value(self, name: str, value: str) -> str:
-        if _NAMING_SETTINGS.fullmatch(name):
+        if name in _NAMING_SETTINGS:
             return self.hide_keys(value)
         return self.hide(hide_named_values(value))
 

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from string import ascii_letters
 from typing import Literal
 
 Likelihood = Literal["certain", "possible", "none"]
@@ -106,11 +107,11 @@ def looks_random(value: str) -> bool:
     """Small letters, capitals and digits take turns far more often than in a name or a path."""
     if _HEXADECIMAL.fullmatch(value):
         return True
-    runs = _RUNS.findall(letters := re.sub(r"[\W_]", "", value))
+    runs = _RUNS.findall(letters := "".join(filter(str.isalnum, value)))
     return any(run.isdigit() or run.isupper() for run in runs) and len(runs) > 0.35 * len(letters)
 
 
 def is_distinct(secret: str) -> bool:
     """Whether it cannot be taken for a word, a name or a number, wherever it stands."""
-    is_mixed = re.search(r"\d", secret) and re.search(r"[A-Za-z]", secret)
+    is_mixed = any(map(str.isdecimal, secret)) and any(each in ascii_letters for each in secret)
     return len(secret) >= (8 if is_mixed else 24)

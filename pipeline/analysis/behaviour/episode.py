@@ -1,6 +1,5 @@
 """One episode's behaviour. Like a score, it holds none of the episode's long texts."""
 
-import re
 from dataclasses import dataclass
 
 from tidegauge.pipeline.analysis.behaviour.habits import habits
@@ -12,7 +11,7 @@ from tidegauge.tasks.record.episode import Ending, Episode
 LAST_LINES, LAST_TURNS = 3, 5
 """An error in one of these is one that the episode ended on."""
 
-_SOMETHING_MISSING = re.compile("not found|No such file|No module named|ImportError|Permission denied")
+_SOMETHING_MISSING = ("not found", "No such file", "No module named", "ImportError", "Permission denied")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -45,7 +44,7 @@ def behaviour_of(facts: Facts) -> Behaviour:
     printed = error_in(tail_of("\n".join(output.strip().splitlines()[-LAST_LINES:])))
     # Many agents leave no turns in a log, and then their own errors are in the harness's output too.
     never_acted = not (episode.usage.tokens or (episode.usage.calls if episode.agent else episode.turns))
-    is_set_up = never_acted and printed is not None and _SOMETHING_MISSING.search(printed)
+    is_set_up = never_acted and printed and any(words in printed for words in _SOMETHING_MISSING)
     return Behaviour(
         task_id=episode.task_id,
         repeat=episode.repeat,

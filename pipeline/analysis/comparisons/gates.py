@@ -134,7 +134,7 @@ class Limit:
             total = metric_named(total, METRICS | run.custom).name
         if (figure := run.metrics.get(total)) is None:
             raise UserError(f"--gate needs {total}, which is unknown for {quoted(run)}.")
-        custom = run.custom.get(re.sub("_(low|high)$", "", total))
+        custom = run.custom.get(total.removesuffix("_low").removesuffix("_high"))
         figure /= len(run.scores) if self.name.endswith("_per_episode") and not custom else 1
         cases = [
             each for case in ("worst", "best") if (each := run.metrics.get(f"{total}_{case}")) is not None

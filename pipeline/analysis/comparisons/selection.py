@@ -144,7 +144,7 @@ def setting_of(run: RunResult, key: str) -> str | None:
 
 def _same(value: str | None, wanted: str) -> bool:
     with suppress(ValueError):
-        pattern = re.sub(r"[\[?]", r"[\g<0>]", wanted)
+        pattern = wanted.replace("[", "[[]").replace("?", "[?]")
         return value is not None and (fnmatchcase(value, pattern) or float(value) == float(wanted))
     return False
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tidegauge.pipeline.analysis.diagnosis.finding import Case
+from tidegauge.pipeline.analysis.naming.labels import remedy_names
 from tidegauge.pipeline.spec.keys import override_key
 
 _CODE, _CASES = "tidegauge.tasks.code.", "tidegauge.tasks.custom.cases.Cases"
@@ -46,7 +47,7 @@ class Suggestions:
         # A remedy of the user's that stands under no name cannot be combined.
         if not self._playable or "_target_" in (present := self._config["remedy"] or {}):
             return None
-        own = [name for name in re.findall(r"[\w./-]+", self._definition.choices["remedy"]) if name != "none"]
+        own = [name for name in remedy_names(self._definition) if name != "none"]
         new = ["+".join([*own, name]) for name in names if name not in present and self._can_take(name)]
         return self._sweep("remedy", "+".join(own) or "none", new)
 

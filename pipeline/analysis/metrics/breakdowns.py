@@ -13,7 +13,7 @@ from tidegauge.pipeline.analysis.metrics.score import Score, by_task
 from tidegauge.tasks.record.episode import Usage
 
 MOST_KINDS = 12
-LONGEST_KIND = 40
+LONGEST_NAME = 40
 
 _NO_REMEDIES = ("supervisor", "assignment", "oracle")
 
@@ -50,15 +50,19 @@ def summed_totals(scores: Sequence[Score]) -> Metrics:
     return {name: total(each.breakdown.get(name, 0) for each in scores) for name in names}
 
 
+def safe_name(text: str) -> str:
+    """For a column or a file. Names can come from logs."""
+    return re.sub("[^a-z0-9]+", "_", text.lower())[:LONGEST_NAME].strip("_")
+
+
 def loop_turns_by_kind(facts: Facts) -> dict[str, int]:
     counts: Counter[str] = Counter()
     for turn, looping in zip(facts.turns, facts.loops, strict=True):
         if turn.kind:
             counts[turn.kind] += looping
-    # Kinds can come from logs, so their names are made safe.
     safe: Counter[str] = Counter()
     for kind, count in counts.items():
-        safe[re.sub("[^a-z0-9]+", "_", kind.lower())[:LONGEST_KIND].strip("_") or "other"] += count
+        safe[safe_name(kind) or "other"] += count
     return dict(safe)
 
 

@@ -11,6 +11,7 @@ from tidegauge.pipeline.analysis.metrics.score import Score
 from tidegauge.pipeline.analysis.metrics.table import METRICS, Metric
 from tidegauge.pipeline.spec.custom_metric import MetricDeclaration
 from tidegauge.pipeline.spec.keys import GROUPS
+from tidegauge.pipeline.spec.question import slug
 from tidegauge.tasks.record.episode import Episode, Usage
 
 MOST_CUSTOM_METRICS = 100
@@ -92,7 +93,7 @@ def shared(tables: Iterable[Mapping[str, Metric]]) -> dict[str, Metric]:
 
 def _column(name: str, roles: Sequence[str]) -> str:
     """The name under which it is shown. It never takes the place of one of our figures."""
-    safe = re.sub(r"[\W_]+", "_", name.lower()).strip("_")[:80] or "unnamed"
+    safe = slug(name)[:80] or "unnamed"
     of_a_role = any(safe == f"{role}_{each}" for role in roles for each in Usage.__struct_fields__)
     return f"{safe}_custom" if of_a_role or safe in roles or _TAKEN.fullmatch(safe) else safe
 

@@ -39,7 +39,7 @@ def settings(runs: Sequence[Definition]) -> list[dict[str, str]]:
         if run.imported:
             found.append({"logs": label})
             continue
-        own = all_settings(run) | {"remedy": "+".join(re.findall(r"[\w./-]+", run.choices["remedy"]))}
+        own = all_settings(run) | {"remedy": "+".join(remedy_names(run))}
         own |= {"max_turns": "auto"} if run.exploratory else {}
         absent = [role for role in AGENT_ROLES if not own[role]] + (["memory"] if run.baseline else [])
         factors = {
@@ -50,6 +50,10 @@ def settings(runs: Sequence[Definition]) -> list[dict[str, str]]:
         versions[alike := repr([run.choices["task"], factors])] += 1
         found.append(factors | {VERSION: str(versions[alike])})
     return found
+
+
+def remedy_names(run: Definition) -> list[str]:
+    return re.findall(r"[\w./-]+", run.choices["remedy"])
 
 
 def as_typed(value: object) -> str:

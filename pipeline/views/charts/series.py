@@ -1,10 +1,10 @@
 """From runs to the panels, series and points of a chart."""
 
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from tidegauge.pipeline.analysis.metrics.breakdowns import safe_name
 from tidegauge.pipeline.analysis.metrics.intervals import Interval, Metrics, interval_of
 from tidegauge.pipeline.analysis.naming.task_sets import by_task_set
 from tidegauge.pipeline.analysis.run_result import RunResult
@@ -34,8 +34,8 @@ class Panel(NamedTuple):
 def panels(runs: Sequence[RunResult]) -> Iterator[Panel]:
     groups = by_task_set(runs)
     for number, (task_set, alike) in enumerate(groups.items(), 1):
-        slug = re.sub(r"[^a-z0-9]+", "_", task_set.lower())[:40].strip("_")
-        yield Panel(alike, plain(task_set), f"-{number}-{slug}".rstrip("-") if len(groups) > 1 else "")
+        suffix = f"-{number}-{safe_name(task_set)}".rstrip("-") if len(groups) > 1 else ""
+        yield Panel(alike, plain(task_set), suffix)
 
 
 def having(runs: Sequence[RunResult], *names: str) -> list[RunResult]:

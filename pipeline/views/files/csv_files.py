@@ -17,7 +17,6 @@ from tidegauge.pipeline.views.text import plain
 
 FIRST_COLUMNS = ("run", "task", "model", "controller", "memory", "remedy", "max_turns")
 
-_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
@@ -90,4 +89,5 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
 def _cell(value: object) -> str:
     """A leading apostrophe keeps a spreadsheet from running text as a formula."""
     text = "" if value is None else str(value)
-    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+    is_formula = text.startswith(("\t", "\r")) or text.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{text}" if is_formula and not _NUMBER.fullmatch(text) else text

@@ -226,7 +226,9 @@ def lock_file(name: str) -> Path:
 
 def qualified(name: str) -> str:
     """Docker takes a name with no registry to be Docker Hub's. podman would ask, or refuse it."""
-    return name if re.match(r"(localhost|[^/]*[.:][^/]*)/", name) else f"docker.io/{name}"
+    first, slash, _ = name.partition("/")
+    has_registry = slash and (first == "localhost" or "." in first or ":" in first)
+    return name if has_registry else f"docker.io/{name}"
 
 
 def _familiar(name: str) -> str:

@@ -98,7 +98,8 @@ def _extent(column: Sequence[RunResult]) -> str:
 
 
 def _heading(metric: Metric) -> str:
-    label = re.sub(r"^model_labelled_(.*)", r"\1 (model-labelled)", metric.label)
+    if (label := metric.label.removeprefix("model_labelled_")) != metric.label:
+        label += " (model-labelled)"
     unit = " (USD)" if in_dollars(metric) else " (%)" if metric.form.endswith("%") else ""
     name, per_episode = latex.escaped(label.removesuffix(PER_EPISODE) + unit), label.endswith(PER_EPISODE)
     name += _ARROWS[metric.better]
