@@ -1,11 +1,12 @@
 """How far a model's labels agree with the user's, and the shares that follow from both."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from math import hypot, sqrt
 from statistics import covariance, fmean, variance
 from typing import NamedTuple
 
+from tidegauge.pipeline.analysis.grouping import grouped
 from tidegauge.pipeline.analysis.metrics.intervals import Interval, difference_interval, mean_interval
 
 
@@ -29,7 +30,7 @@ class Agreement(NamedTuple):
 
 def agreement(rated: Sequence[Rated]) -> Agreement | None:
     both = [each for each in rated if each.model and each.user]
-    tasks = _by_task((each.task_id, each.model == each.user) for each in both)
+    tasks = _by_task(both, lambda each: each.model == each.user)
     if not (share := mean_interval([*map(fmean, tasks)], [*map(len, tasks)])):
         return None
     model, user = Counter(each.model for each in both), Counter(each.user or "" for each in both)
@@ -40,7 +41,8 @@ def agreement(rated: Sequence[Rated]) -> Agreement | None:
 
 
 def model_share(rated: Sequence[Rated], choice: str) -> Interval | None:
-    return mean_interval(_means((each.task_id, each.model == choice) for each in rated if each.model))
+    answered = [each for each in rated if each.model]
+    return mean_interval(_means(answered, lambda each: each.model == choice))
 
 
 def corrected_share(rated: Sequence[Rated], choice: str) -> Interval | None:
@@ -52,9 +54,9 @@ def corrected_share(rated: Sequence[Rated], choice: str) -> Interval | None:
     var(user) / N + var(residual) * (1/n - 1/N), and each term takes its padded interval.
     """
     checked = [each for each in rated if each.user]
-    user = _means((each.task_id, each.user == choice) for each in checked)
-    model = _means((each.task_id, each.model == choice) for each in checked)
-    everywhere = _means((each.task_id, each.model == choice) for each in rated)
+    user = _means(checked, lambda each: each.user == choice)
+    model = _means(checked, lambda each: each.model == choice)
+    everywhere = _means(rated, lambda each: each.model == choice)
     weight = _clipped(covariance(user, model) / variance(model)) if len(set(model)) > 1 else 0.0
     residuals = [theirs - weight * ours for theirs, ours in zip(user, model, strict=True)]
     alone, errors = mean_interval(user), difference_interval(residuals)
@@ -69,15 +71,12 @@ def corrected_share(rated: Sequence[Rated], choice: str) -> Interval | None:
     return Interval(*map(_clipped, (estimate, *ends)))
 
 
-def _by_task(marks: Iterable[tuple[str, bool]]) -> list[list[bool]]:
-    tasks = defaultdict(list)
-    for task_id, mark in marks:
-        tasks[task_id].append(mark)
-    return [*tasks.values()]
+def _by_task(rated: Iterable[Rated], marked: Callable[[Rated], bool]) -> list[list[bool]]:
+    return [[*map(marked, task)] for task in grouped(rated, lambda each: each.task_id).values()]
 
 
-def _means(marks: Iterable[tuple[str, bool]]) -> list[float]:
-    return [*map(fmean, _by_task(marks))]
+def _means(rated: Iterable[Rated], marked: Callable[[Rated], bool]) -> list[float]:
+    return [*map(fmean, _by_task(rated, marked))]
 
 
 def _clipped(share: float) -> float:

@@ -1,6 +1,5 @@
 """A sweep's results: each run's own, and what follows from setting runs side by side."""
 
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from itertools import takewhile
@@ -11,6 +10,7 @@ from tidegauge.pipeline.analysis.comparisons.factors import Design, changed_key
 from tidegauge.pipeline.analysis.comparisons.wording import changes
 from tidegauge.pipeline.analysis.diagnosis.finding import Case, Tried
 from tidegauge.pipeline.analysis.diagnosis.rules import diagnose
+from tidegauge.pipeline.analysis.grouping import grouped
 from tidegauge.pipeline.analysis.metrics.differences import auv_per_hint, memory_index, saturation_point
 from tidegauge.pipeline.analysis.metrics.intervals import Metrics, corrected_z
 from tidegauge.pipeline.analysis.naming.labels import columns, labels, settings
@@ -38,13 +38,15 @@ def analyse(
         run for run in runs if run.folder in launched or run.definition.has_no_tasks or run.metrics["scored"]
     ]
     describe(runs)
-    arms = defaultdict(list)
-    for run in runs:
-        if run.uses_model and not (run.definition.imported or run.prompts_cut or run.manifest.outdated):
-            arms[run.definition.memory_arms].append(run)
+    eligible = [
+        run
+        for run in runs
+        if run.uses_model and not (run.definition.imported or run.prompts_cut or run.manifest.outdated)
+    ]
+    arms = grouped(eligible, lambda run: run.definition.memory_arms)
     design = Design(runs)
     for run in runs:
-        if run in arms[run.definition.memory_arms]:
+        if run in eligible:
             run.metrics |= _memory_metrics(run, arms[run.definition.memory_arms])
         run.metrics |= _hint_metrics(run, runs)
         run.diagnosis = diagnose(_case(run, design))

@@ -6,6 +6,7 @@ from itertools import accumulate, count, takewhile
 from typing import Literal, NamedTuple
 
 from tidegauge.pipeline.analysis.behaviour.episode import Behaviour
+from tidegauge.pipeline.analysis.grouping import grouped
 from tidegauge.pipeline.analysis.metrics.intervals import Interval, ratio_interval
 from tidegauge.tasks.common.seeds import digest
 
@@ -118,13 +119,12 @@ class Caps:
         return Caps([each.behaviour for each in self._episodes if each.behaviour.task_id in tasks])
 
     def _lost(self, cap: Cap) -> Interval:
-        by_task: dict[str, tuple[float, float]] = {}
-        for each in self._episodes:
-            if each.behaviour.success:
-                lost, solves = by_task.get(each.behaviour.task_id, (0, 0))
-                is_lost = each.kept(cap.rule, cap.limit) < each.behaviour.turns
-                by_task[each.behaviour.task_id] = lost + is_lost, solves + 1
-        interval = ratio_interval([*by_task.values()], longest=1)
+        solved = (each for each in self._episodes if each.behaviour.success)
+        counts = [
+            (sum(each.kept(cap.rule, cap.limit) < each.behaviour.turns for each in task), len(task))
+            for task in grouped(solved, lambda each: each.behaviour.task_id).values()
+        ]
+        interval = ratio_interval(counts, longest=1)
         assert interval
         return interval
 

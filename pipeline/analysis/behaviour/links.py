@@ -1,11 +1,11 @@
 """Whether a sign goes with failure, among episodes that are otherwise alike."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from math import sqrt
 from typing import NamedTuple
 
 from tidegauge.pipeline.analysis.behaviour.examples import A
+from tidegauge.pipeline.analysis.grouping import grouped
 from tidegauge.pipeline.analysis.metrics.intervals import Interval
 
 FEWEST_IN_A_GROUP = 20
@@ -32,9 +32,7 @@ def link(
     a continuity correction, so it leaves out 0 just where that test finds a link.
     """
     scored = [each for each in episodes if each.success is not None]
-    by_task = defaultdict(list)
-    for each in scored:
-        by_task[each.task_id].append(each)
+    by_task = grouped(scored, lambda each: each.task_id)
     # Attempts at one task are alike, and must not pass for independent evidence across tasks.
     is_repeated = within_tasks and len(scored) >= 1.5 * len(by_task)
     excess = weight = variance = 0.0

@@ -1,6 +1,6 @@
 """Where a run's money went: by outcome, kind of task and action, by what fills the prompts, and to waste."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from heapq import nlargest
 from typing import Literal, NamedTuple
@@ -10,6 +10,7 @@ import numpy as np
 from tidegauge.pipeline.analysis.behaviour.episode import Behaviour
 from tidegauge.pipeline.analysis.behaviour.examples import EXAMPLES, Example, typical
 from tidegauge.pipeline.analysis.behaviour.spending import LONGEST_RESULT, MASK_WINDOW, WASTE, Spending, Tally
+from tidegauge.pipeline.analysis.grouping import grouped
 from tidegauge.pipeline.analysis.metrics.table import TOLERATED_GAPS
 from tidegauge.tasks.record.episode import Usage
 
@@ -77,9 +78,7 @@ class Money:
                 yield self._of_episodes("outcome", name, alike)
 
     def _kinds(self) -> Iterator[Item]:
-        kinds = defaultdict(list)
-        for each in self._priced:
-            kinds[each.task_kind].append(each)
+        kinds = grouped(self._priced, lambda each: each.task_kind)
         if self.cost and len(kinds) > 1:
             items = (self._of_episodes("kind", kind or "none", alike) for kind, alike in kinds.items())
             yield from sorted(items, key=lambda item: -(item.usd or 0))

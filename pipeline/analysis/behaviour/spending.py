@@ -1,7 +1,7 @@
 """Where one episode's money went, in numbers alone."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, compress, pairwise
 from typing import NamedTuple
@@ -9,6 +9,7 @@ from typing import NamedTuple
 from tidegauge.controllers.memory.plain import HIDDEN
 from tidegauge.pipeline.analysis.behaviour.habits import rereads
 from tidegauge.pipeline.analysis.behaviour.prompts import Carried, carried, unknown_tool
+from tidegauge.pipeline.analysis.grouping import grouped
 from tidegauge.pipeline.analysis.metrics.facts import Facts
 from tidegauge.tasks.record.episode import Turn, Usage
 
@@ -63,7 +64,7 @@ def spending(facts: Facts) -> Spending:
     usages = facts.episode.turn_usages()
     texts = carried(facts.episode, usages)
     results = [each for each in texts if each.turn]
-    prompts = defaultdict[str, int](int)
+    prompts = Counter[str]()
     for each in texts:
         prompts[each.source] += each.load
     costs, is_spread = _costs(facts, usages, texts)
@@ -77,12 +78,12 @@ def spending(facts: Facts) -> Spending:
         usage=facts.episode.usage,
         costs=costs,
         is_spread=is_spread,
-        prompts=Counter(prompts),
+        prompts=prompts,
         old_results=_beyond(len(HIDDEN), MASK_WINDOW, results),
         long_results=_beyond(LONGEST_RESULT, 0, results),
         heaviest=max(results, key=lambda each: each.load, default=None),
-        actions=_tallies(map(_action, facts.turns), shared),
-        waste=_tallies(_kinds_of_waste(facts), shared),
+        actions=_tallies([*map(_action, facts.turns)], shared),
+        waste=_tallies([*_kinds_of_waste(facts)], shared),
         missed_cache=sum(misses.values()),
         first_miss=min(misses, default=None),
         priced_calls=[usage for usage in single[:: len(single) // MOST_PRICED_CALLS + 1] if usage.cost_usd],
@@ -122,13 +123,11 @@ def _shared(costs: Sequence[float], usages: Sequence[Usage]) -> list[float]:
     return [costs[start] / (end - start) for start, end in replies for _ in range(start, end)]
 
 
-def _tallies(kinds: Iterable[str | None], costs: Sequence[float]) -> dict[str, Tally]:
-    places = defaultdict(list)
-    for place, kind in enumerate(kinds):
-        if kind:
-            places[kind].append(place)
+def _tallies(kinds: Sequence[str | None], costs: Sequence[float]) -> dict[str, Tally]:
     return {
-        kind: Tally(len(own), sum(map(costs.__getitem__, own)), own[0] + 1) for kind, own in places.items()
+        kind: Tally(len(places), sum(costs[place] for place in places), places[0] + 1)
+        for kind, places in grouped(range(len(kinds)), kinds.__getitem__).items()
+        if kind
     }
 
 

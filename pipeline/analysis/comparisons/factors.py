@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import combinations
 
 from tidegauge.pipeline.analysis.comparisons.contrast import Contrast, Match
+from tidegauge.pipeline.analysis.grouping import grouped
 from tidegauge.pipeline.analysis.metrics.intervals import corrected_z
 from tidegauge.pipeline.analysis.naming.task_sets import by_task_set
 from tidegauge.pipeline.analysis.run_result import RunResult
@@ -82,9 +83,7 @@ class Design:
         return 3 * len(scopes) + 2 * len(ranked - {frozenset(each[0]) for each in scopes if len(each) == 1})
 
     def _scopes(self, key: str, matches: Sequence[Match]) -> list[Scope]:
-        groups = defaultdict(list)
-        for match in matches:
-            groups[match.a.task_set].append(match)
+        groups = grouped(matches, lambda match: match.a.task_set)
         scopes = [Scope(None, None, tuple(matches))] if len(groups) > 1 else []
         for task_set, alike in groups.items():
             scopes += [Scope(task_set, None, tuple(alike))] if len(alike) > 1 else []

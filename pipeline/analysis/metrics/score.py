@@ -1,10 +1,10 @@
 """One episode, reduced to numbers. A score holds none of its texts, and answers for any horizon."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from math import isnan, nan
 
+from tidegauge.pipeline.analysis.grouping import grouped
 from tidegauge.pipeline.analysis.metrics.intervals import Counts
 from tidegauge.tasks.contract import Task
 from tidegauge.tasks.record.episode import Ending, Gap
@@ -75,7 +75,4 @@ class Score:
 
 def by_task(scores: Iterable[Score]) -> dict[str, list[Score]]:
     """Gather each task's repeats."""
-    tasks = defaultdict(list)
-    for each in scores:
-        tasks[each.task_id].append(each)
-    return dict(tasks)
+    return grouped(scores, lambda each: each.task_id)

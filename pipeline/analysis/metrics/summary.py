@@ -1,11 +1,11 @@
 """A run's figures and its success curve, from the scores of its episodes."""
 
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from statistics import fmean
 
+from tidegauge.pipeline.analysis.grouping import grouped
 from tidegauge.pipeline.analysis.metrics.breakdowns import loop_shares, summed_totals, total
 from tidegauge.pipeline.analysis.metrics.intervals import Interval, Metrics, mean_interval, named
 from tidegauge.pipeline.analysis.metrics.pooling import Total
@@ -64,10 +64,7 @@ def estimate(
 
 def by_kind(scores: Sequence[Score], horizon: int, custom: Collection[Metric] = ()) -> dict[str, Metrics]:
     """The metrics of each kind of task."""
-    kinds = defaultdict(list)
-    for each in scores:
-        if each.task_kind is not None:
-            kinds[each.task_kind].append(each)
+    kinds = grouped((each for each in scores if each.task_kind is not None), lambda each: str(each.task_kind))
     return {
         kind: {"solved": sum(s.success is True for s in alike)} | summarize(alike, horizon, custom=custom)
         for kind, alike in sorted(kinds.items(), key=lambda item: natural(item[0]))
@@ -79,16 +76,14 @@ def success_curve(scores: Sequence[Score], horizon: int) -> Curve:
     tasks = by_task(each for each in scores if each.has("auv"))
     if not (tasks and METRICS["auv"].known(scores)):
         return Curve()
-    solved_at = defaultdict(list)
-    for each in scores:
-        solved_at[each.solve_turn].append(each.task_id)
+    solved_at = grouped(scores, lambda each: each.solve_turn)
     solved = dict.fromkeys(tasks, 0)
     points = [Interval(0.0, 0.0, 0.0)]  # By definition, so with no doubt.
     for turn in range(1, horizon + 1):
         point = None
         if turn == 1 or turn in solved_at:
-            for task_id in solved_at[turn]:
-                solved[task_id] += 1
+            for each in solved_at.get(turn, ()):
+                solved[each.task_id] += 1
             point = mean_interval([solved[task_id] / len(repeats) for task_id, repeats in tasks.items()])
         points.append(point or points[-1])
     return Curve([p.estimate for p in points], [p.low for p in points], [p.high for p in points])

@@ -1,9 +1,9 @@
 """Which runs met the same tasks. Only those can be ranked, or drawn in one panel."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 
+from tidegauge.pipeline.analysis.grouping import grouped
 from tidegauge.pipeline.analysis.naming.labels import as_typed, told_apart
 from tidegauge.pipeline.analysis.run_result import RunResult
 
@@ -11,10 +11,7 @@ _SERIAL = re.compile(r"[A-Za-z]{0,8}[-_ ]?\d+")
 
 
 def by_task_set(runs: Sequence[RunResult]) -> dict[str, list[RunResult]]:
-    groups = defaultdict(list)
-    for run in runs:
-        groups[run.task_set].append(run)
-    return dict(groups)
+    return grouped(runs, lambda run: run.task_set)
 
 
 def name_task_sets(runs: Sequence[RunResult]) -> list[str]:

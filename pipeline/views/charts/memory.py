@@ -1,8 +1,9 @@
 """What memory adds, and how much of it is needed."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from tidegauge.pipeline.analysis.grouping import grouped
 from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.views.charts.chart import Axis, Chart, Series
 from tidegauge.pipeline.views.charts.series import Styles, above, dot, having, panels, series_of
@@ -52,12 +53,10 @@ def memory_windows(runs: Sequence[RunResult], styles: Styles) -> Iterator[Chart]
 
 def _arms(runs: Sequence[RunResult]) -> list[dict[int, RunResult]]:
     """For each agent, its runs by their window."""
-    agents: defaultdict[object, dict[int, RunResult]] = defaultdict(dict)
-    for run in runs:
-        config = run.definition.config
-        agent = run.folder.parent, run.task_set, run.definition.memory_arms, config["max_turns"]
-        agents[agent][config["memory"]["window"]] = run
-    return [*agents.values()]
+    agents = grouped(
+        runs, lambda run: (run.folder.parent, run.task_set, run.definition.memory_arms, run.max_turns)
+    )
+    return [{run.definition.config["memory"]["window"]: run for run in arms} for arms in agents.values()]
 
 
 def _shared_name(names: Sequence[str]) -> str:

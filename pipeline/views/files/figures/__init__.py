@@ -1,9 +1,9 @@
 """Drawing charts into files: auv.png, and figures/ as PNG and SVG."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from tidegauge.pipeline.analysis.grouping import grouped
 from tidegauge.pipeline.views.charts import Chart
 from tidegauge.pipeline.views.files.figures.grid import draw_grid
 from tidegauge.pipeline.views.files.figures.standalone import draw
@@ -16,9 +16,7 @@ GRID_WIDTH = 6.5
 
 def write_figures(folder: Path, charts: Sequence[Chart], others: Mapping[Path, list[Chart]] = {}) -> None:
     """`others` are pictures to be drawn outside the folder, some of which may be the same as its own."""
-    pictures = defaultdict(list)
-    for chart in charts:
-        pictures[chart.topic if chart.topic == "memory_window" else chart.name].append(chart)
+    pictures = grouped(charts, lambda chart: chart.topic if chart.topic == "memory_window" else chart.name)
     paths = {name: [folder / f"{name}.{kind}" for kind in ("png", "svg")] for name in pictures}
     OwnFiles(folder / ".drawn").renew([path.name for pair in paths.values() for path in pair])
     titled = dict(others)

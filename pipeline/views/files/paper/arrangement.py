@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 
 from tidegauge.pipeline.analysis.comparisons.selection import keys_of, narrowed, setting_of
+from tidegauge.pipeline.analysis.grouping import grouped
 from tidegauge.pipeline.analysis.metrics.differences import paired
 from tidegauge.pipeline.analysis.naming.task_sets import by_task_set
 from tidegauge.pipeline.analysis.run_result import RunResult
@@ -32,9 +33,7 @@ class Arrangement:
 def arrange(runs: list[RunResult], models: Naming, task_sets: Naming) -> Arrangement:
     rows = _named(runs, models, "--model") or _shortened({run: agent_of(run, runs) for run in runs})
     columns = _named(runs, task_sets, "--task-set") or {run: run.task_set for run in runs}
-    cells: dict[tuple[str, str], list[RunResult]] = {}
-    for run in (run for run in rows if run in columns):
-        cells.setdefault((rows[run], columns[run]), []).append(run)
+    cells = grouped((run for run in rows if run in columns), lambda run: (rows[run], columns[run]))
     if not cells:
         raise UserError("No run is picked both by a --model and by a --task-set.")
     for (row, column), sharing in cells.items():
