@@ -11,11 +11,11 @@ from typing import Annotated, get_args
 from rich.text import Text
 
 from tidegauge.pipeline.analysis.naming.labels import labels
+from tidegauge.pipeline.analysis.run_folders import run_folders
 from tidegauge.pipeline.commands import Arg, Failed
 from tidegauge.pipeline.execution.gateway.finishing import finish_if_killed
 from tidegauge.pipeline.store.labels import Label, RunLabels
 from tidegauge.pipeline.store.run_folder import RunFolder
-from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.pipeline.views.terminal import Terminal
 from tidegauge.pipeline.views.terminal.episode import EVERY_TURN, Detail, ending, episode_lines, label_lines
 from tidegauge.pipeline.views.text import plain
@@ -79,10 +79,7 @@ def show(
     if detail != Detail() and task_id is None:
         raise UserError("--prompts, --brief and --turns go with one episode: tidegauge show RUN TASK_ID ...")
     finish_if_killed(path)
-    is_run = RunFolder(path).exists
-    folders = [RunFolder(path)] if is_run else SweepFolder(path).runs()
-    if not folders:
-        raise UserError(f"{path} is the folder of neither a run nor a sweep. Try outputs/NAME.")
+    folders, is_run = run_folders(path), RunFolder(path).exists
     if task_id is None:
         _print(_episodes(folders[0], selection) if is_run else _runs(path, folders, selection))
     elif len(folders) == 1:

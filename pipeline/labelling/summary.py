@@ -53,4 +53,4 @@ def _agreement(found: Agreement | None) -> str:
 
 
 def _written(share: Interval | None) -> str:
-    return f"{share.estimate:.1%} [{share.low:.1%}, {share.high:.1%}]" if share else UNKNOWN.text
+    return f"{share:.1%}" if share else UNKNOWN.text

@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec import structs
 from pandas import DataFrame
 
+from tidegauge.pipeline.analysis.metrics.score import Score
 from tidegauge.pipeline.analysis.results import analyse
 from tidegauge.pipeline.analysis.run_result import measure
 from tidegauge.pipeline.store.labels import RunLabels
@@ -24,7 +25,6 @@ def results_frame(sweep: Path) -> DataFrame:
 def episodes_frame(sweep: Path) -> DataFrame:
     def rows() -> Iterator[dict[str, object]]:
         for folder in SweepFolder(sweep).runs():
-            horizon = folder.manifest.definition.config["max_turns"]
             run = measure(folder)
             for episode, scored in zip(RunLabels(folder).episodes(), run.scores, strict=True):
                 yield {
@@ -34,19 +34,20 @@ def episodes_frame(sweep: Path) -> DataFrame:
                     "task_kind": episode.task_kind,
                     "ending": episode.ending,
                     "success": episode.success,
-                    "auv": scored.counts("auv", horizon)[0] if scored.has("auv") else None,
+                    "auv": _value(scored, "auv", run.horizon),
                     "turns": scored.turns,
                     "loop_turns": scored.loop_turns,
                     **structs.asdict(episode.usage),
                     "error": episode.error,
-                    **{
-                        name: scored.counts(name, horizon)[0] if scored.has(name) else None
-                        for name in run.custom
-                    },
+                    **{name: _value(scored, name, run.horizon) for name in run.custom},
                 }
 
     frame = DataFrame(rows())
     return frame if frame.empty else frame.astype({"success": "boolean"})
+
+
+def _value(score: Score, metric: str, horizon: int) -> float | None:
+    return score.counts(metric, horizon)[0] if score.has(metric) else None
 
 
 def turns_frame(sweep: Path) -> DataFrame:

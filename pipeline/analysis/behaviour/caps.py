@@ -74,9 +74,7 @@ class Caps:
             yield from (self.at("cost_usd", limit) for limit in _round_numbers(cheap, self._spent[-1]))
 
     def at(self, rule: Rule, limit: float) -> Cap:
-        cut = [
-            (each, kept) for each in self._episodes if (kept := each.kept(rule, limit)) < each.behaviour.turns
-        ]
+        cut = self._cut(rule, limit)
         is_scored = all(
             each.behaviour.success is not None or each.behaviour.ending == "error" for each, _ in cut
         )
@@ -90,8 +88,7 @@ class Caps:
 
     def cut_by(self, cap: Cap) -> list[tuple[Behaviour, int]]:
         """The episodes that it would end, each with its last turn."""
-        pairs = ((each.behaviour, each.kept(cap.rule, cap.limit)) for each in self._episodes)
-        return [(each, kept) for each, kept in pairs if kept < each.turns]
+        return [(each.behaviour, kept) for each, kept in self._cut(cap.rule, cap.limit)]
 
     def saved_share(self, cap: Cap) -> float:
         return (cap.saved_usd or 0) / self.cost if self.cost else cap.saved_turns / self.turns
@@ -114,6 +111,10 @@ class Caps:
         return Recommendation(
             cap, judging.saved_share(cap), judging._lost(cap), judging.solves, len(tasks) // 2
         )
+
+    def _cut(self, rule: Rule, limit: float) -> list[tuple[_Episode, int]]:
+        pairs = ((each, each.kept(rule, limit)) for each in self._episodes)
+        return [(each, kept) for each, kept in pairs if kept < each.behaviour.turns]
 
     def _of(self, tasks: set[str]) -> "Caps":
         return Caps([each.behaviour for each in self._episodes if each.behaviour.task_id in tasks])

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tidegauge.pipeline.analysis.comparisons.contrast import Match
-from tidegauge.pipeline.analysis.comparisons.wording import listed
+from tidegauge.pipeline.analysis.comparisons.wording import listed, quoted
 from tidegauge.pipeline.analysis.naming.labels import VERSION, all_settings, as_typed
 from tidegauge.pipeline.analysis.results import analyse
+from tidegauge.pipeline.analysis.run_folders import run_folders
 from tidegauge.pipeline.analysis.run_result import RunResult
-from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.tasks.common.errors import UserError
 
@@ -64,7 +64,7 @@ def match(a: Sequence[RunResult], b: Sequence[RunResult]) -> list[Match]:
         pairs = starmap(Match, product(*sides))
         matches += [pair for pair in pairs if all(_agree(pair, key) for key in keys)]
     if not matches:
-        in_a, in_b = (listed([f"“{run.label}”" for run in side]) for side in (a, b))
+        in_a, in_b = (listed([*map(quoted, side)]) for side in (a, b))
         raise UserError(
             f"No run of A has a counterpart in B on the same tasks. A has {in_a}; B has {in_b}. "
             "Put a setting after each folder, such as model=a."
@@ -110,24 +110,11 @@ def version_asked(folder: Path, filters: Sequence[str]) -> tuple[int | None, lis
 
 
 def runs_in(folder: Path, horizon: int | None = None, version: int | None = None) -> list[RunResult]:
-    """The current versions, or else this one of each cell that has come so far."""
-    sweep = SweepFolder(folder)
-    if RunFolder(folder).exists:
-        folders = [RunFolder(folder)]
-    else:
-        folders = (
-            [each[version - 1] for each in sweep.cells() if len(each) >= version] if version else sweep.runs()
-        )
-    if not folders:
-        raise UserError(f"{folder} is not a run's folder or a sweep's. Try outputs/NAME.")
+    folders = run_folders(folder, version)
     # A run of the last launch counts even with nothing scored: a gate must not overlook it.
     last = max((each.manifest for each in folders), key=lambda each: (each.launch, each.number))
-    return analyse(
-        folders,
-        [each.path for each in folders if each.manifest.command == last.command],
-        horizon,
-        for_report=False,
-    )
+    launched = [each.path for each in folders if each.manifest.command == last.command]
+    return analyse(folders, launched, horizon, for_report=False)
 
 
 def _settings(filters: Sequence[str]) -> list[str]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from tidegauge.pipeline.views.charts import Chart, Series
 from tidegauge.pipeline.views.files.figures.canvas import MUTED, canvas, save
-from tidegauge.pipeline.views.files.figures.labels import number_points, wrapped
+from tidegauge.pipeline.views.files.figures.labels import lines_in, number_points, with_numbers, wrapped
 from tidegauge.pipeline.views.files.figures.plots import frame, is_numbered, lanes_of, plot
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ def draw_grid(charts: Sequence[Chart], width: float, *paths: Path, titled: bool 
     down, row_columns = ceil(len(charts) / across), int(ROW_LABEL_SHARE * width / LETTER)
     titles = wrapped([chart.panel for chart in charts], int((width / across - 0.45) / LETTER))
     height = down * max(_panel_height(chart, width / across, row_columns) for chart in charts) + 0.2
-    title_lines = _lines_in(titles) if len(charts) > 1 else 0
+    title_lines = lines_in(titles) if len(charts) > 1 else 0
     height += down * TEXT_LINE * title_lines + (0.4 if titled else 0)
     numbered = any(map(is_numbered, charts))
     with canvas(width, height, small_type=True) as figure:
@@ -80,12 +80,8 @@ def _across(charts: Sequence[Chart], width: float) -> int:
 def _panel_height(chart: Chart, width: float, row_columns: int) -> float:
     if not chart.rows:
         return min(max(0.55 * width, 1.1), 2.4) + AXIS_ROOM
-    row = max(TEXT_LINE * _lines_in(wrapped(chart.rows, row_columns)), 0.08 * lanes_of(chart))
+    row = max(TEXT_LINE * lines_in(wrapped(chart.rows, row_columns)), 0.08 * lanes_of(chart))
     return len(chart.rows) * (row + 0.05) + AXIS_ROOM
-
-
-def _lines_in(labels: Sequence[str]) -> int:
-    return max(label.count("\n") + 1 for label in labels)
 
 
 def _share_heights(panels: Sequence["Axes"], across: int) -> None:
@@ -99,7 +95,7 @@ def _share_heights(panels: Sequence["Axes"], across: int) -> None:
 def _legend(figure: "Figure", handles: dict[str, "Artist"], numbered: bool) -> float:
     """At the foot, in as many columns as fit. Returns its height, in inches."""
     width = figure.get_figwidth()
-    names = [f"{number}  {name}" if numbered else name for number, name in enumerate(handles, 1)]
+    names = with_numbers(handles) if numbered else [*handles]
     columns, across = int((width - 0.4) / LETTER), min(len(names), int(width / 0.7))
     while True:
         labels = wrapped(names, columns)

@@ -1,7 +1,7 @@
 """Labels that stay apart: wrapped with what differs intact, and placed where no other is."""
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 from math import cos, hypot, sin, tau
 from typing import TYPE_CHECKING
@@ -26,6 +26,15 @@ def wrapped(labels: Sequence[str], columns: int = LABEL_COLUMNS) -> list[str]:
     names, cut_names = ({each.partition("\n")[0] for each in some} for some in (labels, cut))
     shown = cut if len(cut_names) == len(names) else labels
     return ["\n".join(textwrap.fill(line, columns) for line in each.split("\n")) for each in shown]
+
+
+def lines_in(labels: Sequence[str]) -> int:
+    """Of the tallest."""
+    return max(label.count("\n") + 1 for label in labels)
+
+
+def with_numbers(labels: Iterable[str]) -> list[str]:
+    return [f"{number}  {label}" for number, label in enumerate(labels, 1)]
 
 
 def number_points(axes: "Axes", points: Sequence[tuple[int, Point]]) -> None:

@@ -8,7 +8,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tidegauge.pipeline.views.charts import Chart
 from tidegauge.pipeline.views.files.figures.canvas import GRID, MOST_BANDS, MUTED, canvas, save
-from tidegauge.pipeline.views.files.figures.labels import LABEL_COLUMNS, number_points, wrapped
+from tidegauge.pipeline.views.files.figures.labels import (
+    LABEL_COLUMNS,
+    lines_in,
+    number_points,
+    with_numbers,
+    wrapped,
+)
 from tidegauge.pipeline.views.files.figures.plots import draw_line, frame, is_numbered, lanes_of, plot
 
 if TYPE_CHECKING:
@@ -66,11 +72,11 @@ def _size(chart: Chart) -> tuple[float, float]:
 
 def _labels(chart: Chart, columns: int = LABEL_COLUMNS) -> list[str]:
     labels = wrapped([each.caption or each.label for each in chart.series], columns)
-    return [f"{number}  {label}" if is_numbered(chart) else label for number, label in enumerate(labels, 1)]
+    return with_numbers(labels) if is_numbered(chart) else labels
 
 
 def _title_height(chart: Chart) -> float:
-    return 0.18 + 0.13 * max(title.count("\n") + 1 for title in _labels(chart, CELL_COLUMNS))
+    return 0.18 + 0.13 * lines_in(_labels(chart, CELL_COLUMNS))
 
 
 def _draw_panel(box: _Box, chart: Chart) -> None:
@@ -92,18 +98,15 @@ def _draw_cells(box: _Box, chart: Chart) -> None:
 
     titles, title_height = _labels(chart, CELL_COLUMNS), _title_height(chart)
     everyone = [[(point.x, point.y) for point in each.points] for each in chart.series if each.points]
-    edges: dict[str, Any] = {
-        "left": 0,
-        "right": box.width,
-        "bottom": box.bottom,
-        "top": box.bottom + box.height,
-    }
     grid = box.figure.add_gridspec(
         ceil(len(titles) / CELLS_ACROSS),
         CELLS_ACROSS,
         wspace=0.18,
         hspace=title_height / CELL_HEIGHT,
-        **edges,
+        left=0,
+        right=box.width,
+        bottom=box.bottom,
+        top=box.bottom + box.height,
     )
     for place, (series, title) in enumerate(zip(chart.series, titles, strict=True)):
         axes = box.figure.add_subplot(grid[divmod(place, CELLS_ACROSS)])
@@ -113,8 +116,10 @@ def _draw_cells(box: _Box, chart: Chart) -> None:
         frame(axes, chart, ticks=3)
         axes.grid(False)
         axes.set_title(title, fontsize=8, fontweight="normal", pad=4)
-        axes.set(**{} if place + CELLS_ACROSS >= len(titles) else {"xticks": []})
-        axes.set(**{"yticks": []} if place % CELLS_ACROSS else {})
+        if place + CELLS_ACROSS < len(titles):
+            axes.set_xticks([])
+        if place % CELLS_ACROSS:
+            axes.set_yticks([])
     box.text(0.5, 0, (0, -0.45), chart.x.label, ha="center")
     box.text(0, 0.5, (-0.7, 0), chart.y.label, va="center", rotation=90)
     _head(box, chart, gap=title_height)
@@ -129,5 +134,5 @@ def _head(box: _Box, chart: Chart, gap: float) -> None:
 
 
 def _rows_height(chart: Chart) -> float:
-    lines = max(row.count("\n") + 1 for row in wrapped(chart.rows))
+    lines = lines_in(wrapped(chart.rows))
     return max(0.7, len(chart.rows) * (0.13 + max(TEXT_LINE * lines, 0.11 * lanes_of(chart))))

@@ -137,7 +137,7 @@ def test_logs_with_no_verdicts_compare_loops_but_cannot_pass_the_gate(store, cap
     [
         ("other", "no episode in common"),
         ("changed", "two different tasks"),
-        ("nowhere", "not a run's"),
+        ("nowhere", "neither a run nor a sweep"),
         ("a --horizon=0", "--horizon"),
     ],
 )
