@@ -1,11 +1,11 @@
 """Finding an action in a reply's text. Every scan is linear, since a reply can be anything."""
 
 import re
-from collections.abc import Iterator
 from typing import Literal
 
 import msgspec
 
+from tidegauge.tasks.common.action_tags import ACTION_TAG, between
 from tidegauge.tasks.optional import legal_actions
 from tidegauge.tasks.record.conversation.thinking import json_objects, marks_its_thinking, without_thinking
 from tidegauge.tasks.record.episode import Reply
@@ -14,7 +14,6 @@ from tidegauge.tasks.referee import declaration
 Pick = Literal["last", "first"]
 """Which action counts, where a reply's text holds several. `first` also drops any later tool calls."""
 
-_ACTION_TAG = re.compile(r"<(/?)action>", re.I)
 _FENCED = re.compile(r"```(?:[\w+-]*\n)?(.*)```", re.S)
 _FULL_STOP = re.compile(r"""(?<=[\w*`"')\]])[.。]\Z""")
 _LABEL = re.compile(r"\**action\**:\**\s", re.I)
@@ -60,19 +59,12 @@ def undecorated(text: str) -> str:
     return text
 
 
-def _tags(text: str) -> Iterator[slice]:
-    """Where the content of each pair of action tags is."""
-    opened = None
-    for tag in _ACTION_TAG.finditer(text):
-        if not tag[1]:
-            opened = tag.end()
-        elif opened is not None:
-            yield slice(opened, tag.start())
-            opened = None
+def _tags(text: str) -> list[slice]:
+    return [*between(ACTION_TAG.finditer(text))]
 
 
 def tagged_action(text: str) -> str | None:
-    tags = [*_tags(text)]
+    tags = _tags(text)
     return undecorated(text[tags[-1]]) if tags else None
 
 

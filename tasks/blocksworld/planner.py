@@ -15,6 +15,7 @@ from tidegauge.tasks.blocksworld.rules import (
     clear_blocks,
     facts,
     held_block,
+    lifting,
     placements,
 )
 
@@ -80,7 +81,7 @@ class Goal:
             return self._place.get(block, TABLE) not in ready, world[block] == TABLE, not must_wait
 
         block = min((block for block in clear if block in moving), key=rank, default=clear[0])
-        return ("pickup", block) if world[block] == TABLE else ("unstack", block, world[block])
+        return lifting(world, block)
 
     def _misplaced(self, world: World, block: str) -> bool:
         under = world[block]

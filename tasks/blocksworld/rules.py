@@ -51,9 +51,11 @@ def applicable(world: World) -> list[Action]:
     clear = clear_blocks(world)
     if held := held_block(world):
         return [("putdown", held), *(("stack", held, block) for block in clear)]
-    return [
-        ("pickup", block) if world[block] == TABLE else ("unstack", block, world[block]) for block in clear
-    ]
+    return [lifting(world, block) for block in clear]
+
+
+def lifting(world: World, block: str) -> Action:
+    return ("pickup", block) if world[block] == TABLE else ("unstack", block, world[block])
 
 
 def apply(world: World, action: Action) -> World:

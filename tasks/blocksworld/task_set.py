@@ -1,6 +1,7 @@
 """The BlocksWorld task set."""
 
 from collections.abc import Container, Sequence
+from itertools import islice
 from random import Random
 from string import ascii_lowercase
 from typing import Annotated, ClassVar
@@ -22,6 +23,7 @@ from tidegauge.tasks.blocksworld.rules import (
 )
 from tidegauge.tasks.common.blocking import NonBlocking
 from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.common.rounds import in_rounds
 from tidegauge.tasks.common.seeds import derive_seed
 from tidegauge.tasks.common.settings import configurable
 from tidegauge.tasks.contract import Task
@@ -82,13 +84,10 @@ class BlocksWorld(NonBlocking, Advises):
         return BlocksEnvironment(placements(task.data["start"]), Goal(task.data["goal"]))
 
     def _draw(self) -> list[Task]:
-        # Each round holds every level once, shuffled, so that the first N tasks are a fair sample.
-        levels = range(self.min_level, self.max_level + 1)
+        levels = in_rounds(range(self.min_level, self.max_level + 1), "levels", self.seed)
         tasks = []
         taken: set[Problem] = set()
-        for index in range(self.count):
-            lap, place = divmod(index, len(levels))
-            level = Random(derive_seed("levels", self.seed, lap)).sample(levels, len(levels))[place]
+        for index, level in enumerate(islice(levels, self.count)):
             rng = Random(derive_seed("blocksworld", self.seed, index))
             sizes = [n for n in range(self.min_blocks, self.max_blocks + 1) if level <= _top_level(n)]
             problem = _new_problem(rng, sizes, level, taken)

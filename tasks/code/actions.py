@@ -8,6 +8,7 @@ from typing import Any, get_args
 import msgspec
 from msgspec import Struct, structs
 
+from tidegauge.tasks.common.action_tags import ACTION_TAG, between
 from tidegauge.tasks.contract import Tool, UnreadableAction
 from tidegauge.tasks.record.tool_calls import name_and_arguments
 from tidegauge.tasks.referee import declaration
@@ -89,7 +90,6 @@ TOOLS = [
 # Other names that models have learnt for the same fields.
 _SYNONYMS = {"old": "search", "old_str": "search", "new": "replace", "new_str": "replace", "pattern": "query"}
 _OBJECT = re.compile(r"""\{\s*["']""")
-_ACTION_TAG = re.compile(r"<(/?)action>", re.I)
 _MOST_BROKEN_OBJECTS = 100
 # Not strict: models often leave real line breaks inside a file's content.
 _decode = json.JSONDecoder(strict=False).raw_decode
@@ -143,16 +143,12 @@ def _objects(text: str) -> list[tuple[range, dict[str, Any] | UnreadableAction]]
 def _last_tags(text: str, objects: list[range]) -> range | None:
     """Tags inside a JSON object are a file's content, and do not count."""
     edges = [0, *(edge for span in objects for edge in (span.start, span.stop)), len(text)]
-    opened: int | None = None
-    last = None
-    for start, stop in zip(edges[::2], edges[1::2], strict=True):
-        for tag in _ACTION_TAG.finditer(text, start, stop):
-            if not tag[1]:
-                opened = tag.end()
-            elif opened is not None:
-                last = range(opened, max(tag.start(), opened + 1))
-                opened = None
-    return last
+    gaps = zip(edges[::2], edges[1::2], strict=True)
+    contents = [*between(tag for start, stop in gaps for tag in ACTION_TAG.finditer(text, start, stop))]
+    if not contents:
+        return None
+    last = contents[-1]
+    return range(last.start, max(last.stop, last.start + 1))
 
 
 def _typed(value: dict[str, Any], tools: Sequence[Tool]) -> Action:

@@ -5,6 +5,7 @@ from pathlib import PurePosixPath
 
 from tidegauge.tasks.code.problem import Problem, is_test, overlay
 from tidegauge.tasks.sandbox.files import Files
+from tidegauge.tasks.sandbox.shown import PYTEST_MODULES
 
 CANARY = "test_zz_assertions.py"
 """Tests that must fail. They run last, and one that does not fail shows that the framework was patched."""
@@ -61,7 +62,7 @@ _HARNESS = (
     *("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "pyproject.toml"),
     *("tox.ini", "setup.cfg", "sitecustomize.py", "usercustomize.py", "*.pth", "*.pyc"),
 )
-_TAKEN = sys.stdlib_module_names | {"pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments"}
+_TAKEN = sys.stdlib_module_names | {*PYTEST_MODULES}
 
 
 def is_protected(problem: Problem, path: str) -> bool:

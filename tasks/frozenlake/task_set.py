@@ -1,5 +1,6 @@
 """The FrozenLake task set."""
 
+from itertools import islice
 from random import Random
 from typing import Annotated, ClassVar, Literal
 
@@ -7,6 +8,7 @@ from pydantic import Field
 
 from tidegauge.tasks.common.blocking import NonBlocking
 from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.common.rounds import in_rounds
 from tidegauge.tasks.common.seeds import derive_seed
 from tidegauge.tasks.common.settings import Count, configurable
 from tidegauge.tasks.contract import Task
@@ -58,13 +60,10 @@ class FrozenLake(NonBlocking):
         return WordsWeatherEnvironment(lake, weather) if words else WeatherEnvironment(lake, weather)
 
     def _draw(self) -> dict[str, Rows]:
-        # Each round holds every size once, shuffled, so that the first N tasks are a fair sample.
-        sides = range(self.min_size, self.max_size + 1)
+        sides = in_rounds(range(self.min_size, self.max_size + 1), "sides", self.seed)
         maps: dict[str, Rows] = {}
         taken: set[Rows] = set()
-        for index in range(self.count):
-            lap, place = divmod(index, len(sides))
-            side = Random(derive_seed("sides", self.seed, lap)).sample(sides, len(sides))[place]
+        for index, side in enumerate(islice(sides, self.count)):
             rng = Random(derive_seed("frozenlake", self.seed, index))
             rows = maps[f"lake-{index:03}"] = draw_map(rng, side, self.holes, self.max_moves, taken)
             taken.add(rows)

@@ -9,7 +9,7 @@ from pathlib import Path
 PACKAGES = "/sandbox-packages"
 """Where our pytest appears, unless it is in the folders of the sandbox's interpreter."""
 
-_PYTEST = ("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments")
+PYTEST_MODULES = ("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments")
 
 
 def visibility(shown: Collection[Path], private: Iterable[Path]) -> dict[Path, bool]:
@@ -40,7 +40,7 @@ def key_files(shown: Iterable[Path]) -> list[Path]:
 
 
 def pytest_packages() -> Iterator[Path]:
-    for name in _PYTEST:
+    for name in PYTEST_MODULES:
         if (spec := find_spec(name)) and spec.origin:
             yield Path(spec.origin).parent if spec.submodule_search_locations else Path(spec.origin)
 

@@ -1,5 +1,6 @@
 """The Sudoku task set."""
 
+from itertools import islice
 from random import Random
 from typing import Annotated, ClassVar, Literal
 
@@ -7,6 +8,7 @@ from pydantic import Field
 
 from tidegauge.tasks.common.blocking import NonBlocking
 from tidegauge.tasks.common.errors import UserError
+from tidegauge.tasks.common.rounds import in_rounds
 from tidegauge.tasks.common.seeds import derive_seed
 from tidegauge.tasks.common.settings import Count, configurable
 from tidegauge.tasks.contract import Task
@@ -44,13 +46,9 @@ class Sudoku(NonBlocking):
         return range(self.min_blanks, (self.max_blanks or _USUAL_BLANKS[self.size]) + 1)
 
     def tasks(self) -> list[Task]:
-        # Each round holds every number of blanks once, shuffled, so that the first N tasks are a fair sample.
-        choices = self._blanks
         tasks = []
         taken: set[str] = set()
-        for index in range(self.count):
-            lap, place = divmod(index, len(choices))
-            blanks = Random(derive_seed("blanks", self.seed, lap)).sample(choices, len(choices))[place]
+        for index, blanks in enumerate(islice(in_rounds(self._blanks, "blanks", self.seed), self.count)):
             rng = Random(derive_seed("sudoku", self.seed, index))
             for _ in range(_TRIES_FOR_A_NEW_ONE):
                 puzzle = "".join(map(str, draw_puzzle(rng, self.size, blanks)))

@@ -86,9 +86,7 @@ def _redirected(command: Command, parts: list[Part]) -> list[Part]:
         outputs, parts = [*outputs, *((operator, name) for name in names if name[:1] != "-")], []
     if not outputs:
         return parts
-    origin = command
-    while origin.source:
-        origin = origin.source
+    origin = command.origin
     is_program = origin.words and origin.words[0] not in _TEXT_TOOLS
     with_errors = any(operator in (">&", "&>", "&>>") for operator, _ in origin.outputs)
     content = origin.stdin or (
@@ -130,13 +128,11 @@ def _run(command: Command, words: Sequence[str], depth: int) -> Iterator[Part]:
         part = programs.part_of(program, arguments)
         if not (command.source and part.effect in ("read", "search") and "xargs" not in words):
             yield part
-        elif program in programs.GREPS and _shows_a_file(command.source):
+        elif program in programs.GREPS and _shows_a_file(command.origin):
             yield Part("search")
 
 
 def _shows_a_file(command: Command) -> bool:
-    while command.source:
-        command = command.source
     return bool(command.words) and (command.words[0] in programs.READERS or command.words[0] == "sed")
 
 

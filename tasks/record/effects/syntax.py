@@ -30,6 +30,14 @@ class Command(Struct):
     then: str = ""
     """What joins it to the next: `|`, `&&`, `||`, `&`, or nothing."""
 
+    @property
+    def origin(self) -> "Command":
+        """The first of its pipeline."""
+        command = self
+        while command.source:
+            command = command.source
+        return command
+
 
 def commands(text: str) -> list[Command]:
     text, bodies = _without_heredocs(text) if "<<" in text else (text, {})
