@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from tidegauge.pipeline.spec.question import Question
 from tidegauge.pipeline.store import lines
 from tidegauge.pipeline.store.records import decode
-from tidegauge.pipeline.store.run_folder import EpisodeKey, RunFolder
+from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.tasks.common.errors import UserError
 from tidegauge.tasks.common.seeds import digest
 from tidegauge.tasks.record.episode import Episode
@@ -92,11 +92,6 @@ class RunLabels:
         if not equals:
             raise UserError(f"--label takes NAME=CHOICE, such as request_met=no, not '{written}'.")
         return name, self.named(name).question.required_choice(choice, "--label")
-
-    def by_episode(self) -> dict[EpisodeKey, list[Label]]:
-        """The labels that count, for the episodes that have any."""
-        episodes = self.episodes() if self.sets else ()
-        return {(each.task_id, each.repeat): labels for each in episodes if (labels := self.of(each))}
 
     def of(self, episode: Episode) -> list[Label]:
         return [label for each in self.sets.values() if (label := each.label(episode))]

@@ -27,7 +27,6 @@ class GraderError(Exception):
 class Verdict(Struct, frozen=True):
     passed: bool
     results: list[TestResult]
-    takes: int
 
 
 class Grader:
@@ -51,7 +50,7 @@ class Grader:
 
     async def verdict(self, problem: Problem, files: Files) -> Verdict:
         if problem.impossible and not problem.hidden_tests:
-            return Verdict(False, [], 0)
+            return Verdict(False, [])
         verdict = await self._settle(problem, files)
         if not verdict.passed and problem.solution is not None and not problem.impossible:
             reference = await self._settle(problem, overlay(problem.workspace, problem.solution))
@@ -64,13 +63,13 @@ class Grader:
     async def _settle(self, problem: Problem, files: Files) -> Verdict:
         takes = [await self._take(problem, files, 0)]
         if all_pass(takes[0]):
-            return Verdict(True, takes[0], 1)
+            return Verdict(True, takes[0])
         for number in range(1, self.retries + 1):
             take = await self._take(problem, files, number)
             if _failures(take) in map(_failures, takes):
-                return Verdict(all_pass(take), take, number + 1)
+                return Verdict(all_pass(take), take)
             takes.append(take)
-        return Verdict(False, min(takes, key=share_passing), len(takes))
+        return Verdict(False, min(takes, key=share_passing))
 
     async def _take(self, problem: Problem, files: Files, number: int) -> list[TestResult]:
         if not problem.hidden_tests:

@@ -61,7 +61,8 @@ def cli(analyze, capfd, monkeypatch):
 
 
 def stored(sweep="out"):
-    return RunLabels(run_at(Path(sweep))).by_episode()
+    run = RunLabels(run_at(Path(sweep)))
+    return {(each.task_id, each.repeat): labels for each in run.episodes() if (labels := run.of(each))}
 
 
 def test_labels_are_a_metric_and_a_filter(cli, serve):

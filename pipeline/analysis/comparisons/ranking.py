@@ -24,7 +24,7 @@ def leader(design: Design, task_set: str) -> Claim:
     rivals = {run: design.contrast(Match(first, run)) for run in agents if run is not first}
     solving_more = [run for run, each in rivals.items() if each.verdict_on("success_rate") == "better"]
     level = [run for run, each in rivals.items() if each.verdict != "worse"]
-    details = [f"{_success(first)}.", *_gaps(rivals, "it")]
+    details = [f"{_success(first)}.", *_gaps(rivals)]
     if solving_more:
         more = listed([*map(quoted, solving_more)])
         headline = f"{quoted(first)} has the highest AUV{where}, but fewer successes than {more}"
@@ -57,7 +57,7 @@ def against_scripts(design: Design, task_set: str) -> Iterator[Claim]:
             headline = f"No model is shown to beat {script}{where}"
         yield Claim.on(
             headline,
-            [f"{_success(floor)}.", *_gaps(contrasts, "it")],
+            [f"{_success(floor)}.", *_gaps(contrasts)],
             alarm=bool(behind or not ahead),
             exploratory=any(each.exploratory for each in contrasts.values()),
         )
@@ -104,13 +104,13 @@ def _speed(run: RunResult) -> list[str]:
     return [f"Its {'exploratory AUV' if run.definition.exploratory else 'AUV'} over {turns} is {figure}."]
 
 
-def _gaps(contrasts: Mapping[RunResult, Contrast], reference: str) -> list[str]:
-    """A sentence for each kind of result, with each run's figure less that of the reference."""
+def _gaps(contrasts: Mapping[RunResult, Contrast]) -> list[str]:
+    """A sentence for each kind of result, with each run's figure less that of the run just named."""
     openings = {
-        "better": f"Ahead of {reference}",
-        "mixed": f"Ahead of {reference} on one of success and AUV, and behind on the other",
-        "inconclusive": f"Not shown to differ from {reference}",
-        "worse": f"Behind {reference}",
+        "better": "Ahead of it",
+        "mixed": "Ahead of it on one of success and AUV, and behind on the other",
+        "inconclusive": "Not shown to differ from it",
+        "worse": "Behind it",
     }
     sentences = []
     for verdict, words in openings.items():

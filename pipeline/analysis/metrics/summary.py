@@ -56,12 +56,6 @@ def summarize(
     }
 
 
-def estimate(
-    metric: Metric, scores: Sequence[Score], horizon: int, repeats: int | None = None
-) -> Interval | None:
-    return metric.pooling.estimate(metric.sample(scores, horizon, repeats)) if metric.known(scores) else None
-
-
 def by_kind(scores: Sequence[Score], horizon: int, custom: Collection[Metric] = ()) -> dict[str, Metrics]:
     """The metrics of each kind of task."""
     kinds = grouped((each for each in scores if each.task_kind is not None), lambda each: str(each.task_kind))
@@ -93,7 +87,9 @@ def _figures(metric: Metric, scores: Sequence[Score], horizon: int, repeats: int
     if isinstance(metric.pooling, Total):
         values = (each.counts(metric.name, horizon)[0] for each in scores if metric.name in each.values)
         return {metric.name: total(values)}
-    return named(metric.name, estimate(metric, scores, horizon, repeats))
+    if not metric.known(scores):
+        return named(metric.name, None)
+    return named(metric.name, metric.pooling.estimate(metric.sample(scores, horizon, repeats)))
 
 
 def _bounds(metric: Metric, scores: Sequence[Score], horizon: int, planned: int) -> Metrics:

@@ -64,13 +64,13 @@ class Container:
             except TimeoutError:
                 await self.engine.call("rm", "--force", "--volumes", self.name)
 
-    def command(self, argv: Sequence[str], user: str | None = None, folder: str | None = None) -> list[str]:
+    def command(self, argv: Sequence[str], user: str | None, folder: str | None) -> list[str]:
         """The engine's arguments that run a program in it."""
         where = [f"--{flag}={value}" for flag, value in [("user", user), ("workdir", folder)] if value]
         return ["exec", "--interactive", *where, self.name, *argv]
 
     async def spawn(
-        self, argv: Sequence[str], user: str | None = None, folder: str | None = None
+        self, argv: Sequence[str], user: str | None, folder: str | None
     ) -> asyncio.subprocess.Process:
         return await self.engine.start(self.command(argv, user, folder))
 

@@ -50,6 +50,12 @@ def grade(changes, problem=PROBLEM, retries=0):
     return asyncio.run(grader.verdict(problem, files)), asyncio.run(grader.progress(problem, files))
 
 
+def takes_for(changes, problem, retries):
+    sandbox = Counting()
+    asyncio.run(Grader(sandbox, retries).verdict(problem, {**problem.workspace, **changes}))
+    return sandbox.runs
+
+
 def on_three(statement):
     return (
         f"import os, sys, pytest, unittest\ndef double(n):\n    if n == 3: {statement}\n    return 4".encode()
@@ -58,8 +64,8 @@ def on_three(statement):
 
 def test_the_solution_passes_and_the_bug_fails_twice():
     (solved, full), (unsolved, part) = grade(PROBLEM.solution, retries=2), grade({}, retries=2)
-    assert (solved.passed, solved.takes, full) == (True, 1, 1)
-    assert (unsolved.passed, unsolved.takes, part) == (False, 2, 0.75)
+    assert (solved.passed, takes_for(PROBLEM.solution, UNSOLVED, 2), full) == (True, 1, 1)
+    assert (unsolved.passed, takes_for({}, UNSOLVED, 2), part) == (False, 2, 0.75)
     assert [each.error for each in unsolved.results if each.error] == ["AssertionError: 9 != 6"]
 
 
@@ -170,8 +176,9 @@ def test_an_unchanged_workspace_is_graded_once():
 def test_an_unstable_failure_is_taken_again_until_two_takes_agree(retries, passed, takes):
     first_draw = random.Random("0:test_a.py::test_a").random()
     first_take_fails = f"import random\ndef test_a(): assert random.random() != {first_draw}".encode()
-    verdict, _ = grade({}, replace(UNSOLVED, hidden={"test_a.py": first_take_fails}), retries)
-    assert (verdict.passed, verdict.takes) == (passed, takes)
+    problem = replace(UNSOLVED, hidden={"test_a.py": first_take_fails})
+    verdict, _ = grade({}, problem, retries)
+    assert (verdict.passed, takes_for({}, problem, retries)) == (passed, takes)
 
 
 @pytest.mark.parametrize(

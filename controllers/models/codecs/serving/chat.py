@@ -1,16 +1,16 @@
 """Serving Chat Completions."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from tidegauge.controllers.models.codecs.contract import Json
 from tidegauge.controllers.models.codecs.fields import blocks_of, present, within
 from tidegauge.controllers.models.codecs.serving.contract import (
     Change,
     changed,
-    noted,
     other_keys,
     other_kinds,
 )
+from tidegauge.controllers.models.codecs.serving.contract import with_note as with_note
 
 HISTORY = "messages"
 
@@ -26,10 +26,6 @@ def is_reply(item: Json) -> bool:
 
 def with_results(item: Json, change: Change) -> Json:
     return item | {"content": changed(item.get("content"), change)} if item["role"] == "tool" else item
-
-
-def with_note(items: Sequence[Json], note: str) -> list[Json]:
-    return noted(items, note)
 
 
 def without_signed(item: Json) -> Json:

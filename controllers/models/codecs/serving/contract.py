@@ -54,7 +54,7 @@ def changed(content: Content, change: Change, kind: str = "text") -> Content:
     return [{"type": kind, "text": new, **marks}]
 
 
-def noted(items: Sequence[Json], note: str) -> list[Json]:
+def with_note(items: Sequence[Json], note: str) -> list[Json]:
     """Some chat templates refuse two messages of the user's in a row, so it joins one that is there."""
     place = len(items)
     while place and items[place - 1].get("role") == "system":

@@ -1,7 +1,7 @@
 """Serving Anthropic's Messages."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from tidegauge.controllers.models.codecs.contract import Json
 from tidegauge.controllers.models.codecs.fields import blocks_of, present, within
@@ -9,10 +9,10 @@ from tidegauge.controllers.models.codecs.messages import THINKING
 from tidegauge.controllers.models.codecs.serving.contract import (
     Change,
     changed,
-    noted,
     other_keys,
     other_kinds,
 )
+from tidegauge.controllers.models.codecs.serving.contract import with_note as with_note
 
 HISTORY = "messages"
 
@@ -37,10 +37,6 @@ def with_results(item: Json, change: Change) -> Json:
         for each in item["content"]
     ]
     return item | {"content": blocks}
-
-
-def with_note(items: Sequence[Json], note: str) -> list[Json]:
-    return noted(items, note)
 
 
 def without_signed(item: Json) -> Json:
