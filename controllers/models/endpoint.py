@@ -163,9 +163,8 @@ class Endpoint(NonBlocking, ChecksSetup, Prepares, Closes):
         if request.original:
             parameters = relaying.translated(request.original, request, parameters)
         if self.fold_system:
-            request = replace(
-                request, messages=Conversation.of(request.messages).rewritten(folded(request.messages))
-            )
+            conversation = Conversation.of(request.messages).rewritten(folded(request.messages))
+            request = replace(request, messages=conversation)
         return self._codec.write_request(request, parameters)
 
     def _route(self, path: str) -> URL:

@@ -26,10 +26,8 @@ def memory_by_observability(runs: Sequence[RunResult]) -> list[Summary]:
     groups = defaultdict(list)
     for run in indexed:
         words = run.label.removeprefix(f"{run.columns['task']}, ").split(", ")
-        groups[
-            ", ".join(word for word in words if not word.startswith("task.")),
-            str(run.definition.observability),
-        ].append(run)
+        arm = ", ".join(word for word in words if not word.startswith("task."))
+        groups[arm, str(run.definition.observability)].append(run)
 
     summaries = []
     for (arm, observability), alike in sorted(groups.items()):

@@ -95,7 +95,7 @@ def _hint_metrics(run: RunResult, runs: Sequence[RunResult]) -> Metrics:
 
 def _memory_metrics(run: RunResult, arms: Sequence[RunResult]) -> Metrics:
     metrics: Metrics = {}
-    arms = [arm for arm in arms if arm.definition.config["max_turns"] == run.definition.config["max_turns"]]
+    arms = [arm for arm in arms if arm.max_turns == run.max_turns]
     # Where several arms recall nothing, `memory=none` is the baseline of the others too.
     partners = sorted(
         (arm for arm in arms[::-1] if arm.definition.no_memory), key=lambda arm: _window(arm) is not None

@@ -35,22 +35,15 @@ def ui(
     link = runs_page(f"http://{HOST}:{port}", _latest_experiment(database))
     with suppress(sqlite3.OperationalError):  # A store that is read-only can still be looked at.
         follow_move(database)
-    command = [
-        sys.executable,
-        "-P",
-        "-m",
-        "mlflow",
-        "server",
-        "--workers=1",
-        f"--host={HOST}",
-        f"--port={port}",
-    ]
+    command = [sys.executable, "-P", "-m", "mlflow", "server"]
+    command += ("--workers=1", "--uvicorn-opts=--log-level=warning")
+    command += (f"--host={HOST}", f"--port={port}", f"--backend-store-uri=sqlite:///{database}")
     # Its job runner starts a dozen processes that viewing has no use for.
     environment = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"} | mlflow_environment()
     say(f"Starting MLflow on {database} ...")
     with terminate_like_ctrl_c(), suppress(KeyboardInterrupt):
         server = subprocess.Popen(
-            [*command, f"--backend-store-uri=sqlite:///{database}", "--uvicorn-opts=--log-level=warning"],
+            command,
             cwd=database.parent,
             env=environment,
             stdout=2,  # Standard output is for the link alone.

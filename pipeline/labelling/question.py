@@ -51,9 +51,8 @@ def check_together(labels: LabelSet, run: RunLabels) -> None:
             continue
         if labels.verdict and other.verdict:
             raise UserError(f"{name} gives this run's verdicts. Take that back: --name {name} --no-verdict.")
-        if same := {*map(question.metric, question.choices)} & {
-            *map(other.question.metric, other.question.choices)
-        }:
+        ours, theirs = ({*map(each.metric, each.choices)} for each in (question, other.question))
+        if same := ours & theirs:
             raise UserError(f"{name} already has the metric {min(same)}. Give another --name.")
 
 

@@ -23,13 +23,9 @@ def placements(facts: Iterable[Sequence[str]]) -> World:
 
 def placing_facts(world: World) -> list[Fact]:
     """The facts that say where each block is. The others follow from them."""
+    verbs = {TABLE: "ontable", HAND: "holding"}
     return [
-        ("ontable", block)
-        if under == TABLE
-        else ("holding", block)
-        if under == HAND
-        else ("on", block, under)
-        for block, under in world.items()
+        (verbs[under], block) if under in verbs else ("on", block, under) for block, under in world.items()
     ]
 
 

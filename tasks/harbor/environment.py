@@ -17,15 +17,7 @@ from tidegauge.tasks.contract import Step, Tool, UnreadableAction
 from tidegauge.tasks.harbor.changes import Changes, changed_work
 from tidegauge.tasks.harbor.setup import Setup
 from tidegauge.tasks.harbor.verifier import Verifier
-from tidegauge.tasks.optional import (
-    Clock,
-    HasExpert,
-    HasFiles,
-    HasTools,
-    Judges,
-    Provisions,
-    ReadsActions,
-)
+from tidegauge.tasks.optional import Clock, HasExpert, HasFiles, HasTools, Judges, Provisions, ReadsActions
 from tidegauge.tasks.record.conversation.environment import Follows
 from tidegauge.tasks.record.conversation.move import Move
 from tidegauge.tasks.record.conversation.states import outcome_of

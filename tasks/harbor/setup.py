@@ -55,11 +55,8 @@ class Setup:
     @property
     def named_image(self) -> str | None:
         """The one that is used as it is, where none is built."""
-        return (
-            None
-            if self.always_build and self.problem.has_dockerfile
-            else self.config.environment.docker_image
-        )
+        is_built = self.always_build and self.problem.has_dockerfile
+        return None if is_built else self.config.environment.docker_image
 
     @property
     def image_names(self) -> list[str]:

@@ -192,10 +192,8 @@ def read_usage(usage: Json) -> Json:
     if prompt == 0:  # No prompt is empty, so this server does not count.
         return {}
     details = within(usage, "prompt_tokens_details")
-    read, written = (
-        count(usage.get("cache_read_input_tokens")),
-        count(usage.get("cache_creation_input_tokens")),
-    )
+    read = count(usage.get("cache_read_input_tokens"))
+    written = count(usage.get("cache_creation_input_tokens"))
     reasoning = count(within(usage, "completion_tokens_details").get("reasoning_tokens"))
     if prompt is not None and total is not None and total >= prompt + (completion or 0):
         # Proxies may leave the cache out of the prompt, and Gemini and xAI thinking out of the reply.

@@ -7,14 +7,7 @@ from itertools import takewhile
 from msgspec.structs import replace
 
 from tidegauge.controllers.models.codecs.contract import FILTERED, Json, Parameters
-from tidegauge.controllers.models.codecs.fields import (
-    blocks_of,
-    count,
-    present,
-    text_of,
-    tool_of,
-    within,
-)
+from tidegauge.controllers.models.codecs.fields import blocks_of, count, present, text_of, tool_of, within
 from tidegauge.controllers.models.codecs.layout import Piece, laid_out, message_of
 from tidegauge.controllers.models.contract import ModelFailure, Request
 from tidegauge.controllers.models.conversation import Conversation

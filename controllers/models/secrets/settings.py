@@ -92,11 +92,8 @@ def _is_secret_parameter(name: str) -> bool:
 def _named_values(text: str) -> Iterator[tuple[int, int]]:
     """As in `--api-key X`, `TOKEN=X` and `'Authorization: Bearer X'`, also within Hydra's lists and dicts."""
     for found in _NAMED.finditer(text):
-        name, value, start = (
-            found["flag"] or found["variable"] or found["header"],
-            found["value"],
-            found.start("value"),
-        )
+        name = found["flag"] or found["variable"] or found["header"]
+        value, start = found["value"], found.start("value")
         if not found["quote"] and _is_in_brackets(text, start):
             value = re.split(r"[,\]}]", value)[0]
         if name in _USER_FLAGS and (login := LOGIN.fullmatch(value)):

@@ -63,9 +63,8 @@ def failure_groups(episodes: Sequence[Behaviour]) -> list[Group]:
 def _signs(failures: Sequence[Behaviour], successes: Sequence[Behaviour]) -> Iterator[_Sign]:
     for error in _recurring(failures, lambda each: each.harness_error):
         shows = _has(lambda each: each.harness_error, error)
-        if sum(map(shows, failures)) * len(successes) >= SET_UP_ODDS * sum(map(shows, successes)) * len(
-            failures
-        ):
+        in_failures, in_successes = sum(map(shows, failures)), sum(map(shows, successes))
+        if in_failures * len(successes) >= SET_UP_ODDS * in_successes * len(failures):
             yield _Sign(f"set-up: {error}", "set-up", shows)
     for status in SET_UP_STATUSES:
         yield _Sign(f"set-up: {status}", "set-up", _has(lambda each: each.exit_status, status))

@@ -89,12 +89,10 @@ class Money:
 
     def _actions(self) -> list[Item]:
         names = {name for each in self._episodes for name in each.spending.actions}
+        if len(names) < 2:
+            return []
         items = (self._of_turns("action", name, name, lambda spent: spent.actions) for name in sorted(names))
-        return (
-            sorted(filter(None, items), key=lambda item: -(item.share or 0))[:MOST_ACTIONS]
-            if len(names) > 1
-            else []
-        )
+        return sorted(filter(None, items), key=lambda item: -(item.share or 0))[:MOST_ACTIONS]
 
     def _sources(self) -> Iterator[Item]:
         largest = dict((+self._prompts).most_common(MOST_SOURCES))
@@ -104,16 +102,12 @@ class Money:
             yield self._of_prompts("prompts", source, load)
 
     def _waste(self) -> Iterator[Item]:
-        items = [
-            *filter(
-                None, (self._of_turns("waste", *each, lambda spent: spent.waste) for each in WASTE.items())
-            )
-        ]
+        kinds = (self._of_turns("waste", *each, lambda spent: spent.waste) for each in WASTE.items())
+        items = [*filter(None, kinds)]
         missing = [each for each in self._priced if each.spending.missed_cache]
         if self.cost and missing and self._rates and self._rates.cached is not None:
-            usd = sum(each.spending.missed_cache for each in missing) * (
-                self._rates.fresh - self._rates.cached
-            )
+            surcharge = self._rates.fresh - self._rates.cached
+            usd = sum(each.spending.missed_cache for each in missing) * surcharge
             examples = typical(missing, lambda each: each.spending.first_miss)
             items.append(
                 Item("waste", MISSED_CACHE, usd / self.cost, usd, True, None, len(missing), examples)
@@ -146,17 +140,8 @@ class Money:
 
     def _costliest(self) -> Iterator[Item]:
         for each in nlargest(EXAMPLES, self._priced, key=_cost) if self.cost else ():
-            name, example = f"{each.task_id} ({each.ending})", Example(each.task_id, each.repeat)
-            yield Item(
-                "costliest episode",
-                name,
-                _cost(each) / (self.cost or 1),
-                _cost(each),
-                False,
-                each.turns,
-                1,
-                [example],
-            )
+            item = self._of_episodes("costliest episode", f"{each.task_id} ({each.ending})", [each])
+            yield item._replace(examples=[Example(each.task_id, each.repeat)])
         results = [
             (each, result) for each in self._episodes if (result := each.spending.heaviest) and result.load
         ]

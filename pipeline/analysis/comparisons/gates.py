@@ -43,9 +43,8 @@ def check(text: str, comparison: Comparison) -> Outcome:
 def parse(
     text: str, table: Mapping[str, Metric] = METRICS
 ) -> "NotWorse | WithinMargin | Limit | NoBrokenTasks":
-    name, sign, number = (
-        part.strip() for part in [*re.split(r"([<>]=?|[:=])", text, maxsplit=1), "", ""][:3]
-    )
+    parts = re.split(r"([<>]=?|[:=])", text, maxsplit=1)
+    name, sign, number = map(str.strip, [*parts, "", ""][:3])
     if text.strip().lower() == "broken_tasks":
         return NoBrokenTasks()
     if sign in _SIGNS:
@@ -161,9 +160,8 @@ class NoBrokenTasks:
         for runs in comparison.whole.matches:
             before, after = (by_task(run.planned) for run in runs)
             for task in filter(after.__contains__, before):
-                if all(s.success is not False for s in before[task]) and not any(
-                    s.success for s in after[task]
-                ):
+                always = all(each.success is not False for each in before[task])
+                if always and not any(each.success for each in after[task]):
                     known = all(each.scored for each in (*before[task], *after[task]))
                     name = f"{task[:80]} (in {pair_name(runs)})" if comparison.parts else task[:80]
                     (broken if known else open_).append(name)

@@ -126,12 +126,10 @@ def _links(profile: Profile, suggest: Suggestions) -> Iterator[Finding]:
     for habit in profile.habits:
         if habit.link and habit.link.holds:
             more, low, high = habit.link.difference.times(100)
-            suggestion = suggest.remedies("verified_finish") if habit.name in _CHECKING else None
-            advice = (
-                "Have the agent check its work before it finishes"
-                if habit.name in _CHECKING
-                else "Read where it happens"
-            )
+            suggestion, advice = None, "Read where it happens"
+            if habit.name in _CHECKING:
+                suggestion = suggest.remedies("verified_finish")
+                advice = "Have the agent check its work before it finishes"
             yield Finding(
                 f"It fails more where it {HABITS[habit.name]}",
                 f"It does so in {habit.share:.0%} of episodes. Among {habit.link.among}, those fail "

@@ -8,11 +8,7 @@ from typing import Any
 from tidegauge.pipeline.analysis.behaviour.examples import Example, typical
 from tidegauge.pipeline.analysis.comparisons.sample_size import least
 from tidegauge.pipeline.analysis.metrics.differences import paired, task_changes
-from tidegauge.pipeline.analysis.metrics.intervals import (
-    Interval,
-    difference_interval,
-    mean_interval,
-)
+from tidegauge.pipeline.analysis.metrics.intervals import Interval, difference_interval, mean_interval
 from tidegauge.pipeline.analysis.metrics.score import Score, by_task
 from tidegauge.pipeline.analysis.metrics.table import METRICS
 

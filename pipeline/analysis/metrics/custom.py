@@ -49,17 +49,15 @@ class CustomValues:
             return
         values: dict[str, float | None] = {}
         for name, value in (item for turn in episode.turns for item in turn.metrics.items()):
-            if self._column(name) in self._reported or len(self._reported) < MOST_CUSTOM_METRICS:
-                self._reported[self._column(name)] = None
-                values[self._column(name)] = (values.get(self._column(name)) or 0) + value
+            if (column := self._column(name)) in self._reported or len(self._reported) < MOST_CUSTOM_METRICS:
+                self._reported[column] = None
+                values[column] = (values.get(column) or 0) + value
             else:
                 self._too_many = True
         values |= {name: nan for name, each in self._declared.items() if each.by_function}
         for name, computed in episode.metrics.items():
             values[self._column(name)] = computed
-            self._declared.setdefault(
-                self._column(name), MetricDeclaration(by_function=True)
-            )  # as in an export
+            self._declared.setdefault(self._column(name), MetricDeclaration(by_function=True))  # an export's
         score.values.update({name: value for name, value in values.items() if value is not None})
         self._scores.append(score)
 

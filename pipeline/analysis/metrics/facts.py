@@ -94,9 +94,8 @@ class Facts:
         last = self.episode.finish_turn()
         for number, turn in enumerate(self.turns, 1):
             verified = bool(turn.passed) or (verified and not turn.changed)
-            unknown = (turn.check in ("test", "code") and turn.passed is None) or (
-                unknown and not turn.changed
-            )
+            is_untold = turn.check in ("test", "code") and turn.passed is None
+            unknown = is_untold or (unknown and not turn.changed)
             is_finish = number == last if self.episode.log else turn.kind == "finish"
             if is_finish and turn.changed is not None and (verified or not (unknown and self.episode.log)):
                 finishes.append(not verified)
@@ -116,25 +115,18 @@ class Facts:
         return [earlier == later for earlier, later in pairwise(failures)]
 
     def unreadable_directives(self) -> Counts | None:
+        if not self.supervised:
+            return None
         unreadable = sum(
-            any(note.source == "supervisor:unreadable" for note in turn.notes)
-            for turn in self.turns
-            if turn.notes
+            any(note.source == "supervisor:unreadable" for note in turn.notes) for turn in self.turns
         )
-        return (
-            (unreadable, sum(call.role == "model" for call in self.episode.calls()))
-            if self.supervised
-            else None
-        )
+        return unreadable, sum(call.role == "model" for call in self.episode.calls())
 
     def refused_near_change(self, after: bool) -> Counts | None:
         """In equally many turns on either side of the change."""
         at, reach = self.change, min(TURNS_AROUND_A_CHANGE, self.change, self.turns_after_change)
-        return (
-            self.share(refused, self.turns[at : at + reach] if after else self.turns[at - reach : at])
-            if reach
-            else None
-        )
+        turns = self.turns[at : at + reach] if after else self.turns[at - reach : at]
+        return self.share(refused, turns) if reach else None
 
     @cached_property
     def supervised(self) -> bool:

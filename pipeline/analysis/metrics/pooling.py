@@ -101,10 +101,8 @@ class MeanAmount:
             return None
         # Where nothing was seen below zero, it is taken for a count or an amount.
         low = interval.low if self.least < 0 else max(interval.low, 0)
-        mean, low, high = (
-            fmean(sample.means),
-            *(self.least + end * self._width for end in (low, interval.high)),
-        )
+        mean = fmean(sample.means)
+        low, high = (self.least + end * self._width for end in (low, interval.high))
         return Interval(mean, min(low, mean), max(high, mean))
 
     def change(self, a: Sample, b: Sample, z: float) -> Change | None:

@@ -75,12 +75,8 @@ def labels(runs: Sequence[Definition]) -> list[str]:
             return ", ".join(filter(None, [place, own.get("part"), horizon]))
         words = [own["task"]] if _differs("task", configs) else []
         words.append(own["model"] or own["controller"])
-        named = (
-            ["controller"]
-            if own["model"]
-            and _differs("controller", [each for each in models if each["model"] or each["worker"]])
-            else []
-        )
+        agents = [each for each in models if each["model"] or each["worker"]]
+        named = ["controller"] if own["model"] and _differs("controller", agents) else []
         named += ["memory"] if not run.baseline and _differs("memory", models) else []
         named += [key for key in ("remedy", *keys) if own.get(key) is not None and _differs(key, configs)]
         if _differs("max_turns", [each for each in configs if each["task"] == own["task"]]):

@@ -40,10 +40,10 @@ def confined(urls: Iterable[str], logs: Path) -> list[str]:
     folder = (logs.parent if logs.is_file() else logs).resolve()
 
     def is_allowed(url: str) -> bool:
+        if url.startswith("data:"):
+            return True
         try:
-            return url.startswith("data:") or bool(
-                (path := _path(url)) and path.resolve().is_relative_to(folder)
-            )
+            return bool((path := _path(url)) and path.resolve().is_relative_to(folder))
         except (OSError, ValueError, RuntimeError):
             return False
 

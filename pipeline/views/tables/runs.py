@@ -49,11 +49,9 @@ def _main_cells(run: RunResult, decimals: int | None, with_spending: bool) -> di
 def _scored(metrics: Metrics) -> Cell:
     scored, planned = metrics["scored"] or 0, metrics["planned"] or 0
     cell = Cell(f"{scored}/{planned}", value=scored)
-    return (
-        cell
-        if scored == planned
-        else cell._replace(interval=f"({planned - scored} unscored)", tone="incomplete")
-    )
+    if scored == planned:
+        return cell
+    return cell._replace(interval=f"({planned - scored} unscored)", tone="incomplete")
 
 
 def spending(run: RunResult) -> dict[str, Cell]:
@@ -99,14 +97,10 @@ def _table(
     title: str, titles: Mapping[str, str], runs: Sequence[RunResult], decimals: int | None = None
 ) -> Iterator[Table]:
     """Nothing, if none of its figures is known."""
-    rows = [
-        Row(
-            name_of(run),
-            {column: estimate(run.metrics, name, decimals) for name, column in titles.items()},
-            run,
-        )
-        for run in runs
-    ]
+    rows = []
+    for run in runs:
+        cells = {column: estimate(run.metrics, name, decimals) for name, column in titles.items()}
+        rows.append(Row(name_of(run), cells, run))
     if (table := Table(title, rows).filled()).columns:
         yield table
 

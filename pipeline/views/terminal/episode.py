@@ -67,15 +67,8 @@ def episode_lines(episode: Episode, detail: Detail) -> Iterator[Text]:
 
 
 def _in_brief(number: int, turn: Turn, looping: bool) -> Text:
-    flag = (
-        "LOOP"
-        if looping
-        else "unreadable"
-        if turn.unreadable
-        else "failed"
-        if turn.failed or not turn.valid
-        else ""
-    )
+    flags = {"LOOP": looping, "unreadable": turn.unreadable, "failed": turn.failed or not turn.valid}
+    flag = next((name for name, raised in flags.items() if raised), "")
     action = plain(" ".join(turn.action[: 4 * BRIEF_ACTION].split()))
     cut = action if len(action) <= BRIEF_ACTION else f"{action[: BRIEF_ACTION - 1]}…"
     return Text.assemble(
@@ -165,9 +158,8 @@ def _calls(calls: Sequence[Call], shown: Iterator[list[Message]] | None) -> Iter
 
 
 def _purpose(call: Call) -> str:
-    return {call.role: "", SIDE_CALL: ", aside from the main conversation"}.get(
-        call.purpose, f", to {call.purpose}"
-    )
+    special = {call.role: "", SIDE_CALL: ", aside from the main conversation"}
+    return special.get(call.purpose, f", to {call.purpose}")
 
 
 def _outcome(turn: Turn, picture: str) -> Iterator[Text]:
@@ -185,9 +177,8 @@ def _outcome(turn: Turn, picture: str) -> Iterator[Text]:
 
 def _shown(message: Message) -> str:
     calls = (f"calls {call.name} {call.arguments}" for call in message.tool_calls)
-    return "\n".join(filter(None, [f"{message.role}:", message.content, *calls])) + _image_mark(
-        message.images
-    )
+    text = "\n".join(filter(None, [f"{message.role}:", message.content, *calls]))
+    return text + _image_mark(message.images)
 
 
 def _image_mark(images: object) -> str:

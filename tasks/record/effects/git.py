@@ -25,9 +25,8 @@ def part_of(arguments: Sequence[str]) -> Part:
     if verb in _SEARCHES:
         return Part("search")
     only_branches = verb in ("checkout", "switch") and not {"-b", "-c"}.isdisjoint(rest) and len(operands) < 2
-    spares_tree = only_branches or not {"--check", "--cached", "--staged", "--dry-run", "drop"}.isdisjoint(
-        rest
-    )
+    harmless = {"--check", "--cached", "--staged", "--dry-run", "drop"}
+    spares_tree = only_branches or not harmless.isdisjoint(rest)
     if verb == "clean":
         dry = any(re.match(r"-[a-z]*n|--dry", word) for word in rest)
         return Part("search") if dry else Part("edit", change="remove", destructive=True)

@@ -79,10 +79,8 @@ def _placed(part: Part, folder: str, hidden: bool) -> Part:
 def _redirected(command: Command, parts: list[Part]) -> list[Part]:
     outputs = command.outputs
     if "tee" in command.words[:2]:
-        operator, names = (
-            ">>" if "-a" in command.words else ">",
-            command.words[command.words.index("tee") + 1 :],
-        )
+        operator = ">>" if "-a" in command.words else ">"
+        names = command.words[command.words.index("tee") + 1 :]
         outputs, parts = [*outputs, *((operator, name) for name in names if name[:1] != "-")], []
     if not outputs:
         return parts

@@ -86,11 +86,7 @@ def call_in(action: str) -> tuple[str, Arguments] | None:
     """`name({...})`, or the JSON of our own code tasks. A move such as `stack(a, b)` is neither."""
     if action.startswith('{"type": "'):
         arguments = _object(action)
-        return (
-            (str(arguments["type"]), arguments)
-            if arguments and known_effect(str(arguments["type"]))
-            else None
-        )
+        return (str(arguments["type"]), arguments) if arguments else None
     if not (action.endswith(")") and (call := _CALL.fullmatch(action))):
         return None
     name, text = call.groups()
@@ -103,12 +99,10 @@ def parts_of(name: str, arguments: Arguments, own: Effect | None = None) -> Sequ
     effect, path = own or known_effect(name), _text(arguments, *_PATHS)
     if effect == "run" and (parts := _executed(name.lower(), arguments)):
         return parts
+    if effect == "edit" and path:
+        return [_edit(path, arguments)]
     if effect == "edit":
-        return (
-            [_edit(path, arguments)]
-            if path
-            else patched(_text(arguments, "input", "patch", "patchText", "diff"))
-        )
+        return patched(_text(arguments, "input", "patch", "patchText", "diff"))
     files = (path,) if path and (effect == "read" or (effect == "search" and "." in path[-6:-1])) else ()
     return [Part(effect, files, check="test" if effect == "test" else "tool" if effect == "run" else None)]
 
@@ -140,9 +134,8 @@ def _executed(name: str, arguments: Arguments) -> Sequence[Part]:
         command = _text(arguments, "keystrokes", "input")
     if _CONTROL_KEY.match(command) or arguments.get("is_input") in (True, "true"):
         return [Part("run")]
-    return shell.parts_of(command, _text(arguments, "workdir", "cwd", "dir_path", "directory")) or [
-        Part("other")
-    ]
+    folder = _text(arguments, "workdir", "cwd", "dir_path", "directory")
+    return shell.parts_of(command, folder) or [Part("other")]
 
 
 def _text(arguments: Arguments, *keys: str) -> str:

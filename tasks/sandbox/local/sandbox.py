@@ -133,16 +133,8 @@ class LocalSandbox(Sandbox):
         arguments += ("--proc", "/proc", "--dev", "/dev")
         for folder in (ROOT, "/tmp", "/dev/shm"):
             arguments += ("--perms", "1777", "--size", str(self.limits.disk_mb * MB), "--tmpfs", folder)
-        return [
-            *arguments,
-            *mounts(self._private, self._shown),
-            "--remount-ro",
-            "/dev",
-            "--remount-ro",
-            "/",
-            "--chdir",
-            "/",
-        ]
+        arguments += mounts(self._private, self._shown)
+        return [*arguments, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/"]
 
 
 def _map_users(info: BinaryIO) -> None:

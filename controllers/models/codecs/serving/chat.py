@@ -4,12 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from tidegauge.controllers.models.codecs.contract import Json
 from tidegauge.controllers.models.codecs.fields import blocks_of, present, within
-from tidegauge.controllers.models.codecs.serving.contract import (
-    Change,
-    changed,
-    other_keys,
-    other_kinds,
-)
+from tidegauge.controllers.models.codecs.serving.contract import Change, changed, other_keys, other_kinds
 from tidegauge.controllers.models.codecs.serving.contract import with_note as with_note
 
 HISTORY = "messages"
@@ -60,9 +55,8 @@ def addressed(reply: Json, request: Json) -> Json:
 
 
 def events(reply: Json, request: Json) -> Iterator[Json | str]:
-    chunk = {key: value for key, value in reply.items() if key != "usage"} | {
-        "object": "chat.completion.chunk"
-    }
+    chunk = {key: value for key, value in reply.items() if key != "usage"}
+    chunk["object"] = "chat.completion.chunk"
     openings, ends = [], []
     for index, choice in enumerate(reply["choices"]):
         delta: Json = {"role": "assistant"} | (choice.get("message") or {})

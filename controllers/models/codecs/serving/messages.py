@@ -6,12 +6,7 @@ from collections.abc import Iterable, Iterator
 from tidegauge.controllers.models.codecs.contract import Json
 from tidegauge.controllers.models.codecs.fields import blocks_of, present, within
 from tidegauge.controllers.models.codecs.messages import THINKING
-from tidegauge.controllers.models.codecs.serving.contract import (
-    Change,
-    changed,
-    other_keys,
-    other_kinds,
-)
+from tidegauge.controllers.models.codecs.serving.contract import Change, changed, other_keys, other_kinds
 from tidegauge.controllers.models.codecs.serving.contract import with_note as with_note
 
 HISTORY = "messages"
