@@ -6,7 +6,7 @@ from typing import NamedTuple, cast
 
 from tidegauge.controllers.contract import Exchange, Memory, Scene
 from tidegauge.controllers.gateway.request import AgentRequest, Part
-from tidegauge.controllers.memory.plain import HIDDEN
+from tidegauge.controllers.memory.plain import HIDDEN, FullMemory
 from tidegauge.controllers.models.codecs.contract import Json
 from tidegauge.controllers.models.codecs.serving.contract import Change, changed
 from tidegauge.controllers.optional import Shortens
@@ -57,6 +57,9 @@ class Rewriter:
         `length` counts the exchanges of the whole conversation, of which the request may hold only the last.
         """
         self._memory = memory = self._memory or new_memory()
+        if type(memory) is FullMemory and not (advice or self._notes):
+            self._parts = request.parts
+            return request
         serving, first = request.serving, length - len(request.exchanges) + 1
         parts = {0: request.opening} | dict(enumerate(request.exchanges, first))
         if advice:
