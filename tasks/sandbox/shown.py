@@ -1,5 +1,6 @@
 """Which of this machine's files a sandbox is shown, and which stay unseen even inside those."""
 
+import os
 import site
 import sys
 from collections.abc import Collection, Iterable, Iterator
@@ -8,6 +9,9 @@ from pathlib import Path
 
 PACKAGES = "/sandbox-packages"
 """Where our pytest appears, unless it is in the folders of the sandbox's interpreter."""
+
+DEEPEST_KEY_FILE = 3
+_INSTALLED = (".git", "node_modules", "site-packages", "dist-packages", "__pycache__")
 
 PYTEST_MODULES = ("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments")
 
@@ -34,9 +38,15 @@ def is_visible(path: Path, visible: dict[Path, bool], links: Iterable[Path] = ()
     return nearest or any(map(path.is_relative_to, links))
 
 
-def key_files(shown: Iterable[Path]) -> list[Path]:
+def key_files(shown: Iterable[Path], visible: dict[Path, bool]) -> set[Path]:
     """A project that is shown for an agent's sake is likely to keep its keys in one of these."""
-    return [folder / ".env" for folder in shown if (folder / ".env").is_file()]
+    found: set[Path] = set()
+    for top in shown:
+        for folder, folders, files in os.walk(top):
+            goes_on = len(Path(folder).parts) - len(top.parts) < DEEPEST_KEY_FILE
+            folders[:] = [name for name in folders if goes_on and name not in _INSTALLED]
+            found.update(Path(folder, name) for name in files if ".env" in (name[:5].rstrip("."), name[-4:]))
+    return {path for path in found if path.is_file() and is_visible(path, visible)}
 
 
 def pytest_packages() -> Iterator[Path]:

@@ -88,13 +88,15 @@ def place_of(path: Path) -> Path:
 def mount_options(guest: Guest) -> list[str]:
     """An empty volume masks a folder, where podman would fill a tmpfs with what lies under it."""
     shown = {path for path in guest.shown if path.exists()}
+    visible = visibility(shown, guest.hidden)
     mounts = [
         ["type=bind", f"source={path}", f"target={place_of(path)}"]
-        if visible
+        if is_shown
         else ["type=volume", f"target={place_of(path)}"]
-        for path, visible in visibility(shown, guest.hidden).items()
+        for path, is_shown in visible.items()
     ]
-    mounts += (["type=bind", "source=/dev/null", f"target={place_of(path)}"] for path in key_files(shown))
+    for path in key_files(shown, visible):
+        mounts.append(["type=bind", "source=/dev/null", f"target={place_of(path)}"])
     return [f"--mount={_as_csv([*fields, 'ro=true'])}" for fields in mounts]
 
 

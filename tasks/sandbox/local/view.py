@@ -33,7 +33,7 @@ def mounts(private: Iterable[Path], more: Sequence[Path] = ()) -> list[str]:
     for path, target in links.items():
         if not is_visible(path, visible):
             arguments += ("--dir", path.parent, "--symlink", target, path)
-    for keys in key_files(more):
+    for keys in key_files(more, visible):
         arguments += ("--ro-bind", "/dev/null", keys)
     for package in stray_packages():
         arguments += ("--dir", PACKAGES, "--ro-bind", package, f"{PACKAGES}/{package.name}")
