@@ -1,9 +1,9 @@
 """The hashes of a request.
 
 Requests with one `exact` hash share a reply, so it leaves out only what known agents stamp on their own.
-`resumable` also leaves out today's date and the time that a test runner took. By it, an agent that was
-interrupted finds the replies that it was itself given. `timeless` also leaves out the present time and
-durations. It tells that an agent which is played again is at the same point, and finds no reply.
+`resumable` also leaves out today's date, the time that a test runner took and that of a file just copied. By
+it, an agent that was interrupted finds the replies that it was itself given. `timeless` also leaves out the
+present time and durations. It tells that an agent played again is at the same point, and finds no reply.
 """
 
 import re
@@ -40,6 +40,7 @@ _DURATION = re.compile(
 )
 _TIME_OF_TESTS = re.compile(r"(\d (?:passed|failed|skipped|errors?|warnings?|tests?)) in \d+\.\d+s\b")
 _SECONDS = re.compile(r" in \d")  # It opens with a literal, and so is many times quicker to look for.
+_LISTED_FILE = re.compile(r"(rw[-rwxst]{7}\S? +\d+ \S+ +\S+ +\d+) \w{3} [ \d]\d (\d\d:\d\d)")
 _encode = msgspec.json.Encoder(order="deterministic").encode
 
 
@@ -52,6 +53,7 @@ class Hashes(NamedTuple):
 def hashes_of(value: object) -> Hashes:
     text = _without_marks(whole := _as_text(value))
     steady = _without_dates(without_time_of_tests(text), now := time.time(), now)
+    steady = _without_listed_times(steady, now) if "rw" in steady else steady
     exact = digest(text)
     return Hashes(exact, timeless_text_hash(whole), exact if steady == text else digest(steady))
 
@@ -83,6 +85,12 @@ def _without_dates(text: str, began: float, ended: float) -> str:
     for today in _shown(int(began // 60), int(ended // 60))[0]:
         text = text.replace(today, "(today)")
     return text
+
+
+def _without_listed_times(text: str, now: float) -> str:
+    """A workspace is copied for each launch, so `ls -l` shows the present time beside its files."""
+    _, minutes = _shown(int(now // 60), int(now // 60))
+    return _LISTED_FILE.sub(lambda file: file[1] if file[2] in minutes else file[0], text)
 
 
 def _without_marks(text: str) -> str:

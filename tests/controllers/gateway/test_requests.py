@@ -24,7 +24,7 @@ from tests.protocols import APIS, assert_calls_have_results, assert_official_req
 from tests.server import failure
 from tidegauge.controllers.contract import Scene
 from tidegauge.controllers.gateway.dialogues import Dialogues
-from tidegauge.controllers.gateway.hashing import timeless_hash
+from tidegauge.controllers.gateway.hashing import hashes_of, timeless_hash
 from tidegauge.controllers.memory.plain import HIDDEN, FullMemory, MaskMemory, NoMemory, WindowMemory
 from tidegauge.controllers.models.codecs import CODECS
 from tidegauge.controllers.models.codecs.contract import Parameters
@@ -214,6 +214,17 @@ def test_a_mask_moves_in_steps_and_thinking_stays_where_its_history_is_unchanged
     assert seen[2] == [signed, signed]
     assert seen[3] == [(True, True), (True, False), unsigned]
     assert seen[4] == [*seen[3], signed]
+
+
+def test_a_listing_of_files_just_copied_is_resumable_and_one_of_older_files_is_not(monkeypatch):
+    def listed(now, changed):
+        monkeypatch.setattr(time, "time", lambda: now)
+        when = time.strftime("%b %e %H:%M", time.gmtime(changed))
+        return hashes_of(f"total 4\n-rw-r--r-- 1 root root 32 {when} calc.py")
+
+    first, later = listed(1e9, 1e9), listed(1e9 + 7000, 1e9 + 7000)
+    assert (first.exact != later.exact, first.resumable) == (True, later.resumable)
+    assert listed(1e9, 1e9 - 4000).resumable not in (first.resumable, listed(1e9, 1e9 - 5000).resumable)
 
 
 def test_a_request_is_known_again_on_another_day(monkeypatch):
