@@ -24,7 +24,7 @@ from tests.protocols import APIS, assert_calls_have_results, assert_official_req
 from tests.server import failure
 from tidegauge.controllers.contract import Scene
 from tidegauge.controllers.gateway.dialogues import Dialogues
-from tidegauge.controllers.gateway.hashing import hashes_of, timeless_hash
+from tidegauge.controllers.gateway.hashing import timeless_hash
 from tidegauge.controllers.memory.plain import HIDDEN, FullMemory, MaskMemory, NoMemory, WindowMemory
 from tidegauge.controllers.models.codecs import CODECS
 from tidegauge.controllers.models.codecs.contract import Parameters
