@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from tidegauge.pipeline.analysis.additive import Additive
 from tidegauge.pipeline.spec.keys import roles_in
 from tidegauge.tasks.common.wording import counted
 from tidegauge.tasks.custom.tool_environment import RESPOND
@@ -19,16 +20,14 @@ _SMALLEST_CONTEXT = 1024
 _TOKENS_PAST_A_CAP = 16
 
 
-class AgentHealth:
+class AgentHealth(Additive):
     """The signs that only an outside agent gives."""
 
     def __init__(self) -> None:
         self._crashes: Counter[str] = Counter()
         self._changes: list[tuple[int, str]] = []
-        self._dropped: set[str] = set()
-        self._models: set[str] = set()
-        self._unpriced: set[str] = set()
-        self._played = self._called = False
+        self._dropped, self._models, self._unpriced = Counter[str](), Counter[str](), Counter[str]()
+        self._played = self._calls = 0
 
     def add(self, episode: Episode) -> None:
         if not (agent := episode.agent):
@@ -39,12 +38,12 @@ class AgentHealth:
         self._dropped.update(agent.dropped)
         self._models.update(call.model for call in episode.calls())
         self._unpriced.update(call.model for call in episode.calls() if call.cost_usd is None)
-        self._played |= not episode.error
-        self._called |= bool(episode.usage.calls)
+        self._played += not episode.error
+        self._calls += episode.usage.calls or 0
 
     @property
     def never_called(self) -> bool:
-        return self._played and not self._called
+        return bool(self._played) and not self._calls
 
     def warnings(self) -> Iterator[str]:
         for commonest, _ in self._crashes.most_common(1):
@@ -79,7 +78,7 @@ class AgentHealth:
             )
 
 
-class LogHealth:
+class LogHealth(Additive):
     """The limits of figures that rest on someone else's log."""
 
     def __init__(self) -> None:
@@ -108,15 +107,13 @@ class LogHealth:
             yield ESTIMATED_COST
 
 
-class Health:
-    def __init__(self, config: Mapping[str, Any]) -> None:
-        self.prompts_cut = False
-        self._caps = {
-            role: cap for role in roles_in(config) if (cap := (config.get(role) or {}).get("max_tokens"))
-        }
-        self._longest: Counter[str] = Counter()
+class Health(Additive):
+    def __init__(self) -> None:
+        self.episodes_with_cut_prompts = 0
+        self._reply_lengths: Counter[tuple[str, int]] = Counter()
+        """By role and number of tokens."""
         self._errors: Counter[str] = Counter()
-        self._served: set[str] = set()
+        self._served: Counter[str] = Counter()
         self._caveats: Counter[str] = Counter()
         self._side_calls_cut: Counter[str] = Counter()
         self._roles_cut: Counter[str] = Counter()
@@ -134,20 +131,17 @@ class Health:
             self._errors[episode.error.strip().rpartition("\n")[2]] += 1
         self.agent.add(episode)
         self._logs.add(episode)
-        acts = [call for call in episode.calls() if call.purpose == "act" and not call.model]
+        own_calls = [*episode.calls()]
+        acts = [call for call in own_calls if call.purpose == "act" and not call.model]
         self._served.update(call.reply.model for call in acts if call.reply.model)
-        self.prompts_cut = self.prompts_cut or _prompts_were_cut(acts)
+        self.episodes_with_cut_prompts += _prompts_were_cut(acts)
         self._caveats.update({n.text for turn in episode.turns for n in turn.notes if n.source == "oracle"})
         self._side_calls_cut.update(
-            c.purpose for c in episode.calls() if c.purpose != "act" and c.reply.truncated and not c.model
+            c.purpose for c in own_calls if c.purpose != "act" and c.reply.truncated and not c.model
         )
-        for call in [*episode.calls(), *episode.environment_calls] if self._caps else ():
-            passes = [each.completion_tokens for each in call.reply.billing.charges or () if not each.model]
-            longest = max(passes, default=call.reply.completion_tokens or 0)
-            self._longest[call.role] = max(self._longest[call.role], 0 if call.model else longest)
-        self._refusals.update(
-            c.role for c in [*episode.calls(), *episode.environment_calls] if c.reply.refusal
-        )
+        calls = [*own_calls, *episode.environment_calls]
+        self._reply_lengths.update((call.role, _longest_pass(call)) for call in calls if not call.model)
+        self._refusals.update(call.role for call in calls if call.reply.refusal)
         self._lost += len(episode.lost_calls)
         self._lost_unknown += sum(call.cost_usd is None for call in episode.lost_calls)
         self._roles_cut.update(call.role for call in episode.environment_calls if call.reply.truncated)
@@ -157,7 +151,7 @@ class Health:
         self._format_errors += sum(turn.is_format_error for turn in episode.turns)
         self._cut_short += sum(turn.unreadable and turn.truncated for turn in episode.turns)
 
-    def warnings(self) -> list[str]:
+    def warnings(self, config: Mapping[str, Any]) -> list[str]:
         found = [f"In {count} of its episodes: {caveat}" for caveat, count in self._caveats.most_common(3)]
         if self._errors:
             [(commonest, _)] = self._errors.most_common(1)
@@ -169,7 +163,7 @@ class Health:
             cost = "The server may charge for that, so the cost is unknown."
             cost = cost if self._lost_unknown else "The cost includes what the server counted for that."
             found.append(f"{counted(self._lost, 'call')} broke off or timed out. {cost}")
-        if self.prompts_cut:
+        if self.episodes_with_cut_prompts:
             found.append(
                 "prompt_tokens stopped growing while the history grew: the server cuts long prompts, so "
                 "the Memory Index is void. On Ollama, raise num_ctx (OLLAMA_CONTEXT_LENGTH)."
@@ -193,15 +187,23 @@ class Health:
             found.append(f"The {role} or its provider's filter refused {counted(count, 'request')}.")
         for role, count in self._roles_cut.items():
             found.append(f"{count} of the {role}'s replies were cut off by {role}.max_tokens.")
-        for role, cap in self._caps.items():
-            if isinstance(cap, int) and self._longest[role] > cap + _TOKENS_PAST_A_CAP:
+        for role in roles_in(config):
+            cap = (config.get(role) or {}).get("max_tokens")
+            longest = max((tokens for whose, tokens in self._reply_lengths if whose == role), default=0)
+            if cap and isinstance(cap, int) and longest > cap + _TOKENS_PAST_A_CAP:
                 found.append(
-                    f"A reply took {self._longest[role]:,} tokens, though {role}.max_tokens is {cap:,}. The "
+                    f"A reply took {longest:,} tokens, though {role}.max_tokens is {cap:,}. The "
                     f"server may know the cap by its other name: change {role}.max_tokens_parameter."
                 )
         if len(self._served) > 1:
             found.append(f"The server answered under several model names: {served}.")
         return found
+
+
+def _longest_pass(call: Call) -> int:
+    """In tokens. A provider may run the model several times for one reply, and caps each run."""
+    passes = [each.completion_tokens for each in call.reply.billing.charges or () if not each.model]
+    return max(passes, default=call.reply.completion_tokens or 0)
 
 
 def _prompts_were_cut(calls: Sequence[Call]) -> bool:

@@ -1,6 +1,7 @@
 """A sweep's results: each run's own, and what follows from setting runs side by side."""
 
 from collections.abc import Collection, Sequence
+from concurrent.futures import Executor
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
@@ -19,7 +20,6 @@ from tidegauge.pipeline.analysis.naming.labels import columns, labels, settings
 from tidegauge.pipeline.analysis.naming.short_labels import shortened
 from tidegauge.pipeline.analysis.naming.task_sets import name_task_sets
 from tidegauge.pipeline.analysis.run_result import RunResult, measure
-from tidegauge.pipeline.analysis.transcripts import MOST_JSON_BYTES
 from tidegauge.pipeline.spec.run import WINDOW_MEMORY
 from tidegauge.pipeline.store.run_folder import RunFolder
 from tidegauge.pipeline.store.sweep_folder import SweepFolder
@@ -33,10 +33,10 @@ def analyse(
     *,
     for_report: bool = True,
     diagnosed: bool = True,
+    helper: Executor | None = None,
 ) -> list[RunResult]:
     """Score every run but the false starts: those that an earlier launch left with nothing scored."""
-    room = MOST_JSON_BYTES // max(len(folders), 1) if for_report else 0
-    runs = [measure(folder, horizon, room, profiled=diagnosed) for folder in folders]
+    runs = [measure(folder, horizon, helper, profiled=diagnosed, for_report=for_report) for folder in folders]
     runs = [
         run for run in runs if run.folder in launched or run.definition.has_no_tasks or run.metrics["scored"]
     ]

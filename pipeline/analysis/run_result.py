@@ -1,33 +1,32 @@
 """One run's results, computed from its files alone."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from math import nan
 from pathlib import Path
 
-from tidegauge.pipeline.analysis.behaviour.episode import behaviour_of
 from tidegauge.pipeline.analysis.behaviour.profile import Profile
 from tidegauge.pipeline.analysis.caveats import caveats
 from tidegauge.pipeline.analysis.diagnosis.finding import Finding
-from tidegauge.pipeline.analysis.health import Health
+from tidegauge.pipeline.analysis.grouping import grouped
 from tidegauge.pipeline.analysis.metrics.custom import CustomValues
-from tidegauge.pipeline.analysis.metrics.facts import Facts
 from tidegauge.pipeline.analysis.metrics.intervals import Metrics, named
 from tidegauge.pipeline.analysis.metrics.members import pooled
-from tidegauge.pipeline.analysis.metrics.model_labels import LabelMetrics
+from tidegauge.pipeline.analysis.metrics.model_labels import declarations
 from tidegauge.pipeline.analysis.metrics.score import Member, Score
 from tidegauge.pipeline.analysis.metrics.summary import Curve, by_kind, success_curve, summarize
-from tidegauge.pipeline.analysis.metrics.table import Metric, score
-from tidegauge.pipeline.analysis.transcripts import Transcripts
+from tidegauge.pipeline.analysis.metrics.table import Metric
+from tidegauge.pipeline.analysis.outlines import Outline
+from tidegauge.pipeline.analysis.scoring import score_episodes
 from tidegauge.pipeline.spec.keys import AGENT_ROLES, roles_in
 from tidegauge.pipeline.spec.run import Definition
 from tidegauge.pipeline.spec.search import Decision
 from tidegauge.pipeline.store.manifest import Manifest
 from tidegauge.pipeline.store.run_files.labels import RunLabels
-from tidegauge.pipeline.store.run_folder import RunFolder
-from tidegauge.tasks.record.conversation.finishing import name_members
+from tidegauge.pipeline.store.run_folder import EpisodeKey, RunFolder
 from tidegauge.tasks.record.episode import Usage
 
 FEWEST_TASKS = 5
@@ -41,7 +40,9 @@ class RunResult:
     folder: Path
     manifest: Manifest
     scores: Sequence[Score]
-    transcripts: Transcripts
+    stored: RunFolder
+    """It has indexed the episodes, for reading some of them again."""
+    outlines: dict[EpisodeKey, Outline]
     unplayed: Sequence[Score] = ()
     """A stand-in for each episode that was planned and is not there."""
     retries: Sequence[Score] = ()
@@ -155,33 +156,22 @@ def decision_of(runs: Sequence[RunResult]) -> Decision | None:
 
 
 def measure(
-    folder: RunFolder, horizon: int | None = None, room: int = 0, *, profiled: bool = True
+    folder: RunFolder,
+    horizon: int | None = None,
+    helper: Executor | None = None,
+    *,
+    profiled: bool = True,
+    for_report: bool = False,
 ) -> RunResult:
     """AUV covers `horizon` turns. Every other figure is of the whole episodes.
 
-    This is the one pass over a run's episodes. With `room`, in bytes, it gathers their transcripts too.
     Unless `profiled`, it leaves out what no comparison reads: the behaviour, the curve and the kinds of task.
     """
-    manifest, scores, health = folder.manifest, [], Health(folder.manifest.definition.config)
-    transcripts = Transcripts(folder, RunLabels(folder), room)
-    labels = LabelMetrics(transcripts.labels)
-    values = CustomValues(manifest.metrics | labels.declarations(), roles_in(manifest.definition.config))
-    behaviours, retries, openings = [], [], dict[str, str]()
-    for episode in map(labels.judged, folder.episodes()):
-        name_members(episode)
-        facts = Facts(episode)
-        if manifest.is_further_try(episode.repeat):
-            retries.append(score(episode, facts))
-            continue
-        scores.append(score(episode, facts))
-        behaviours += [behaviour_of(facts)] if profiled and not manifest.definition.baseline else []
-        if episode.log and manifest.definition.choices["task"] == "imported":
-            openings.setdefault(episode.task_id, episode.opening)
-        if room:
-            transcripts.add(episode, facts.loops)
-        labels.add_metrics(episode)
-        values.add(episode, scores[-1])
-        health.add(episode)
+    scored = score_episodes(folder, helper, profiled=profiled, outlined=for_report)
+    manifest, labels, scores, health = folder.manifest, RunLabels(folder), scored.scores, scored.health
+    values = CustomValues(manifest.metrics | declarations(labels), roles_in(manifest.definition.config))
+    for numbers, each in zip(scored.own_numbers, scores, strict=True):
+        values.add(numbers, each)
     for each in scores if health.agent.never_called else ():
         each.values.update(dict.fromkeys(each.values.keys() & _SPENDING, nan))
     horizon = horizon or int(manifest.definition.config["max_turns"])
@@ -191,25 +181,26 @@ def measure(
         folder=folder.path,
         manifest=manifest,
         scores=scores,
-        transcripts=transcripts,
+        stored=folder,
+        outlines=dict(scored.outlines),
         unplayed=[*islice(_absent(folder, scores), max(0, manifest.planned - len(scores)))],
-        retries=retries,
+        retries=scored.retries,
         horizon=horizon,
         metrics=metrics | named("saturation_window", None),
-        profile=Profile(behaviours),
+        profile=Profile(scored.behaviours),
         custom=custom,
         curve=success_curve(scores, horizon) if profiled else Curve(),
         by_kind=by_kind(scores, horizon, custom.values()) if profiled else {},
         warnings=[
-            *labels.warnings(),
-            *health.warnings(),
+            *scored.labels.warnings(labels),
+            *health.warnings(manifest.definition.config),
             *caveats(manifest, scores, metrics, horizon),
             *values.warnings(),
         ],
-        model_labelled=[*labels.warnings()],
-        labelled_verdicts=labels.verdicts,
-        prompts_cut=health.prompts_cut,
-        openings=openings,
+        model_labelled=[*scored.labels.warnings(labels)],
+        labelled_verdicts=scored.labels.verdicts,
+        prompts_cut=bool(health.episodes_with_cut_prompts),
+        openings={task: own[0][1] for task, own in grouped(scored.openings, lambda each: each[0]).items()},
     )
 
 

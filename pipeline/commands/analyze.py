@@ -15,12 +15,11 @@ from tidegauge.pipeline.commands import Arg, CommandLine, Horizon, Metrics, Mlfl
 from tidegauge.pipeline.custom_metrics import apply_custom_metrics
 from tidegauge.pipeline.execution.workers.pool import executor, worker_count
 from tidegauge.pipeline.importers import formats
-from tidegauge.pipeline.importers.batch_reader import Contents
 from tidegauge.pipeline.importers.contract import Options
 from tidegauge.pipeline.importers.convert import encodable
 from tidegauge.pipeline.importers.imported_path import ImportedPath
 from tidegauge.pipeline.importers.installing import ImportSettings, install
-from tidegauge.pipeline.importers.sources import Source, find_sources
+from tidegauge.pipeline.importers.sources import Batch, Source, find_sources
 from tidegauge.pipeline.importers.traces.download import download
 from tidegauge.pipeline.importers.verdicts.files import Verdicts, given_verdicts
 from tidegauge.pipeline.importers.workers import Reader
@@ -97,12 +96,13 @@ def analyze(
         ):
             _check_destination(sweep)
             given = _gather(sources, verdicts, sweep)
-            contents, workers = _read(Reader(sources, format, options, sweep), n_jobs, is_own_reader)
-            # The second core would now be idle, and matplotlib takes as long to load as the scoring takes.
-            painter = stack.enter_context(executor(1, forked=True)) if workers > 1 else None
-            if painter:
-                painter.submit(warm_up)
-            imported = [ImportedPath(*each) for each in zip(sources, contents, verdicts, strict=True)]
+            imported = [ImportedPath(*each) for each in zip(sources, verdicts, strict=True)]
+            _read(Reader(sources, format, options, sweep), imported, n_jobs, is_own_reader)
+            # The second core scores half of the episodes, and then draws. Until then it loads matplotlib.
+            is_helped = _workers_for([batch for each in sources for batch in each.batches], n_jobs) > 1
+            helper = stack.enter_context(executor(1, forked=True)) if is_helped else None
+            if helper:
+                helper.submit(warm_up)
             for number, path in enumerate(imported):
                 path.write(sweep.scratch / f"runs-{number}", given_is_shared=len(given) < len(sources))
             if len(verdict_files) == 1:
@@ -113,10 +113,10 @@ def analyze(
                 horizons = install(imported, sweep, settings)
                 failures = apply_custom_metrics(sweep.runs(), custom)
                 (sweep.path / "by_kind.csv").unlink(missing_ok=True)
-                results = analyse(sweep.runs())
+                results = analyse(sweep.runs(), helper=helper)
                 if horizon or not all(run.profile.is_history for run in results):
                     _tell_of(horizons, asked=bool(horizon))
-                publish.results(sweep, results, tracker, shlex.join(command), painter)
+                publish.results(sweep, results, tracker, shlex.join(command), helper)
     except OSError as error:
         raise UserError(f"Cannot write in {sweep.path}: {error.strerror}. Check --out.") from error
     if faults := [fault for path in imported for fault in path.faults()]:
@@ -160,20 +160,24 @@ def _gather(sources: Sequence[Source], verdicts: Sequence[Verdicts | None], swee
     return given
 
 
-def _read(reader: Reader, n_jobs: int, is_own_reader: bool) -> tuple[list[list[Contents]], int]:
-    """Also gives the number of workers that the logs were worth."""
+def _workers_for(batches: Sequence[Batch], n_jobs: int) -> int:
+    return worker_count(n_jobs) if sum(batch.size for batch in batches) > BYTES_WORTH_A_WORKER else 1
+
+
+def _read(reader: Reader, into: Sequence[ImportedPath], n_jobs: int, is_own_reader: bool) -> None:
     batches = reader.new_batches()
     files, size = sum(len(batch.files) for batch in batches), sum(batch.size for batch in batches)
     unchanged = f"; {reader.files - files:,} more were read before" if files < reader.files else ""
     say(f"Reading {counted(files, 'file')} ({size / 1e6:,.1f} MB){unchanged}.")
-    workers = worker_count(n_jobs) if size > BYTES_WORTH_A_WORKER else 1
+    workers = _workers_for(batches, n_jobs)
     # Forks of a user's reader would share the files and connections that its module has opened.
     forked = not is_own_reader
     with (
         executor(workers, forked=forked) if workers > 1 and len(batches) > 1 else nullcontext() as pool,
         live_progress(reader.files, lambda: reader.progress, "files"),
     ):
-        return reader.read_all(pool), workers
+        for source, contents in reader.read_all(pool):
+            into[source].add(contents)
 
 
 def _account_for(paths: Sequence[ImportedPath], format: str | None, scorer: str | None) -> None:

@@ -51,6 +51,10 @@ class EpisodeHead(Struct, kw_only=True):
     replaced: list[Usage] = field(default_factory=list)
     """What those consumed."""
 
+    @property
+    def lacks_a_verdict(self) -> bool:
+        return self.success is None and not self.recorded
+
 
 class Contents(Struct):
     path: Path

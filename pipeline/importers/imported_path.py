@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import product
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from tidegauge.pipeline.importers.imported_run import ImportedRun
 from tidegauge.pipeline.importers.sources import Source
 from tidegauge.pipeline.importers.verdicts.files import Verdicts
 from tidegauge.pipeline.importers.verdicts.matching import MOST_LISTED, VerdictMatcher
+from tidegauge.pipeline.importers.verdicts.nearby import NearbyVerdicts
 from tidegauge.pipeline.store.run_folder import BUFFER_BYTES
 from tidegauge.tasks.common.wording import counted
 
@@ -21,12 +23,26 @@ MOST_NOTICES = 12
 
 
 class ImportedPath:
-    def __init__(self, source: Source, contents: Sequence[Contents], given: Verdicts | None) -> None:
-        self.source, self.contents = source, contents
-        self.heads = _latest([head for each in contents for head in each.heads])
-        self.verdicts = VerdictMatcher(source.path, dict.fromkeys(head.task_id for head in self.heads), given)
+    def __init__(self, source: Source, given: Verdicts | None) -> None:
+        self.source = source
+        self.contents: list[Contents] = []
         self.runs: list[ImportedRun] = []
-        self._secrets = Secrets()
+        self._given, self._nearby, self._secrets = given, NearbyVerdicts(source.path), Secrets()
+
+    def add(self, contents: Contents) -> None:
+        """Its verdicts are read now, while this process only waits for the workers."""
+        self.contents.append(contents)
+        if not self._given and any(head.lacks_a_verdict for head in contents.heads):
+            self._nearby.read_ahead(contents.path)
+
+    @cached_property
+    def heads(self) -> list[EpisodeHead]:
+        """Once all contents are added."""
+        return _latest([head for each in self.contents for head in each.heads])
+
+    @cached_property
+    def verdicts(self) -> VerdictMatcher:
+        return VerdictMatcher(self._nearby, dict.fromkeys(head.task_id for head in self.heads), self._given)
 
     def write(self, drafts: Path, given_is_shared: bool) -> None:
         """Draft a run for each part that the logs name."""

@@ -36,18 +36,21 @@ class Reader:
         pairs = zip(self._batches, self._caches, strict=True)
         return [batch for batches, cache in pairs for batch in batches if not cache.holds(batch)]
 
-    def read_all(self, workers: Executor | None) -> list[list[Contents]]:
-        """Each source's contents. Files that turn out to share a conversation are read again, together."""
-        singly = self._read(self._batches, workers)
-        together = self._read(map(_linked, singly), workers)
+    def read_all(self, workers: Executor | None) -> Iterator[tuple[int, Contents]]:
+        """Each after the number of its source. Files that share a conversation are read again, together."""
+        waiting: list[list[Contents]] = [[] for _ in self._readings]
+        for source, contents in self._read(self._batches, workers):
+            if contents.links is None:
+                yield source, contents
+            else:
+                waiting[source].append(contents)
+        yield from self._read(map(_linked, waiting), workers)
         for cache in self._caches:
             cache.save()
-        return [
-            [each for each in first + second if each.links is None]
-            for first, second in zip(singly, together, strict=True)
-        ]
 
-    def _read(self, batches: Iterable[Sequence[Batch]], workers: Executor | None) -> list[list[Contents]]:
+    def _read(
+        self, batches: Iterable[Sequence[Batch]], workers: Executor | None
+    ) -> Iterator[tuple[int, Contents]]:
         known = [
             (source, batch, self._caches[source].recall(batch))
             for source, own in enumerate(batches)
@@ -59,13 +62,11 @@ class Reader:
             if recalled is None
         ]
         results = _read_on(workers, jobs) if workers else starmap(read_batch, jobs)
-        all_contents: list[list[Contents]] = [[] for _ in self._readings]
         for source, batch, contents in known:
             if contents is None:
                 self._caches[source].keep(batch, contents := next(results))
-            all_contents[source].append(contents)
             self.progress.done += len(batch.files) if contents.links is None else 0
-        return all_contents
+            yield source, contents
 
 
 def _read_on(workers: Executor, jobs: Sequence[Job]) -> Iterator[Contents]:

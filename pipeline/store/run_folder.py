@@ -119,6 +119,10 @@ class RunFolder:
     def endings(self) -> dict[EpisodeKey, Ending]:
         return {key: location.ending for key, location in self._index().items()}
 
+    def sizes(self) -> dict[EpisodeKey, int]:
+        """Of each episode's record, in bytes and in the order of the tasks."""
+        return {key: location.length for key, location in self._in_order()}
+
     def episodes(self, only: Container[EpisodeKey] | None = None) -> Iterator[Episode]:
         """The latest attempt at each episode, one at a time, in the order of the tasks."""
         for location, line in self._latest(only):
@@ -170,15 +174,17 @@ class RunFolder:
         return self._upgrade.episode(episode) if episode.version < VERSION else episode
 
     def _latest(self, only: Container[EpisodeKey] | None = None) -> Iterator[tuple[_Location, bytes]]:
-        index = {key: location for key, location in self._index().items() if only is None or key in only}
-        order = {task_id: n for n, task_id in enumerate(self.tasks())}
+        locations = [location for key, location in self._in_order() if only is None or key in only]
         with ExitStack() as stack:
-            paths = {location.path for location in index.values()}
+            paths = {location.path for location in locations}
             files = {path: stack.enter_context(path.open("rb")) for path in paths}
-            for key in sorted(index, key=lambda key: (order.get(key[0], len(order)), key)):
-                location = index[key]
+            for location in locations:
                 files[location.path].seek(location.offset)
                 yield location, files[location.path].read(location.length)
+
+    def _in_order(self) -> list[tuple[EpisodeKey, _Location]]:
+        index, order = self._index(), {task_id: n for n, task_id in enumerate(self.tasks())}
+        return [(key, index[key]) for key in sorted(index, key=lambda key: (order.get(key[0], len(order)), key))]
 
     def _index(self) -> dict[EpisodeKey, _Location]:
         index, grown_to = {}, 0

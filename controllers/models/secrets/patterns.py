@@ -70,7 +70,8 @@ _BY_NAME = {
 _BY_SCHEME = Pattern(b"bearer |basic ", _VALUE)
 _COOKIES = Pattern(b"cookie", rb"""%b?(?:: ?|=)%b?([^"'\\]++)""" % (_QUOTE, _QUOTE))
 _AS_WRITTEN = Scanner([*_BY_SHAPE, *_IN_CONTEXT])
-_IN_LOWER_CASE = Scanner([*_BY_NAME, PASSWORD, _BY_SCHEME, _COOKIES])
+# Five fields of each turn end like this. In a text, the quote would be escaped.
+_IN_LOWER_CASE = Scanner([*_BY_NAME, PASSWORD, _BY_SCHEME, _COOKIES], harmless=[b'tokens":'])
 
 _COOKIE = re.compile(rb"=([^\s;]{16,})")
 _PASSWORD = re.compile(r"pass|pwd", re.I)

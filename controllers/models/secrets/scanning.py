@@ -28,10 +28,10 @@ class Pattern:
 
 
 class Scanner:
-    """Of two openings that overlap in a text, it finds only the first."""
+    """Of two openings that overlap in a text, it finds only the first. `harmless` texts open no pattern."""
 
-    def __init__(self, patterns: Iterable[Pattern]) -> None:
-        opened: defaultdict[bytes, list[Pattern]] = defaultdict(list)
+    def __init__(self, patterns: Iterable[Pattern], harmless: Iterable[bytes] = ()) -> None:
+        opened = defaultdict[bytes, list[Pattern]](list, {text: [] for text in harmless})
         for pattern in patterns:
             for opening in pattern.openings:
                 opened[opening].append(pattern)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 from math import nan
+from typing import NamedTuple
 
 from tidegauge.pipeline.analysis.metrics.pooling import MeanAmount
 from tidegauge.pipeline.analysis.metrics.score import Score
@@ -35,8 +36,23 @@ def entry(name: str) -> Metric:
     )
 
 
+class OwnNumbers(NamedTuple):
+    """An episode's, under the user's names."""
+
+    reported: dict[str, float]
+    """By its steps, in total."""
+    computed: Mapping[str, float | None]
+
+
+def own_numbers(episode: Episode) -> OwnNumbers:
+    totals: dict[str, float] = {}
+    for name, value in (item for turn in episode.turns if turn.metrics for item in turn.metrics.items()):
+        totals[name] = totals.get(name, 0) + value
+    return OwnNumbers(totals, episode.metrics)
+
+
 class CustomValues:
-    """Gathers a run's values as its episodes are read."""
+    """Gives a run's scores their values of the user's metrics."""
 
     def __init__(self, declared: Mapping[str, MetricDeclaration], roles: Sequence[str]) -> None:
         self._column = lru_cache(partial(_column, roles=roles))
@@ -45,18 +61,18 @@ class CustomValues:
         self._scores: list[Score] = []
         self._too_many = False
 
-    def add(self, episode: Episode, score: Score) -> None:
-        if episode.ending == "error":
+    def add(self, numbers: OwnNumbers, score: Score) -> None:
+        if score.ending == "error":
             return
         values: dict[str, float | None] = {}
-        for name, value in (item for turn in episode.turns for item in turn.metrics.items()):
+        for name, value in numbers.reported.items():
             if (column := self._column(name)) in self._reported or len(self._reported) < MOST_CUSTOM_METRICS:
                 self._reported[column] = None
                 values[column] = (values.get(column) or 0) + value
             else:
                 self._too_many = True
         values |= {name: nan for name, each in self._declared.items() if each.by_function}
-        for name, computed in episode.metrics.items():
+        for name, computed in numbers.computed.items():
             values[self._column(name)] = computed
             self._declared.setdefault(self._column(name), MetricDeclaration(by_function=True))  # an export's
         score.values.update({name: value for name, value in values.items() if value is not None})

@@ -14,13 +14,12 @@ MOST_LISTED = 5
 
 
 class VerdictMatcher:
-    def __init__(self, root: Path, logged: Collection[str], given: Verdicts | None) -> None:
-        self.root, self.logged, self.given = root, logged, given
-        self.nearby = NearbyVerdicts(root, logged)
+    def __init__(self, nearby: NearbyVerdicts, logged: Collection[str], given: Verdicts | None) -> None:
+        self.root, self.nearby, self.logged, self.given = nearby.root, nearby, logged, given
         self.files: set[Path] = set()
         """Those that gave a verdict, beside --verdicts."""
         self.by_given: Counter[str] = Counter()
-        self._given = VerdictIndex([given] if given else [], logged)
+        self._given = VerdictIndex([given] if given else [])
         self._named: dict[str, str] = {}
         """The logged tasks that a file names, by its spelling of them."""
         self._failed_by_omission: Verdicts | None = None
@@ -29,16 +28,14 @@ class VerdictMatcher:
 
     def on(self, path: Path, head: EpisodeHead) -> Judgement | None:
         """None leaves the episode with the log's own verdict, if it has one."""
-        judgement = next(iter(self._given.on(head.task_id)), None)
+        judgement = next(iter(self._given.on(head.task_id, self.logged)), None)
         if judgement:
             judgement = judgement._replace(
                 outcome=judgement.file.on_attempt(judgement.task_id or "", head.repeat)
             )
             self.by_given[head.task_id] += 1
             self._overruled += head.success not in (None, judgement.outcome.success)
-        elif (
-            head.success is None and not head.recorded and (judgement := self.nearby.find(path, head.task_id))
-        ):
+        elif head.lacks_a_verdict and (judgement := self.nearby.find(path, head.task_id, self.logged)):
             self.files.add(judgement.file.path)
         if judgement and judgement.task_id is None:
             self._failed_by_omission = judgement.file

@@ -4,7 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,7 +36,7 @@ class Judgement(NamedTuple):
 class VerdictIndex:
     """The verdicts of some files, by task. Letter case counts only where it tells two tasks apart."""
 
-    def __init__(self, files: Iterable[Verdicts], logged: Container[str]) -> None:
+    def __init__(self, files: Iterable[Verdicts]) -> None:
         self.files = [*files]
         self._exhaustive = [
             Judgement(Outcome(False), file, None) for file in self.files if file.others_failed
@@ -46,31 +46,34 @@ class VerdictIndex:
         for file in self.files:
             for task_id, outcome in file.by_task.items():
                 self._exact[task_id].append(judgement := Judgement(outcome, file, task_id))
-                if task_id not in logged:
-                    self._folded[task_id.casefold()].append(judgement)
+                self._folded[task_id.casefold()].append(judgement)
 
-    def on(self, task_id: str) -> list[Judgement]:
-        return self._exact.get(task_id) or self._folded.get(task_id.casefold()) or self._exhaustive
+    def on(self, task_id: str, logged: Container[str] = ()) -> list[Judgement]:
+        respelled = (each for each in self._folded.get(task_id.casefold(), ()) if each.task_id not in logged)
+        return self._exact.get(task_id) or [*respelled] or self._exhaustive
 
 
 class NearbyVerdicts:
-    def __init__(self, root: Path, logged: Container[str]) -> None:
+    def __init__(self, root: Path) -> None:
         self.root = root
         self.used: dict[Path, VerdictIndex] = {}
         """The folders at which verdicts were found, with all that each holds."""
         self.contradictions: list[str] = []
         self.faults: dict[Path, str] = {}
-        self._logged = logged
         self._levels: dict[Path, VerdictIndex] = {}
         self._faults_at: dict[Path, dict[Path, str]] = {}
         self._names: dict[Path, dict[str, set[str]]] = {}
         self._shared: dict[tuple[Path, str], bool] = {}
 
-    def find(self, log: Path, task_id: str) -> Judgement | None:
+    def read_ahead(self, log: Path) -> None:
+        """The verdicts in PATH that `find` will ask for."""
+        for folder in takewhile(lambda each: each.is_relative_to(self.root), log.parents):
+            self._level(folder)
+
+    def find(self, log: Path, task_id: str, logged: Container[str]) -> Judgement | None:
         """The nearest wins. Where the nearest disagree, there is none."""
-        levels = {
-            each: found for each in self._telling(log, task_id) if (found := self._level(each).on(task_id))
-        }
+        telling = self._telling(log, task_id)
+        levels = {each: found for each in telling if (found := self._level(each).on(task_id, logged))}
         if not levels:
             return None
         self.used |= {folder: self._level(folder) for folder in levels}
@@ -118,7 +121,7 @@ class NearbyVerdicts:
         if folder not in self._levels:
             faults = self._faults_at[folder] = {}
             files = (self._read(path, faults) for path in _candidates(folder))
-            self._levels[folder] = VerdictIndex(filter(None, files), self._logged)
+            self._levels[folder] = VerdictIndex(filter(None, files))
         return self._levels[folder]
 
     def _read(self, path: Path, faults: dict[Path, str]) -> Verdicts | None:

@@ -67,7 +67,7 @@ def _members(run: RunResult) -> dict[str, list[tuple[str, list[int]]]]:
     """Each failure group and each label, with the places of its episodes among the run's."""
     places = {(each.task_id, each.repeat): place for place, each in enumerate(run.scores)}
     labelled = defaultdict(list)
-    for key, outline in run.transcripts.outlines.items():
+    for key, outline in run.outlines.items():
         for label in outline.labels:
             labelled[f"{label.name}={label.answer}"].append(places[key])
     groups = [

@@ -25,7 +25,7 @@ def commonest_loops(runs: Sequence[RunResult]) -> list[Loop]:
     """Baselines count only where no run uses a model: a random walk's loops would bury the agent's."""
     laps = defaultdict(list)
     for run in [run for run in runs if run.uses_model] or runs:
-        for episode, outline in run.transcripts.outlines.items():
+        for episode, outline in run.outlines.items():
             for actions, turn in outline.laps:
                 laps[actions].append((run, Example(*episode, turn)))
     costliest = sorted(laps, key=lambda actions: -len(actions) * len(laps[actions]))

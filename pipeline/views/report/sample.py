@@ -9,13 +9,18 @@ from typing import NamedTuple
 
 import msgspec
 from isal import isal_zlib
+from msgspec.structs import replace
 
 from tidegauge.pipeline.analysis.metrics.score import Score
 from tidegauge.pipeline.analysis.run_result import RunResult
-from tidegauge.pipeline.analysis.transcripts import MOST_JSON_BYTES
+from tidegauge.pipeline.store.run_files.labels import RunLabels
 from tidegauge.pipeline.views.report.images import LEFT_OUT, USUAL_BYTES, ImageBudget, confined
 from tidegauge.tasks.contract import Task
+from tidegauge.tasks.record.conversation.finishing import name_members
+from tidegauge.tasks.record.loops import loops_in
 
+MOST_JSON_BYTES = 60_000_000
+"""Of the episodes in a report. It bounds the time to build one and the memory to search it."""
 MOST_PACKED_BYTES = 15_000_000
 """A mail adds a third to a file's size, and the report should still pass a limit of 25 MB there."""
 MOST_URL_BYTES = 300_000_000
@@ -33,7 +38,7 @@ def pack_sample(runs: Sequence[RunResult], cited: Iterable[EpisodeRef]) -> dict[
 
     Each is a line of words: its deflated JSON in base64, and then each of its images.
     """
-    outlines = {EpisodeRef(run, *key): each for run in runs for key, each in run.transcripts.outlines.items()}
+    outlines = {EpisodeRef(run, *key): each for run in runs for key, each in run.outlines.items()}
     sizes = {place: each.size for place, each in outlines.items()}
     wanted = dict.fromkeys([*(place for place in cited if place in sizes), *_most_telling_first(runs)])
     chosen = _within(MOST_JSON_BYTES, wanted, sizes)
@@ -96,22 +101,23 @@ def _within(budget: int, places: Iterable[EpisodeRef], sizes: Mapping[EpisodeRef
 
 
 def _contents(run: RunResult, chosen: set[EpisodeRef]) -> Iterator[tuple[EpisodeRef, bytes, list[str]]]:
-    transcripts, tasks = run.transcripts, run.transcripts.folder.tasks()
+    tasks, labels = run.stored.tasks(), RunLabels(run.stored)
     checks = {(each.task_id, each.repeat): each.checks for each in run.profile.episodes}
-    keys = [(place.task_id, place.repeat) for place in chosen if place.run is run]
-    for (task_id, repeat), (record, images, loops, subagent_loops) in transcripts.take(keys):
-        labels = transcripts.outlines[task_id, repeat].labels
+    keys = {(place.task_id, place.repeat) for place in chosen if place.run is run}
+    for episode in map(labels.judged, run.stored.episodes(keys)):
+        name_members(episode)
+        key, images = (episode.task_id, episode.repeat), episode.images
         content = {
-            "episode": msgspec.Raw(record),
-            "loops": loops,
-            "subagentLoops": subagent_loops,
-            "checks": checks.get((task_id, repeat), ()),
-            "lake": _lake(tasks.get(task_id)),
-            "labels": [(label, transcripts.labels.sets[label.name].model) for label in labels],
+            "episode": replace(episode, images=[]),
+            "loops": episode.loop_marks(),
+            "subagentLoops": [loops_in(each.turns) for each in episode.subagents],
+            "checks": checks.get(key, ()),
+            "lake": _lake(tasks.get(episode.task_id)),
+            "labels": [(label, labels.sets[label.name].model) for label in run.outlines[key].labels],
         }
         if images and run.definition.imported:
             images = confined(images, Path(run.definition.config["path"]))
-        yield EpisodeRef(run, task_id, repeat), msgspec.json.encode(content), images
+        yield EpisodeRef(run, *key), msgspec.json.encode(content), images
 
 
 def _lake(task: Task | None) -> object:

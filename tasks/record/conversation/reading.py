@@ -91,6 +91,8 @@ def as_observation(message: Message) -> str:
 
 def _results(ids: Sequence[str | None], answers: Sequence[Message]) -> dict[int, list[int]]:
     """By the number of a move: the places of the messages that answer it."""
+    if len(ids) == len(answers) == 1:
+        return {} if answers[0].role in INSTRUCTING else {0: [0]}
     results: dict[int, list[int]] = {}
     waiting = {number: call_id for number, call_id in enumerate(ids) if call_id is not None}
     given = {place: each.call_id for place, each in enumerate(answers) if each.role == "tool"}

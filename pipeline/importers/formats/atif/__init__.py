@@ -36,7 +36,7 @@ _CLICK = re.compile(r'"(?:action|type|action_type)": "\w{0,10}click"')
 
 def recognises(log: Log, options: Options) -> bool:
     version = string(at(log.json, "schema_version")) or ""
-    return version.startswith("ATIF-v") or (b'"ATIF-v' in log.head and damaged(log, "schema_version"))
+    return version.startswith("ATIF-v") or (damaged(log, "schema_version") and b'"ATIF-v' in log.head)
 
 
 def read(log: Log, options: Options) -> Iterator[Found]:
