@@ -32,8 +32,9 @@ class ImportedPath:
     def add(self, contents: Contents) -> None:
         """Its verdicts are read now, while this process only waits for the workers."""
         self.contents.append(contents)
-        if not self._given and any(head.lacks_a_verdict for head in contents.heads):
-            self._nearby.read_ahead(contents.path)
+        for head in contents.heads:
+            if head.lacks_a_verdict and not self._given:
+                self._nearby.read_for(contents.path, head.task_id)
 
     @cached_property
     def heads(self) -> list[EpisodeHead]:

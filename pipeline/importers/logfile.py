@@ -118,8 +118,8 @@ class LogFile:
         if not self._opens_like_json():
             return None
         line, _, rest = self.head.lstrip().partition(b"\n")
-        if rest.strip():
-            return line, False
+        if (has_more := bool(rest) and not rest.isspace()) or self._is_all_in_head():
+            return line, not has_more
         lines = self._lines()
         return next(lines)[1], next(lines, None) is None
 
@@ -132,8 +132,11 @@ class LogFile:
                 if line and not line.isspace():
                     yield number, line
 
+    def _is_all_in_head(self) -> bool:
+        return len(self.head) < min(HEAD_BYTES - len(_BOM), MOST_BYTES)
+
     def _whole(self) -> bytes:
-        if len(self.head) < min(HEAD_BYTES - len(_BOM), MOST_BYTES):
+        if self._is_all_in_head():
             return self.head
         with self._reading() as file:
             # Counting what a packed file holds costs no memory, as reading it would.

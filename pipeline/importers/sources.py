@@ -102,7 +102,7 @@ def _search(path: Path, out: Path, knows_trials: bool) -> Source:
             continue
         below: list[Path] = []
         for entry in _without_working_files(folder, entries):
-            place = Path(entry.path)
+            place = folder / entry.name
             if entry.name.startswith(".") or entry.name in _NEVER_SEARCHED:
                 continue
             if entry.is_symlink():

@@ -38,7 +38,7 @@ def count(*candidates: object) -> int | None:
 
 
 def within(body: Json, key: str) -> Json:
-    return body[key] if isinstance(body.get(key), dict) else {}
+    return inner if isinstance(inner := body.get(key), dict) else {}
 
 
 def blocks_of(content: str | Iterable[Json] | None) -> list[Json]:

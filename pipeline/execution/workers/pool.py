@@ -61,7 +61,10 @@ def executor(count: int, *, forked: bool = False) -> Iterator[Executor]:
         with suppress(Empty):  # loky would forget the waiting jobs, and then trip over their numbers.
             while True:
                 pool._work_ids.get_nowait()
+        feeder = pool._call_queue._thread
         pool.shutdown(kill_workers=True)
+        if feeder:  # loky leaves this thread to end by itself, and while it lives the next pool cannot fork.
+            feeder.join(1)
 
 
 def _start_worker(parent: int) -> None:

@@ -11,8 +11,7 @@ from tidegauge.tasks.record.episode import Episode
 
 
 def recognises(log: Log, options: Options) -> bool:
-    is_ours = b'"tidegauge"' in log.head and has(at(log.json, "extra"), "tidegauge")
-    return is_ours and atif.recognises(log, options)
+    return has(at(log.json, "extra"), "tidegauge") and atif.recognises(log, options)
 
 
 def read(log: Log, options: Options) -> Iterator[Episode]:

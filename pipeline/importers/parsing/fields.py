@@ -27,8 +27,8 @@ def at(value: Any, *keys: str) -> Any:
 def first_of(value: Any, *keys: str) -> Any:
     """For what producers spell in several ways."""
     for key in keys if isinstance(value, dict) else ():
-        if value.get(key) is not None:
-            return value[key]
+        if (found := value.get(key)) is not None:
+            return found
     return None
 
 

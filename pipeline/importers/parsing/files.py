@@ -18,10 +18,10 @@ def first(log: Log) -> Any:
 def damaged(log: Log, *keys: str) -> bool:
     """Whether a file opens as JSON with these keys, but does not parse: it must not be passed over."""
     return (
-        log.head.lstrip()[:1] in (b"{", b"[")
+        log.json is None
         and log.first_record is None
+        and log.head.lstrip()[:1] in (b"{", b"[")
         and all(f'"{key}":'.encode() in log.head for key in keys)
-        and log.json is None
     )
 
 

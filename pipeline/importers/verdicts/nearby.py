@@ -4,7 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
-from itertools import islice, takewhile
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -60,20 +60,24 @@ class NearbyVerdicts:
         """The folders at which verdicts were found, with all that each holds."""
         self.contradictions: list[str] = []
         self.faults: dict[Path, str] = {}
+        self._folders: dict[tuple[Path, str], list[Path]] = {}
         self._levels: dict[Path, VerdictIndex] = {}
         self._faults_at: dict[Path, dict[Path, str]] = {}
         self._names: dict[Path, dict[str, set[str]]] = {}
         self._shared: dict[tuple[Path, str], bool] = {}
 
-    def read_ahead(self, log: Path) -> None:
-        """The verdicts in PATH that `find` will ask for."""
-        for folder in takewhile(lambda each: each.is_relative_to(self.root), log.parents):
-            self._level(folder)
+    def read_for(self, log: Path, task_id: str) -> list[Path]:
+        """Reads all that may judge this task, and gives the folders that hold it, the nearest first."""
+        if (log, task_id) not in self._folders:
+            self._folders[log, task_id] = [*self._telling(log, task_id)]
+        return self._folders[log, task_id]
 
     def find(self, log: Path, task_id: str, logged: Container[str]) -> Judgement | None:
         """The nearest wins. Where the nearest disagree, there is none."""
-        telling = self._telling(log, task_id)
-        levels = {each: found for each in telling if (found := self._level(each).on(task_id, logged))}
+        folders = self.read_for(log, task_id)
+        for folder in folders:
+            self.faults |= self._faults_at[folder]
+        levels = {each: found for each in folders if (found := self._level(each).on(task_id, logged))}
         if not levels:
             return None
         self.used |= {folder: self._level(folder) for folder in levels}
@@ -97,7 +101,6 @@ class NearbyVerdicts:
                 # Looking for a rival means walking the neighbours, such as all of a home folder.
                 if any(self._has_rival(each, log) for each in passed):
                     return
-                self.faults |= self._faults_at[folder]
                 yield folder
             if not _holds_word(folder.name, task_id.rpartition("/")[2]):
                 passed.append(folder)

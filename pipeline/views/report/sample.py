@@ -64,7 +64,7 @@ def _pack_texts(
     packed, urls = {}, {}
     for run in runs:
         for place, content, images in _contents(run, chosen):
-            packed[place] = b64encode(isal_zlib.compress(content, isal_zlib.ISAL_BEST_COMPRESSION)).decode()
+            packed[place] = b64encode(isal_zlib.compress(content)).decode()
             if place in with_images:
                 urls[place] = images
     return packed, urls

@@ -50,16 +50,20 @@ def made_in(reply: Message, plain: Spelling = actions.written) -> list[Made]:
 
 def give_results(made: Sequence[Made], answers: Sequence[Message]) -> list[int | None]:
     """Returns the place of each move's result among the answers."""
-    results = _results([call_id for call_id, _ in made], answers)
     last_places: list[int | None] = [None] * len(made)
-    for number, places in results.items():
-        move, messages = made[number][1], [answers[place] for place in places]
-        is_error = True in [each.is_error for each in messages]
-        answer(move, "\n\n".join(map(as_observation, messages)), is_error or None)
-        move.screenshot, last_places[number] = picture_in(messages), places[-1]
-    if not (last := made[-1][1]).screenshot:
-        # Chat Completions has no pictures in a tool's result, so they follow in a user's message.
-        last.screenshot = picture_in([each for each in answers if each.role == "user"])
+    for number, places in _results(made, answers).items():
+        move, result = made[number][1], answers[places[0]]
+        if len(places) == 1 and not result.images:
+            answer(move, result.content, result.is_error or None)
+        else:
+            messages = [answers[place] for place in places]
+            is_error = any(each.is_error for each in messages)
+            answer(move, "\n\n".join(map(as_observation, messages)), is_error or None)
+            move.screenshot = picture_in(messages)
+        last_places[number] = places[-1]
+    # Chat Completions has no pictures in a tool's result, so they follow in a user's message.
+    if shown := [each for each in answers if each.images and each.role == "user"]:
+        made[-1][1].screenshot = made[-1][1].screenshot or picture_in(shown)
     return last_places
 
 
@@ -89,12 +93,12 @@ def as_observation(message: Message) -> str:
     return "\n".join(filter(None, [message.content, *marks]))
 
 
-def _results(ids: Sequence[str | None], answers: Sequence[Message]) -> dict[int, list[int]]:
+def _results(made: Sequence[Made], answers: Sequence[Message]) -> dict[int, list[int]]:
     """By the number of a move: the places of the messages that answer it."""
-    if len(ids) == len(answers) == 1:
+    if len(made) == len(answers) == 1:
         return {} if answers[0].role in INSTRUCTING else {0: [0]}
     results: dict[int, list[int]] = {}
-    waiting = {number: call_id for number, call_id in enumerate(ids) if call_id is not None}
+    waiting = {number: call_id for number, (call_id, _) in enumerate(made) if call_id is not None}
     given = {place: each.call_id for place, each in enumerate(answers) if each.role == "tool"}
     for place, answered in given.items():
         # Some servers give no ids, and some use one again and again.
@@ -107,7 +111,7 @@ def _results(ids: Sequence[str | None], answers: Sequence[Message]) -> dict[int,
         results = {number: [place] for number, place in zip(waiting, given, strict=True)}
     # An agent that keeps no real calls in its history tells the result in words.
     if not results and (told := [n for n, each in enumerate(answers) if each.role not in INSTRUCTING]):
-        results[len(ids) - 1] = told
+        results[len(made) - 1] = told
     return results
 
 

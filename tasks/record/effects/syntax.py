@@ -49,8 +49,9 @@ class Command(Struct):
 
 def commands(text: str) -> list[Command]:
     text, bodies = _without_heredocs(text) if "<<" in text else (text, {})
-    walk = _Walk(bodies)
-    walk.visit(_BASH.parser.parse(text[:LONGEST_COMMAND].encode(errors="replace")).root_node, 0)
+    source = text[:LONGEST_COMMAND].encode(errors="replace")
+    walk = _Walk(source, bodies)
+    walk.visit(_BASH.parser.parse(source).root_node, 0)
     return walk.found
 
 
@@ -76,9 +77,9 @@ def _closings(text: str, word: str, start: int) -> Iterator[int]:
 
 
 class _Walk:
-    def __init__(self, bodies: dict[str, str]) -> None:
+    def __init__(self, source: bytes, bodies: dict[str, str]) -> None:
         self.found: list[Command] = []
-        self._bodies = bodies
+        self._source, self._bodies = source, bodies
 
     def visit(self, node: Node, depth: int) -> None:
         if node.type == "command":
@@ -107,9 +108,9 @@ class _Walk:
             if kind == "file_redirect":
                 self._redirect(child, command)
             elif kind == "herestring_redirect":
-                command.stdin = _word(child.children[-1])
+                command.stdin = self._word(child.children[-1])
             else:
-                word = _word(child)
+                word = self._word(child)
                 if kind != "variable_assignment":
                     command.words.append(word)
                 if kind not in _UNRUN and ("$(" in word or "<(" in word or "`" in word):
@@ -118,22 +119,21 @@ class _Walk:
 
     def _redirect(self, node: Node, command: Command) -> None:
         operator = next((child.type for child in node.children if not child.is_named), "")
-        target, *words = [_word(each) for each in node.children_by_field_name("destination")] or [""]
+        target, *words = [self._word(each) for each in node.children_by_field_name("destination")] or [""]
         command.words += words  # The grammar takes the words after a redirection for further targets.
         if operator == "<":
             command.stdin = self._bodies.get(target, command.stdin)
         elif target:
             command.outputs.append((operator, target))
 
-
-def _word(node: Node) -> str:
-    kind = node.type
-    if kind == "concatenation":
-        return "".join(map(_word, node.children))
-    text = (node.text or b"").decode(errors="replace")
-    if kind == "command_name":
-        return text.strip("\"'\\")
-    if kind in _QUOTED:
-        inner = text.removeprefix("$")[1:-1]
-        return _ESCAPED.sub(r"\1", inner) if kind == "string" and "\\" in inner else inner
-    return text
+    def _word(self, node: Node) -> str:
+        kind = node.type
+        if kind == "concatenation":
+            return "".join(map(self._word, node.children))
+        text = self._source[node.start_byte : node.end_byte].decode(errors="replace")  # `node.text` is slow.
+        if kind == "command_name":
+            return text.strip("\"'\\")
+        if kind in _QUOTED:
+            inner = text.removeprefix("$")[1:-1]
+            return _ESCAPED.sub(r"\1", inner) if kind == "string" and "\\" in inner else inner
+        return text

@@ -1,8 +1,6 @@
 """mini-swe-agent's messages as turns, in the shapes of Chat Completions and of the Responses API."""
 
 import re
-from collections.abc import Iterator
-from itertools import pairwise
 from typing import Any
 
 from tidegauge.pipeline.importers.contract import Mark, Unreadable
@@ -12,7 +10,6 @@ from tidegauge.pipeline.importers.parsing.fields import (
     at,
     elapsed,
     first_of,
-    has,
     listed,
     number,
     objects,
@@ -30,7 +27,7 @@ _FENCE, _TAG = re.compile(r"```(?:bash|mswea_bash_command)[ \t\r]*\n"), re.compi
 
 
 def is_reply(message: Object) -> bool:
-    return _is_kept_reply(message) or at(message, "extra", "interrupt_type") == "FormatError"
+    return _is_kept_reply(message) or _extra(message).get("interrupt_type") == "FormatError"
 
 
 class Turns:
@@ -44,14 +41,16 @@ class Turns:
         )
         self._timeout = _start_of(at(config, "timeout_template")) or "The last command <command>"
         self._has_codes = False
-        starts = []
+        replies: list[tuple[int, list[Object]]] = []
+        """The place of each, and the messages that answer it."""
         for place, message in enumerate(messages):
             if is_reply(message):
-                starts.append(place)
+                replies.append((place, []))
             elif not (string(message.get("role")) or "call_id" in message):
                 raise Unreadable(f"message {place + 1} has no `role`")
-        for start, end in pairwise([*starts, len(messages)]):
-            answers = [each for each in messages[start + 1 : end] if not _is_exit(each)]
+            elif replies and not _is_exit(message):
+                replies[-1][1].append(message)
+        for start, answers in replies:
             self._add(messages[start], answers, submits=submitted and start + 2 >= len(messages))
         # The user's own template may leave the return code out. The last answer may be the submission.
         if not self._has_codes and any(
@@ -60,44 +59,47 @@ class Turns:
             self.marks.remove("refused")
 
     def _add(self, message: Object, answers: list[Object], submits: bool) -> None:
-        extra, results = message.get("extra"), [*map(_result, answers)]
-        response = message if _is_response(message) else at(extra, "response")
+        extra, results = _extra(message), [*map(_result, answers)]
+        response = message if _is_response(message) else extra.get("response")
         if not _is_kept_reply(message):
             # 2.x keeps only its complaint, and since some versions the response beside it.
-            reply = string(at(extra, "model_response")) or _spelled(response)
+            reply = string(extra.get("model_response")) or _spelled(response)
             made: list[Made] = [(None, rejected(reply, text_of(message.get("content"))))]
             results = []
-        elif has(extra, "actions"):
+        elif "actions" in extra:
             made = _actions(extra, _text(message))
         else:
             made = [(None, self._block(_text(message), results[0].content if results else "", submits))]
         moves, usage = [move for _, move in made], at(response, "usage")
-        paid = of_call(usage, at(extra, "cost") or at(usage, "cost"))
-        note_call(moves, paid, at(extra, "timestamp"), finish_reason(response))
+        paid = of_call(usage, extra.get("cost") or at(usage, "cost"))
+        note_call(moves, paid, extra.get("timestamp"), finish_reason(response))
         for move, place in zip(moves, give_results(made, results), strict=True):
             if place is not None:
-                self._note_status(move, answers[place].get("extra"))
+                self._note_status(move, _extra(answers[place]))
         if not isinstance(response, dict):
             self.marks.discard("truncated")
         self.replies.append(moves)
 
     def _block(self, text: str, answer: str, submits: bool) -> Move:
         """1.x finds commands with a pattern that can be set. Only its answer shows whether one ran."""
-        blocks = list(_blocks(text))
         if answer.startswith(self._complaint):
             return rejected(text)
-        if len(blocks) == 1:
+        if len(blocks := _blocks(text)) == 1:
             return command(*blocks[0])
         ran = submits or exit_code(answer) is not None or answer.startswith(self._timeout)
         return Move(action=text.strip()) if ran else rejected(text)
 
-    def _note_status(self, move: Move, extra: Any) -> None:
-        move.seconds = elapsed(move.started_at, at(extra, "timestamp"))
-        if (code := number(at(extra, "returncode"))) is not None:
+    def _note_status(self, move: Move, extra: Object) -> None:
+        move.seconds = elapsed(move.started_at, extra["timestamp"]) if "timestamp" in extra else None
+        if (code := number(extra.get("returncode"))) is not None:
             move.valid = code == 0
         elif move.observation.startswith((self._timeout, "Command not executed")):
             move.valid = False
         self._has_codes = self._has_codes or code is not None or exit_code(move.observation) is not None
+
+
+def _extra(message: Object) -> Object:
+    return extra if isinstance(extra := message.get("extra"), dict) else {}
 
 
 def _result(message: Object) -> Message:
@@ -106,7 +108,7 @@ def _result(message: Object) -> Message:
 
 
 def _is_exit(message: Object) -> bool:
-    return message.get("role") == "exit" or bool(at(message, "extra", "exit_status"))
+    return message.get("role") == "exit" or bool(_extra(message).get("exit_status"))
 
 
 def _is_response(message: Object) -> bool:
@@ -122,7 +124,7 @@ def _start_of(template: Any) -> str:
     return (string(template) or "").partition("{")[0].strip()
 
 
-def _actions(extra: Any, text: str) -> list[Made]:
+def _actions(extra: Object, text: str) -> list[Made]:
     made: list[Made] = []
     for action in objects(extra["actions"], "extra.actions"):
         if "command" not in action:
@@ -132,17 +134,18 @@ def _actions(extra: Any, text: str) -> list[Made]:
     return made or [(None, spoken(text))]
 
 
-def _blocks(text: str) -> Iterator[tuple[str, str]]:
+def _blocks(text: str) -> list[tuple[str, str]]:
     """Each command, with the words before it."""
-    position = 0
+    blocks, position = [], 0
     for opening in _openings(text):
         if opening.start() < position:
             continue
         closing = "\n```" if opening[0].startswith("`") else "</bash_code>"
         if (end := text.find(closing, opening.end())) < 0:
-            return
-        yield text[opening.end() : end], text[position : opening.start()]
+            break
+        blocks.append((text[opening.end() : end], text[position : opening.start()]))
         position = end + len(closing)
+    return blocks
 
 
 def _openings(text: str) -> list[re.Match[str]]:
