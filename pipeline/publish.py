@@ -13,7 +13,7 @@ from tidegauge.pipeline.store.sweep_folder import SweepFolder
 from tidegauge.pipeline.tracking.tracker import Tracker, TrackingFailure
 from tidegauge.pipeline.views.charts.style import style_of
 from tidegauge.pipeline.views.files.spending import write_savings
-from tidegauge.pipeline.views.files.sweep import write_numbers, write_pictures
+from tidegauge.pipeline.views.files.sweep import figures_job, write_numbers, write_pictures
 from tidegauge.pipeline.views.tables.decision import search_table
 from tidegauge.pipeline.views.tables.members import members_tables
 from tidegauge.pipeline.views.tables.models import models_table
@@ -39,6 +39,7 @@ def results(
     painter: Executor | None = None,
 ) -> None:
     """Write the files, print the table and log to MLflow. `command` is what would do it all again."""
+    drawing = painter.submit(figures_job(sweep.path, runs)) if painter else None
     found = findings(runs)
     try:
         _save(sweep, runs, found)
@@ -55,7 +56,7 @@ def results(
         print_findings([claim for claim in found.claims if claim.alarm], ())
     else:
         print_findings(found.claims, runs)
-    write_pictures(sweep.path, runs, found, painter)
+    write_pictures(sweep.path, runs, found, drawing)
     say(f"Results: {sweep.path}  (results.csv, auv.png, figures/, runs/)", stderr=False)
     say(f"Report:  {sweep.path / 'report.html'}", stderr=False)
     if tracker:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from tidegauge.pipeline.analysis.comparisons.contrast import Match
 from tidegauge.pipeline.analysis.comparisons.factors import Design, changed_key
 from tidegauge.pipeline.analysis.comparisons.saturation import saturation
 from tidegauge.pipeline.analysis.comparisons.wording import changes
-from tidegauge.pipeline.analysis.diagnosis.finding import Case, Tried
+from tidegauge.pipeline.analysis.diagnosis.finding import Case, Finding, Tried
 from tidegauge.pipeline.analysis.diagnosis.rules import diagnose
 from tidegauge.pipeline.analysis.grouping import grouped
 from tidegauge.pipeline.analysis.metrics.differences import auv_per_hint, fault_loss, memory_index
@@ -32,11 +33,11 @@ def analyse(
     horizon: int | None = None,
     *,
     for_report: bool = True,
-    diagnosed: bool = True,
+    profiled: bool = True,
     helper: Executor | None = None,
 ) -> list[RunResult]:
     """Score every run but the false starts: those that an earlier launch left with nothing scored."""
-    runs = [measure(folder, horizon, helper, profiled=diagnosed, for_report=for_report) for folder in folders]
+    runs = [measure(folder, horizon, helper, profiled=profiled, for_report=for_report) for folder in folders]
     runs = [
         run for run in runs if run.folder in launched or run.definition.has_no_tasks or run.metrics["scored"]
     ]
@@ -54,7 +55,7 @@ def analyse(
         if run in eligible:
             run.metrics |= _memory_metrics(run, arms[run.definition.memory_arms])
         run.metrics |= _hint_metrics(run, runs) | _fault_metrics(run, runs)
-        run.diagnosis = diagnose(_case(run, design)) if diagnosed else []
+        run.diagnose = partial(_diagnose, run, design)
     return runs
 
 
@@ -83,7 +84,7 @@ def _note_search(runs: Sequence[RunResult]) -> None:
             run.label, run.short_label = f"{run.label} (dropped)", f"{run.short_label} (dropped)"
 
 
-def _case(run: RunResult, design: Design) -> Case:
+def _diagnose(run: RunResult, design: Design) -> list[Finding]:
     def tried(key: str, value: str) -> Tried | None:
         for other in design.task_sets.get(run.task_set, ()) if run.is_ranked else ():
             if changed_key(run, other) == key and other.settings[key] == value and other.metrics["scored"]:
@@ -92,7 +93,7 @@ def _case(run: RunResult, design: Design) -> Case:
         return None
 
     partner = run.without_memory
-    return Case(
+    case = Case(
         run.folder,
         run.manifest,
         run.planned,
@@ -103,6 +104,7 @@ def _case(run: RunResult, design: Design) -> Case:
         run.profile,
         design.contrast(Match(partner, run)).difference("auv") if partner else None,
     )
+    return diagnose(case)
 
 
 def _hint_metrics(run: RunResult, runs: Sequence[RunResult]) -> Metrics:

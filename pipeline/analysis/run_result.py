@@ -1,6 +1,6 @@
 """One run's results, computed from its files alone."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -80,7 +80,12 @@ class RunResult:
     """It is one of several runs that differ in their memory's window."""
     decision: Decision | None = None
     """Of the search that it is a part of."""
-    diagnosis: list[Finding] = field(default_factory=list)
+    diagnose: Callable[[], list[Finding]] = list
+
+    @cached_property
+    def diagnosis(self) -> list[Finding]:
+        """Made when it is first read, which only the terminal and the report do."""
+        return self.diagnose()
 
     @property
     def definition(self) -> Definition:

@@ -17,6 +17,9 @@ from tidegauge.pipeline.store.run_files.labels import RunLabels
 from tidegauge.pipeline.store.run_folder import EpisodeKey, RunFolder
 from tidegauge.tasks.record.conversation.finishing import name_members
 
+HELPERS_SHARE = 0.45
+"""Of a run's bytes. It is less than half, since the helper must also send its results back."""
+
 
 class Scored(Additive):
     """Some of a run's episodes, in the order of the tasks."""
@@ -34,12 +37,12 @@ class Scored(Additive):
 
 
 def score_episodes(folder: RunFolder, helper: Executor | None, *, profiled: bool, outlined: bool) -> Scored:
-    """A `helper` takes the later half of the run's bytes."""
+    """A `helper` takes the later episodes."""
     sizes = folder.sizes()
     if not helper:
         return _score(folder, sizes, profiled, outlined)
-    half = sum(sizes.values()) / 2
-    later = {key: sizes[key] for key, end in zip(sizes, accumulate(sizes.values()), strict=True) if end > half}
+    own = sum(sizes.values()) * (1 - HELPERS_SHARE)
+    later = {key: sizes[key] for key, end in zip(sizes, accumulate(sizes.values()), strict=True) if end > own}
     helped = helper.submit(_score, folder, later, profiled, outlined)
     scored = _score(folder, {key: sizes[key] for key in sizes if key not in later}, profiled, outlined)
     scored += helped.result()

@@ -92,14 +92,18 @@ def _search(path: Path, out: Path, knows_trials: bool) -> Source:
     folders = [(path, around)]
     while folders:
         folder, trial = folders.pop()
-        if knows_trials and trial is None and (trial := _trial(folder, path)):
-            source.batches.append(trial)
         try:
             with os.scandir(folder) as listing:
                 entries = sorted(listing, key=lambda entry: entry.name)
         except OSError as error:
             source.faults.append(f"{folder}: {error.strerror}")
             continue
+        names = [entry.name for entry in entries]
+        if folder is not path and _holds_our_results(folder, names):
+            source.own_results.append(folder)
+            continue
+        if knows_trials and trial is None and (trial := _trial(folder, path, names)):
+            source.batches.append(trial)
         below: list[Path] = []
         for entry in _without_working_files(folder, entries):
             place = folder / entry.name
@@ -110,7 +114,7 @@ def _search(path: Path, out: Path, knows_trials: bool) -> Source:
             elif entry.is_file():
                 source.add(place, entry.stat().st_size, trial)
             elif entry.is_dir() and not (entry.name == out.name and place.resolve() == out):
-                (source.own_results if _is_run(place) or _runs_of(place) else below).append(place)
+                below.append(place)
         folders += [(each, trial) for each in reversed(below)]
     return source
 
@@ -129,17 +133,21 @@ def _trial_around(path: Path) -> Batch | None:
     return next(filter(None, (_trial(each.parent, path) for each in parts)), None)
 
 
-def _trial(folder: Path, root: Path) -> Batch | None:
-    harness = Trial(folder, root).harness()
+def _trial(folder: Path, root: Path, names: Sequence[str] | None = None) -> Batch | None:
+    harness = Trial(folder, root, names=names).harness()
     return Batch([], folder, harness) if harness else None
 
 
+def _holds_our_results(folder: Path, names: Sequence[str]) -> bool:
+    return ("run.json" in names and _is_run(folder)) or ("runs" in names and bool(_runs_of(folder)))
+
+
 def _is_run(folder: Path) -> bool:
-    return all(os.path.isfile(f"{folder}/{name}") for name in ("run.json", "tasks.jsonl", "config.yaml"))  # noqa: PTH113
+    return all(os.path.isfile(folder / name) for name in ("run.json", "tasks.jsonl", "config.yaml"))  # noqa: PTH113
 
 
 def _runs_of(sweep: Path) -> list[Path]:
-    if not os.path.isdir(f"{sweep}/runs"):  # noqa: PTH112 (every folder is asked, and pathlib is slow)
+    if not os.path.isdir(sweep / "runs"):  # noqa: PTH112 (pathlib raises where a folder is closed to us)
         return []
     found = (path.parent for path in sweep.glob("runs/*/run.json"))
     return sorted(run for run in found if _is_run(run) and run.resolve().is_relative_to(sweep.resolve()))

@@ -1,6 +1,5 @@
 """A folder in which a harness keeps one attempt."""
 
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -20,6 +19,8 @@ class Trial:
     """Those of its files that lie in the PATH being read."""
     insisted: str | None = None
     options: Options = field(default_factory=Options)
+    names: Sequence[str] | None = None
+    """Of all that the folder holds, if it has been listed."""
 
     def harness(self) -> str | None:
         return next((name for name in formats.HARNESSES if formats.harness(name).holds_trial(self)), None)
@@ -53,7 +54,7 @@ class Trial:
     @cached_property
     def _ways_in(self) -> set[str]:
         """How a path to a file may start. Every folder is asked for a dozen, and most have none of them."""
-        with suppress(OSError), os.scandir(self.path) as entries:
-            names = [entry.name for entry in entries]
+        with suppress(OSError):
+            names = [each.name for each in self.path.iterdir()] if self.names is None else self.names
             return {"..", *names, *(name.removesuffix(".gz") for name in names)}
         return set()

@@ -44,7 +44,7 @@ def select(arguments: Sequence[str], where: Sequence[str] = ()) -> list[Selectio
             typed[len(typed) - (not taken) :] = [(folder, argument)]
     if len(typed) > 2:
         raise UserError(f"That names {len(typed)} sides. {_FORMS}. A comma joins the settings of one side.")
-    read = cache(partial(runs_in, diagnosed=False))  # Both sides are often in one sweep.
+    read = cache(partial(runs_in, profiled=False))  # Both sides are often in one sweep.
     sides = [Selection(folder, text, _picked(folder, [text, *where], read)) for folder, text in typed]
     if len(sides) == 1 and len(runs := sides[0].runs) > 1:
         if len(runs) > 2:
@@ -119,13 +119,13 @@ def version_asked(folder: Path, filters: Sequence[str]) -> tuple[int | None, lis
 
 
 def runs_in(
-    folder: Path, horizon: int | None = None, version: int | None = None, *, diagnosed: bool = True
+    folder: Path, horizon: int | None = None, version: int | None = None, *, profiled: bool = True
 ) -> list[RunResult]:
     folders = run_folders(folder, version)
     # A run of the last launch counts even with nothing scored: a gate must not overlook it.
     last = max((each.manifest for each in folders), key=lambda each: (each.launch, each.number))
     launched = [each.path for each in folders if each.manifest.command == last.command]
-    return analyse(folders, launched, horizon, for_report=False, diagnosed=diagnosed)
+    return analyse(folders, launched, horizon, for_report=False, profiled=profiled)
 
 
 def _settings(filters: Sequence[str]) -> list[str]:

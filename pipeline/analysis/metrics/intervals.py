@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from math import fsum, inf, sqrt
+from operator import mul
 from statistics import NormalDist, fmean
 from typing import NamedTuple
 
@@ -100,7 +101,7 @@ def _padded_mean(
 
 
 def _length(residuals: Sequence[float]) -> float:
-    return sqrt(fsum(each * each for each in residuals))
+    return sqrt(fsum(map(mul, residuals, residuals)))
 
 
 def _interval(estimate: float, centre: float, reach: float, floor: float, ceiling: float = 1.0) -> Interval:

@@ -1,8 +1,9 @@
 """The result files of a sweep and of its runs."""
 
 import dataclasses
-from collections.abc import Sequence
-from concurrent.futures import Executor
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -49,15 +50,18 @@ def _of_kind(run: RunResult, kind: str) -> RunResult:
 
 
 def write_pictures(
-    sweep: Path, runs: Sequence[RunResult], found: Findings, painter: Executor | None = None
+    sweep: Path, runs: Sequence[RunResult], found: Findings, drawing: Future[None] | None = None
 ) -> None:
-    """A `painter` draws the figures in another process, while this one writes the report."""
-    shown = {sweep: runs} | {run.folder: [run] for run in runs}
-    curves = {folder / "auv.png": [*success_charts(own, among=runs)] for folder, own in shown.items()}
-    figures = sweep / "figures", charts(runs), curves
-    drawing = painter.submit(write_figures, *figures) if painter else None
+    """The report and the figures. Another process may be `drawing` those already."""
     write_report(sweep, runs, found)
     if drawing:
         drawing.result()
     else:
-        write_figures(*figures)
+        figures_job(sweep, runs)()
+
+
+def figures_job(sweep: Path, runs: Sequence[RunResult]) -> Callable[[], None]:
+    """It holds only the charts, so it is cheap to send to another process."""
+    shown = {sweep: runs} | {run.folder: [run] for run in runs}
+    curves = {folder / "auv.png": [*success_charts(own, among=runs)] for folder, own in shown.items()}
+    return partial(write_figures, sweep / "figures", charts(runs), curves)

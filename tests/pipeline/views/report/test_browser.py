@@ -134,7 +134,7 @@ def test_untrusted_text_stays_text(visit, tmp_path):
     store(tmp_path, "other", [episode], task=NASTY)
     first, second = judged(tmp_path)
     diagnosis = [Finding(NASTY, NASTY, [Example(NASTY, 0, 1)], NASTY, NASTY)]
-    first = dataclasses.replace(first, diagnosis=diagnosis, warnings=[NASTY])
+    first = dataclasses.replace(first, diagnose=lambda: diagnosis, warnings=[NASTY])
     page = visit(report(tmp_path, [first, second]))
 
     page.locator("#diagnosis a").first.click()
