@@ -132,8 +132,8 @@ class Cost(NamedTuple):
     cpu_to_table: float
 
 
-def measure(command: Sequence[str | Path], environment: Mapping[str, str] = {}) -> Cost:
-    """To look at the processes takes a core's time from them, so that is done only four times a second."""
+def measure(command: Sequence[str | Path], environment: Mapping[str, str] = {}, memory: bool = False) -> Cost:
+    """To watch the `memory` takes a few percent of the time, though it is done only four times a second."""
     started, peak, cpu, to_table, before = time.monotonic(), 0, [], None, sum(os.times()[2:4])
     with tempfile.TemporaryFile() as printed:
         process = psutil.Popen(
@@ -141,7 +141,7 @@ def measure(command: Sequence[str | Path], environment: Mapping[str, str] = {}) 
         )
         for tick in takewhile(lambda _: process.poll() is None, count()):
             has_table = not to_table and RULE in os.pread(printed.fileno(), 10_000, 0)
-            if has_table or tick % 25 == 0:
+            if has_table or (memory and tick % 25 == 0):
                 with suppress(psutil.Error):
                     tree = [process, *process.children(recursive=True)]
                     cpu = [sum(each.cpu_times()[:4]) for each in tree]
@@ -155,10 +155,10 @@ def measure(command: Sequence[str | Path], environment: Mapping[str, str] = {}) 
     return Cost(*whole, peak / 1e6, *(to_table or whole))
 
 
-def analyze(logs: Path, mlflow: bool, out: Path | None = None) -> Cost:
+def analyze(logs: Path, mlflow: bool, out: Path | None = None, memory: bool = False) -> Cost:
     with tempfile.TemporaryDirectory() as folder:
         arguments = ["analyze", logs, "--out", out or Path(folder, "out"), *["--no-mlflow"] * (not mlflow)]
-        return measure([sys.executable, "-c", COMMAND, *arguments])
+        return measure([sys.executable, "-c", COMMAND, *arguments], memory=memory)
 
 
 def parse(logs: Path, keep: bool = False) -> tuple[float, float]:
@@ -179,7 +179,8 @@ def against_parsing(logs: Path, rounds: int) -> None:
             return fresh.submit(parse, logs, keep).result()[0]
 
     trials = [(apart(keep=True), apart(keep=False), *analyze(logs, mlflow=False)) for _ in range(rounds)]
-    kept, dropped, wall, cpu, peak, to_table, _ = map(median, zip(*trials, strict=True))
+    kept, dropped, wall, cpu, _, to_table, _ = map(median, zip(*trials, strict=True))
+    peak = analyze(logs, mlflow=False, memory=True).megabytes
     print(f"{megabytes(logs):.0f} MB, medians of {rounds} rounds.")
     print(f"analyze: {wall:.1f} s, the table after {to_table:.1f} s; {cpu:.1f} s of CPU; {peak:.0f} MB")
     print(f"json.loads into a list: {kept:.2f} s. analyze takes {wall / kept:.1f} times as long")
@@ -230,7 +231,7 @@ def main() -> None:
             logs = Path(folder, "logs")
             logs.mkdir()
             CASES[name](logs)
-            size, (wall, cpu, peak, *_) = megabytes(logs), analyze(logs, options.mlflow)
+            size, (wall, cpu, peak, *_) = megabytes(logs), analyze(logs, options.mlflow, memory=True)
         print(f"| {name} | {size:.1f} | {wall:.1f} | {cpu:.1f} | {peak:.0f} |", flush=True)
 
 

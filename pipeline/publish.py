@@ -38,7 +38,10 @@ def results(
     command: str,
     painter: Executor | None = None,
 ) -> None:
-    """Write the files, print the table and log to MLflow. `command` is what would do it all again."""
+    """Write the files, print the table and log to MLflow. `command` is what would do it all again.
+
+    A `painter` draws the figures in another process meanwhile.
+    """
     drawing = painter.submit(figures_job(sweep.path, runs)) if painter else None
     found = findings(runs)
     try:

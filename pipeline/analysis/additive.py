@@ -1,12 +1,12 @@
 """Adding up what several processes gathered."""
 
-from operator import iadd
 from typing import Self
 
 
 class Additive:
-    """Each of its attributes is a number, a list, a Counter or another Additive."""
+    """Each of its attributes can be added to, as a number, a list and a Counter can."""
 
     def __iadd__(self, later: Self) -> Self:
-        vars(self).update({name: iadd(own, getattr(later, name)) for name, own in vars(self).items()})
+        for name in vars(self):
+            vars(self)[name] += getattr(later, name)
         return self

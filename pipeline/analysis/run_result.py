@@ -11,7 +11,6 @@ from pathlib import Path
 from tidegauge.pipeline.analysis.behaviour.profile import Profile
 from tidegauge.pipeline.analysis.caveats import caveats
 from tidegauge.pipeline.analysis.diagnosis.finding import Finding
-from tidegauge.pipeline.analysis.grouping import grouped
 from tidegauge.pipeline.analysis.metrics.custom import CustomValues
 from tidegauge.pipeline.analysis.metrics.intervals import Metrics, named
 from tidegauge.pipeline.analysis.metrics.members import pooled
@@ -205,7 +204,7 @@ def measure(
         model_labelled=[*scored.labels.warnings(labels)],
         labelled_verdicts=scored.labels.verdicts,
         prompts_cut=bool(health.episodes_with_cut_prompts),
-        openings={task: own[0][1] for task, own in grouped(scored.openings, lambda each: each[0]).items()},
+        openings=scored.openings,
     )
 
 

@@ -21,6 +21,13 @@ HELPERS_SHARE = 0.45
 """Of a run's bytes. It is less than half, since the helper must also send its results back."""
 
 
+class _Openings(dict[str, str]):
+    """By task, that of its first episode."""
+
+    def __add__(self, later: "_Openings") -> "_Openings":
+        return _Openings(self | later | self)
+
+
 class Scored(Additive):
     """Some of a run's episodes, in the order of the tasks."""
 
@@ -31,8 +38,7 @@ class Scored(Additive):
         self.retries: list[Score] = []
         self.behaviours: list[Behaviour] = []
         self.outlines: list[tuple[EpisodeKey, Outline]] = []
-        self.openings: list[tuple[str, str]] = []
-        """After each task's id."""
+        self.openings = _Openings()
         self.health, self.labels = Health(), LabelMetrics()
 
 
@@ -51,7 +57,6 @@ def score_episodes(folder: RunFolder, helper: Executor | None, *, profiled: bool
 
 def _score(folder: RunFolder, sizes: Mapping[EpisodeKey, int], profiled: bool, outlined: bool) -> Scored:
     scored, labels, manifest = Scored(), RunLabels(folder), folder.manifest
-    openings = dict[str, str]()
     for stored in folder.episodes(sizes):
         episode = scored.labels.judged(stored, labels)
         name_members(episode)
@@ -63,12 +68,11 @@ def _score(folder: RunFolder, sizes: Mapping[EpisodeKey, int], profiled: bool, o
         if profiled and not manifest.definition.baseline:
             scored.behaviours.append(behaviour_of(facts))
         if episode.log and manifest.definition.choices["task"] == "imported":
-            openings.setdefault(episode.task_id, episode.opening)
+            scored.openings.setdefault(episode.task_id, episode.opening)
         if outlined:
             key = episode.task_id, episode.repeat
             scored.outlines.append((key, outline_of(facts, sizes[key], labels.of(episode))))
         scored.labels.add_metrics(episode, labels)
         scored.own_numbers.append(own_numbers(episode))
         scored.health.add(episode)
-    scored.openings += openings.items()
     return scored

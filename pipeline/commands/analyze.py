@@ -4,6 +4,7 @@ import os
 import shlex
 from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from typing import Annotated
@@ -98,7 +99,7 @@ def analyze(
             given = _gather(sources, verdicts, sweep)
             imported = [ImportedPath(*each) for each in zip(sources, verdicts, strict=True)]
             _read(Reader(sources, format, options, sweep), imported, n_jobs, is_own_reader)
-            # The second core scores half of the episodes, and then draws. Until then it loads matplotlib.
+            # The second core scores some of the episodes, and then draws. Until then it loads matplotlib.
             is_helped = _workers_for([batch for each in sources for batch in each.batches], n_jobs) > 1
             helper = stack.enter_context(executor(1, forked=True)) if is_helped else None
             if helper:
@@ -117,6 +118,9 @@ def analyze(
                 if horizon or not all(run.profile.is_history for run in results):
                     _tell_of(horizons, asked=bool(horizon))
                 publish.results(sweep, results, tracker, shlex.join(command), helper)
+    except BrokenExecutor:
+        say("Error: A worker died, as it does when memory runs out. --n-jobs 1 needs less of it.", "red")
+        return Status.CRASHED
     except OSError as error:
         raise UserError(f"Cannot write in {sweep.path}: {error.strerror}. Check --out.") from error
     if faults := [fault for path in imported for fault in path.faults()]:

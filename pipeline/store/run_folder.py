@@ -184,7 +184,9 @@ class RunFolder:
 
     def _in_order(self) -> list[tuple[EpisodeKey, _Location]]:
         index, order = self._index(), {task_id: n for n, task_id in enumerate(self.tasks())}
-        return [(key, index[key]) for key in sorted(index, key=lambda key: (order.get(key[0], len(order)), key))]
+        return [
+            (key, index[key]) for key in sorted(index, key=lambda key: (order.get(key[0], len(order)), key))
+        ]
 
     def _index(self) -> dict[EpisodeKey, _Location]:
         index, grown_to = {}, 0

@@ -88,10 +88,11 @@ def test_gates_fail_on_labels_and_never_pass_on_missing_ones(cli, serve, analyze
     assert cli("compare", "out", "b", "--gate", f"{YES}>=0.9").status == 1
 
 
-def test_labels_outlive_analyze_and_report_while_their_episode_is_unchanged(cli, serve, analyze):
+def test_labels_outlive_analyze_and_report_while_their_episode_is_unchanged(cli, serve, analyze, monkeypatch):
     server = serve(reads)
     cli("label", "out", *MET, *server.settings)
     write_logs(extra=" late")
+    monkeypatch.setattr("tidegauge.pipeline.commands.analyze.BYTES_WORTH_A_WORKER", 0)
     assert analyze("logs").rows[0][YES] == "0.4"
     cli("report", "out", "--out", "copy")
     assert len(stored("copy")) == 5

@@ -326,12 +326,23 @@ def test_our_own_sweep_reads_back_run_by_run(analyze, sweep):
     assert Path("outputs/s/results.csv").read_text() == played
 
 
-def test_workers_give_the_same_episodes(analyze, monkeypatch):
+def test_workers_give_the_same_episodes_and_results(analyze, monkeypatch):
     for number in range(6):
         traj(f"run/{number}.traj", *["ls"] * number, "submit")
     alone = analyze("run", "--n-jobs", 1)
     monkeypatch.setattr("tidegauge.pipeline.commands.analyze.BYTES_WORTH_A_WORKER", 0)
-    assert analyze("run", out="again").episodes == alone.episodes
+    together = analyze("run", out="again")
+    assert (together.episodes, together.rows) == (alone.episodes, alone.rows)
+
+
+@pytest.mark.slow
+def test_a_worker_that_is_killed_gets_a_plain_message(analyze, monkeypatch):
+    write("killed.py", "import os\ndef read(path): os.kill(os.getpid(), 9)")
+    monkeypatch.setattr("tidegauge.pipeline.commands.analyze.BYTES_WORTH_A_WORKER", 0)
+    write("run/a.mine", "x")
+    write("run/b.mine", "x")
+    result = analyze("run", "--format", "killed:read")
+    assert result.status == 4 and "A worker died" in result.said and "Traceback" not in result.said
 
 
 INTERRUPTING = """

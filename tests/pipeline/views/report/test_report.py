@@ -1,6 +1,8 @@
+import json
 import os
 import random
 import re
+import zlib
 from base64 import b64decode, b64encode
 from io import BytesIO
 
@@ -12,8 +14,7 @@ from PIL import Image
 from tests.pipeline.views.reports import judged, report, solving, store, walk
 from tidegauge.pipeline.analysis.metrics.intervals import interval_of
 from tidegauge.pipeline.analysis.metrics.table import score
-from tidegauge.pipeline.analysis.transcripts import laps
-from tidegauge.pipeline.store.run_folder import RunFolder
+from tidegauge.pipeline.analysis.outlines import laps
 from tidegauge.pipeline.views.charts import charts
 from tidegauge.pipeline.views.report import sample
 from tidegauge.pipeline.views.report.images import LEFT_OUT, UNREADABLE
@@ -74,22 +75,20 @@ def test_the_sample_keeps_cited_episodes_then_trouble_for_all_runs_alike(tmp_pat
         store(tmp_path, model, easy + hard)
     runs = judged(tmp_path)
     packed = len(sample.pack_sample(runs, [])[runs[0], "hard", 0])
-    one = runs[0].transcripts.outlines["hard", 0].size if budget == "MOST_JSON_BYTES" else packed
+    one = runs[0].outlines["hard", 0].size if budget == "MOST_JSON_BYTES" else packed
     monkeypatch.setattr(sample, budget, 5.5 * one)
     places = sample.pack_sample(runs, [sample.EpisodeRef(runs[1], "easy3", 0)])
     kept = [(runs.index(place.run), place.task_id) for place in places]
     assert kept == [(1, "easy3"), (0, "split"), (1, "split"), (0, "hard"), (1, "hard")]
 
 
-def test_a_report_decodes_each_episode_once_and_past_its_room_only_the_rest_again(tmp_path, monkeypatch):
-    for model in "ab":
-        store(tmp_path, model, [walk(f"t{n}", "lrlr", n > 1, opening="x" * 1000) for n in range(4)])
-    read, episodes = [], RunFolder.episodes
-    monkeypatch.setattr(RunFolder, "episodes", lambda *a: (read.append(e) or e for e in episodes(*a)))
-    page = report(tmp_path).read_text()
-    assert len(read) == 8
-    monkeypatch.setattr("tidegauge.pipeline.analysis.results.MOST_JSON_BYTES", 4000)
-    assert (report(tmp_path).read_text(), len(read)) == (page, 8 + 8 + 6)
+def test_the_report_gives_each_turn_of_a_team_its_members_name(tmp_path):
+    episode = walk("t", "lr")
+    episode.turns[1].member = "coder"
+    store(tmp_path, "m", [episode])
+    [line] = sample.pack_sample(judged(tmp_path), []).values()
+    turns = json.loads(zlib.decompress(b64decode(line)))["episode"]["turns"]
+    assert [turn["member"] for turn in turns] == ["main", "coder"]
 
 
 def test_only_real_images_are_packed_and_they_are_scaled_down(tmp_path):
