@@ -33,6 +33,8 @@ _BASES = "tidegauge.bases"
 
 _OVERTAKEN = re.compile(r'(layer not known|image with ID ")[^|]*$')
 """podman's work on one image fails so if another is removed meanwhile, as each episode's copies are."""
+_ABSENT = re.compile("image not known|no such (?:image|object)|invalid", re.IGNORECASE)
+"""What the engines say of an image that they lack, or whose name is none."""
 _TRIES = 30
 _SECONDS = 600
 # A signal to `podman build` leaves its step running and its container behind, but one to the step does not.
@@ -141,10 +143,12 @@ class Engine:
             exact = [image for image, reference in candidates if _familiar(reference) == _familiar(name)]
             if len(candidates) == len(exact) == 1:
                 found[name] = exact[0]
-            elif (candidates or "@" in name) and (
-                told := self._run("image", "inspect", "--format={{.Id}}", "--", name).stdout.split()
-            ):
-                found[name] = told[0].decode()
+            elif candidates or "@" in name:
+                told = self._run("image", "inspect", "--format={{.Id}}", "--", name)
+                if not told.returncode:
+                    found[name] = told.stdout.decode().strip()
+                elif not _ABSENT.search(said := ending_of(told.stderr)):
+                    raise UserError(f"`{self.name} image inspect {name}` fails: {said}")
         return {name: image.removeprefix("sha256:") for name, image in found.items()}
 
     async def pulled(self, name: str, seconds: float = _SECONDS) -> Image:
@@ -167,18 +171,19 @@ class Engine:
         """`key` is a hash of the folder with the Dockerfile. It is kept until a base is another image."""
         name = f"localhost/tidegauge:{key}"
 
+        async def build(folder: Path, ids: Mapping[str, str]) -> None:
+            await _despite_removals(partial(self._build, name, folder, ids, seconds, options))
+
         async def current() -> Image:
             ids = await asyncio.to_thread(self.ids, bases)
             with suppress(SandboxError):
                 if ids.items() <= (image := await self._inspect(name)).bases.items():
                     return image
             with context() as folder:
-                await _despite_removals(partial(self._build, name, folder, ids, seconds, options))
+                await build(folder, ids)
                 # The build has fetched the bases that were absent. A second one notes their ids.
                 if (fetched := await asyncio.to_thread(self.ids, bases)).keys() != ids.keys():
-                    await _despite_removals(
-                        partial(self._build, name, folder, fetched | ids, seconds, options)
-                    )
+                    await build(folder, fetched | ids)
             return await self._inspect(name)
 
         return await self._once(name, current)

@@ -81,6 +81,13 @@ def test_a_listing_that_fails_does_not_mean_that_there_are_no_images(fail):
         Engine("podman").ids([IMAGE])
 
 
+def test_an_inspection_that_fails_does_not_mean_that_the_image_is_absent(fail):
+    assert Engine("podman").ids([f"{IMAGE}@sha256:{'c4' * 32}", f"{IMAGE}@nonsense"]) == {}
+    fail("image", 1, "database is locked")
+    with pytest.raises(UserError, match=r"inspect tidegauge-test` fails.*database is locked"):
+        Engine("podman").ids(["tidegauge-test"])
+
+
 @pytest.mark.slow
 def test_a_build_that_a_removal_overtook_is_made_again(fail, tmp_path):
     fail("build", 2, "checking if cached image exists from a previous build: layer not known")
