@@ -2,7 +2,7 @@
 
 from base64 import b64encode
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, zip_longest
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from tidegauge.pipeline.analysis.metrics.score import Score
 from tidegauge.pipeline.analysis.run_result import RunResult
 from tidegauge.pipeline.store.run_files.labels import RunLabels
+from tidegauge.pipeline.store.run_folder import EpisodeKey
 from tidegauge.pipeline.views.report.images import LEFT_OUT, USUAL_BYTES, ImageBudget, confined
 from tidegauge.tasks.contract import Task
 from tidegauge.tasks.record.conversation.finishing import name_members
@@ -44,29 +45,32 @@ def pack_sample(runs: Sequence[RunResult], cited: Iterable[EpisodeRef]) -> dict[
     chosen = _within(MOST_JSON_BYTES, wanted, sizes)
     images = {place: outlines[place].image_sizes for place in chosen}
     urls = _within(MOST_URL_BYTES, chosen, {place: sum(lengths) for place, lengths in images.items()})
-    packed, found = _pack_texts(runs, set(chosen), set(urls))
 
     for_images = min(MOST_PACKED_BYTES // 2, USUAL_BYTES * sum(map(len, images.values())))
-    kept = _within(MOST_PACKED_BYTES - for_images, chosen, {place: len(packed[place]) for place in chosen})
-    budget = ImageBudget(MOST_PACKED_BYTES - sum(len(packed[place]) for place in kept))
+    packed, found = _pack_texts(chosen, set(urls), MOST_PACKED_BYTES - for_images)
+    budget = ImageBudget(MOST_PACKED_BYTES - sum(map(len, packed.values())))
 
     def line(place: EpisodeRef) -> str:
         shown = budget.pack(found[place]) if place in found else [LEFT_OUT] * len(images[place])
         return " ".join([packed[place], *shown])
 
-    return {place: line(place) for place in kept}
+    return {place: line(place) for place in packed}
 
 
 def _pack_texts(
-    runs: Sequence[RunResult], chosen: set[EpisodeRef], with_images: set[EpisodeRef]
+    chosen: Sequence[EpisodeRef], with_images: set[EpisodeRef], room: int
 ) -> tuple[dict[EpisodeRef, str], dict[EpisodeRef, list[str]]]:
-    """Also gives the URLs that were taken out of the episodes `with_images`."""
-    packed, urls = {}, {}
-    for run in runs:
-        for place, content, images in _contents(run, chosen):
-            packed[place] = b64encode(isal_zlib.compress(content)).decode()
-            if place in with_images:
-                urls[place] = images
+    """As many as fit in `room`. Also gives the URLs that were taken out of the episodes `with_images`."""
+    readers = {run: _ContentReader(run) for run in {place.run for place in chosen}}
+    packed, urls = {}, dict[EpisodeRef, list[str]]()
+    for place in chosen:
+        content, images = readers[place.run].read((place.task_id, place.repeat))
+        text = b64encode(isal_zlib.compress(content, isal_zlib.ISAL_BEST_COMPRESSION)).decode()
+        if len(text) <= room:
+            packed[place], room = text, room - len(text)
+            urls |= {place: images} if place in with_images else {}
+        elif room < MOST_PACKED_BYTES // 100:  # It is not worth packing all the rest to fill that.
+            break
     return packed, urls
 
 
@@ -100,24 +104,30 @@ def _within(budget: int, places: Iterable[EpisodeRef], sizes: Mapping[EpisodeRef
     return kept
 
 
-def _contents(run: RunResult, chosen: set[EpisodeRef]) -> Iterator[tuple[EpisodeRef, bytes, list[str]]]:
-    tasks, labels = run.stored.tasks(), RunLabels(run.stored)
-    checks = {(each.task_id, each.repeat): each.checks for each in run.profile.episodes}
-    keys = {(place.task_id, place.repeat) for place in chosen if place.run is run}
-    for episode in map(labels.judged, run.stored.episodes(keys)):
+class _ContentReader:
+    """What the viewer needs of one run's episodes."""
+
+    def __init__(self, run: RunResult) -> None:
+        self._run, self._stored = run, run.stored.reader()
+        self._tasks, self._labels = run.stored.tasks(), RunLabels(run.stored)
+        self._checks = {(each.task_id, each.repeat): each.checks for each in run.profile.episodes}
+
+    def read(self, key: EpisodeKey) -> tuple[bytes, list[str]]:
+        """As JSON, and the URLs of its images."""
+        run, episode = self._run, self._labels.judged(self._stored(key))
         name_members(episode)
-        key, images = (episode.task_id, episode.repeat), episode.images
         content = {
             "episode": replace(episode, images=[]),
             "loops": episode.loop_marks(),
             "subagentLoops": [loops_in(each.turns) for each in episode.subagents],
-            "checks": checks.get(key, ()),
-            "lake": _lake(tasks.get(episode.task_id)),
-            "labels": [(label, labels.sets[label.name].model) for label in run.outlines[key].labels],
+            "checks": self._checks.get(key, ()),
+            "lake": _lake(self._tasks.get(episode.task_id)),
+            "labels": [(label, self._labels.sets[label.name].model) for label in run.outlines[key].labels],
         }
+        images = episode.images
         if images and run.definition.imported:
             images = confined(images, Path(run.definition.config["path"]))
-        yield EpisodeRef(run, *key), msgspec.json.encode(content), images
+        return msgspec.json.encode(content), images
 
 
 def _lake(task: Task | None) -> object:
