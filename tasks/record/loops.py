@@ -29,6 +29,8 @@ def _by_member(
     steps: dict[str, list[StateAction | None]] = {}
     for turn in turns:
         steps.setdefault(turn.member, []).append(None if turn.fault else (turn.state, turn.action))
+    if len(steps) == 1:
+        return marking(*steps.values())
     marks = {member: iter(marking(own)) for member, own in steps.items()}
     return [next(marks[turn.member]) for turn in turns]
 
