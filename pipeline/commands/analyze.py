@@ -98,10 +98,11 @@ def analyze(
             _check_destination(sweep)
             given = _gather(sources, verdicts, sweep)
             imported = [ImportedPath(*each) for each in zip(sources, verdicts, strict=True)]
-            _read(Reader(sources, format, options, sweep), imported, n_jobs, is_own_reader)
+            _read(Reader(sources, format, options, sweep), imported, sweep, n_jobs, is_own_reader)
             # The second core scores some of the episodes, and then draws. Until then it loads matplotlib.
             is_helped = _workers_for([batch for each in sources for batch in each.batches], n_jobs) > 1
-            helper = stack.enter_context(executor(1, forked=True)) if is_helped else None
+            second = executor(1, forked=True, results_in=sweep.scratch)
+            helper = stack.enter_context(second) if is_helped else None
             if helper:
                 helper.submit(warm_up)
             for number, path in enumerate(imported):
@@ -168,16 +169,18 @@ def _workers_for(batches: Sequence[Batch], n_jobs: int) -> int:
     return worker_count(n_jobs) if sum(batch.size for batch in batches) > BYTES_WORTH_A_WORKER else 1
 
 
-def _read(reader: Reader, into: Sequence[ImportedPath], n_jobs: int, is_own_reader: bool) -> None:
+def _read(
+    reader: Reader, into: Sequence[ImportedPath], sweep: SweepFolder, n_jobs: int, is_own_reader: bool
+) -> None:
     batches = reader.new_batches()
     files, size = sum(len(batch.files) for batch in batches), sum(batch.size for batch in batches)
     unchanged = f"; {reader.files - files:,} more were read before" if files < reader.files else ""
     say(f"Reading {counted(files, 'file')} ({size / 1e6:,.1f} MB){unchanged}.")
     workers = _workers_for(batches, n_jobs)
     # Forks of a user's reader would share the files and connections that its module has opened.
-    forked = not is_own_reader
+    several = executor(workers, forked=not is_own_reader, results_in=sweep.scratch)
     with (
-        executor(workers, forked=forked) if workers > 1 and len(batches) > 1 else nullcontext() as pool,
+        several if workers > 1 and len(batches) > 1 else nullcontext() as pool,
         live_progress(reader.files, lambda: reader.progress, "files"),
     ):
         for source, contents in reader.read_all(pool):

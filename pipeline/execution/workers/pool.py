@@ -16,6 +16,7 @@ from typing import TypeVar
 from joblib import Parallel, cpu_count, delayed, parallel_config
 from joblib.externals.loky import ProcessPoolExecutor, get_reusable_executor
 
+from tidegauge.pipeline.execution.workers.filed_results import FiledResults
 from tidegauge.pipeline.processes import ctrl_c_put_off, exit_with_parent
 
 T = TypeVar("T")
@@ -45,10 +46,11 @@ def local_workers(count: int) -> Iterator[None]:
 
 
 @contextmanager
-def executor(count: int, *, forked: bool = False) -> Iterator[Executor]:
+def executor(count: int, *, forked: bool = False, results_in: Path | None = None) -> Iterator[Executor]:
     """Processes that end with the block. If `forked`, they start at once, with all that this one imported.
 
     That is left out where it is not safe: on a Mac, and beside another thread, which may hold a lock.
+    Large results must come back through files, in the folder `results_in`.
     """
     is_safe = sys.platform == "linux" and threading.active_count() == 1
     context = multiprocessing.get_context("fork") if forked and is_safe else None
@@ -56,7 +58,7 @@ def executor(count: int, *, forked: bool = False) -> Iterator[Executor]:
     try:
         with ctrl_c_put_off():  # A fork would swallow it, and a pool that is half started cannot be ended.
             pool.submit(int)  # The first job starts them all, before the block can start a thread.
-        yield pool
+        yield FiledResults(pool, results_in) if results_in else pool
     finally:
         with suppress(Empty):  # loky would forget the waiting jobs, and then trip over their numbers.
             while True:
