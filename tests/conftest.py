@@ -54,8 +54,10 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
     monkeypatch.setenv("COLUMNS", "160")
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path.parent / "state"))
+    before = sys.modules.copy()
     yield tmp_path
-    for name, module in list(sys.modules.items()):
+    loaded = {name: module for name, module in sys.modules.copy().items() if module is not before.get(name)}
+    for name, module in loaded.items():
         if str(vars(module).get("__file__") if module else "").startswith(str(tmp_path)):
             del sys.modules[name]
 

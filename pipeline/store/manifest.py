@@ -4,6 +4,7 @@ import json
 import platform
 import subprocess
 from contextlib import suppress
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 
@@ -70,8 +71,9 @@ class Manifest(Struct, kw_only=True):
         return bool(self.looks and self.planned < self.looks.tasks * self.repeats and self.looks.count > 1)
 
 
+@cache
 def software_versions() -> dict[str, str]:
-    """Of the code that makes a result."""
+    """Of the code that makes a result, which a process loads only once."""
     found = {"python": platform.python_version()}
     for package in _PACKAGES:
         with suppress(metadata.PackageNotFoundError):
