@@ -40,6 +40,12 @@ class Tab:
             time.sleep(0.03)
         assert found == wanted, expression
 
+    def until_painted(self):
+        """A click at a point may otherwise land on what was there before a scroll."""
+        self.value("window.painted = false")
+        self.value("requestAnimationFrame(() => requestAnimationFrame(() => window.painted = true))")
+        self.until("window.painted")
+
     def texts(self, selector):
         return self.value(_texts(selector))
 

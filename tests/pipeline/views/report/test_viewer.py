@@ -317,7 +317,9 @@ def test_the_ending_and_the_controls_stay_in_view_and_turns_say_what_happened(ta
     ]
 
     tab.press("Home")
+    tab.shows("#position", "Turn 1 of 12")
     tab.value("scrollBy(0, -250)")
+    tab.until_painted()
     box = tab.value("document.querySelector('.stepper button + button').getBoundingClientRect().toJSON()")
     for turn, changes in enumerate([[], ["-old", "+new"], ["-x = 1", "+x = 2"], ["-no", "+yes"], [], []], 2):
         tab.click_at(box["x"] + 5, box["y"] + 5)
