@@ -118,7 +118,7 @@ class LogFile:
         if not self._opens_like_json():
             return None
         line, _, rest = self.head.lstrip().partition(b"\n")
-        if (has_more := bool(rest) and not rest.isspace()) or self._is_all_in_head():
+        if (has_more := bool(rest.strip())) or self._is_all_in_head():
             return line, not has_more
         lines = self._lines()
         return next(lines)[1], next(lines, None) is None

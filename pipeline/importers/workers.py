@@ -81,9 +81,8 @@ def _read_chunk(jobs: Sequence[Job]) -> list[Contents]:
     return [*starmap(read_batch, jobs)]
 
 
-def _linked(all_contents: Sequence[Contents]) -> list[Batch]:
+def _linked(waiting: Sequence[Contents]) -> list[Batch]:
     """The groups of files that are connected by their links, found by union-find."""
-    waiting = [each for each in all_contents if each.links is not None]
     leaders = [*range(len(waiting))]
 
     def leader(file: int) -> int:

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from tidegauge.controllers.models.codecs.fields import within
 from tidegauge.pipeline.importers.contract import Mark, Unreadable
 from tidegauge.pipeline.importers.parsing.chat import Chat, finish_reason, note_call, text_of
 from tidegauge.pipeline.importers.parsing.fields import (
@@ -27,7 +28,7 @@ _FENCE, _TAG = re.compile(r"```(?:bash|mswea_bash_command)[ \t\r]*\n"), re.compi
 
 
 def is_reply(message: Object) -> bool:
-    return _is_kept_reply(message) or _extra(message).get("interrupt_type") == "FormatError"
+    return _is_kept_reply(message) or within(message, "extra").get("interrupt_type") == "FormatError"
 
 
 class Turns:
@@ -59,7 +60,7 @@ class Turns:
             self.marks.remove("refused")
 
     def _add(self, message: Object, answers: list[Object], submits: bool) -> None:
-        extra, results = _extra(message), [*map(_result, answers)]
+        extra, results = within(message, "extra"), [*map(_result, answers)]
         response = message if _is_response(message) else extra.get("response")
         if not _is_kept_reply(message):
             # 2.x keeps only its complaint, and since some versions the response beside it.
@@ -75,7 +76,7 @@ class Turns:
         note_call(moves, paid, extra.get("timestamp"), finish_reason(response))
         for move, place in zip(moves, give_results(made, results), strict=True):
             if place is not None:
-                self._note_status(move, _extra(answers[place]))
+                self._note_status(move, within(answers[place], "extra"))
         if not isinstance(response, dict):
             self.marks.discard("truncated")
         self.replies.append(moves)
@@ -98,17 +99,13 @@ class Turns:
         self._has_codes = self._has_codes or code is not None or exit_code(move.observation) is not None
 
 
-def _extra(message: Object) -> Object:
-    return extra if isinstance(extra := message.get("extra"), dict) else {}
-
-
 def _result(message: Object) -> Message:
     call_id = string(first_of(message, "tool_call_id", "call_id")) or ""
     return Message("tool", text_of(first_of(message, "content", "output")), call_id=call_id)
 
 
 def _is_exit(message: Object) -> bool:
-    return message.get("role") == "exit" or bool(_extra(message).get("exit_status"))
+    return message.get("role") == "exit" or bool(within(message, "extra").get("exit_status"))
 
 
 def _is_response(message: Object) -> bool:
